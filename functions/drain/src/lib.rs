@@ -1,0 +1,1 @@
+//! Takes the outbox into each team's graph.

@@ -1,0 +1,1 @@
+//! Turns a normalised model request into a vendor's, and back. The only holder of vendor keys.

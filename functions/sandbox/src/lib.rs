@@ -1,0 +1,1 @@
+//! Runs plugins and model-written code in QuickJS.

@@ -1,0 +1,1 @@
+//! Starts runs from events and cron, and wakes runs that are overdue.

@@ -1,0 +1,1 @@
+//! Hosts every function in one process.

@@ -1,0 +1,1 @@
+//! SQS, S3, KMS, Lambda and EventBridge behind the ports.

@@ -1,0 +1,1 @@
+//! The pure decisions that move a run forward.

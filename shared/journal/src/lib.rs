@@ -1,0 +1,1 @@
+//! A run's entries, their fold into state and events, and what the run is owed.

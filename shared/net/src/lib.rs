@@ -1,0 +1,1 @@
+//! The guarded, size-capped HTTP client.

@@ -1,0 +1,1 @@
+//! The one way to start, append to, finish and wake a run.

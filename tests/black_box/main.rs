@@ -1,0 +1,13 @@
+//! Tests that use oa as its users do: through the `oa` binary and the HTTP API.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod api;
+mod cli;
+mod graph;
+mod host;
+mod plugins;
+mod providers;
+mod runs;
+mod support;
+mod tools;
+mod triggers;

@@ -1,0 +1,1 @@
+//! Black-box tests, the simulation and benchmarks.
