@@ -1,0 +1,38 @@
+//! Every published limit.
+
+use std::time::Duration;
+
+pub const KIB: usize = 1024;
+pub const MIB: usize = 1024 * KIB;
+
+pub const DEFINITION_BYTES: usize = 256 * KIB;
+pub const NESTING: usize = 64;
+/// For each of an agent's servers, skills and delegates.
+pub const GRANTS_OF_A_KIND: usize = 30;
+pub const TOOLS_OF_A_SERVER: usize = 2_000;
+pub const AGENTS_OF_A_TEAM: usize = 10_000;
+
+pub const INPUT_BYTES: usize = MIB;
+pub const FILE_BYTES: usize = 4 * MIB;
+pub const ATTACHMENTS: usize = 20;
+pub const SKILL_FILES: usize = 500;
+pub const SKILL_BYTES: usize = 32 * MIB;
+pub const PLUGIN_BYTES: usize = MIB;
+
+pub const TOOL_RESULT_BYTES: usize = 8 * MIB;
+/// A larger result is stored whole, and the model reads it in parts of this size.
+pub const INLINE_RESULT_BYTES: usize = 32 * KIB;
+pub const TOOL_CALL: Duration = Duration::from_secs(5 * 60);
+pub const MODEL_CALL: Duration = Duration::from_secs(14 * 60);
+pub const MODEL_ATTEMPTS: u32 = 5;
+pub const APPROVAL_WAIT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+pub const STEPS: u32 = 1_000;
+pub const CALLS_OF_A_TURN: usize = 128;
+pub const CALLS_OF_A_SCRIPT: usize = 1_000;
+pub const UNREAD_MESSAGES: usize = 100;
+pub const DEPTH: u32 = 3;
+pub const RUNS_OF_A_TREE: u32 = 50;
+
+/// How long grants, settings and secrets are cached. A change must reach live runs within 5 s.
+pub const CACHE_AGE: Duration = Duration::from_secs(3);

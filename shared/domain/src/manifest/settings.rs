@@ -1,0 +1,1 @@
+//! Checks a provider's settings against its kind's manifest.

@@ -1,0 +1,203 @@
+//! A model call, the same for every vendor.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::display_as_serialized;
+
+mod choice;
+
+pub use choice::{BadModelName, ModelChoice, ModelName, Params, ThinkingLevel};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub model: ModelName,
+    pub params: Params,
+    /// Empty for none.
+    pub system: Arc<str>,
+    pub tools: Arc<[ToolSpec]>,
+    /// Starts with a user message. Each tool call is followed by its result, in call order.
+    pub messages: Vec<Arc<Message>>,
+    /// For the vendor's native mode, where it has one. The engine validates the answer regardless.
+    pub output_schema: Option<Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema as its author wrote it; each vendor reduces it to what it takes.
+    pub parameters: Value,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    User {
+        text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        media: Vec<Media>,
+    },
+    Assistant(Assistant),
+    Tool {
+        call_id: String,
+        name: String,
+        text: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_error: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        media: Vec<Media>,
+    },
+}
+
+impl Message {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), media: Vec::new() }
+    }
+
+    pub fn media(&self) -> &[Media] {
+        match self {
+            Self::User { media, .. } | Self::Tool { media, .. } => media,
+            Self::Assistant(_) => &[],
+        }
+    }
+
+    /// The bytes of text in it, as a measure of how much context it takes.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::User { text, .. } | Self::Tool { text, .. } => text.len(),
+            Self::Assistant(Assistant { text, tool_calls, .. }) => {
+                text.len()
+                    + tool_calls.iter().map(|call| call.name.len() + call.arguments.len()).sum::<usize>()
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Assistant {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thinking: Option<Thinking>,
+}
+
+/// In a reply, each field is whatever the model wrote. In a request, `id` is unique in the
+/// conversation, `id` and `name` are ones that every vendor takes, and `arguments` is a JSON object.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    pub arguments: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Thinking {
+    pub text: String,
+    /// Opaque to all but the provider kind that wrote it.
+    pub replay: String,
+    /// The provider and model that wrote it. No other is sent it.
+    pub origin: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Media {
+    pub kind: MediaKind,
+    pub content_type: String,
+    /// In a request, the bytes in base64. In a journal, the name of the run's blob that holds them.
+    pub data: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MediaKind {
+    Image,
+    Audio,
+}
+
+impl MediaKind {
+    /// The kind of a content type that vendors take.
+    pub fn of(content_type: &str) -> Option<Self> {
+        match content_type {
+            "image/png" | "image/jpeg" | "image/gif" | "image/webp" => Some(Self::Image),
+            "audio/wav" | "audio/mpeg" | "audio/ogg" | "audio/flac" => Some(Self::Audio),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub assistant: Assistant,
+    pub stop: Stop,
+    pub tokens: Tokens,
+    /// Set by the platform from the team's prices; none for an unpriced model.
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Stop,
+    ToolCalls,
+    Length,
+    ContentFilter,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens {
+    /// Includes `cached` and `cache_write`.
+    pub input: u64,
+    /// Includes reasoning.
+    pub output: u64,
+    pub cached: u64,
+    pub cache_write: u64,
+    /// The vendor reported nothing, and these are worked out from the sizes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// Never holds a secret.
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_after_ms: Option<u64>,
+    /// The request was rejected for being longer than the model's context.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub context_overflow: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum FailureKind {
+    KeyRejected,
+    NoCredit,
+    RateLimited,
+    Unavailable,
+    RequestRejected,
+}
+
+impl FailureKind {
+    pub fn because(self, message: impl Into<String>) -> Failure {
+        Failure { kind: self, message: message.into(), retry_after_ms: None, context_overflow: false }
+    }
+
+    pub fn is_retried(self) -> bool {
+        matches!(self, Self::RateLimited | Self::Unavailable)
+    }
+
+    /// Whether it is the provider's fault and not the request's, and so raises an alert.
+    pub fn is_hard(self) -> bool {
+        self != Self::RequestRejected
+    }
+}
+
+display_as_serialized!(MediaKind, Stop, FailureKind);

@@ -1,0 +1,80 @@
+//! A team's account with a model vendor.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::{FailureKind, MediaKind};
+use crate::usage::Prices;
+use crate::{Name, ResourceId, Sealed, Timestamp, display_as_serialized};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Provider {
+    pub kind: Name,
+    /// The plugin that supplied the kind; none for a built-in kind.
+    pub plugin: Option<ResourceId>,
+    /// The settings that are not secret, without defaults.
+    pub settings: BTreeMap<String, Value>,
+    pub secrets: BTreeMap<String, Sealed>,
+    /// Where the secrets could go when they were given. They are not used once that has grown.
+    pub secrets_reach: BTreeSet<String>,
+    pub timeouts: Timeouts,
+    pub models: Vec<Model>,
+    /// The operator supplied it, so the team cannot change its kind or endpoint.
+    pub supplied: bool,
+}
+
+impl Provider {
+    pub fn model(&self, id: &str) -> Option<&Model> {
+        self.models.iter().find(|model| model.id == id)
+    }
+}
+
+/// Wall-clock limits for a plugin's handlers, in seconds, at most 300.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Timeouts {
+    /// For `complete` and `embed`. 30 when left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub complete: Option<u32>,
+    /// For each decision handler. 10 when left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<u32>,
+    /// For each fetch. 10 when left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fetch: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    pub id: String,
+    #[serde(default, rename = "type")]
+    pub kind: ModelType,
+    #[serde(default)]
+    pub prices: Option<Prices>,
+    /// The media that the model takes, when that is less than its provider's kind does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub media: Option<Vec<MediaKind>>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelType {
+    #[default]
+    Chat,
+    Decision,
+    Embedding,
+}
+
+display_as_serialized!(ModelType);
+
+/// A hard failure, which stands until a call succeeds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Alert {
+    pub kind: FailureKind,
+    pub message: String,
+    pub since: Timestamp,
+}

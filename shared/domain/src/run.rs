@@ -1,0 +1,154 @@
+//! Runs as callers see them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::FailureKind;
+use crate::usage::Usage;
+use crate::{ApprovalId, Name, RunId, Timestamp, display_as_serialized};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunRequest {
+    pub agent: Name,
+    pub input: String,
+    /// Continues the agent's conversation of this name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// Shows the text to followers as the model writes it.
+    #[serde(default)]
+    pub stream: bool,
+}
+
+/// An image or audio file that was uploaded to `files/{sha256}`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Attachment {
+    pub sha256: String,
+    pub content_type: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    pub id: RunId,
+    pub agent: Name,
+    pub agent_version: u32,
+    pub thread: Option<String>,
+    pub parent: Option<RunId>,
+    /// The top of its tree: its own id when it has no parent.
+    pub root: RunId,
+    pub depth: u32,
+    pub status: Status,
+    pub input: String,
+    pub output: Option<String>,
+    pub output_json: Option<Value>,
+    pub error: Option<RunError>,
+    pub steps: u32,
+    pub usage: Usage,
+    pub tree_usage: Usage,
+    pub unread_messages: Vec<String>,
+    /// What this run and its descendants are waiting for a person to decide.
+    pub pending_approvals: Vec<Approval>,
+    pub trigger: Option<Name>,
+    pub retry_of: Option<RunId>,
+    pub started_by: String,
+    pub created_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+    /// Present in a list when long values were cut short. The run's own route has them whole.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub abridged: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Queued,
+    Running,
+    /// Nothing can happen until a person decides.
+    Waiting,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+impl Status {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RunError {
+    pub code: ErrorCode,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorCode {
+    MaxSteps,
+    TokenBudget,
+    TreeTokenBudget,
+    OutputSchema,
+    MaxTokens,
+    EmptyReply,
+    ContentFilter,
+    ContextOverflow,
+    ToolUnavailable,
+    KeyRejected,
+    NoCredit,
+    RateLimited,
+    Unavailable,
+    RequestRejected,
+    /// One of the run's steps failed every time it was tried.
+    DeadLetter,
+}
+
+impl ErrorCode {
+    pub fn because(self, message: impl Into<String>) -> RunError {
+        RunError { code: self, message: message.into() }
+    }
+}
+
+impl From<FailureKind> for ErrorCode {
+    fn from(kind: FailureKind) -> Self {
+        match kind {
+            FailureKind::KeyRejected => Self::KeyRejected,
+            FailureKind::NoCredit => Self::NoCredit,
+            FailureKind::RateLimited => Self::RateLimited,
+            FailureKind::Unavailable => Self::Unavailable,
+            FailureKind::RequestRejected => Self::RequestRejected,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Approval {
+    pub id: ApprovalId,
+    pub run: RunId,
+    pub root_run: RunId,
+    pub agent: Name,
+    pub tool: String,
+    pub arguments: Value,
+    pub status: ApprovalStatus,
+    pub expires_at: Timestamp,
+    pub decided_by: Option<String>,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalStatus {
+    Pending,
+    Approved,
+    Denied,
+    Expired,
+    /// The run ended first.
+    Cancelled,
+}
+
+display_as_serialized!(Status, ErrorCode, ApprovalStatus);

@@ -1,0 +1,123 @@
+//! MCP servers and their tools.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::text::head;
+use crate::{Name, Sealed, Timestamp};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct McpServer {
+    pub endpoint: Endpoint<Sealed>,
+    /// The protocol revision that it spoke when it was last discovered.
+    pub protocol: String,
+    /// Names the stored list of its tools.
+    pub tools_sha256: String,
+    pub tool_count: usize,
+    pub discovered_at: Timestamp,
+}
+
+/// How to reach a server. `S` is a secret, sealed or open.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Endpoint<S> {
+    Http {
+        url: url::Url,
+        token: Option<S>,
+        headers: BTreeMap<String, S>,
+    },
+    /// A child process that speaks over its standard streams. Only a local host starts one.
+    Command {
+        command: Vec<String>,
+        env: BTreeMap<String, S>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    pub input_schema: Value,
+    /// The server marks it read-only or idempotent, so it may be called again after a crash.
+    pub repeatable: bool,
+    /// Why the tool is offered to no model, when it is not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set_aside: Option<String>,
+}
+
+/// What a tool gave back.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ToolOutput {
+    pub text: String,
+    pub is_error: bool,
+    /// Images and audio, each with a content type that [`crate::model::MediaKind::of`] knows.
+    pub media: Vec<(String, Vec<u8>)>,
+}
+
+impl ToolOutput {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn error(error: impl ToString) -> Self {
+        Self { text: error.to_string(), is_error: true, ..Self::default() }
+    }
+}
+
+/// Whether every vendor takes `name` as the name of a tool.
+pub fn is_portable(name: &str) -> bool {
+    name.len() <= 64
+        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(is_portable_char)
+}
+
+pub fn is_portable_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+/// The name that a model sees: `SERVER__TOOL`, or a stable alias where that would be refused.
+pub fn offered_name(server: &Name, tool: &str) -> String {
+    let plain = format!("{server}__{tool}");
+    // Server `a_` with tool `b` would otherwise read as server `a` with tool `_b`.
+    if is_portable(&plain) && !server.as_str().ends_with('_') {
+        return plain;
+    }
+    let lead = if plain.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "t" };
+    let readable = plain.replace(|c| !is_portable_char(c), "_");
+    let digest = sha256_hex(format!("{server}/{tool}"));
+    format!("{lead}{}_{}", head(&readable, 52), head(&digest, 10))
+}
+
+pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_tool_gets_its_own_name_that_vendors_take() {
+        let long = "x".repeat(128);
+        let tools = [
+            ("a", "_b"),
+            ("a_", "b"),
+            ("a", "b.c"),
+            ("a", "b_c"),
+            ("9", "b"),
+            ("a", "日本"),
+            ("a", "中国"),
+            ("a", &long),
+        ];
+        let names: BTreeSet<_> = tools.iter().map(|(s, t)| offered_name(&s.parse().unwrap(), t)).collect();
+        assert_eq!(names.len(), tools.len());
+        assert!(names.iter().all(|name| is_portable(name)), "{names:?}");
+        assert!(names.contains("a__b_c"));
+    }
+}

@@ -1,0 +1,96 @@
+//! Tokens and what they cost.
+
+use std::ops::{Add, AddAssign};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::Tokens;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Usage {
+    /// Includes the cached tokens.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cached_tokens: u64,
+    /// The cost of the calls to models that have prices; null when there were none.
+    pub cost_usd: Option<f64>,
+    /// Present when a vendor reported no usage, so that some of these tokens are an estimate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
+}
+
+impl Usage {
+    pub fn of(tokens: Tokens, cost_usd: Option<f64>) -> Self {
+        let Tokens { input, output, cached, estimated, .. } = tokens;
+        Self { input_tokens: input, output_tokens: output, cached_tokens: cached, cost_usd, estimated }
+    }
+
+    /// What counts against a budget.
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+            cached_tokens: self.cached_tokens.saturating_add(other.cached_tokens),
+            cost_usd: self.cost_usd.into_iter().chain(other.cost_usd).reduce(f64::add),
+            estimated: self.estimated || other.estimated,
+        }
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), Add::add)
+    }
+}
+
+/// US dollars for a million tokens. A cache price that is left out is the input price.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Prices {
+    #[serde(default)]
+    pub input: f64,
+    #[serde(default)]
+    pub output: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_read: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<f64>,
+}
+
+impl Prices {
+    pub fn cost(&self, tokens: Tokens) -> f64 {
+        let fresh = tokens.input.saturating_sub(tokens.cached).saturating_sub(tokens.cache_write);
+        let millionths = fresh as f64 * self.input
+            + tokens.cached as f64 * self.cache_read.unwrap_or(self.input)
+            + tokens.cache_write as f64 * self.cache_write.unwrap_or(self.input)
+            + tokens.output as f64 * self.output;
+        millionths / 1e6
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_input_token_is_charged_at_one_price() {
+        let prices = Prices { input: 3.0, output: 15.0, cache_read: Some(0.25), cache_write: Some(4.0) };
+        let tokens = Tokens { input: 1000, output: 100, cached: 600, cache_write: 100, estimated: false };
+        assert_eq!(prices.cost(tokens), (900.0 + 150.0 + 400.0 + 1500.0) / 1e6);
+    }
+}
