@@ -1,0 +1,36 @@
+//! Short, direct calls from one function to another.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{PortError, message};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Function {
+    Provider,
+    Sandbox,
+}
+
+#[async_trait]
+pub trait Invoker: Send + Sync {
+    /// JSON in and out. Never repeats a call: it may be paid for.
+    async fn invoke(&self, function: Function, payload: Bytes) -> Result<Bytes, PortError>;
+}
+
+/// One thing that a function can be asked, with the type of its answer.
+pub trait Call: Sized + Send {
+    const FUNCTION: Function;
+    /// Everything that the function can be asked.
+    type Any: From<Self> + Serialize;
+    type Answer: DeserializeOwned;
+}
+
+impl dyn Invoker {
+    pub async fn call<C: Call>(&self, call: C) -> Result<C::Answer, PortError> {
+        let payload = message::encode(&C::Any::from(call))?;
+        let answer = self.invoke(C::FUNCTION, payload).await?;
+        message::decode(&answer).map_err(|error| PortError::new("reading a function's answer", &error))
+    }
+}

@@ -1,0 +1,169 @@
+//! What the queues carry.
+
+use bytes::Bytes;
+use oa_domain::model::{Failure, Reply, Request};
+use oa_domain::{ResourceId, RunId, RunRef, TeamId, Timestamp};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{PortError, QueueName, Retry};
+
+pub const FORMAT: u32 = 1;
+
+pub trait Queued: Serialize + Sync {
+    const QUEUE: QueueName;
+
+    fn team(&self) -> TeamId;
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub run: RunRef,
+    pub cause: Cause,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The journal has something new, or a time that the run was waiting for has come.
+    Advance,
+    /// The outcome of a [`ModelCall`].
+    Model { request: u32, outcome: Result<Reply, Failure> },
+    /// A child ended, or what it waits for changed.
+    Child { child: RunId },
+    /// The parent ended.
+    Cancel,
+    /// The sweep found the run still live.
+    Sweep,
+    /// The local host started at this time: nothing begun before it is still under way or queued.
+    Restart { at: Timestamp },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ModelCall {
+    pub run: RunRef,
+    /// Numbers the run's requests. Each attempt has a number of its own.
+    pub request: u32,
+    /// Whether to write the text to the feed as it comes.
+    pub stream: bool,
+    pub body: Request,
+}
+
+/// Something that happened, for the bus and the team's notification URLs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    /// The same however often the notice is sent.
+    pub id: String,
+    pub kind: NoticeKind,
+    pub at: Timestamp,
+    pub team: TeamId,
+    /// Ids and status; never input, output or arguments.
+    pub data: Value,
+    /// Set once the notice has been fanned out: the one notification that this copy is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leg: Option<Leg>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Leg {
+    pub notification: ResourceId,
+    pub attempt: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoticeKind {
+    RunFinished,
+    ApprovalRequested,
+    ProviderAlert,
+}
+
+impl NoticeKind {
+    pub fn event_type(self) -> &'static str {
+        match self {
+            Self::RunFinished => "oa.run.finished",
+            Self::ApprovalRequested => "oa.approval.requested",
+            Self::ProviderAlert => "oa.provider.alert",
+        }
+    }
+}
+
+impl Queued for Step {
+    const QUEUE: QueueName = QueueName::Steps;
+
+    fn team(&self) -> TeamId {
+        self.run.team
+    }
+}
+
+impl Queued for ModelCall {
+    const QUEUE: QueueName = QueueName::Models;
+
+    fn team(&self) -> TeamId {
+        self.run.team
+    }
+}
+
+impl Queued for Notice {
+    const QUEUE: QueueName = QueueName::Notices;
+
+    fn team(&self) -> TeamId {
+        self.team
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    body: T,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unreadable {
+    #[error("the message has format {0}, and this release reads up to {FORMAT}")]
+    TooNew(u32),
+    /// Only the place: the parser's own words could quote a prompt or a secret.
+    #[error("the message is malformed at column {0}")]
+    Malformed(usize),
+}
+
+impl From<Unreadable> for Retry {
+    fn from(error: Unreadable) -> Self {
+        match error {
+            Unreadable::TooNew(_) => Self::Deferred,
+            Unreadable::Malformed(_) => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+pub fn encode<T: Serialize>(body: &T) -> Result<Bytes, PortError> {
+    serde_json::to_vec(&Versioned { format: FORMAT, body })
+        .map(Into::into)
+        .map_err(|error| PortError::new("encoding a message", &error))
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Unreadable> {
+    let column = match serde_json::from_slice::<Versioned<T>>(bytes) {
+        Ok(Versioned { format: ..=FORMAT, body }) => return Ok(body),
+        Ok(Versioned { format, .. }) => return Err(Unreadable::TooNew(format)),
+        Err(error) => error.column(),
+    };
+    match serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(bytes) {
+        Ok(Versioned { format, .. }) if format > FORMAT => Err(Unreadable::TooNew(format)),
+        _ => Err(Unreadable::Malformed(column)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_from_a_newer_release_is_deferred_whatever_its_shape() {
+        let error = decode::<Step>(br#"{"format": 2, "body": ["new"]}"#).unwrap_err();
+        assert!(matches!(Retry::from(error), Retry::Deferred));
+        let error = decode::<Step>(br#"{"format": 1, "body": ["new"]}"#).unwrap_err();
+        assert!(matches!(Retry::from(error), Retry::Failed(_)));
+    }
+}

@@ -1,0 +1,1 @@
+//! What the sandbox function is asked, and what it answers.
