@@ -1,0 +1,1 @@
+//! Agents, their versions and what they are granted.

@@ -1,0 +1,1 @@
+//! The live feed on AWS: expiring items that followers poll.

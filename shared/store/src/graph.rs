@@ -1,0 +1,1 @@
+//! Where each team's drained graph is.

@@ -1,0 +1,116 @@
+//! The one shape that every item has.
+//!
+//! A value is JSON in a single attribute, so DynamoDB's limits on nesting and on numbers never
+//! meet what users wrote.
+
+use std::collections::HashMap;
+
+use aws_sdk_dynamodb::primitives::Blob;
+use aws_sdk_dynamodb::types::AttributeValue;
+use oa_domain::Nonce;
+use oa_domain::limits::KIB;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Key, Partition, StoreError};
+
+pub(crate) const PARTITION: &str = "pk";
+pub(crate) const SORT: &str = "sk";
+pub(crate) const FORMAT: &str = "format";
+pub(crate) const REVISION: &str = "rev";
+/// Seconds since the epoch, for DynamoDB's time to live.
+pub(crate) const EXPIRES: &str = "expires";
+const TEXT: &str = "json";
+const PACKED: &str = "lz4";
+
+pub(crate) const CURRENT_FORMAT: u32 = 1;
+/// Writes are billed by the KiB, so below this compression saves nothing.
+const PACK_ABOVE: usize = 800;
+const MAX_VALUE: usize = 390 * KIB;
+
+pub(crate) type Attributes = HashMap<String, AttributeValue>;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Item<T> {
+    pub key: Key,
+    /// Names the write that last put it.
+    pub revision: Nonce,
+    pub value: T,
+}
+
+impl Key {
+    pub(crate) fn attributes(&self) -> Attributes {
+        HashMap::from([
+            (PARTITION.into(), AttributeValue::S(self.partition.0.clone())),
+            (SORT.into(), AttributeValue::S(self.sort.clone())),
+        ])
+    }
+
+    pub(crate) fn of(attributes: &Attributes) -> Self {
+        let part = |name| text(attributes, name).unwrap_or_default().to_owned();
+        Self { partition: Partition(part(PARTITION)), sort: part(SORT) }
+    }
+
+    pub(crate) fn corrupt(&self, cause: impl ToString) -> StoreError {
+        StoreError::Corrupt { key: self.to_string(), cause: cause.to_string() }
+    }
+}
+
+pub(crate) fn encode(key: &Key, value: &impl Serialize) -> Result<Attributes, StoreError> {
+    let json = serde_json::to_string(value).map_err(|error| key.corrupt(error))?;
+    let (name, value) = if json.len() > PACK_ABOVE {
+        let packed = lz4_flex::compress_prepend_size(json.as_bytes());
+        if packed.len() > MAX_VALUE {
+            return Err(StoreError::TooLarge { key: key.to_string(), bytes: packed.len() });
+        }
+        (PACKED, AttributeValue::B(Blob::new(packed)))
+    } else {
+        (TEXT, AttributeValue::S(json))
+    };
+    let mut attributes = key.attributes();
+    attributes.insert(FORMAT.into(), AttributeValue::N(CURRENT_FORMAT.to_string()));
+    attributes.insert(name.into(), value);
+    Ok(attributes)
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(attributes: &Attributes) -> Result<Item<T>, StoreError> {
+    let key = Key::of(attributes);
+    check_format(&key, attributes)?;
+    let value = match (attributes.get(TEXT), attributes.get(PACKED)) {
+        (Some(AttributeValue::S(json)), _) => parse(&key, json.as_bytes())?,
+        (_, Some(AttributeValue::B(packed))) => unpack(&key, packed.as_ref())?,
+        _ => return Err(key.corrupt("it has no value")),
+    };
+    let revision = revision(attributes).ok_or_else(|| key.corrupt("it has no revision"))?;
+    Ok(Item { key, revision, value })
+}
+
+pub(crate) fn unpack<T: DeserializeOwned>(key: &Key, packed: &[u8]) -> Result<T, StoreError> {
+    parse(key, &lz4_flex::decompress_size_prepended(packed).map_err(|error| key.corrupt(error))?)
+}
+
+/// The parser's own message is left out: it could quote a prompt.
+fn parse<T: DeserializeOwned>(key: &Key, json: &[u8]) -> Result<T, StoreError> {
+    serde_json::from_slice(json)
+        .map_err(|error| key.corrupt(format!("bad JSON at column {}", error.column())))
+}
+
+pub(crate) fn check_format(key: &Key, attributes: &Attributes) -> Result<(), StoreError> {
+    match number(attributes, FORMAT) {
+        Some(..=CURRENT_FORMAT) => Ok(()),
+        Some(format) => Err(StoreError::TooNew { key: key.to_string(), format }),
+        None => Err(key.corrupt("it has no format")),
+    }
+}
+
+pub(crate) fn revision(attributes: &Attributes) -> Option<Nonce> {
+    text(attributes, REVISION)?.parse().ok()
+}
+
+pub(crate) fn number<N: std::str::FromStr>(attributes: &Attributes, name: &str) -> Option<N> {
+    attributes.get(name)?.as_n().ok()?.parse().ok()
+}
+
+fn text<'a>(attributes: &'a Attributes, name: &str) -> Option<&'a str> {
+    attributes.get(name)?.as_s().ok().map(String::as_str)
+}

@@ -1,0 +1,53 @@
+//! Keys, transactions and paging: the only user of DynamoDB.
+//!
+//! There is one table and no secondary index, and every read is strongly consistent. A partition
+//! key starts with the kind of thing that it holds, which lets IAM confine each function to its
+//! kinds, and goes on with the team's id.
+
+pub mod agents;
+pub mod alerts;
+mod error;
+pub mod feed;
+pub mod graph;
+mod item;
+mod key;
+pub mod members;
+pub mod outbox;
+mod read;
+mod resource;
+pub mod runs;
+pub mod table;
+pub mod teams;
+pub mod triggers;
+pub mod usage;
+mod write;
+
+use std::sync::Arc;
+
+use oa_ports::{Clock, Ids};
+
+pub use error::StoreError;
+pub use item::Item;
+pub use key::{Key, Partition};
+pub use read::{Page, Query};
+pub use resource::{Named, Resource};
+pub use write::{Expect, Write};
+
+#[derive(Clone)]
+pub struct Store {
+    client: aws_sdk_dynamodb::Client,
+    table: Arc<str>,
+    clock: Arc<dyn Clock>,
+    ids: Arc<dyn Ids>,
+}
+
+impl Store {
+    pub fn new(
+        client: aws_sdk_dynamodb::Client,
+        table: &str,
+        clock: Arc<dyn Clock>,
+        ids: Arc<dyn Ids>,
+    ) -> Self {
+        Self { client, table: table.into(), clock, ids }
+    }
+}

@@ -1,0 +1,1 @@
+//! Runs' journals and the indexes over them.

@@ -1,0 +1,1 @@
+//! Triggers, their deliveries and notifications.
