@@ -1,1 +1,152 @@
 //! What the sandbox function is asked, and what it answers.
+//!
+//! The sandbox can read nothing, so each call carries all that its code may see. Whatever the code
+//! does wrong is an answer; a [`crate::PortError`] means that the sandbox itself could not be run.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use oa_domain::manifest::Manifest;
+use oa_domain::model::Failure;
+use oa_domain::provider::ModelType;
+use oa_domain::{Problem, Timestamp};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Call, Function};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SandboxCall {
+    RunScript(RunScript),
+    Publish(Publish),
+    RunHandler(RunHandler),
+}
+
+/// Runs a script from the top, against the results of the calls that it has made so far.
+///
+/// It has no effect of its own, so it can be asked again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunScript {
+    /// The body of an async function.
+    pub code: String,
+    /// The names under `tools`. The same at every replay, like `seed` and `now`.
+    pub tools: Vec<String>,
+    pub seed: u64,
+    pub now: Timestamp,
+    /// One batch for each [`ScriptOutcome::Awaits`] so far, each whole and in its order.
+    pub history: Vec<Vec<PastCall>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PastCall {
+    pub tool: String,
+    pub arguments: Value,
+    pub output: String,
+    pub is_error: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ScriptOutcome {
+    /// What it printed, then what it returned.
+    Returned { output: String },
+    /// What it printed, then the error with its line.
+    Failed { error: String },
+    /// Never empty. The calls may run together.
+    Awaits { calls: Vec<ScriptCall> },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ScriptCall {
+    pub tool: String,
+    /// A JSON object.
+    pub arguments: Value,
+}
+
+/// Checks and compiles a plugin's TypeScript or JavaScript.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Publish {
+    pub source: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Compiled {
+    pub manifest: Manifest,
+    /// For [`RunHandler::code`].
+    pub code: String,
+    pub warnings: Vec<String>,
+}
+
+/// Calls one handler of a plugin. It has no `Debug`, because it holds open secrets.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RunHandler {
+    pub code: Arc<str>,
+    pub handler: PluginHandler,
+    /// As the handler sees it.
+    pub request: Value,
+    /// The settings that are not secret, with their defaults.
+    pub settings: BTreeMap<String, Value>,
+    pub secrets: BTreeMap<String, String>,
+    /// Each is `HOST`, for any port, or `HOST:PORT`.
+    pub egress: Vec<String>,
+    pub models: Arc<[ListedModel]>,
+    pub timeout: Duration,
+    pub fetch_timeout: Duration,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PluginHandler {
+    Complete,
+    Noul,
+    Choose,
+    Score,
+    Embed,
+}
+
+impl fmt::Display for PluginHandler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// An item of `host.models.list()`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ListedModel {
+    /// `PROVIDER/MODEL`.
+    pub name: String,
+    pub provider: String,
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: ModelType,
+}
+
+/// The provider's secrets are blanked in all of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HandlerOutcome {
+    /// The reply's shape is not checked yet.
+    pub reply: Result<Value, Failure>,
+    /// What the plugin wrote to `console`. It may quote prompts, so it is for its author and not for logs.
+    pub printed: String,
+}
+
+macro_rules! answers {
+    ($($call:ident => $answer:ty),+) => {$(
+        impl From<$call> for SandboxCall {
+            fn from(call: $call) -> Self {
+                Self::$call(call)
+            }
+        }
+
+        impl Call for $call {
+            const FUNCTION: Function = Function::Sandbox;
+            type Any = SandboxCall;
+            type Answer = $answer;
+        }
+    )+};
+}
+
+answers!(RunScript => ScriptOutcome, Publish => Result<Compiled, Problem>, RunHandler => HandlerOutcome);
