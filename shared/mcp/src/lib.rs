@@ -1,1 +1,46 @@
 //! The MCP client.
+
+use async_trait::async_trait;
+use oa_domain::ResourceId;
+use oa_domain::tool::{Endpoint, Tool, ToolOutput};
+use secrecy::SecretString;
+use serde_json::Value;
+
+/// A server with its secrets opened.
+#[derive(Debug, Clone)]
+pub struct Server {
+    pub id: ResourceId,
+    pub endpoint: Endpoint<SecretString>,
+    /// The revision that [`Discovery`] found, which saves finding it again.
+    pub protocol: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Discovery {
+    pub protocol: String,
+    /// In the server's order, including those that are set aside.
+    pub tools: Vec<Tool>,
+}
+
+/// No message holds a secret.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum McpError {
+    /// The server's settings are at fault, or it is past a limit. Nothing was done.
+    #[error("{0}")]
+    Refused(String),
+    /// The server could not be reached, or turned the request away. Nothing was done.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The call was sent and no answer came that could be read.
+    #[error("{0}; the call may or may not have taken effect")]
+    OutcomeUnknown(String),
+}
+
+#[async_trait]
+pub trait ToolCaller: Send + Sync {
+    async fn discover(&self, server: &Server) -> Result<Discovery, McpError>;
+
+    /// Sends the call at most once, and waits for at most [`oa_domain::limits::TOOL_CALL`].
+    /// An error that the server answers with is an output with `is_error`.
+    async fn call(&self, server: &Server, tool: &str, arguments: Value) -> Result<ToolOutput, McpError>;
+}
