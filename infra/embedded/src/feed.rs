@@ -1,0 +1,122 @@
+//! The live feed, as a broadcast.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use lru::LruCache;
+use oa_domain::RunRef;
+use oa_domain::event::Delta;
+use oa_ports::{Feed, Watch};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+const STREAMING_RUNS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+
+type Watched = Arc<Mutex<HashMap<RunRef, watch::Sender<()>>>>;
+
+pub struct LocalFeed {
+    watched: Watched,
+    /// Only the text of each run's latest request.
+    text: Mutex<LruCache<RunRef, Vec<Delta>>>,
+}
+
+impl Default for LocalFeed {
+    fn default() -> Self {
+        Self { watched: Watched::default(), text: Mutex::new(LruCache::new(STREAMING_RUNS)) }
+    }
+}
+
+#[async_trait]
+impl Feed for LocalFeed {
+    fn touch(&self, run: RunRef) {
+        if let Some(sender) = self.watched.lock().get(&run) {
+            sender.send_replace(());
+        }
+    }
+
+    fn watch(&self, run: RunRef) -> Box<dyn Watch> {
+        let changes = self.watched.lock().entry(run).or_default().subscribe();
+        Box::new(Subscription { run, changes: Some(changes), watched: Arc::clone(&self.watched) })
+    }
+
+    async fn write(&self, run: RunRef, delta: Delta) {
+        let mut text = self.text.lock();
+        let deltas = text.get_or_insert_mut(run, Vec::new);
+        // A repeated model call writes its text again from the start.
+        deltas.retain(|earlier| earlier.request == delta.request && earlier.offset < delta.offset);
+        deltas.push(delta);
+        self.touch(run);
+    }
+
+    async fn read(&self, run: RunRef, request: u32, offset: usize) -> Vec<Delta> {
+        let text = self.text.lock();
+        let deltas = text.peek(&run).into_iter().flatten();
+        deltas.filter(|delta| delta.request == request && delta.offset >= offset).cloned().collect()
+    }
+}
+
+struct Subscription {
+    run: RunRef,
+    /// Taken only on drop, under the lock, so that the last of several to leave knows that it is.
+    changes: Option<watch::Receiver<()>>,
+    watched: Watched,
+}
+
+#[async_trait]
+impl Watch for Subscription {
+    async fn changed(&mut self) {
+        if let Some(changes) = &mut self.changes {
+            // The sender stays in the map for as long as this receiver lives.
+            let _ = changes.changed().await;
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        let mut watched = self.watched.lock();
+        self.changes = None;
+        if watched.get(&self.run).is_some_and(watch::Sender::is_closed) {
+            watched.remove(&self.run);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use oa_domain::{RunId, TeamId};
+
+    use super::*;
+
+    const RUN: RunRef = RunRef { team: TeamId(1), id: RunId(1) };
+
+    #[test]
+    fn a_change_between_waits_is_not_missed_and_a_dropped_watch_leaves_nothing() {
+        let feed = LocalFeed::default();
+        let mut watch = feed.watch(RUN);
+        drop(feed.watch(RUN));
+        feed.touch(RUN.sibling(RunId(2)));
+        assert!(watch.changed().now_or_never().is_none());
+        feed.touch(RUN);
+        assert!(watch.changed().now_or_never().is_some());
+        drop(watch);
+        assert!(feed.watched.lock().is_empty());
+    }
+
+    #[tokio::test]
+    async fn both_feeds_give_one_requests_text_from_an_offset() {
+        let polled = oa_store::feed::PolledFeed(crate::Rig::new().unwrap().store);
+        let delta = |request, offset| Delta { request, offset, text: "ab".into() };
+        for feed in [&LocalFeed::default() as &dyn Feed, &polled] {
+            for (request, offset) in [(1, 4), (2, 0), (2, 2), (2, 10)] {
+                feed.write(RUN, delta(request, offset)).await;
+            }
+            assert_eq!(feed.read(RUN, 2, 2).await, [delta(2, 2), delta(2, 10)]);
+            assert_eq!(feed.read(RUN, 2, 0).await.len(), 3);
+            assert_eq!(feed.read(RUN.sibling(RunId(2)), 2, 0).await, []);
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! DynamoDB and the ports, inside one process.
+//!
+//! This crate knows no function, so any crate's tests can run on it: see [`Rig`].
+
+mod blobs;
+pub mod dynamo;
+mod feed;
+mod invoke;
+mod keys;
+mod queue;
+mod rig;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+pub use blobs::{FolderBlobs, MemoryBlobs};
+pub use feed::LocalFeed;
+pub use invoke::LocalInvoker;
+pub use keys::LocalKeys;
+pub use queue::{Consumer, LocalQueue};
+pub use rig::{CountingIds, ManualClock, RecordingBus, Rig};
+
+/// Writes a file that only its owner can read, whole or not at all, and durably.
+///
+/// `scratch` is a folder on the same file system, where a crash may leave a partial file.
+pub fn write_whole(path: &Path, scratch: &Path, content: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(scratch)?;
+    file.write_all(content)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    match path.parent() {
+        Some(folder) if cfg!(unix) => std::fs::File::open(folder)?.sync_all(),
+        _ => Ok(()),
+    }
+}
