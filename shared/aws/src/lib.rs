@@ -1,1 +1,117 @@
-//! SQS, S3, KMS, Lambda and EventBridge behind the ports.
+//! SQS, S3, KMS, Lambda and EventBridge behind the ports, and what each function's `main` needs.
+//!
+//! template.yaml names the stack's resources in environment variables, which are read here alone.
+
+mod bus;
+pub mod invoke;
+mod kms;
+pub mod log;
+mod not_granted;
+mod s3;
+mod secret;
+pub mod sqs;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, SdkConfig};
+use oa_net::{Guard, IpNet};
+use oa_ports::{Bus, Feed, Invoker, Keys, Ports, SystemClock, SystemIds};
+use oa_store::Store;
+use oa_store::feed::PolledFeed;
+
+pub use lambda_runtime::Error;
+pub use secret::RotatingSecret;
+
+use not_granted::NotGranted;
+use s3::Bucket;
+
+/// The stack that a function runs in. Make its clients during init, when Lambda gives more CPU.
+pub struct Stack {
+    pub config: SdkConfig,
+    bucket: Bucket,
+}
+
+impl Stack {
+    pub async fn connect() -> Result<Self, Error> {
+        // A connection that died while the function was frozen must not hold a step for minutes.
+        let timeouts = TimeoutConfig::builder().read_timeout(Duration::from_secs(10)).build();
+        let config = aws_config::defaults(BehaviorVersion::latest()).timeout_config(timeouts).load().await;
+        let bucket = Bucket::new(&config, setting("OA_BUCKET")?);
+        Ok(Self { config, bucket })
+    }
+
+    pub fn store(&self) -> Result<Store, Error> {
+        let client = aws_sdk_dynamodb::Client::new(&self.config);
+        Ok(Store::new(client, &setting("OA_TABLE")?, Arc::new(SystemClock), Arc::new(SystemIds)))
+    }
+
+    /// The clock, ids and blobs. A function adds the other ports that it uses, and links only those.
+    pub fn ports(&self) -> Ports {
+        Ports {
+            clock: Arc::new(SystemClock),
+            ids: Arc::new(SystemIds),
+            blobs: Arc::new(self.bucket.clone()),
+            queue: Arc::new(NotGranted),
+            keys: Arc::new(NotGranted),
+            invoker: Arc::new(NotGranted),
+            feed: Arc::new(NotGranted),
+            bus: Arc::new(NotGranted),
+        }
+    }
+
+    pub fn queues(&self) -> Result<Arc<sqs::Queues>, Error> {
+        Ok(Arc::new(sqs::Queues::new(&self.config, self.bucket.clone())?))
+    }
+
+    pub fn keys(&self) -> Result<Arc<dyn Keys>, Error> {
+        Ok(Arc::new(kms::Kms::new(&self.config, setting("OA_KEY")?)))
+    }
+
+    pub fn invoker(&self) -> Result<Arc<dyn Invoker>, Error> {
+        Ok(Arc::new(invoke::Lambdas::new(&self.config, self.bucket.clone())?))
+    }
+
+    pub fn feed(&self, store: &Store) -> Arc<dyn Feed> {
+        Arc::new(PolledFeed(store.clone()))
+    }
+
+    pub fn bus(&self) -> Result<Arc<dyn Bus>, Error> {
+        Ok(Arc::new(bus::EventBus::new(&self.config, setting("OA_BUS")?)))
+    }
+
+    pub fn operator_token(&self) -> Result<RotatingSecret, Error> {
+        Ok(RotatingSecret::new(&self.config, setting("OA_OPERATOR_TOKEN_SECRET")?))
+    }
+}
+
+/// The guarded HTTP client, with the operator's allowed ranges and extra certificate authorities.
+pub fn net() -> Result<oa_net::Client, Error> {
+    let client = oa_net::Client::new(Guard::new(ranges(&setting("OA_ALLOW_NET").unwrap_or_default())?));
+    let Ok(path) = setting("OA_CA_BUNDLE") else { return Ok(client) };
+    let pem = std::fs::read(&path).map_err(|error| format!("CaBundleLayer must supply {path}: {error}"))?;
+    Ok(client.with_ca_bundle(&pem)?)
+}
+
+fn ranges(list: &str) -> Result<Vec<IpNet>, String> {
+    let ranges = list.split(',').map(str::trim).filter(|range| !range.is_empty());
+    ranges.map(|r| r.parse().map_err(|_| format!("AllowNet: `{r}` is not a range like 10.0.0.0/8"))).collect()
+}
+
+fn setting(name: &str) -> Result<String, String> {
+    let value = std::env::var(name).ok().filter(|value| !value.is_empty());
+    value.ok_or_else(|| format!("{name} is not set; deploy this function with template.yaml"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn allowed_ranges_may_be_spaced_or_absent_and_a_bad_one_is_named() {
+        assert_eq!(ranges(""), Ok(vec![]));
+        assert_eq!(ranges("10.0.0.0/8, fd00::/8,").unwrap().len(), 2);
+        assert!(ranges("10.0.0.0/8,10.1").unwrap_err().contains("`10.1`"));
+    }
+}

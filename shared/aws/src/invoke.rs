@@ -1,0 +1,139 @@
+//! Both ends of a direct call between functions.
+//!
+//! Lambda carries 6 MB each way. More than that goes through S3 by presigned URL, so that the
+//! function being called needs no permission of its own.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_sdk_lambda::primitives::Blob;
+use bytes::Bytes;
+use oa_domain::limits::MIB;
+use oa_ports::{Function, Invoker, PortError};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::s3::{Bucket, transit_key};
+use crate::{Error, setting};
+
+const INLINE_BYTES: usize = 5 * MIB;
+/// Longer than any function runs.
+const PATIENCE: Duration = Duration::from_secs(16 * 60);
+const CALLING: &str = "calling a function";
+
+#[derive(Serialize, Deserialize)]
+struct Call {
+    payload: Payload,
+    /// Where to put an answer that is too large to return.
+    answer_url: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Payload {
+    Inline(Box<RawValue>),
+    At(String),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Inline(Box<RawValue>),
+    Stored,
+}
+
+pub(crate) struct Lambdas {
+    client: aws_sdk_lambda::Client,
+    bucket: Bucket,
+    provider: String,
+    sandbox: String,
+}
+
+impl Lambdas {
+    pub(crate) fn new(config: &SdkConfig, bucket: Bucket) -> Result<Self, Error> {
+        let timeouts = TimeoutConfig::builder().read_timeout(PATIENCE).build();
+        let config = aws_sdk_lambda::config::Builder::from(config);
+        let config = config.retry_config(RetryConfig::disabled()).timeout_config(timeouts).build();
+        let (provider, sandbox) = (setting("OA_PROVIDER_FUNCTION")?, setting("OA_SANDBOX_FUNCTION")?);
+        Ok(Self { client: aws_sdk_lambda::Client::from_conf(config), bucket, provider, sandbox })
+    }
+
+    async fn call(&self, function: Function, payload: Payload) -> Result<Bytes, PortError> {
+        let name = match function {
+            Function::Provider => &self.provider,
+            Function::Sandbox => &self.sandbox,
+        };
+        let answer_key = transit_key("calls");
+        let call = Call { payload, answer_url: self.bucket.url_to_write(&answer_key, PATIENCE).await? };
+        let call = Blob::new(serde_json::to_vec(&call).map_err(malformed)?);
+        let output = self.client.invoke().function_name(name).payload(call).send().await;
+        let output = output.map_err(|error| PortError::new(CALLING, &error))?;
+        // A function that failed still gives a 200.
+        if output.function_error.is_some() {
+            return Err(PortError { operation: CALLING, cause: format!("{name} failed; its log says why") });
+        }
+        match serde_json::from_slice(output.payload.unwrap_or_default().as_ref()).map_err(malformed)? {
+            Answer::Inline(json) => Ok(into_bytes(json)),
+            Answer::Stored => {
+                let answer = self.bucket.read(&answer_key).await?;
+                self.bucket.discard(&answer_key).await;
+                answer.ok_or(PortError { operation: CALLING, cause: "its answer is missing".into() })
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Invoker for Lambdas {
+    async fn invoke(&self, function: Function, payload: Bytes) -> Result<Bytes, PortError> {
+        if payload.len() <= INLINE_BYTES {
+            let payload = Payload::Inline(serde_json::from_slice(&payload).map_err(malformed)?);
+            return self.call(function, payload).await;
+        }
+        let key = transit_key("calls");
+        self.bucket.write(&key, payload).await?;
+        let answer = self.call(function, Payload::At(self.bucket.url_to_read(&key, PATIENCE).await?)).await;
+        self.bucket.discard(&key).await;
+        answer
+    }
+}
+
+/// Serves one call, given as the Lambda event that it arrived in.
+pub async fn answer(
+    event: &RawValue,
+    function: impl AsyncFnOnce(Bytes) -> Result<Bytes, PortError>,
+) -> Result<Answer, PortError> {
+    let Call { payload, answer_url } = serde_json::from_str(event.get()).map_err(malformed)?;
+    let payload = match payload {
+        Payload::Inline(json) => into_bytes(json),
+        Payload::At(url) => transfer(|client| client.get(url)).await?,
+    };
+    let answer = function(payload).await?;
+    if answer.len() <= INLINE_BYTES {
+        return serde_json::from_slice(&answer).map(Answer::Inline).map_err(malformed);
+    }
+    transfer(|client| client.put(answer_url).body(answer)).await.map(|_| Answer::Stored)
+}
+
+/// Unguarded, since the URL is the stack's own and may lead to a private S3 endpoint.
+async fn transfer(
+    request: impl FnOnce(reqwest::Client) -> reqwest::RequestBuilder,
+) -> Result<Bytes, PortError> {
+    let bytes = async {
+        let client = reqwest::Client::builder().timeout(Duration::from_secs(60)).build()?;
+        request(client).send().await?.error_for_status()?.bytes().await
+    };
+    bytes.await.map_err(|error| PortError::new("moving a large payload", &error.without_url()))
+}
+
+fn into_bytes(json: Box<RawValue>) -> Bytes {
+    String::from(Box::<str>::from(json)).into()
+}
+
+/// Only the place: the parser's own words could quote a secret.
+fn malformed(error: serde_json::Error) -> PortError {
+    PortError { operation: CALLING, cause: format!("its JSON is malformed at column {}", error.column()) }
+}
