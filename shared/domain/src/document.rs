@@ -1,1 +1,210 @@
 //! Reading the documents that users write.
+//!
+//! No error quotes a value that had the wrong type, since it could be a misplaced secret.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_path_to_error::Segment;
+use serde_saphyr::UserMessageFormatter;
+use serde_saphyr::budget::BudgetBreach;
+
+use crate::limits::{MIB, NESTING};
+use crate::text::{clip, nearest};
+use crate::{Problem, ProblemCode};
+
+mod json;
+
+/// Bounds the memory of a parsed document, which is many times that of its text.
+const VALUES: usize = 150_000;
+/// Each empty key costs another pass over the document.
+const EMPTY_KEYS: usize = 32;
+
+/// Reads a YAML or JSON file. The caller adds the file's name to the problem.
+pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
+    typed(parse(bytes)?)
+}
+
+/// Parses YAML or JSON.
+pub fn parse(bytes: &[u8]) -> Result<Value, Problem> {
+    match parse_json(bytes) {
+        Err(Problem { code: ProblemCode::Malformed, .. }) => parse_yaml(bytes),
+        json => json,
+    }
+}
+
+/// Parses JSON, and refuses a repeated key where other parsers would drop one of its values.
+pub fn parse_json(bytes: &[u8]) -> Result<Value, Problem> {
+    json::parse(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+}
+
+fn parse_yaml(bytes: &[u8]) -> Result<Value, Problem> {
+    let options = serde_saphyr::options! {
+        // `thinking: off` and the country `NO` are text.
+        strict_booleans: true,
+        with_snippet: false,
+        budget: serde_saphyr::budget! { max_depth: NESTING, max_nodes: VALUES, max_total_scalar_bytes: 8 * MIB },
+    };
+    serde_saphyr::from_reader_with_options(bytes, options).map_err(|error| match error.budget_breach() {
+        Some(BudgetBreach::Depth { .. }) => too_deep(),
+        Some(_) => too_many_values(),
+        None => {
+            let cause = error.render_with_formatter(&UserMessageFormatter);
+            ProblemCode::Malformed.because(format!("not valid YAML or JSON: {}", clip(&cause, 300)))
+        }
+    })
+}
+
+fn too_deep() -> Problem {
+    Problem::invalid(format!("the document's nesting is deeper than the limit of {NESTING} levels"))
+}
+
+fn too_many_values() -> Problem {
+    ProblemCode::TooLarge.because(format!(
+        "with any aliases expanded, the document is past the limit of {VALUES} values or 8 MiB"
+    ))
+}
+
+/// Gives a parsed document its type. A top-level key with nothing after it, such as `skills:`, reads
+/// as left out unless null means something for it.
+pub fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T, Problem> {
+    let mut empty_keys = 0;
+    loop {
+        let error = match serde_path_to_error::deserialize(&value) {
+            Ok(typed) => return Ok(typed),
+            Err(error) => error,
+        };
+        let (path, cause): (Vec<_>, _) = (error.path().iter().collect(), error.inner().to_string());
+        if let ([Segment::Map { key }], Some(fields)) = (path.as_slice(), value.as_object_mut())
+            && !cause.starts_with("unknown field")
+            && empty_keys < EMPTY_KEYS
+            && fields.shift_remove(key) == Some(Value::Null)
+        {
+            empty_keys += 1;
+            continue;
+        }
+        let place = if path.is_empty() { String::new() } else { format!("{}: ", error.path()) };
+        return Err(Problem::invalid(format!("{}{}", clip(&place, 200), explain(&cause))));
+    }
+}
+
+/// Puts serde's message in the words of someone who edits the file.
+fn explain(cause: &str) -> String {
+    let Some((found, expected)) = cause.rsplit_once(", expected ") else { return clip(cause, 400).into() };
+    let known = || expected.split('`').skip(1).step_by(2);
+    let quoted = |prefix| found.strip_prefix(prefix).map(|word: &str| clip(word.trim_end_matches('`'), 80));
+    if let Some(field) = quoted("unknown field `") {
+        let guess = nearest(&field, known()).unwrap_or_default();
+        format!("unknown field `{field}`; did you mean `{guess}`?")
+    } else if let Some(choice) = quoted("unknown variant `") {
+        format!("`{choice}` is not one of {}", known().collect::<Vec<_>>().join(", "))
+    } else if let Some(found) = found.strip_prefix("invalid type: ").or(found.strip_prefix("invalid value: "))
+    {
+        let (found, expected) = (plain(found), plain(expected));
+        let needs_quotes = expected == "text" && matches!(found, "a number" | "true or false");
+        format!("expected {expected}, found {found}{}", if needs_quotes { "; put it in quotes" } else { "" })
+    } else {
+        clip(cause, 400).into()
+    }
+}
+
+fn plain(kind: &str) -> &str {
+    match kind.trim_start_matches("a ").split(' ').next().unwrap_or_default() {
+        "string" => "text",
+        "integer" | "floating" | "f32" | "f64" => "a number",
+        "boolean" => "true or false",
+        "sequence" => "a list",
+        "map" | "struct" | "internally" => "a mapping",
+        "null" | "unit" => "nothing",
+        "u32" => "a whole number from 0 to 4294967295",
+        "u64" | "usize" => "a whole number from 0",
+        _ => kind,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::agent::AgentRequest;
+
+    const CLEAN: &str = "name: a\nmodel: {name: p/m, thinking: off}\nparser_model: {name: p/m, thinking: off}\n\
+                         instructions: |\n  Grüße, 世界 🙂\n  no\n";
+
+    fn refusal(text: &str) -> String {
+        read::<AgentRequest>(text.as_bytes()).unwrap_err().detail
+    }
+
+    #[test]
+    fn a_file_reads_the_same_however_it_was_saved() {
+        let clean: AgentRequest = read(CLEAN.as_bytes()).unwrap();
+        assert_eq!(clean.instructions, "Grüße, 世界 🙂\nno\n");
+        let windows = format!("\u{feff}# Triage\n---\n{CLEAN}").replace('\n', "\r\n");
+        let anchored = "name: a # the name\nmodel: &m {name: p/m, thinking: off}\nparser_model: {<<: *m}\n\
+                        skills:\npattern:\ninstructions: \"Grüße, 世界 🙂\\nno\\n\"";
+        let json = serde_json::to_string_pretty(&clean).unwrap().replace("  ", "\t");
+        let forms = [
+            windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            windows.into_bytes(),
+            anchored.into(),
+            format!("\u{feff}{}", json.replace('🙂', "\\ud83d\\ude42")).into_bytes(),
+        ];
+        for form in forms {
+            assert_eq!(read(&form), Ok(clean.clone()), "{}", String::from_utf8_lossy(&form));
+        }
+    }
+
+    #[test]
+    fn text_in_an_unknown_encoding_is_refused_and_not_garbled() {
+        assert_eq!(parse(b"name: caf\xe9 au lait\n").unwrap_err().code, ProblemCode::Malformed);
+    }
+
+    #[test]
+    fn a_misspelt_field_is_refused_with_its_place_and_the_nearest_one() {
+        assert_eq!(
+            refusal("name: a\nmodel: {name: p/m, max_token: 1}"),
+            "model.max_token: unknown field `max_token`; did you mean `max_tokens`?"
+        );
+        assert!(refusal("name: a\nmodel: p/m\nskils:").contains("did you mean `skills`?"));
+    }
+
+    #[test]
+    fn a_wrong_type_is_named_without_quoting_the_value() {
+        let refused = |field: &str| refusal(&format!("name: a\nmodel: p/m\n{field}"));
+        assert_eq!(refused("skills: sk-secret, expected x"), "skills: expected a list, found text");
+        assert_eq!(refused("description: 7"), "description: expected text, found a number; put it in quotes");
+        assert_eq!(refused("delegation: all"), "delegation: `all` is not one of none, team, listed");
+    }
+
+    #[test]
+    fn a_repeated_key_or_a_second_document_is_refused() {
+        for text in [r#"{"name": "a", "name": "b"}"#, "name: a\nname: b", "name: a\n---\nname: b"] {
+            assert!(parse(text.as_bytes()).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_syntax_error_gives_its_line() {
+        assert!(refusal("name: a\nmodel: p/m\nskills: [a\nweb: true").contains("line"));
+    }
+
+    #[test]
+    fn nesting_stops_at_the_limit() {
+        for leaf in ["1", "yaml"] {
+            let nested = |depth| format!("{}{leaf}{}", "[".repeat(depth), "]".repeat(depth));
+            assert!(parse(nested(NESTING).as_bytes()).is_ok());
+            assert_eq!(parse(nested(NESTING + 1).as_bytes()), Err(too_deep()));
+            assert_eq!(parse(nested(100_000).as_bytes()), Err(too_deep()));
+        }
+    }
+
+    #[test]
+    fn a_document_cannot_expand_without_bound() {
+        let mut text = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n".to_owned();
+        for level in 1..10 {
+            text += &format!("a{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(", "));
+        }
+        assert_eq!(parse(text.as_bytes()), Err(too_many_values()));
+        assert_eq!(parse_json(json!(vec![0; VALUES]).to_string().as_bytes()), Err(too_many_values()));
+    }
+}
