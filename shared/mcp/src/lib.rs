@@ -1,10 +1,20 @@
-//! The MCP client.
+//! The MCP client: `rmcp` speaks the protocol, and this crate holds it to oa's guard, limits and
+//! rule that a call is sent at most once.
+
+mod client;
+mod connection;
+mod http;
+mod listing;
+mod output;
+mod secrets;
 
 use async_trait::async_trait;
 use oa_domain::ResourceId;
 use oa_domain::tool::{Endpoint, Tool, ToolOutput};
 use secrecy::SecretString;
 use serde_json::Value;
+
+pub use client::Client;
 
 /// A server with its secrets opened.
 #[derive(Debug, Clone)]
@@ -34,6 +44,24 @@ pub enum McpError {
     /// The call was sent and no answer came that could be read.
     #[error("{0}; the call may or may not have taken effect")]
     OutcomeUnknown(String),
+}
+
+impl McpError {
+    pub(crate) fn map_text(self, change: impl FnOnce(&str) -> String) -> Self {
+        match self {
+            Self::Refused(text) => Self::Refused(change(&text)),
+            Self::Unavailable(text) => Self::Unavailable(change(&text)),
+            Self::OutcomeUnknown(text) => Self::OutcomeUnknown(change(&text)),
+        }
+    }
+
+    /// For a request that changes nothing, so that its outcome cannot be in doubt.
+    pub(crate) fn harmless(self) -> Self {
+        match self {
+            Self::OutcomeUnknown(text) => Self::Unavailable(text),
+            other => other,
+        }
+    }
 }
 
 #[async_trait]

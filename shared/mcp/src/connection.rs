@@ -1,0 +1,189 @@
+//! One open line to a server, in whichever revision it speaks.
+
+use std::collections::BTreeMap;
+use std::process::Stdio;
+
+use oa_domain::limits::TOOL_CALL;
+use oa_domain::tool::Endpoint;
+use rmcp::RoleClient;
+use rmcp::model::{
+    ClientCapabilities, ClientConfig, ClientRequest, ErrorData, Implementation, ProtocolVersion, ServerResult,
+};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, PeerRequestOptions, RunningService, ServiceError,
+    serve_client_with_lifecycle,
+};
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport, TokioChildProcess};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+
+use crate::http::{Fault, Http, HttpError, MESSAGE_BYTES};
+use crate::output::TOO_LARGE;
+use crate::{McpError, Server};
+
+/// What a program needs to be found and to run. The rest of oa's environment holds its own secrets.
+const INHERITED: [&str; 12] = [
+    "APPDATA",
+    "HOME",
+    "LANG",
+    "LOGNAME",
+    "PATH",
+    "SHELL",
+    "SYSTEMROOT",
+    "TEMP",
+    "TERM",
+    "TMPDIR",
+    "USER",
+    "USERPROFILE",
+];
+
+pub struct Connection(RunningService<RoleClient, ClientConfig>);
+
+/// Why a request has no result.
+pub enum Failure {
+    /// The server answered with an error.
+    Answered(ErrorData),
+    /// The server no longer knows this connection, and did nothing.
+    Forgotten,
+    Other(McpError),
+}
+
+impl Connection {
+    /// Starts with the generation that the server spoke before, and tries the other if that fails.
+    pub async fn open(net: &oa_net::Client, server: &Server) -> Result<Self, McpError> {
+        let mut modes = [
+            ClientLifecycleMode::Auto {
+                preferred_versions: vec![ProtocolVersion::LATEST],
+                legacy_version: None,
+            },
+            ClientLifecycleMode::Initialize,
+        ];
+        if server.protocol.as_deref().is_some_and(|known| known < ProtocolVersion::NO_INITIALIZE.as_str()) {
+            modes.reverse();
+        }
+        let [likely, other] = modes;
+        match Self::open_as(net, &server.endpoint, likely).await {
+            Err(error @ (McpError::Unavailable(_) | McpError::OutcomeUnknown(_))) => {
+                Self::open_as(net, &server.endpoint, other).await.map_err(|_| error.harmless())
+            }
+            opened => opened,
+        }
+    }
+
+    async fn open_as(
+        net: &oa_net::Client,
+        endpoint: &Endpoint<SecretString>,
+        mode: ClientLifecycleMode,
+    ) -> Result<Self, McpError> {
+        let us = Implementation::new("oa", env!("CARGO_PKG_VERSION"));
+        let us = ClientConfig::new(ClientCapabilities::default(), us)
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
+        let opened = match endpoint {
+            Endpoint::Http { url, token, headers } => {
+                let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+                // Every run shares this connection, so one slow call must not queue the others.
+                config.max_concurrent_requests = usize::MAX;
+                // Its own recovery would abandon the calls that are still under way.
+                config.reinit_on_expired_session = false;
+                let http = Http::new(net, url, token.as_ref(), headers);
+                serve_client_with_lifecycle(
+                    us,
+                    StreamableHttpClientTransport::with_client(http, config),
+                    mode,
+                )
+                .await
+            }
+            Endpoint::Command { command, env } => {
+                serve_client_with_lifecycle(us, spawn(command, env)?, mode).await
+            }
+        };
+        opened.map(Self).map_err(not_opened)
+    }
+
+    pub fn protocol(&self) -> String {
+        self.0.peer_info().map(|peer| peer.protocol_version.to_string()).unwrap_or_default()
+    }
+
+    pub fn offers_tools(&self) -> bool {
+        self.0.peer_info().is_none_or(|peer| peer.capabilities.tools.is_some())
+    }
+
+    /// The result as plain JSON, so that one odd part of it cannot spoil the rest.
+    pub async fn ask(&self, request: ClientRequest) -> Result<Value, Failure> {
+        if self.0.is_transport_closed() {
+            return Err(Failure::Forgotten);
+        }
+        let sent =
+            self.0.send_cancellable_request(request, PeerRequestOptions::with_timeout(TOOL_CALL)).await;
+        let unknown = |text: String| Failure::Other(McpError::OutcomeUnknown(text));
+        match async { sent?.await_response().await }.await {
+            Ok(ServerResult::CustomResult(result)) => Ok(result.0),
+            Ok(result) => serde_json::to_value(result).map_err(|error| unknown(error.to_string())),
+            Err(ServiceError::McpError(error)) => Err(Failure::Answered(error)),
+            Err(ServiceError::ResponseTooLarge { .. }) => {
+                Err(Failure::Answered(ErrorData::internal_error(TOO_LARGE, None)))
+            }
+            Err(ServiceError::TransportSend(error)) => Err(not_sent(&error)),
+            Err(ServiceError::Timeout { .. }) => Err(unknown(format!(
+                "no answer came within the limit of {} minutes",
+                TOOL_CALL.as_secs() / 60
+            ))),
+            Err(ServiceError::TransportClosed) => {
+                Err(unknown("the connection closed before the answer".into()))
+            }
+            Err(error) => Err(unknown(error.to_string())),
+        }
+    }
+}
+
+impl From<Failure> for McpError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Answered(error) => Self::Unavailable(format!("the server answered: {}", error.message)),
+            Failure::Forgotten => {
+                Self::Unavailable("the server dropped the session that it had just opened".into())
+            }
+            Failure::Other(error) => error,
+        }
+    }
+}
+
+fn spawn(command: &[String], env: &BTreeMap<String, SecretString>) -> Result<TokioChildProcess, McpError> {
+    let (program, arguments) =
+        command.split_first().ok_or_else(|| McpError::Refused("the server's command is empty".into()))?;
+    let mut child = tokio::process::Command::new(program);
+    child
+        .args(arguments)
+        .env_clear()
+        .envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+        .envs(env.iter().map(|(name, value)| (name, value.expose_secret())))
+        .kill_on_drop(true);
+    // What it writes to standard error could hold its secrets, and would land in our log.
+    let spawned =
+        TokioChildProcess::builder(child).stderr(Stdio::null()).max_line_length(MESSAGE_BYTES).spawn();
+    spawned
+        .map(|(child, _)| child)
+        .map_err(|error| McpError::Refused(format!("`{program}` cannot be started: {error}")))
+}
+
+fn not_sent(error: &DynamicTransportError) -> Failure {
+    match error.error.downcast_ref::<HttpError>() {
+        Some(HttpError::SessionExpired) => Failure::Forgotten,
+        Some(HttpError::Client(Fault(error))) => Failure::Other(error.clone()),
+        _ => Failure::Other(McpError::OutcomeUnknown(format!("the connection failed: {}", error.error))),
+    }
+}
+
+fn not_opened(error: ClientInitializeError) -> McpError {
+    match error {
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => not_opened(*fallback),
+        ClientInitializeError::TransportError { error, .. } => not_sent(&error).into(),
+        ClientInitializeError::JsonRpcError(error) => Failure::Answered(error).into(),
+        ClientInitializeError::ConnectionClosed(_) => McpError::Unavailable(
+            "the server closed the connection before it answered; if it is a command, run it by hand to see why"
+                .into(),
+        ),
+        other => McpError::Unavailable(format!("the server does not speak a revision of MCP that oa knows: {other}")),
+    }
+}

@@ -1,0 +1,152 @@
+//! A tool's result as a model should get it: its meaning, and never base64 as text.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use oa_domain::limits::TOOL_RESULT_BYTES;
+use oa_domain::model::MediaKind;
+use oa_domain::tool::ToolOutput;
+use rmcp::model::ErrorData;
+use serde_json::Value;
+
+pub const TOO_LARGE: &str =
+    "the server handled the request, but its answer is larger than the limit of 8 MiB; ask for less";
+
+pub fn read(result: &Value) -> ToolOutput {
+    if let Some(kind) = result["resultType"].as_str().filter(|kind| *kind != "complete") {
+        return ToolOutput::error(format!(
+            "the tool answered `{kind}` in place of a result, which oa does not support"
+        ));
+    }
+    let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
+    let mut media = Vec::new();
+    let mut parts: Vec<_> = blocks.iter().map(|block| describe(block, &mut media)).collect();
+    parts.retain(|part| !part.trim().is_empty());
+    // A server that sends both is asked to put the same data in a text block.
+    let has_text =
+        blocks.iter().any(|block| block["text"].as_str().is_some_and(|text| !text.trim().is_empty()));
+    match &result["structuredContent"] {
+        Value::Null => {}
+        structured if !has_text => parts.push(structured.to_string()),
+        _ => {}
+    }
+    let is_error = result["isError"] == true;
+    let text = match parts.join("\n") {
+        text if !text.is_empty() => text,
+        _ if is_error => "The tool failed and gave no reason.".into(),
+        _ => "The tool succeeded and returned nothing.".into(),
+    };
+    if text.len() + media.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() > TOOL_RESULT_BYTES {
+        return ToolOutput::error(TOO_LARGE);
+    }
+    ToolOutput { text, is_error, media }
+}
+
+pub fn of_error(error: &ErrorData) -> ToolOutput {
+    match &error.data {
+        None | Some(Value::Null) => ToolOutput::error(&error.message),
+        Some(data) => ToolOutput::error(format!("{}: {data}", error.message)),
+    }
+}
+
+fn describe(block: &Value, media: &mut Vec<(String, Vec<u8>)>) -> String {
+    match field(block, "type") {
+        "text" => field(block, "text").into(),
+        kind @ ("image" | "audio") => binary(kind, field(block, "mimeType"), field(block, "data"), media),
+        "resource" => {
+            let resource = &block["resource"];
+            let label = format!("resource {}", field(resource, "uri"));
+            match resource["text"].as_str() {
+                Some(text) => format!("[{label}]\n{text}"),
+                None => binary(&label, field(resource, "mimeType"), field(resource, "blob"), media),
+            }
+        }
+        "resource_link" => {
+            let about = ["uri", "name", "description"].map(|name| field(block, name));
+            format!(
+                "[link: {}]",
+                Vec::from_iter(about.into_iter().filter(|part| !part.is_empty())).join(", ")
+            )
+        }
+        other => format!("[content of type `{other}`, which oa cannot show]"),
+    }
+}
+
+/// The label stays in the text, so that a model which is sent no media still knows that there was some.
+fn binary(label: &str, content_type: &str, base64: &str, media: &mut Vec<(String, Vec<u8>)>) -> String {
+    let Ok(bytes) = BASE64_STANDARD.decode(base64.split_whitespace().collect::<String>()) else {
+        return format!("[{label}: not valid base64]");
+    };
+    let about = format!("{label}: {content_type}, {} bytes", bytes.len());
+    if MediaKind::of(content_type).is_some() && !bytes.is_empty() {
+        media.push((content_type.into(), bytes));
+        return format!("[{about}]");
+    }
+    let is_text =
+        content_type.starts_with("text/") || ["json", "xml"].iter().any(|end| content_type.ends_with(end));
+    match String::from_utf8(bytes) {
+        Ok(text) if is_text => format!("[{about}]\n{text}"),
+        _ => format!("[{about}, not shown]"),
+    }
+}
+
+fn field<'a>(object: &'a Value, name: &str) -> &'a str {
+    object[name].as_str().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_shape_of_result_reads_as_its_meaning() {
+        let one = |block: Value| json!({"content": [block]});
+        let resource = |resource: Value| one(json!({"type": "resource", "resource": resource}));
+        for (result, text) in [
+            (json!({"content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]}), "a\nb"),
+            (json!({"structuredContent": {"n": 1}}), r#"{"n":1}"#),
+            (json!({"content": [{"type": "text", "text": ""}], "structuredContent": [1]}), "[1]"),
+            (json!({"content": [{"type": "text", "text": "1"}], "structuredContent": {"result": 1}}), "1"),
+            (json!({"content": []}), "The tool succeeded and returned nothing."),
+            (json!({}), "The tool succeeded and returned nothing."),
+            (resource(json!({"uri": "a:b", "text": "hi"})), "[resource a:b]\nhi"),
+            (
+                resource(json!({"uri": "a:b", "mimeType": "text/plain", "blob": "aGk="})),
+                "[resource a:b: text/plain, 2 bytes]\nhi",
+            ),
+            (
+                resource(json!({"uri": "a:b", "mimeType": "application/zip", "blob": "aGk="})),
+                "[resource a:b: application/zip, 2 bytes, not shown]",
+            ),
+            (one(json!({"type": "resource_link", "uri": "a:b", "name": "B"})), "[link: a:b, B]"),
+            (
+                one(json!({"type": "image", "mimeType": "image/png", "data": "!"})),
+                "[image: not valid base64]",
+            ),
+            (
+                one(json!({"type": "video", "data": "aGk="})),
+                "[content of type `video`, which oa cannot show]",
+            ),
+        ] {
+            assert_eq!(read(&result), ToolOutput::text(text));
+        }
+    }
+
+    #[test]
+    fn an_image_becomes_media_and_leaves_a_label() {
+        let output =
+            read(&json!({"content": [{"type": "image", "mimeType": "image/png", "data": "aG\nk="}]}));
+        assert_eq!(output.text, "[image: image/png, 2 bytes]");
+        assert_eq!(output.media, [("image/png".to_owned(), b"hi".to_vec())]);
+    }
+
+    #[test]
+    fn a_failure_an_unfinished_call_and_an_oversized_result_are_errors() {
+        assert_eq!(read(&json!({"isError": true})), ToolOutput::error("The tool failed and gave no reason."));
+        assert!(read(&json!({"resultType": "input_required"})).is_error);
+        let sized = |bytes| read(&json!({"content": [{"type": "text", "text": "x".repeat(bytes)}]}));
+        assert!(!sized(TOOL_RESULT_BYTES).is_error);
+        assert_eq!(sized(TOOL_RESULT_BYTES + 1), ToolOutput::error(TOO_LARGE));
+    }
+}
