@@ -15,6 +15,10 @@ pub enum Change {
     /// The team's embedding model changed.
     Settings,
     Handled(Handled),
+    /// Someone asked for the graph to be made again from the source items.
+    Rebuild {
+        embed_again: bool,
+    },
 }
 
 /// What a run that succeeded teaches the graph. The run's row in the run list keeps a copy.

@@ -1,0 +1,81 @@
+//! Embeddings, at one byte a dimension.
+
+use serde::{Deserialize, Serialize};
+
+/// More than any model gives, and few enough that a dot product fits in 32 bits.
+const MAX_DIMENSIONS: usize = 16_384;
+
+/// A direction. The default has no dimensions, and stands for a text that cannot be embedded.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Vector {
+    parts: Box<[i8]>,
+    /// Brings `parts` to unit length.
+    scale: f32,
+}
+
+impl Vector {
+    pub fn new(values: &[f32]) -> Self {
+        let values = &values[..values.len().min(MAX_DIMENSIONS)];
+        let largest = values.iter().fold(0.0, |largest: f32, value| largest.max(value.abs()));
+        let parts: Box<[i8]> = values.iter().map(|value| (value / largest * 127.0).round() as i8).collect();
+        match dot(&parts, &parts) {
+            0 => Self::default(),
+            square => Self { scale: (square as f32).sqrt().recip(), parts },
+        }
+    }
+
+    /// The cosine with the weighted sum of those `vectors` that compare with this one.
+    pub(crate) fn cosine_with_sum<'a>(
+        &self,
+        vectors: impl Iterator<Item = (f32, &'a Self)>,
+        sum: &mut Vec<f32>,
+    ) -> Option<f32> {
+        sum.clear();
+        sum.resize(self.parts.len(), 0.0);
+        let mut along = 0.0;
+        for (weight, vector) in vectors {
+            let Some(cosine) = self.cosine(vector) else { continue };
+            along += weight * cosine;
+            let factor = weight * vector.scale;
+            sum.iter_mut().zip(&vector.parts).for_each(|(sum, part)| *sum += factor * f32::from(*part));
+        }
+        let square = square(sum);
+        (square > 0.0).then(|| along / square.sqrt())
+    }
+
+    /// None when the two cannot come from one model.
+    pub(crate) fn cosine(&self, other: &Self) -> Option<f32> {
+        (!self.parts.is_empty() && self.parts.len() == other.parts.len())
+            .then(|| dot(&self.parts, &other.parts) as f32 * self.scale * other.scale)
+    }
+}
+
+/// Wrapping arithmetic, which cannot wrap here, lets the compiler vectorise in every profile.
+fn dot(a: &[i8], b: &[i8]) -> i32 {
+    a.iter().zip(b).fold(0, |sum, (a, b)| sum.wrapping_add(i32::from(*a).wrapping_mul(i32::from(*b))))
+}
+
+/// In lanes, since the compiler may not reorder a sum of floats.
+fn square(values: &[f32]) -> f32 {
+    let (chunks, rest) = values.as_chunks::<8>();
+    let add = |lanes: [f32; 8], chunk: &[f32; 8]| std::array::from_fn(|at| lanes[at] + chunk[at] * chunk[at]);
+    chunks.iter().fold([0.0; 8], add).into_iter().chain(rest.iter().map(|value| value * value)).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cosine_survives_quantising_whatever_the_length() {
+        let cosine = Vector::new(&[3e-4, 4e-4]).cosine(&Vector::new(&[400.0, 300.0])).unwrap();
+        assert!((cosine - 0.96).abs() < 0.005, "{cosine}");
+    }
+
+    #[test]
+    fn what_has_no_direction_or_another_size_compares_with_nothing() {
+        for odd in [&[][..], &[0.0, 0.0], &[f32::NAN, f32::NAN], &[f32::INFINITY, 1.0], &[1.0, 2.0, 3.0]] {
+            assert_eq!(Vector::new(odd).cosine(&Vector::new(&[1.0, 2.0])), None, "{odd:?}");
+        }
+    }
+}
