@@ -1,1 +1,47 @@
-//! The support tests.
+//! What the tests share: a running oa, a client for it, and scripted peers on loopback.
+//!
+//! ```ignore
+//! let (oa, mcp) = (Oa::start().await, Mcp::builder().echo().start().await);
+//! let model = Model::replying([Reply::call("tools__echo", json!({"text": "hi"})), Reply::text("done")]).await;
+//! let team = oa.team_with(&model).await;
+//! team.add_server("tools", &mcp).await;
+//! team.add_agent(json!({"name": "a", "mcp_servers": [{"name": "tools"}]})).await;
+//! assert_eq!(team.run("a", "go").await["output"], "done");
+//! ```
+#![allow(dead_code, unused_imports)]
+
+mod api;
+mod command;
+mod mcp;
+mod model;
+mod oa;
+mod site;
+mod team;
+mod wait;
+
+pub use api::{Answer, Api};
+pub use command::{Command, Output};
+pub use mcp::{Mcp, McpReply};
+pub use model::{Model, Reply, Turn};
+pub use oa::Oa;
+pub use serde_json::{Value, json};
+pub use site::{Hit, Site};
+pub use team::{MODEL, Team};
+pub use wait::{Gate, eventually, until};
+
+/// The text at `value`, which must be a string.
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("expected a string, found {value}"))
+}
+
+/// The field `name` of each of `items`.
+pub fn each(items: &[Value], name: &str) -> Vec<Value> {
+    items.iter().map(|item| item[name].clone()).collect()
+}
+
+#[track_caller]
+pub fn assert_contains(haystack: impl AsRef<str>, needle: &str) {
+    let haystack = haystack.as_ref();
+    assert!(haystack.contains(needle), "expected {needle:?} in:\n{}", oa_domain::text::clip(haystack, 4_000));
+}

@@ -1,0 +1,89 @@
+//! Running the `oa` command, cut off from the keys and contexts of whoever runs the tests.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Stdio;
+
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
+
+use super::wait::PATIENCE;
+
+pub(super) fn binary(home: &Path) -> tokio::process::Command {
+    let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_oa"));
+    command.env_clear().env("HOME", home).env("AWS_EC2_METADATA_DISABLED", "true");
+    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+}
+
+#[must_use]
+pub struct Command {
+    inner: tokio::process::Command,
+    stdin: Vec<u8>,
+    _home: TempDir,
+}
+
+impl Command {
+    /// With no server. [`super::Oa::command`] gives it one.
+    pub fn new(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        let home = TempDir::new().unwrap();
+        let mut inner = binary(home.path());
+        inner.args(args).current_dir(home.path());
+        Self { inner, stdin: Vec::new(), _home: home }
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.inner.env(name, value);
+        self
+    }
+
+    pub fn dir(mut self, dir: impl AsRef<Path>) -> Self {
+        self.inner.current_dir(dir);
+        self
+    }
+
+    pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { stdin: bytes.into(), ..self }
+    }
+
+    pub async fn run(mut self) -> Output {
+        let mut child = self.inner.spawn().unwrap();
+        let mut stdin = child.stdin.take().unwrap();
+        // The command may exit without reading it all.
+        let feed = async move { drop(stdin.write_all(&self.stdin).await) };
+        let exit = tokio::time::timeout(PATIENCE, async { tokio::join!(child.wait_with_output(), feed).0 });
+        let output = exit.await.expect("the command did not end").unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Output { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts a failure whose message holds `words`.
+    #[track_caller]
+    pub fn failed(self, words: &str) -> Self {
+        assert!(self.code.is_some_and(|code| code != 0), "{self:?}");
+        super::assert_contains(&self.stderr, words);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok().stdout).unwrap()
+    }
+}
