@@ -89,13 +89,13 @@ impl Clock for ManualClock {
     }
 }
 
-/// 1, 2, 3 and so on.
+/// Counts from 1, above 16 low bits that stay clear for ids derived from these.
 #[derive(Default)]
 pub struct CountingIds(AtomicU64);
 
 impl Ids for CountingIds {
     fn fresh(&self) -> u128 {
-        u128::from(self.0.fetch_add(1, Ordering::Relaxed)) + 1
+        (u128::from(self.0.fetch_add(1, Ordering::Relaxed)) + 1) << 16
     }
 }
 
