@@ -10,6 +10,8 @@ use crate::provider::ModelType;
 
 mod settings;
 
+pub use settings::CheckedSettings;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Manifest {
     pub kind_id: Name,

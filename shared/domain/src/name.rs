@@ -24,6 +24,11 @@ impl Name {
         Self("hub".into())
     }
 
+    /// For a name written in this crate, which a test holds to the rule.
+    pub(crate) fn known(name: &'static str) -> Self {
+        Self(name.into())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
