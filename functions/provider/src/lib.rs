@@ -1,1 +1,208 @@
 //! Turns a normalised model request into a vendor's, and back. The only holder of vendor keys.
+//!
+//! Each call is one attempt: the engine decides whether to try again, and whoever asked charges the
+//! usage. Around the vendor's part, every call is fitted to its model, priced, cleared of secrets,
+//! and allowed to raise or clear the provider's alert.
+
+mod account;
+mod alerts;
+mod live;
+mod plugin;
+mod prepare;
+mod transport;
+mod vendor;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use aws_credential_types::provider::SharedCredentialsProvider;
+use bytes::Bytes;
+use oa_domain::TeamId;
+use oa_domain::decision::{DecideRequest, Decision, Question};
+use oa_domain::kinds::BuiltIn;
+use oa_domain::model::{Failure, FailureKind, Message, ModelName, Params, Reply, Request, Tokens};
+use oa_domain::provider::ModelType;
+use oa_domain::usage::Usage;
+use oa_ports::message::{self, Cause, ModelCall, Step};
+use oa_ports::provider::{Decide, Embed, Embeddings, ProviderCall, Trial};
+use oa_ports::{Delivery, Handler, PortError, Ports, Retry};
+use oa_store::Store;
+
+use crate::account::{Account, Accounts};
+use crate::alerts::{Alerts, Knowledge};
+use crate::live::Live;
+use crate::plugin::PluginVendor;
+pub use crate::transport::{Body, Transport};
+use crate::vendor::{BuiltInVendors, Vendor};
+
+pub struct Providers {
+    ports: Ports,
+    accounts: Accounts,
+    alerts: Alerts,
+    built_in: BuiltInVendors,
+    plugins: PluginVendor,
+}
+
+impl Providers {
+    pub fn new(store: Store, ports: Ports, transport: Arc<dyn Transport>) -> Self {
+        Self {
+            accounts: Accounts::new(store.clone(), ports.clone()),
+            alerts: Alerts::new(store, ports.clone()),
+            built_in: BuiltInVendors::new(transport, ports.clock.clone()),
+            plugins: PluginVendor { ports: ports.clone() },
+            ports,
+        }
+    }
+
+    /// The stack's own AWS role, for the teams that the operator lets call Bedrock with it.
+    pub fn with_role(mut self, role: SharedCredentialsProvider) -> Self {
+        self.built_in.set_role(role);
+        self
+    }
+
+    /// Answers an encoded [`ProviderCall`]. A vendor's failure is an answer, not an error.
+    pub async fn answer(&self, payload: Bytes) -> Result<Bytes, PortError> {
+        match message::decode(&payload).map_err(|error| PortError::new("reading a provider call", &error))? {
+            ProviderCall::Decide(Decide { team, model, request }) => {
+                let decided =
+                    async { self.decide(&*self.account(team, &model).await?, &model, &request).await };
+                message::encode(&decided.await)
+            }
+            ProviderCall::Embed(Embed { team, model, inputs }) => {
+                let embedded =
+                    async { self.embed(&*self.account(team, &model).await?, &model, &inputs).await };
+                message::encode(&embedded.await)
+            }
+            ProviderCall::Trial(trial) => message::encode(&self.trial(trial).await),
+        }
+    }
+
+    async fn account(&self, team: TeamId, model: &ModelName) -> Result<Arc<Account>, Failure> {
+        let account = self.accounts.get(team, &model.provider).await;
+        account.unwrap_or_else(|error| Err(FailureKind::Unavailable.because(error.to_string())))
+    }
+
+    async fn complete(
+        &self,
+        account: &Account,
+        mut request: Request,
+        live: &mut Live,
+        knowledge: Knowledge,
+    ) -> Result<Reply, Failure> {
+        prepare::fit(&mut request, account);
+        let call =
+            self.vendor(account, ModelType::Chat).map(|vendor| vendor.complete(account, &request, live));
+        let mut reply = self.attempt(account, call, knowledge).await?;
+        live.show_all(&reply.assistant.text).await;
+        if let Some(thinking) = &mut reply.assistant.thinking {
+            thinking.origin = account.origin(&request.model.id);
+        }
+        if reply.tokens == Tokens::default() {
+            reply.tokens = prepare::estimate(&request, &reply.assistant);
+        }
+        reply.cost_usd = account.cost(&request.model.id, reply.tokens);
+        Ok(reply)
+    }
+
+    async fn decide(
+        &self,
+        account: &Account,
+        model: &ModelName,
+        request: &DecideRequest,
+    ) -> Result<Decision, Failure> {
+        let vendor = self.vendor(account, ModelType::Decision);
+        let call = vendor.map(|vendor| vendor.decide(account, &model.id, request));
+        let decided = self.attempt(account, call, Knowledge::Cached).await?;
+        let tokens = Tokens { input: decided.input_tokens, ..Tokens::default() };
+        Ok(Decision { answers: decided.answers, usage: Usage::of(tokens, account.cost(&model.id, tokens)) })
+    }
+
+    async fn embed(
+        &self,
+        account: &Account,
+        model: &ModelName,
+        inputs: &[String],
+    ) -> Result<Embeddings, Failure> {
+        let vendor = self.vendor(account, ModelType::Embedding);
+        let call = vendor
+            .map(|vendor| async { vendor.embed(account, &model.id, inputs).await?.check(inputs.len()) });
+        let embedded = self.attempt(account, call, Knowledge::Cached).await?;
+        let tokens = match embedded.input_tokens {
+            0 => prepare::estimate_input(inputs),
+            input => Tokens { input, ..Tokens::default() },
+        };
+        Ok(Embeddings {
+            vectors: embedded.vectors,
+            usage: Usage::of(tokens, account.cost(&model.id, tokens)),
+        })
+    }
+
+    async fn trial(&self, Trial { team, model, kind }: Trial) -> Result<Usage, Failure> {
+        self.accounts.forget(team, &model.provider);
+        let account = self.account(team, &model).await?;
+        self.alerts.forget(&account);
+        match kind {
+            ModelType::Chat => {
+                let request = Request {
+                    model,
+                    params: Params { max_tokens: Some(16), ..Params::default() },
+                    system: "".into(),
+                    tools: Arc::new([]),
+                    messages: vec![Arc::new(Message::user("Reply with the word OK."))],
+                    output_schema: None,
+                };
+                let mut unseen = Live::new(&self.ports, None);
+                let reply = self.complete(&account, request, &mut unseen, Knowledge::Cached).await?;
+                Ok(Usage::of(reply.tokens, reply.cost_usd))
+            }
+            ModelType::Decision => {
+                let instructions = "Is this a greeting?".into();
+                let questions = vec![Question::Noul { instructions, true_means: None, false_means: None }];
+                let request = DecideRequest { state: "Hello.".into(), questions };
+                Ok(self.decide(&account, &model, &request).await?.usage)
+            }
+            ModelType::Embedding => Ok(self.embed(&account, &model, &["Hello.".into()]).await?.usage),
+        }
+    }
+
+    fn vendor(&self, account: &Account, wanted: ModelType) -> Result<&dyn Vendor, Failure> {
+        account.check(wanted)?;
+        Ok(match BuiltIn::of(&account.provider.kind).filter(|_| account.plugin.is_none()) {
+            Some(kind) => self.built_in.get(kind),
+            None => &self.plugins,
+        })
+    }
+
+    /// The one way in which a vendor's outcome leaves this function.
+    async fn attempt<T>(
+        &self,
+        account: &Account,
+        call: Result<impl Future<Output = Result<T, Failure>>, Failure>,
+        knowledge: Knowledge,
+    ) -> Result<T, Failure> {
+        let outcome = async { call?.await }.await.map_err(|failure| account.publishable(failure));
+        if let Err(Failure { kind, .. }) = &outcome {
+            // The message stays out of the log: a vendor may quote the prompt.
+            tracing::warn!(team = %account.team, provider = %account.name, %kind, "a model call failed");
+        }
+        self.alerts.note(account, outcome.as_ref().err(), knowledge).await;
+        outcome
+    }
+}
+
+#[async_trait]
+impl Handler for Providers {
+    async fn handle(&self, delivery: Delivery) -> Result<(), Retry> {
+        let ModelCall { run, request, stream, body, .. } = message::decode(&delivery.body)?;
+        let knowledge = if delivery.receive_count > 1 { Knowledge::Doubted } else { Knowledge::Cached };
+        drop(delivery);
+        let outcome = match self.accounts.get(run.team, &body.model.provider).await? {
+            Ok(account) => {
+                let mut live = Live::new(&self.ports, stream.then_some((run, request)));
+                self.complete(&account, body, &mut live, knowledge).await
+            }
+            Err(failure) => Err(failure),
+        };
+        Ok(self.ports.queue.post(&Step { run, cause: Cause::Model { request, outcome } }).await?)
+    }
+}

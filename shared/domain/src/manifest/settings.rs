@@ -97,7 +97,9 @@ impl Manifest {
     /// The value of each setting that is not secret, with an unset one read as its default.
     pub fn with_defaults(&self, settings: &BTreeMap<String, Value>) -> BTreeMap<String, Value> {
         let plain = self.settings.iter().filter(|setting| !setting.is_secret());
-        plain.filter_map(|s| Some((s.key.clone(), settings.get(&s.key).or(s.default.as_ref())?.clone()))).collect()
+        plain
+            .filter_map(|s| Some((s.key.clone(), settings.get(&s.key).or(s.default.as_ref())?.clone())))
+            .collect()
     }
 
     /// Where secrets can go under these settings: each fixed host, and each whole URL.
@@ -156,7 +158,9 @@ impl Setting {
                 Problem::check_size(&format!("setting `{key}`"), text.len(), TEXT_BYTES)?;
                 return Ok((!text.is_empty()).then_some(value));
             }
-            (SettingType::Enum, Value::String(text)) if self.options.contains(text) => return Ok(Some(value)),
+            (SettingType::Enum, Value::String(text)) if self.options.contains(text) => {
+                return Ok(Some(value));
+            }
             (SettingType::Number, Value::Number(_)) | (SettingType::Boolean, Value::Bool(_)) => {
                 return Ok(Some(value));
             }
@@ -172,10 +176,14 @@ impl Setting {
 fn check_url(key: &str, value: &Value) -> Result<(), Problem> {
     let url = value.as_str().and_then(|text| Url::parse(text).ok());
     match url.filter(|url| matches!(url.scheme(), "http" | "https")) {
-        None => Err(Problem::invalid(format!("setting `{key}` must be a URL that starts with http:// or https://"))),
-        Some(url) if !url.username().is_empty() || url.password().is_some() => Err(Problem::invalid(format!(
-            "setting `{key}` holds a user name or password, which every member could read: use a secret"
+        None => Err(Problem::invalid(format!(
+            "setting `{key}` must be a URL that starts with http:// or https://"
         ))),
+        Some(url) if !url.username().is_empty() || url.password().is_some() => {
+            Err(Problem::invalid(format!(
+                "setting `{key}` holds a user name or password, which every member could read: use a secret"
+            )))
+        }
         Some(_) => Ok(()),
     }
 }

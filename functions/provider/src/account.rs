@@ -1,0 +1,170 @@
+//! A provider made ready to call: its kind's manifest, its settings and its opened secrets.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use oa_domain::kinds::{self, BuiltIn};
+use oa_domain::limits::CACHE_AGE;
+use oa_domain::manifest::{Manifest, Plugin};
+use oa_domain::model::{Failure, FailureKind, Tokens};
+use oa_domain::provider::{ModelType, Provider};
+use oa_domain::text::clip;
+use oa_domain::{Bound, Name, Purpose, ResourceId, Sealed, TeamId};
+use oa_ports::{Cache, Ports};
+use oa_store::{Named, Store, StoreError};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+
+const CACHED: usize = 1024;
+/// A new secret has a new ciphertext, so an opened one can be kept for longer than its provider.
+const SECRET_AGE: Duration = Duration::from_secs(300);
+const MESSAGE_BYTES: usize = 1000;
+
+pub(crate) struct Account {
+    pub team: TeamId,
+    pub id: ResourceId,
+    pub name: Name,
+    pub provider: Provider,
+    pub manifest: Manifest,
+    pub plugin: Option<Named<Plugin>>,
+    /// Those that are not secret, with their defaults.
+    pub settings: BTreeMap<String, Value>,
+    pub secrets: BTreeMap<String, SecretString>,
+    /// Why no call can be made until someone changes the provider.
+    fault: Option<Failure>,
+}
+
+impl Account {
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.settings.get(key)?.as_str()
+    }
+
+    pub fn secret(&self, key: &str) -> Option<&str> {
+        self.secrets.get(key).map(ExposeSecret::expose_secret)
+    }
+
+    /// Tags reasoning. By id, since a later provider of this name is another account.
+    pub fn origin(&self, model: &str) -> String {
+        format!("{}/{}/{model}", self.id, self.manifest.kind_id)
+    }
+
+    pub fn cost(&self, model: &str, tokens: Tokens) -> Option<f64> {
+        Some(self.provider.model(model)?.prices?.cost(tokens))
+    }
+
+    pub fn check(&self, wanted: ModelType) -> Result<(), Failure> {
+        if !self.manifest.model_types.contains(&wanted) {
+            let kind = &self.manifest.kind_id;
+            return Err(FailureKind::RequestRejected.because(format!("kind `{kind}` has no {wanted} models")));
+        }
+        self.fault.clone().map_or(Ok(()), Err)
+    }
+
+    /// The failure as members may read it: named, short, and without the key that a vendor quoted.
+    pub fn publishable(&self, failure: Failure) -> Failure {
+        let message = oa_net::scrub(&failure.message, self.secrets.values().map(ExposeSecret::expose_secret));
+        Failure { message: format!("provider `{}`: {}", self.name, clip(&message, MESSAGE_BYTES)), ..failure }
+    }
+}
+
+pub(crate) struct Accounts {
+    store: Store,
+    ports: Ports,
+    ready: Cache<(TeamId, String), Arc<Account>>,
+    opened: Cache<(TeamId, Sealed), SecretString>,
+}
+
+impl Accounts {
+    pub fn new(store: Store, ports: Ports) -> Self {
+        Self { store, ports, ready: Cache::new(CACHED, CACHE_AGE), opened: Cache::new(CACHED, SECRET_AGE) }
+    }
+
+    /// The outer error is the host's; the inner one is for the team.
+    pub async fn get(&self, team: TeamId, name: &Name) -> Result<Result<Arc<Account>, Failure>, StoreError> {
+        let (key, now) = ((team, name.key()), self.ports.clock.now());
+        if let Some(account) = self.ready.get(&key, now) {
+            return Ok(Ok(account));
+        }
+        let account = self.load(team, name).await?.map(Arc::new);
+        if let Some(account) = account.as_ref().ok().filter(|account| account.fault.is_none()) {
+            self.ready.put(key, now, account.clone());
+        }
+        Ok(account)
+    }
+
+    pub fn forget(&self, team: TeamId, name: &Name) {
+        self.ready.remove(&(team, name.key()));
+    }
+
+    async fn load(&self, team: TeamId, name: &Name) -> Result<Result<Account, Failure>, StoreError> {
+        let rejected = |message| Ok(Err(FailureKind::RequestRejected.because(message)));
+        let Some(item) = self.store.find::<Provider>(team, name).await? else {
+            return rejected(format!("there is no provider `{name}`: add it, or choose another model"));
+        };
+        let Named { id, name, body: provider, .. } = item.value;
+        let plugin = match provider.plugin {
+            Some(id) => {
+                self.store.find_bound::<Plugin>(team, &Bound { id, name: provider.kind.clone() }).await?
+            }
+            None => None,
+        };
+        let built_in = kinds::find(&provider.kind).filter(|_| provider.plugin.is_none());
+        let Some(manifest) = plugin.as_ref().map(|plugin| &plugin.body.manifest).or(built_in).cloned() else {
+            return rejected(format!(
+                "provider `{name}` is of kind `{}`, which no longer exists",
+                provider.kind
+            ));
+        };
+        let (settings, secrets) = (manifest.with_defaults(&provider.settings), BTreeMap::new());
+        let mut account =
+            Account { team, id, name, provider, manifest, plugin, settings, secrets, fault: None };
+        account.fault = match self.fault(&account).await? {
+            None => self.open_secrets(&mut account).await.err(),
+            fault => fault,
+        };
+        Ok(Ok(account))
+    }
+
+    async fn fault(&self, account: &Account) -> Result<Option<Failure>, StoreError> {
+        let Account { provider, manifest, .. } = account;
+        let is_set = |key: &str| provider.settings.contains_key(key) || provider.secrets.contains_key(key);
+        let by_role = BuiltIn::of(&provider.kind) == Some(BuiltIn::Bedrock)
+            && kinds::uses_stack_role(&provider.settings);
+        Ok(if !manifest.keeps_secrets_of(provider) {
+            let message = "its kind now reaches hosts that its secrets were not given for: set them again";
+            Some(FailureKind::KeyRejected.because(message))
+        } else if let Some(setting) = manifest.missing(is_set) {
+            Some(
+                FailureKind::RequestRejected
+                    .because(format!("its kind now requires setting `{}`", setting.key)),
+            )
+        } else if by_role
+            && !self.store.team(account.team).await?.is_some_and(|t| t.value.settings.bedrock_role)
+        {
+            let message = "the operator has not allowed this team to use the stack's AWS role";
+            Some(FailureKind::KeyRejected.because(message))
+        } else {
+            None
+        })
+    }
+
+    async fn open_secrets(&self, account: &mut Account) -> Result<(), Failure> {
+        let (team, now) = (account.team, self.ports.clock.now());
+        for setting in account.manifest.settings.iter().filter(|setting| setting.is_secret()) {
+            let key = &setting.key;
+            let secret = match (account.provider.secrets.get(key), &setting.default) {
+                (Some(sealed), _) => {
+                    let open = async { self.ports.keys.open(team, Purpose::Provider, sealed).await };
+                    self.opened.get_or_load((team, sealed.clone()), now, open).await.map_err(|error| {
+                        FailureKind::Unavailable.because(format!("secret `{key}` cannot be opened: {error}"))
+                    })?
+                }
+                (None, Some(Value::String(default))) => default.as_str().into(),
+                (None, _) => continue,
+            };
+            account.secrets.insert(key.clone(), secret);
+        }
+        Ok(())
+    }
+}

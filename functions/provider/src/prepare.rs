@@ -1,0 +1,60 @@
+//! Fits a request to the model that gets it, and estimates the tokens that a vendor did not count.
+
+use std::sync::Arc;
+
+use oa_domain::model::{Assistant, Media, Message, Request, Thinking, Tokens};
+
+use crate::account::Account;
+
+const BYTES_OF_A_TOKEN: usize = 4;
+/// About what vendors charge for a photograph.
+const TOKENS_OF_MEDIA: usize = 1500;
+
+/// Strips the media that the model cannot take, and the reasoning that it did not write.
+pub(crate) fn fit(request: &mut Request, account: &Account) {
+    let narrowed = account.provider.model(&request.model.id).and_then(|model| model.media.as_ref());
+    let takes = |media: &Media| {
+        account.manifest.media.contains(&media.kind)
+            && narrowed.is_none_or(|kinds| kinds.contains(&media.kind))
+    };
+    let origin = account.origin(&request.model.id);
+    let is_foreign = |thinking: &Thinking| thinking.origin != origin;
+    for message in &mut request.messages {
+        // The request was just decoded, so each message has one owner and none is copied.
+        match Arc::make_mut(message) {
+            Message::Assistant(assistant) => {
+                drop(assistant.thinking.take_if(|thinking| is_foreign(thinking)))
+            }
+            Message::User { text, media } | Message::Tool { text, media, .. } if !media.is_empty() => {
+                media.retain(takes);
+                if media.is_empty() && text.trim().is_empty() {
+                    *text = "(media that this model cannot take)".into();
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+pub(crate) fn estimate(request: &Request, reply: &Assistant) -> Tokens {
+    let tools =
+        request.tools.iter().map(|t| t.name.len() + t.description.len() + t.parameters.to_string().len());
+    let messages =
+        request.messages.iter().map(|m| m.size() + m.media().len() * TOKENS_OF_MEDIA * BYTES_OF_A_TOKEN);
+    let calls = reply.tool_calls.iter().map(|call| call.name.len() + call.arguments.len());
+    let thinking = reply.thinking.iter().map(|thinking| thinking.text.len());
+    Tokens {
+        input: tokens_in(tools.chain(messages).chain([request.system.len()])),
+        output: tokens_in(calls.chain(thinking).chain([reply.text.len()])),
+        estimated: true,
+        ..Tokens::default()
+    }
+}
+
+pub(crate) fn estimate_input(texts: &[String]) -> Tokens {
+    Tokens { input: tokens_in(texts.iter().map(String::len)), estimated: true, ..Tokens::default() }
+}
+
+fn tokens_in(sizes: impl Iterator<Item = usize>) -> u64 {
+    sizes.sum::<usize>().div_ceil(BYTES_OF_A_TOKEN) as u64
+}

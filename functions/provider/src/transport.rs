@@ -1,0 +1,42 @@
+//! How a request reaches a vendor.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use oa_domain::limits::{MIB, MODEL_CALL};
+use oa_domain::model::{Failure, FailureKind};
+use oa_net::NetError;
+
+/// A stream wraps each token in a few hundred bytes, and the longest replies have 128,000 tokens.
+const REPLY_BYTES: usize = 64 * MIB;
+
+pub type Body = BoxStream<'static, Result<Bytes, Failure>>;
+
+#[async_trait]
+pub trait Transport: Send + Sync {
+    /// Sends the request once. Any status is a response. The transport bounds its time and size.
+    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Body>, Failure>;
+}
+
+#[async_trait]
+impl Transport for oa_net::Client {
+    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Body>, Failure> {
+        let (head, body) = request.into_parts();
+        let url = head.uri.to_string().parse().map_err(|error: url::ParseError| {
+            FailureKind::RequestRejected.because(format!("`baseUrl` cannot be used: {error}"))
+        })?;
+        let request = oa_net::Request::new(head.method, url).headers(head.headers).body(body);
+        let reply =
+            Self::send(self, request.timeout(MODEL_CALL).limit(REPLY_BYTES)).await.map_err(failure)?;
+        let (status, headers) = (reply.status(), reply.headers().clone());
+        let mut response = http::Response::new(reply.stream().map_err(failure).boxed());
+        (*response.status_mut(), *response.headers_mut()) = (status, headers);
+        Ok(response)
+    }
+}
+
+fn failure(error: NetError) -> Failure {
+    let kind = if error.is_transient() { FailureKind::Unavailable } else { FailureKind::RequestRejected };
+    kind.because(error.to_string())
+}

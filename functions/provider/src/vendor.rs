@@ -1,0 +1,107 @@
+//! What a provider kind does, and the built-in kinds.
+//!
+//! A built-in kind is a function that writes its vendor's request and one that reads an event of
+//! its reply into a [`turn::Turn`]. Sending, streaming and classifying failures are shared.
+
+mod anthropic;
+mod bedrock;
+mod chat;
+mod claude;
+mod failure;
+mod gemini;
+mod responses;
+mod schema;
+mod turn;
+mod wire;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use aws_credential_types::provider::SharedCredentialsProvider;
+use oa_domain::decision::{Answer, DecideRequest};
+use oa_domain::kinds::BuiltIn;
+use oa_domain::model::{Failure, FailureKind, Reply, Request};
+use oa_ports::Clock;
+
+use self::wire::Wire;
+use crate::Transport;
+use crate::account::Account;
+use crate::live::Live;
+
+/// The request has been fitted to the model. The caller prices the outcome and scrubs a failure.
+#[async_trait]
+pub(crate) trait Vendor: Send + Sync {
+    /// A reply whose tokens are all zero gets an estimate.
+    async fn complete(&self, account: &Account, request: &Request, live: &mut Live)
+    -> Result<Reply, Failure>;
+
+    async fn embed(&self, _account: &Account, _model: &str, _inputs: &[String]) -> Result<Vectors, Failure> {
+        Err(FailureKind::RequestRejected.because("its kind has no embedding models"))
+    }
+
+    async fn decide(&self, _account: &Account, _model: &str, _: &DecideRequest) -> Result<Answers, Failure> {
+        Err(FailureKind::RequestRejected.because("its kind has no decision models"))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Vectors {
+    pub vectors: Vec<Vec<f32>>,
+    pub input_tokens: u64,
+}
+
+impl Vectors {
+    pub fn check(self, inputs: usize) -> Result<Self, Failure> {
+        let width = self.vectors.first().map_or(0, Vec::len);
+        let is_sound =
+            |vector: &Vec<f32>| width > 0 && vector.len() == width && vector.iter().all(|x| x.is_finite());
+        let fault = if self.vectors.len() != inputs {
+            format!("the reply has {} vectors for {inputs} inputs", self.vectors.len())
+        } else if !self.vectors.iter().all(is_sound) {
+            "the reply's vectors are not lists of numbers of one length".into()
+        } else {
+            return Ok(self);
+        };
+        Err(FailureKind::RequestRejected.because(fault))
+    }
+}
+
+pub(crate) struct Answers {
+    pub answers: Vec<Answer>,
+    pub input_tokens: u64,
+}
+
+pub(crate) struct BuiltInVendors {
+    anthropic: anthropic::Anthropic,
+    responses: responses::Responses,
+    chat: chat::Chat,
+    bedrock: bedrock::Bedrock,
+    gemini: gemini::Gemini,
+}
+
+impl BuiltInVendors {
+    pub fn new(transport: Arc<dyn Transport>, clock: Arc<dyn Clock>) -> Self {
+        let wire = Wire { transport, clock };
+        Self {
+            anthropic: anthropic::Anthropic(wire.clone()),
+            responses: responses::Responses(wire.clone()),
+            chat: chat::Chat(wire.clone()),
+            bedrock: bedrock::Bedrock { wire: wire.clone(), role: None },
+            gemini: gemini::Gemini(wire),
+        }
+    }
+
+    pub fn set_role(&mut self, role: SharedCredentialsProvider) {
+        self.bedrock.role = Some(role);
+    }
+
+    pub fn get(&self, kind: BuiltIn) -> &dyn Vendor {
+        match kind {
+            BuiltIn::Anthropic => &self.anthropic,
+            BuiltIn::OpenAi => &self.responses,
+            BuiltIn::OpenAiCompatible => &self.chat,
+            BuiltIn::Bedrock => &self.bedrock,
+            BuiltIn::Gemini => &self.gemini,
+        }
+    }
+}
