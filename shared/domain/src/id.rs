@@ -4,12 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::as_text;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("not an id: expected `{0}` and 32 hexadecimal digits")]
+#[error("not an id: expected one that oa gave out, starting with `{0}`")]
 pub struct BadId(&'static str);
 
 macro_rules! id {
@@ -53,7 +52,6 @@ macro_rules! id {
 
 id!(TeamId, "team_");
 id!(RunId, "run_");
-id!(ApprovalId, "approval_");
 id!(
     /// An agent, server, skill, provider or anything else that a team names.
     ResourceId,
@@ -70,13 +68,32 @@ impl ResourceId {
     pub const HUB: Self = Self(0);
 }
 
-impl ApprovalId {
-    /// The same call always asks under the same id.
-    pub fn of(run: RunId, call: impl fmt::Display) -> Self {
-        let digest = Sha256::digest(format!("{run}/{call}"));
-        Self(digest.iter().take(16).fold(0, |bits, byte| bits << 8 | u128::from(*byte)))
+/// Holds its run's id, so that finding an approval needs no index.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ApprovalId {
+    pub run: RunId,
+    pub number: u32,
+}
+
+impl fmt::Display for ApprovalId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "approval_{:032x}_{}", self.run.0, self.number)
     }
 }
+
+impl FromStr for ApprovalId {
+    type Err = BadId;
+
+    fn from_str(text: &str) -> Result<Self, BadId> {
+        let parsed = || {
+            let (run, number) = text.strip_prefix("approval_")?.split_once('_')?;
+            Some(Self { run: format!("run_{run}").parse().ok()?, number: number.parse().ok()? })
+        };
+        parsed().ok_or(BadId("approval_"))
+    }
+}
+
+as_text!(ApprovalId, {"type": "string", "pattern": "^approval_[0-9a-f]{32}_[0-9]{1,9}$"});
 
 /// A run is only ever addressed through the team that owns it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

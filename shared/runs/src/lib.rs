@@ -1,1 +1,85 @@
 //! The one way to start, append to, finish and wake a run.
+//!
+//! Every change is a record, put on the condition that its number is free, in one transaction with
+//! the indexes that it affects. Whoever loses that race reads again and decides again. The messages
+//! that a record makes owed are sent after it, and the run's live item outlasts them, so that
+//! [`Runs::sweep`] and [`Runs::recover`] can send whatever a crash kept back.
+
+mod approvals;
+mod commit;
+mod control;
+mod follow;
+mod indexes;
+mod list;
+mod load;
+mod recovery;
+mod retention;
+mod send;
+mod start;
+mod warm;
+
+use std::sync::Arc;
+
+use oa_domain::{Problem, RunRef};
+use oa_journal::{History, Illegal, State};
+use oa_ports::{PortError, Ports, Retry};
+use oa_store::{Store, StoreError};
+
+pub use commit::Change;
+pub use follow::{Events, Position};
+pub use list::{Filter, Root};
+pub use oa_store::Page;
+pub use start::Start;
+use warm::Warm;
+
+#[derive(Clone)]
+pub struct Runs {
+    store: Store,
+    ports: Ports,
+    states: Arc<Warm<State>>,
+    histories: Arc<Warm<History>>,
+}
+
+impl Runs {
+    pub fn new(store: Store, ports: Ports) -> Self {
+        Self { store, ports, states: Arc::default(), histories: Arc::default() }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunsError {
+    #[error(transparent)]
+    Refused(#[from] Problem),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl From<PortError> for RunsError {
+    fn from(error: PortError) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+impl From<RunsError> for Retry {
+    fn from(error: RunsError) -> Self {
+        match error {
+            RunsError::Refused(problem) => Self::Failed(problem.detail),
+            RunsError::Store(error) => error.into(),
+        }
+    }
+}
+
+fn corrupt(run: RunRef, cause: impl ToString) -> StoreError {
+    StoreError::Corrupt { key: format!("the journal of {}", run.id), cause: cause.to_string() }
+}
+
+fn illegal(run: RunRef) -> impl Fn(Illegal) -> StoreError {
+    move |cause| corrupt(run, cause)
+}
+
+/// Lost races that one operation sits through. Each means that another writer got on.
+const RACES: u32 = 200;
+
+fn contended() -> RunsError {
+    oa_domain::ProblemCode::Unavailable.because("too many writes at once; try again").into()
+}

@@ -1,1 +1,130 @@
-//! Runs' journals and the indexes over them.
+//! Runs' journals and the indexes over them. Only `oa-runs` writes these.
+
+use oa_domain::run::Run;
+use oa_domain::tool::sha256_hex;
+use oa_domain::{ResourceId, RunId, RunRef, TeamId, Timestamp};
+use oa_journal::Record;
+use serde::{Deserialize, Serialize};
+
+use crate::outbox::Handled;
+use crate::{Key, Partition, Store, StoreError};
+
+const LIVE_SHARDS: u128 = 16;
+const PAGE: usize = 500;
+
+/// One item of a journal.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stored {
+    Inline(Record),
+    /// The name of the run's blob that holds a record too large for an item.
+    Spilled(String),
+}
+
+/// A run's row in its team's list, as of its last change of status.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub run: Run,
+    /// The sort keys of the run's thread and idempotency key, which retention removes with it.
+    pub claims: Vec<String>,
+    pub handled: Option<Handled>,
+}
+
+/// Stands from a run's creation until its last messages are out.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Live {
+    pub run: RunRef,
+    /// The sweep leaves it alone until then.
+    pub due: Timestamp,
+    /// Whether it counts against `max_live_runs`: a root run that has not finished.
+    pub counts: bool,
+}
+
+/// Something that only one run can hold. Its item holds that run's id.
+#[derive(Debug, Clone, Copy)]
+pub enum Claim<'a> {
+    IdempotencyKey(&'a str),
+    Thread(ResourceId, &'a str),
+    Successor(RunId),
+    /// Taken in turn by the starts of a team that has a `max_live_runs`, so that each counts the others.
+    Admission,
+}
+
+impl Claim<'_> {
+    pub fn key(self, team: TeamId) -> Key {
+        claims(team).key(match self {
+            Self::IdempotencyKey(key) => format!("key#{}", sha256_hex(key)),
+            Self::Thread(agent, thread) => format!("thread#{agent}#{}", sha256_hex(thread)),
+            Self::Successor(run) => format!("successor#{run}"),
+            Self::Admission => "admission".into(),
+        })
+    }
+}
+
+pub fn claims(team: TeamId) -> Partition {
+    Partition::of_team("CLAIM", team)
+}
+
+pub fn journal(run: RunRef) -> Partition {
+    Partition::of_team("JOURNAL", run.team).within(run.id)
+}
+
+pub fn record_key(run: RunRef, number: u64) -> Key {
+    journal(run).key(format_args!("{number:010}"))
+}
+
+/// Holds a [`Row`] under each run's id.
+pub fn list(team: TeamId) -> Partition {
+    Partition::of_team("RUN", team)
+}
+
+/// Holds, under its id, the id of each run that has an approval of its own pending.
+pub fn asking(team: TeamId) -> Partition {
+    Partition::of_team("ASKING", team)
+}
+
+/// Holds a seat for each run of a tree.
+pub fn tree(root: RunRef) -> Partition {
+    Partition::of_team("TREE", root.team).within(root.id)
+}
+
+pub fn seat_key(root: RunRef, seat: u32) -> Key {
+    tree(root).key(format_args!("{seat:03}"))
+}
+
+pub fn live_shards() -> impl Iterator<Item = Partition> {
+    (0..LIVE_SHARDS).map(|shard| Partition::global("LIVE").within(shard))
+}
+
+pub fn live_key(run: RunRef) -> Key {
+    live_shard(run.team).key(format_args!("{}#{}", run.team, run.id))
+}
+
+fn live_shard(team: TeamId) -> Partition {
+    Partition::global("LIVE").within(team.0 % LIVE_SHARDS)
+}
+
+impl Store {
+    pub async fn live_runs(&self, team: TeamId) -> Result<Vec<Live>, StoreError> {
+        let (mut live, mut after) = (Vec::new(), Some(team.to_string()));
+        while after.is_some() {
+            let page = self.page::<Live>(live_shard(team).query().after(after).limit(PAGE)).await?;
+            after = page.next.filter(|last| last.starts_with(&team.to_string()));
+            live.extend(page.items.iter().map(|item| item.value).filter(|live| live.run.team == team));
+        }
+        Ok(live)
+    }
+
+    /// What the team's runs that are still kept have taught the graph, oldest first.
+    pub async fn handled_runs(&self, team: TeamId) -> Result<Vec<Handled>, StoreError> {
+        let (mut handled, mut after) = (Vec::new(), None);
+        loop {
+            let page = self.page::<Row>(list(team).query().after(after).limit(PAGE)).await?;
+            handled.extend(page.items.into_iter().filter_map(|item| item.value.handled));
+            after = page.next;
+            if after.is_none() {
+                return Ok(handled);
+            }
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! A tool call's life, the same whether a model, a plan or a script asked for it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use oa_domain::model::{Media, ModelName};
+use oa_domain::usage::Usage;
+use oa_domain::{ApprovalId, Bound, Nonce, RunId, Timestamp, limits};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Where a call stands in its run. Vendors' ids can be missing or repeated, so they identify nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "[u32; 3]", into = "[u32; 3]")]
+pub struct CallId {
+    pub turn: u32,
+    /// From 1.
+    pub position: u32,
+    /// From 1 for the calls that a plan or a script makes, and 0 for the model's own.
+    pub part: u32,
+}
+
+impl CallId {
+    pub fn is_part(self) -> bool {
+        self.part > 0
+    }
+
+    pub fn with_part(self, part: u32) -> Self {
+        Self { part, ..self }
+    }
+}
+
+impl From<[u32; 3]> for CallId {
+    fn from([turn, position, part]: [u32; 3]) -> Self {
+        Self { turn, position, part }
+    }
+}
+
+impl From<CallId> for [u32; 3] {
+    fn from(id: CallId) -> Self {
+        [id.turn, id.position, id.part]
+    }
+}
+
+impl fmt::Display for CallId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.turn, self.position)?;
+        if self.is_part() { write!(f, ".{}", self.part) } else { Ok(()) }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Call {
+    pub tool: Arc<str>,
+    pub arguments: Arc<Value>,
+    /// The id under which the model expects the result. Empty for a part.
+    pub reply_id: Arc<str>,
+    pub phase: Phase,
+    pub approval: Option<ApprovalId>,
+    /// How often a plan or script has opened parts; for a part, which of those times opened it.
+    pub round: u32,
+    /// Intents written in this round.
+    pub tries: u32,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Phase {
+    /// The engine has yet to act on it, or on the decision about it.
+    Open,
+    Asked,
+    Intended(Intent),
+    Delegated {
+        child: RunId,
+        /// The child can do nothing until a person decides.
+        waiting: bool,
+    },
+    /// It waits for its parts.
+    Expanded,
+    Ended(Arc<Outcome>),
+}
+
+/// The right of one invocation to make a call, once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Intent {
+    pub holder: Nonce,
+    pub at: Timestamp,
+    pub repeatable: bool,
+}
+
+impl Intent {
+    const SLACK: Duration = Duration::from_secs(30);
+
+    /// A holder that was stalled past this must not make the call: it could outlast the deadline.
+    pub fn start_by(&self) -> Timestamp {
+        self.at + Self::SLACK
+    }
+
+    /// After this the call is certainly over, so a missing result is lost and not late.
+    pub fn deadline(&self) -> Timestamp {
+        self.start_by() + limits::TOOL_CALL + Self::SLACK
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    /// What the model is given.
+    pub text: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_error: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<Media>,
+    /// The run's blob with the whole text, when `text` is only its start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stored: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spent: Option<Spent>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub used: Option<Used>,
+}
+
+impl Outcome {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::text(text) }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Spent {
+    /// By the run itself, on a decision.
+    Model(ModelName, Usage),
+    /// By a child and its descendants.
+    Tree(Usage),
+}
+
+/// What served a call. Those that served well are what a finished run teaches the graph.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Used {
+    Tool(Bound, String),
+    Skill(Bound),
+    Agent(Bound),
+}
+
+impl Call {
+    pub(crate) fn open(tool: &str, arguments: Arc<Value>, reply_id: &str, round: u32) -> Self {
+        let (tool, reply_id) = (tool.into(), reply_id.into());
+        Self { tool, arguments, reply_id, phase: Phase::Open, approval: None, round, tries: 0 }
+    }
+
+    pub fn outcome(&self) -> Option<&Arc<Outcome>> {
+        match &self.phase {
+            Phase::Ended(outcome) => Some(outcome),
+            _ => None,
+        }
+    }
+}

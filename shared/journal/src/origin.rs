@@ -1,0 +1,84 @@
+//! What is fixed when a run is created.
+
+use oa_domain::agent::{Agent, AgentRequest, Bindings};
+use oa_domain::model::Media;
+use oa_domain::usage::Usage;
+use oa_domain::{Bound, Name, ResourceId, RunId};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub agent_id: ResourceId,
+    pub agent_version: u32,
+    /// A copy, so that the run outlives changes to its agent.
+    pub definition: AgentRequest,
+    pub bindings: Bindings,
+    pub input: String,
+    pub media: Vec<Media>,
+    pub thread: Option<String>,
+    pub stream: bool,
+    /// From the root down to the parent.
+    pub ancestors: Vec<Ancestor>,
+    /// Numbers the runs of a tree. The root has 0.
+    pub seat: u32,
+    pub follows: Option<Predecessor>,
+    pub trigger: Option<Name>,
+    pub started_by: String,
+    pub idempotency_key: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ancestor {
+    pub run: RunId,
+    pub tree_token_budget: u64,
+}
+
+/// One run of a tree, and what it has spent itself.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Seat {
+    /// From the root down to the run.
+    pub lineage: Vec<RunId>,
+    pub usage: Usage,
+}
+
+/// The run whose conversation this one takes over.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Predecessor {
+    Thread(RunId),
+    Retry(RunId),
+}
+
+impl Origin {
+    /// A root run with nothing but its input.
+    pub fn new(agent_id: ResourceId, agent: Agent, input: String, started_by: String) -> Self {
+        Self {
+            agent_id,
+            agent_version: agent.version,
+            definition: agent.definition,
+            bindings: agent.bindings,
+            input,
+            media: Vec::new(),
+            thread: None,
+            stream: false,
+            ancestors: Vec::new(),
+            seat: 0,
+            follows: None,
+            trigger: None,
+            started_by,
+            idempotency_key: None,
+        }
+    }
+
+    pub fn agent(&self) -> Bound {
+        Bound { id: self.agent_id, name: self.definition.name.clone() }
+    }
+
+    pub fn parent(&self) -> Option<RunId> {
+        self.ancestors.last().map(|parent| parent.run)
+    }
+
+    pub fn depth(&self) -> u32 {
+        self.ancestors.len() as u32
+    }
+}

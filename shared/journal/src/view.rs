@@ -1,0 +1,57 @@
+//! A run as callers see it.
+
+use oa_domain::run::{Run, RunError};
+
+use crate::{Ending, Predecessor, State};
+
+impl State {
+    pub fn output(&self) -> Option<&str> {
+        match self.ending()? {
+            Ending::Succeeded { output, .. } => Some(output),
+            _ => None,
+        }
+    }
+
+    pub fn error(&self) -> Option<&RunError> {
+        match self.ending()? {
+            Ending::Failed(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    pub fn view(&self) -> Run {
+        let origin = &self.origin;
+        Run {
+            id: self.run.id,
+            agent: origin.definition.name.clone(),
+            agent_version: origin.agent_version,
+            thread: origin.thread.clone(),
+            parent: origin.parent(),
+            root: self.root(),
+            depth: origin.depth(),
+            status: self.status(),
+            input: origin.input.clone(),
+            output: self.output().map(Into::into),
+            output_json: match self.ending() {
+                Some(Ending::Succeeded { output, fits_schema: true }) => serde_json::from_str(output).ok(),
+                _ => None,
+            },
+            error: self.error().cloned(),
+            steps: self.steps,
+            usage: self.usage(),
+            tree_usage: self.tree_usage(),
+            unread_messages: self.inbox.iter().map(ToString::to_string).collect(),
+            pending_approvals: self.pending_approvals().cloned().collect(),
+            trigger: origin.trigger.clone(),
+            retry_of: match origin.follows {
+                Some(Predecessor::Retry(failed)) => Some(failed),
+                _ => None,
+            },
+            started_by: origin.started_by.clone(),
+            created_at: self.created_at,
+            started_at: self.started_at,
+            finished_at: self.finished.as_ref().map(|(at, _)| *at),
+            abridged: false,
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Finding and deciding approvals.
+
+use std::sync::Arc;
+
+use oa_domain::limits::{KIB, MIB};
+use oa_domain::run::{Approval, ApprovalStatus};
+use oa_domain::{ApprovalId, Problem, ProblemCode, RunId, RunRef, TeamId};
+use oa_journal::{Entry, State};
+use oa_store::{Page, runs};
+
+use crate::list::bad_cursor;
+use crate::{Runs, RunsError};
+
+impl Runs {
+    /// The pending ones, from the oldest run on.
+    pub async fn approvals(
+        &self,
+        team: TeamId,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<Approval>, RunsError> {
+        let cursor: Option<ApprovalId> = cursor.map(str::parse).transpose().map_err(|_| bad_cursor())?;
+        // The cursor's own run may have more.
+        let after = cursor.map(|cursor| RunId(cursor.run.0.saturating_sub(1)));
+        let asking =
+            self.store.all::<RunId>(runs::asking(team).query().after(after).limit(limit + 2)).await?;
+        let (mut items, mut bytes) = (Vec::<Approval>::new(), 0);
+        for run in asking {
+            let Some(state) = self.load(RunRef { team, id: run.value }).await? else { continue };
+            for approval in state.own_pending_approvals().filter(|approval| Some(approval.id) > cursor) {
+                bytes += approval.arguments.to_string().len();
+                if let Some(last) = items.last().filter(|_| items.len() >= limit || bytes > 4 * MIB) {
+                    return Ok(Page { next: Some(last.id.to_string()), items });
+                }
+                items.push(approval.clone());
+            }
+        }
+        Ok(Page { items, next: None })
+    }
+
+    pub async fn approval(&self, team: TeamId, id: ApprovalId) -> Result<Approval, RunsError> {
+        let state = self.load(RunRef { team, id: id.run }).await?;
+        let approval = state.as_ref().and_then(|state| state.approvals.get(&id));
+        Ok(approval
+            .map(|approval| Approval::clone(approval))
+            .ok_or_else(|| Problem::not_found("approval", id))?)
+    }
+
+    pub async fn decide(
+        &self,
+        team: TeamId,
+        id: ApprovalId,
+        approve: bool,
+        reason: Option<String>,
+        by: String,
+    ) -> Result<Approval, RunsError> {
+        Problem::check_size("`reason`", reason.as_ref().map_or(0, String::len), 16 * KIB)?;
+        let asked = self.approval(team, id).await?;
+        let status = if approve { ApprovalStatus::Approved } else { ApprovalStatus::Denied };
+        let decided = self.append(RunRef { team, id: id.run }, |state| {
+            let current = match state.approvals.get(&id).map_or(asked.status, |approval| approval.status) {
+                ApprovalStatus::Pending if self.ports.clock.now() >= asked.expires_at => {
+                    ApprovalStatus::Expired
+                }
+                current => current,
+            };
+            match state.calls.iter().find(|(_, call)| call.approval == Some(id)) {
+                Some((call, _)) if current == ApprovalStatus::Pending => Ok(Some(Entry::Decided {
+                    call: *call,
+                    status,
+                    by: Some(by.clone()),
+                    reason: reason.clone(),
+                })),
+                _ => Err(ProblemCode::AlreadyDecided.because(format!("{id} is already {current}")).into()),
+            }
+        });
+        if let Err(error) = self.relay_up(decided.await?).await {
+            tracing::warn!(%team, run = %id.run, %error, "a decision is left to the worker to relay");
+        }
+        Ok(Approval { status, decided_by: Some(by), reason, ..asked })
+    }
+
+    /// The worker would do this too, but the decider must not find the root still `waiting`.
+    async fn relay_up(&self, mut child: Arc<State>) -> Result<(), RunsError> {
+        while let Some(parent) = child.origin.parent() {
+            child = self.append(child.run.sibling(parent), |parent| Ok(parent.relay(&child))).await?;
+        }
+        Ok(())
+    }
+}

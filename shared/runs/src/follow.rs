@@ -1,0 +1,104 @@
+//! Waiting for a run to change.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::future::{Either, select};
+use oa_domain::event::{Delta, Event};
+use oa_domain::limits::MIB;
+use oa_domain::run::{Run, Status};
+use oa_domain::{Problem, RunRef};
+use oa_journal::History;
+
+use crate::{Runs, RunsError};
+
+/// Keeps a page within what a function can return.
+const PAGE_BYTES: usize = 2 * MIB;
+const PAGE_EVENTS: usize = 1_000;
+
+/// How much of the live text a follower has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Position {
+    pub request: u32,
+    pub offset: usize,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Events {
+    pub events: Vec<Event>,
+    /// Text written after the last of `events`.
+    pub deltas: Vec<Delta>,
+    /// Nothing will follow.
+    pub finished: bool,
+}
+
+impl Runs {
+    /// The run once it has ended or needs a person, or as it is after `patience`.
+    pub async fn wait(&self, run: RunRef, patience: Duration) -> Result<Run, RunsError> {
+        let settled = |state: &std::sync::Arc<oa_journal::State>| {
+            state.is_finished() || state.status() == Status::Waiting
+        };
+        let state = self.watch(run, patience, || self.require(run), settled).await?;
+        Ok(self.view(&state).await?)
+    }
+
+    /// The events after `after`, as soon as there are any. Live text comes only to those who give a position.
+    pub async fn events(
+        &self,
+        run: RunRef,
+        after: u64,
+        live: Option<Position>,
+        patience: Duration,
+    ) -> Result<Events, RunsError> {
+        let has_news = |page: &Events| page.finished || !page.events.is_empty() || !page.deltas.is_empty();
+        self.watch(run, patience, || self.read_events(run, after, live), has_news).await
+    }
+
+    async fn watch<T, F: Future<Output = Result<T, RunsError>>>(
+        &self,
+        run: RunRef,
+        patience: Duration,
+        read: impl Fn() -> F,
+        is_enough: impl Fn(&T) -> bool,
+    ) -> Result<T, RunsError> {
+        let mut watch = self.ports.feed.watch(run);
+        let mut timeout = pin!(self.ports.clock.sleep(patience));
+        loop {
+            let seen = read().await?;
+            if is_enough(&seen) || patience.is_zero() {
+                return Ok(seen);
+            }
+            if let Either::Left(_) = select(&mut timeout, watch.changed()).await {
+                return Ok(seen);
+            }
+        }
+    }
+
+    async fn read_events(
+        &self,
+        run: RunRef,
+        after: u64,
+        live: Option<Position>,
+    ) -> Result<Events, RunsError> {
+        let history =
+            self.fold(&self.histories, run).await?.ok_or_else(|| Problem::not_found("run", run.id))?;
+        let History { state, events: all } = &*history;
+        let unseen = usize::try_from(after).ok().and_then(|after| all.get(after..)).unwrap_or_default();
+        let (mut events, mut bytes) = (Vec::new(), 0);
+        for event in unseen.iter().take(PAGE_EVENTS) {
+            bytes += serde_json::to_vec(event).map_or(0, |json| json.len());
+            if bytes > PAGE_BYTES && !events.is_empty() {
+                break;
+            }
+            events.push(Event::clone(event));
+        }
+        let caught_up = events.len() == unseen.len();
+        let deltas = match (live, state.outstanding_request()) {
+            (Some(has), Some(request)) if caught_up && state.origin.stream => {
+                self.ports.feed.read(run, request, if has.request == request { has.offset } else { 0 }).await
+            }
+            _ => Vec::new(),
+        };
+        Ok(Events { events, deltas, finished: caught_up && state.is_finished() })
+    }
+}

@@ -1,0 +1,127 @@
+//! Lists of runs.
+
+use std::str::FromStr;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use oa_domain::run::{Run, Status};
+use oa_domain::{BadId, Name, Problem, RunId, RunRef, TeamId, Timestamp};
+use oa_store::runs::{self, Row};
+use oa_store::{Page, StoreError};
+
+use crate::indexes::abridged;
+use crate::{Runs, RunsError};
+
+/// A filter that matches little ends its page after this many rows, with a cursor to go on from.
+const ROWS_SEARCHED: usize = 5_000;
+const ROWS_AT_ONCE: usize = 500;
+const READS_AT_ONCE: usize = 16;
+
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    pub agent: Option<Name>,
+    pub status: Option<Status>,
+    pub trigger: Option<Name>,
+    pub thread: Option<String>,
+    pub root: Option<Root>,
+    pub since: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Root {
+    /// Only root runs, or only children.
+    Is(bool),
+    /// The runs of one tree.
+    Of(RunId),
+}
+
+impl FromStr for Root {
+    type Err = BadId;
+
+    fn from_str(text: &str) -> Result<Self, BadId> {
+        text.parse().map(Self::Is).or_else(|_| text.parse().map(Self::Of))
+    }
+}
+
+impl Filter {
+    fn admits(&self, run: &Run) -> bool {
+        self.agent.as_ref().is_none_or(|agent| agent.is(&run.agent))
+            && self.status.is_none_or(|status| status == run.status)
+            && self.trigger.as_ref().is_none_or(|wanted| run.trigger.as_ref().is_some_and(|t| wanted.is(t)))
+            && (self.thread.is_none() || self.thread == run.thread)
+            && self
+                .root
+                .is_none_or(|root| root == Root::Is(run.parent.is_none()) || root == Root::Of(run.root))
+    }
+
+    /// Whether neither this run nor any older one can match.
+    fn ends_at(&self, run: &Run) -> bool {
+        self.since.is_some_and(|since| run.created_at < since)
+            || matches!(self.root, Some(Root::Of(root)) if run.id < root)
+    }
+}
+
+impl Runs {
+    /// Newest first.
+    pub async fn list(
+        &self,
+        team: TeamId,
+        filter: &Filter,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<Run>, RunsError> {
+        let mut after: Option<RunId> = cursor.map(str::parse).transpose().map_err(|_| bad_cursor())?;
+        let (mut found, mut searched, mut batch) = (Vec::new(), 0, limit.saturating_add(1));
+        let more = 'search: loop {
+            let rows = self
+                .store
+                .all::<Row>(runs::list(team).query().descending().after(after).limit(batch))
+                .await?;
+            let is_last_page = rows.len() < batch;
+            searched += rows.len();
+            for run in rows.into_iter().map(|row| row.value.run) {
+                let admitted = filter.admits(&run);
+                if filter.ends_at(&run) || (admitted && found.len() >= limit) {
+                    break 'search !filter.ends_at(&run);
+                }
+                after = Some(run.id);
+                found.extend(admitted.then_some(run));
+            }
+            if is_last_page || searched >= ROWS_SEARCHED {
+                break !is_last_page;
+            }
+            batch = ROWS_AT_ONCE;
+        };
+        let current = stream::iter(found).map(|run| self.refreshed(team, run)).buffered(READS_AT_ONCE);
+        let mut items: Vec<Run> = current.try_collect().await?;
+        items.retain(|run| filter.admits(run));
+        Ok(Page { items, next: after.filter(|_| more).map(|id| id.to_string()) })
+    }
+
+    /// In the order of their delegation.
+    pub async fn children(&self, run: RunRef) -> Result<Vec<Run>, RunsError> {
+        let children = self.require(run).await?.children.clone();
+        let rows = stream::iter(children).map(|child| async move {
+            match self.store.get::<Row>(&runs::list(run.team).key(child)).await? {
+                Some(row) => self.refreshed(run.team, row.value.run).await.map(Some),
+                None => Ok(None),
+            }
+        });
+        let rows: Vec<_> = rows.buffered(READS_AT_ONCE).try_collect().await?;
+        Ok(rows.into_iter().flatten().collect())
+    }
+
+    /// A row changes only with the status, so a live run's steps and spend come from its journal.
+    async fn refreshed(&self, team: TeamId, row: Run) -> Result<Run, StoreError> {
+        if row.status.is_finished() {
+            return Ok(row);
+        }
+        match self.load(RunRef { team, id: row.id }).await? {
+            Some(state) => self.view(&state).await.map(abridged),
+            None => Ok(row),
+        }
+    }
+}
+
+pub(crate) fn bad_cursor() -> Problem {
+    Problem::invalid("`cursor` is not one that this list gave; pass `next_cursor` as it came")
+}

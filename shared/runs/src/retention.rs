@@ -1,0 +1,84 @@
+//! Deleting runs. Interrupted, any of this can be run again: a run's row is the last to go.
+
+use oa_domain::team::Team;
+use oa_domain::{RunId, RunRef, TeamId};
+use oa_ports::BlobKey;
+use oa_store::runs::{self, Claim, Row};
+use oa_store::{Expect, StoreError, Write};
+
+use crate::{Runs, RunsError};
+
+const ROWS_AT_ONCE: usize = 100;
+/// Bounds one pass; the next takes up the rest.
+const EXPIRED_IN_A_PASS: usize = 1_000;
+
+impl Runs {
+    /// Deletes the runs that ended longer ago than the team keeps them. Gives how many.
+    pub async fn expire(&self, team: &Team) -> Result<usize, RunsError> {
+        let now = self.ports.clock.now();
+        let is_old = |at| now.since(at) > team.settings.retention();
+        // Most passes find nothing, and should read one row to learn that.
+        let (mut expired, mut after, mut batch) = (0, None, 1);
+        loop {
+            let page = self.store.page::<Row>(runs::list(team.id).query().after(after).limit(batch)).await?;
+            for row in page.items.iter().map(|item| &item.value) {
+                if !is_old(row.run.created_at) || expired >= EXPIRED_IN_A_PASS {
+                    return Ok(expired);
+                }
+                if row.run.finished_at.is_some_and(is_old) && !self.tree_is_live(team.id, row).await? {
+                    self.delete(team.id, row).await?;
+                    expired += 1;
+                }
+            }
+            (after, batch) = (page.next, ROWS_AT_ONCE);
+            if after.is_none() {
+                return Ok(expired);
+            }
+        }
+    }
+
+    /// Deletes every run of a team that has been deleted.
+    pub async fn purge(&self, team: TeamId) -> Result<(), RunsError> {
+        loop {
+            let rows = self.store.all::<Row>(runs::list(team).query().limit(ROWS_AT_ONCE)).await?;
+            if rows.is_empty() {
+                break;
+            }
+            for row in rows {
+                self.delete(team, &row.value).await?;
+            }
+        }
+        self.store.delete_all(runs::asking(team).query()).await?;
+        Ok(self.store.delete_all(runs::claims(team).query()).await?)
+    }
+
+    /// A parent may yet read a child that has ended.
+    async fn tree_is_live(&self, team: TeamId, row: &Row) -> Result<bool, StoreError> {
+        if row.run.parent.is_none() {
+            return Ok(false);
+        }
+        let root = self.store.get::<Row>(&runs::list(team).key(row.run.root)).await?;
+        Ok(root.is_some_and(|root| !root.value.run.status.is_finished()))
+    }
+
+    async fn delete(&self, team: TeamId, row: &Row) -> Result<(), StoreError> {
+        let run = RunRef { team, id: row.run.id };
+        for sort in &row.claims {
+            let key = runs::claims(team).key(sort);
+            if let Some(held) = self.store.get::<RunId>(&key).await?.filter(|held| held.value == run.id) {
+                match self.store.commit(Write::new().delete(key, Expect::Revision(held.revision))).await {
+                    Ok(_) | Err(StoreError::Refused) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        self.store.delete_all(runs::journal(run).query()).await?;
+        self.store.delete_all(runs::tree(run).query()).await?;
+        self.ports.blobs.delete_under(&BlobKey::run(run)).await?;
+        let mut write = Write::new();
+        for key in [Claim::Successor(run.id).key(team), runs::live_key(run), runs::list(team).key(run.id)] {
+            write.delete(key, Expect::Anything);
+        }
+        self.store.commit(&write).await.map(drop)
+    }
+}
