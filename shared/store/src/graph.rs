@@ -55,4 +55,9 @@ impl Store {
     pub async fn graph_head(&self, team: TeamId) -> Result<Option<Item<Head>>, StoreError> {
         self.get(&key(team)).await
     }
+
+    /// The shards go with the team's other blobs.
+    pub async fn purge_graph(&self, team: TeamId) -> Result<(), StoreError> {
+        self.delete_all(partition(team).query()).await
+    }
 }
