@@ -95,10 +95,12 @@ impl Ledger<'_> {
         self.store.note_change(&mut self.write, self.team, change)
     }
 
-    /// Refused when another ledger of the team was committed since this one was opened.
-    pub async fn commit(mut self) -> Result<(), StoreError> {
+    /// Refused when another ledger of the team was committed since this one was opened or last
+    /// committed. It stays open for further changes.
+    pub async fn commit(&mut self) -> Result<(), StoreError> {
         self.write.put(ledger(self.team).key("ledger"), &self.tally, self.opened)?;
-        self.store.commit(&self.write).await.map(drop)
+        self.opened = Expect::Revision(self.store.commit(&std::mem::take(&mut self.write)).await?);
+        Ok(())
     }
 }
 

@@ -9,7 +9,9 @@ use oa_domain::tool::McpServer;
 use oa_domain::{Name, TeamId, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Expect, Item, Key, Partition, Resource, Store, StoreError, Write, agents, outbox, usage};
+use crate::{
+    Expect, Item, Key, Partition, Resource, Store, StoreError, Write, agents, alerts, graph, outbox, usage,
+};
 
 /// A team's row in the directory of names.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -76,7 +78,7 @@ impl Store {
         Ok(self.all(deleted().query()).await?.into_iter().map(|item| item.value).collect())
     }
 
-    /// Deletes a deleted team's members, definitions, usage and outbox. Interrupted, it can be run again.
+    /// Deletes a deleted team's members, definitions, alerts, usage and graph. Interrupted, it can be run again.
     pub async fn purge_team(&self, team: TeamId) -> Result<(), StoreError> {
         self.purge_members(team).await?;
         let definitions = [
@@ -93,6 +95,8 @@ impl Store {
             usage::daily,
             usage::monthly,
             outbox::partition,
+            alerts::partition,
+            graph::partition,
         ];
         for partition in definitions.into_iter().chain(records) {
             self.delete_all(partition(team).query()).await?;

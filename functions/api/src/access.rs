@@ -1,0 +1,178 @@
+//! Who is calling, and whether they may. Nothing here is cached, so a revoked token ends at once.
+
+use async_trait::async_trait;
+use axum::extract::FromRequestParts;
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+use http::request::Parts;
+use oa_domain::team::{Permission, Role, Team};
+use oa_domain::text::clip;
+use oa_domain::tool::sha256_hex;
+use oa_domain::{Name, Problem, ProblemCode};
+use oa_ports::PortError;
+use secrecy::{ExposeSecret, SecretString};
+use subtle::ConstantTimeEq;
+
+use crate::Api;
+use crate::error::{ApiError, Result};
+use crate::extract::path_parameters;
+
+/// What the operator is called in `started_by` and the like. No member can have the name.
+pub const OPERATOR: &str = "operator";
+
+#[async_trait]
+pub trait OperatorToken: Send + Sync {
+    /// The tokens that are the operator's now. It is asked on every request.
+    async fn accepted(&self) -> Result<Vec<SecretString>, PortError>;
+}
+
+#[async_trait]
+impl OperatorToken for SecretString {
+    async fn accepted(&self) -> Result<Vec<SecretString>, PortError> {
+        Ok(vec![self.clone()])
+    }
+}
+
+/// Who may call a route. The operator may call them all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Public,
+    /// Anyone in the team that the path names, or in any team where it names none.
+    Member,
+    Needs(Permission),
+    Operator,
+}
+
+/// Whose the token is.
+#[derive(Debug, Clone)]
+pub enum Identity {
+    Operator,
+    Member { team: Box<Team>, name: Name, role: Role },
+}
+
+/// Someone who was let into the team that the path names.
+#[derive(Debug, Clone)]
+pub struct Caller {
+    pub team: Team,
+    pub name: String,
+    /// None for the operator.
+    role: Option<Role>,
+}
+
+impl Caller {
+    pub fn is_operator(&self) -> bool {
+        self.role.is_none()
+    }
+
+    pub fn require(&self, permission: Permission) -> Result<(), Problem> {
+        let least = permission.least_role();
+        match self.role.filter(|role| *role < least) {
+            None => Ok(()),
+            Some(role) => Err(ProblemCode::Forbidden.because(format!(
+                "this needs the permission `{permission}`, which comes with the role `{least}`; yours is `{role}`"
+            ))),
+        }
+    }
+}
+
+/// The team that the path names, on a public route that checks its caller in its own way.
+pub struct PathTeam(pub Team);
+
+impl Api {
+    /// Leaves the [`Identity`] and the [`Caller`] in the request, for its handler.
+    pub(crate) async fn admit(&self, access: Access, request: &mut Parts) -> Result<()> {
+        if access == Access::Public {
+            return Ok(());
+        }
+        let identity = self.identify(&request.headers).await?;
+        if let Some(named) = team_in_path(request).await? {
+            let caller = match &identity {
+                Identity::Operator => {
+                    Caller { team: self.team_called(&named).await?, name: OPERATOR.into(), role: None }
+                }
+                Identity::Member { team, name, role } if team.name.is(&named) => {
+                    Caller { team: (**team).clone(), name: name.to_string(), role: Some(*role) }
+                }
+                Identity::Member { .. } => return Err(no_team(&named)),
+            };
+            if let Access::Needs(permission) = access {
+                caller.require(permission)?;
+            }
+            request.extensions.insert(caller);
+        }
+        if access == Access::Operator && !matches!(identity, Identity::Operator) {
+            return Err(ProblemCode::Forbidden.because("this needs the operator's token").into());
+        }
+        request.extensions.insert(identity);
+        Ok(())
+    }
+
+    async fn identify(&self, headers: &HeaderMap) -> Result<Identity> {
+        let refuse = |detail| ApiError::from(ProblemCode::Unauthenticated.because(detail));
+        let token =
+            bearer_token(headers).ok_or_else(|| refuse("send a token as `Authorization: Bearer TOKEN`"))?;
+        let digest = sha256_hex(token);
+        let is_token = |known: &SecretString| {
+            sha256_hex(known.expose_secret()).as_bytes().ct_eq(digest.as_bytes()).into()
+        };
+        if self.operator.accepted().await?.iter().any(is_token) {
+            return Ok(Identity::Operator);
+        }
+        if let Some(bearer) = self.store.bearer(&digest).await?
+            && let Some(team) = self.store.team(bearer.team).await?
+        {
+            return Ok(Identity::Member { team: Box::new(team.value), name: bearer.name, role: bearer.role });
+        }
+        Err(refuse(
+            "the token is not known; if it was rotated or removed, ask the team's admin for a new one",
+        ))
+    }
+
+    async fn team_called(&self, name: &str) -> Result<Team> {
+        let valid = name.parse().map_err(|_| no_team(name))?;
+        Ok(self.store.team_named(&valid).await?.ok_or_else(|| no_team(name))?.value)
+    }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.trim().split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+}
+
+async fn team_in_path(request: &mut Parts) -> Result<Option<String>> {
+    Ok(path_parameters(request).await?.into_iter().find(|(key, _)| key == "team").map(|(_, name)| name))
+}
+
+fn no_team(name: &str) -> ApiError {
+    Problem::not_found("team", clip(name, 80)).into()
+}
+
+/// A route that asks for a caller without admitting one fails closed.
+fn admitted<T: Clone + Send + Sync + 'static>(request: &Parts) -> Result<T> {
+    let found = request.extensions.get::<T>().cloned();
+    found.ok_or_else(|| ProblemCode::Internal.because("the route does not identify its caller").into())
+}
+
+impl FromRequestParts<Api> for Caller {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, _: &Api) -> Result<Self> {
+        admitted(request)
+    }
+}
+
+impl FromRequestParts<Api> for Identity {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, _: &Api) -> Result<Self> {
+        admitted(request)
+    }
+}
+
+impl FromRequestParts<Api> for PathTeam {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, api: &Api) -> Result<Self> {
+        api.team_called(&team_in_path(request).await?.unwrap_or_default()).await.map(Self)
+    }
+}

@@ -1,0 +1,224 @@
+//! The OpenAPI document, worked out from the route table.
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde_json::{Map, Value, json};
+
+use crate::access::Access;
+use crate::error::{PROBLEM_JSON, ProblemBody};
+use crate::route::Route;
+
+mod describe;
+
+pub use describe::Signature;
+
+const JSON: &str = "application/json";
+
+/// What a handler's types cannot say about its route.
+#[derive(Default)]
+pub struct Notes {
+    pub id: &'static str,
+    pub summary: &'static str,
+    pub example: Option<Value>,
+    pub answer: Option<Value>,
+    pub headers: Vec<(&'static str, &'static str)>,
+    pub replies: Vec<(u16, &'static str, &'static str)>,
+    pub hidden: bool,
+}
+
+/// One operation of the document, while its handler's types fill it in.
+pub struct Operation<'a> {
+    requests: &'a mut SchemaGenerator,
+    replies: &'a mut SchemaGenerator,
+    notes: &'a Notes,
+    parameters: Vec<Value>,
+    object: Value,
+}
+
+impl Operation<'_> {
+    fn takes(&mut self, content_type: &str, schema: Value) {
+        self.object["requestBody"]["required"] = true.into();
+        self.object["requestBody"]["content"][content_type] = media(schema, self.notes.example.as_ref());
+    }
+
+    fn gives(&mut self, status: u16, description: &str, content: Option<(&str, Value)>) {
+        let reply = &mut self.object["responses"][status.to_string()];
+        reply["description"] = description.into();
+        if let Some((content_type, media)) = content {
+            reply["content"][content_type] = media;
+        }
+    }
+
+    pub fn gives_json<T: JsonSchema>(&mut self, status: u16, description: &str) {
+        let media = media(self.replies.subschema_for::<T>().into(), self.notes.answer.as_ref());
+        self.gives(status, description, Some((JSON, media)));
+    }
+
+    fn query<T: JsonSchema>(&mut self) {
+        let schema = T::json_schema(self.requests).to_value();
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            let required = schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+            let mut parameter =
+                json!({"name": name, "in": "query", "required": required, "schema": not_null(property)});
+            if let Some(description) = property.get("description") {
+                parameter["description"] = description.clone();
+            }
+            self.parameters.push(parameter);
+        }
+    }
+}
+
+fn media(schema: Value, example: Option<&Value>) -> Value {
+    example.map_or_else(|| json!({"schema": schema}), |example| json!({"schema": schema, "example": example}))
+}
+
+/// A query leaves a parameter out; it has no way to write null.
+fn not_null(schema: &Value) -> Value {
+    let mut schema = schema["anyOf"].get(0).unwrap_or(schema).clone();
+    if let Some(first) = schema["type"].get(0).cloned() {
+        schema["type"] = first;
+    }
+    if let Some(keywords) = schema.as_object_mut() {
+        keywords.retain(|keyword, value| keyword != "description" && !value.is_null());
+    }
+    schema
+}
+
+pub fn document(routes: &[Route]) -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|s| s.definitions_path = "/components/schemas".into());
+    let (mut requests, mut replies) =
+        (settings.clone().into_generator(), settings.for_serialize().into_generator());
+    let problem = json!({
+        "description": "The request failed. `code` says how, and `detail` what to do.",
+        "content": {PROBLEM_JSON: {
+            "schema": replies.subschema_for::<ProblemBody>(),
+            "example": {"title": "Not Found", "status": 404, "code": "not_found", "detail": "there is no agent `triage`"},
+        }},
+    });
+    let mut paths = json!({});
+    for route in routes.iter().filter(|route| !route.notes.hidden) {
+        paths[route.path][route.method.as_str().to_lowercase()] =
+            operation(route, &mut requests, &mut replies);
+    }
+    json!({
+        "openapi": "3.1.0",
+        "info": {
+            "title": "oa",
+            "version": env!("CARGO_PKG_VERSION"),
+            "description": "Runs a team's LLM agents. Ignore fields, event types and error codes that you do not know.",
+            "license": {"name": "MIT", "identifier": "MIT"},
+        },
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            "responses": {"Problem": problem},
+            "schemas": schemas(requests, replies),
+        },
+    })
+}
+
+/// A type that goes both ways keeps its schema as a request. Replies may gain fields, so theirs are open.
+fn schemas(mut requests: SchemaGenerator, mut replies: SchemaGenerator) -> Map<String, Value> {
+    let mut schemas = replies.take_definitions(true);
+    for keywords in schemas.values_mut().filter_map(Value::as_object_mut) {
+        keywords.retain(|keyword, value| keyword != "additionalProperties" || *value != false);
+    }
+    schemas.extend(requests.take_definitions(true));
+    schemas.sort_keys();
+    schemas
+}
+
+fn operation(route: &Route, requests: &mut SchemaGenerator, replies: &mut SchemaGenerator) -> Value {
+    let notes = &route.notes;
+    let (access, description) = match route.access {
+        Access::Public => ("public".into(), "Needs no token.".into()),
+        Access::Member => ("member".into(), "Any member may call it.".into()),
+        Access::Needs(permission) => {
+            (permission.to_string(), format!("Needs the permission `{permission}`."))
+        }
+        Access::Operator => ("operator".into(), "Needs the operator's token.".into()),
+    };
+    let segments: Vec<_> = route.path.split('/').collect();
+    let tag = match segments[..] {
+        [_, "teams", _, resource, ..] => resource,
+        [_, "teams", ..] => "teams",
+        _ => "server",
+    };
+    let object = json!({
+        "operationId": notes.id, "tags": [tag], "summary": notes.summary, "description": description, "x-access": access,
+    });
+    let in_path = segments.iter().filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let in_path = in_path
+        .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
+    let headers = notes.headers.iter().map(|(name, description)| {
+        json!({"name": name, "in": "header", "description": description, "schema": {"type": "string"}})
+    });
+    let parameters = in_path.chain(headers).collect();
+    let mut operation = Operation { requests, replies, notes, parameters, object };
+    for &(status, content_type, description) in &notes.replies {
+        operation.gives(
+            status,
+            description,
+            (!content_type.is_empty()).then(|| (content_type, json!({"schema": {}}))),
+        );
+    }
+    (route.signature)(&mut operation);
+    let Operation { mut object, parameters, .. } = operation;
+    object["parameters"] = parameters.into();
+    object["responses"]["default"] = json!({"$ref": "#/components/responses/Problem"});
+    if route.access == Access::Public {
+        object["security"] = json!([]);
+    }
+    object
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use oa_domain::schema::Schema;
+
+    use super::*;
+    use crate::routes;
+
+    fn operations(document: &Value) -> impl Iterator<Item = &Value> {
+        document["paths"].as_object().unwrap().values().flat_map(|path| path.as_object().unwrap().values())
+    }
+
+    #[test]
+    fn every_operation_has_its_own_id_a_summary_and_a_success() {
+        let (document, mut ids) = (document(&routes::all()), BTreeSet::new());
+        for operation in operations(&document) {
+            let id = operation["operationId"].as_str().unwrap();
+            assert!(!id.is_empty() && ids.insert(id), "{operation}");
+            assert_ne!(operation["summary"], "", "{id}");
+            assert!(
+                operation["responses"].as_object().unwrap().keys().any(|status| status.starts_with('2')),
+                "{id}"
+            );
+        }
+    }
+
+    #[test]
+    fn every_json_body_has_an_example_and_every_example_fits_its_schema() {
+        let document = document(&routes::all());
+        for operation in operations(&document) {
+            let (id, body) = (&operation["operationId"], &operation["requestBody"]["content"][JSON]);
+            assert!(body.is_null() || body.get("example").is_some(), "{id} has no example");
+            let replies =
+                operation["responses"].as_object().unwrap().values().map(|reply| &reply["content"][JSON]);
+            for media in replies.chain([body]).filter(|media| media.get("example").is_some()) {
+                let schema = json!({"allOf": [media["schema"]], "components": document["components"]});
+                assert_eq!(Schema::compile(&schema).unwrap().check(&media["example"]), Ok(()), "{id}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_permission_is_only_asked_for_within_a_team() {
+        for route in routes::all().iter().filter(|route| matches!(route.access, Access::Needs(_))) {
+            assert!(route.path.starts_with("/teams/{team}"), "{}", route.path);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What each argument and result of a handler adds to its operation.
+
+use axum::extract::State;
+use axum::response::Response;
+use http::HeaderMap;
+use schemars::JsonSchema;
+use serde_json::json;
+
+use super::{JSON, Operation};
+use crate::access::{Caller, Identity, PathTeam};
+use crate::error::Result;
+use crate::extract::{Json, Path, Query, Raw};
+use crate::reply::{Accepted, Created, Download, NoContent, OCTET_STREAM, Tagged};
+
+pub trait Describe {
+    fn as_argument(_: &mut Operation<'_>) {}
+
+    fn as_result(_: &mut Operation<'_>) {}
+}
+
+/// A handler whose arguments, `A`, and result all describe themselves.
+pub trait Signature<A> {
+    fn describe(operation: &mut Operation<'_>);
+}
+
+macro_rules! signatures {
+    ($(($($argument:ident)*))+) => {$(
+        impl<H, R, $($argument: Describe),*> Signature<($($argument,)*)> for H
+        where
+            H: FnOnce($($argument),*) -> R,
+            R: Future<Output: Describe>,
+        {
+            fn describe(operation: &mut Operation<'_>) {
+                $($argument::as_argument(operation);)*
+                R::Output::as_result(operation);
+            }
+        }
+    )+};
+}
+
+signatures!(() (A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F));
+
+impl<S> Describe for State<S> {}
+impl Describe for Caller {}
+impl Describe for Identity {}
+impl Describe for PathTeam {}
+impl Describe for HeaderMap {}
+impl Describe for Response {}
+impl<T, const AT: usize> Describe for Path<T, AT> {}
+
+impl<T: JsonSchema> Describe for Query<T> {
+    fn as_argument(operation: &mut Operation<'_>) {
+        operation.query::<T>();
+    }
+}
+
+impl Describe for Raw {
+    fn as_argument(operation: &mut Operation<'_>) {
+        operation.takes(OCTET_STREAM, json!({"type": "string", "format": "binary"}));
+    }
+}
+
+impl<T: JsonSchema> Describe for Json<T> {
+    fn as_argument(operation: &mut Operation<'_>) {
+        let schema = operation.requests.subschema_for::<T>();
+        operation.takes(JSON, schema.into());
+    }
+
+    fn as_result(operation: &mut Operation<'_>) {
+        operation.gives_json::<T>(200, "Done.");
+    }
+}
+
+impl<T: JsonSchema> Describe for Created<T> {
+    fn as_result(operation: &mut Operation<'_>) {
+        operation.gives_json::<T>(201, "Created.");
+    }
+}
+
+impl<T: JsonSchema> Describe for Accepted<T> {
+    fn as_result(operation: &mut Operation<'_>) {
+        operation.gives_json::<T>(202, "Accepted; the work goes on.");
+    }
+}
+
+impl Describe for NoContent {
+    fn as_result(operation: &mut Operation<'_>) {
+        operation.gives(204, "Done.", None);
+    }
+}
+
+impl Describe for Download {
+    fn as_result(operation: &mut Operation<'_>) {
+        let media = json!({"schema": {"type": "string", "format": "binary"}});
+        operation.gives(200, "The file.", Some((OCTET_STREAM, media)));
+    }
+}
+
+impl<R: Describe> Describe for Tagged<R> {
+    fn as_result(operation: &mut Operation<'_>) {
+        R::as_result(operation);
+    }
+}
+
+impl<R: Describe> Describe for Result<R> {
+    fn as_result(operation: &mut Operation<'_>) {
+        R::as_result(operation);
+    }
+}

@@ -1,0 +1,59 @@
+//! What a handler can answer with, besides a 200 with [`Json`].
+
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use http::StatusCode;
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, ETAG};
+use serde::Serialize;
+
+use crate::extract::Json;
+
+pub const OCTET_STREAM: &str = "application/octet-stream";
+
+pub struct Created<T>(pub T);
+
+pub struct Accepted<T>(pub T);
+
+pub struct NoContent;
+
+/// A reply with the version that `If-Match` takes as its `ETag`.
+pub struct Tagged<R>(pub u32, pub R);
+
+/// A user's file, which a browser must never render.
+pub struct Download(pub Bytes);
+
+impl<T: Serialize> IntoResponse for Json<T> {
+    fn into_response(self) -> Response {
+        axum::Json(self.0).into_response()
+    }
+}
+
+impl<T: Serialize> IntoResponse for Created<T> {
+    fn into_response(self) -> Response {
+        (StatusCode::CREATED, Json(self.0)).into_response()
+    }
+}
+
+impl<T: Serialize> IntoResponse for Accepted<T> {
+    fn into_response(self) -> Response {
+        (StatusCode::ACCEPTED, Json(self.0)).into_response()
+    }
+}
+
+impl IntoResponse for NoContent {
+    fn into_response(self) -> Response {
+        StatusCode::NO_CONTENT.into_response()
+    }
+}
+
+impl<R: IntoResponse> IntoResponse for Tagged<R> {
+    fn into_response(self) -> Response {
+        ([(ETAG, format!("\"{}\"", self.0))], self.1).into_response()
+    }
+}
+
+impl IntoResponse for Download {
+    fn into_response(self) -> Response {
+        ([(CONTENT_TYPE, OCTET_STREAM), (CONTENT_DISPOSITION, "attachment")], self.0).into_response()
+    }
+}

@@ -1,0 +1,139 @@
+//! A row of the route table, and the router that the table makes.
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::handler::Handler;
+use axum::middleware::{Next, from_fn_with_state, map_response};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, MethodRouter, on};
+use http::header::{CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
+use http::{Method, Uri};
+use oa_domain::ProblemCode;
+use oa_domain::limits::KIB;
+use oa_domain::text::clip;
+use serde_json::Value;
+
+use crate::Api;
+use crate::access::Access;
+use crate::error::ApiError;
+use crate::extract::{BodyLimit, drain};
+use crate::openapi::{Notes, Operation, Signature};
+
+pub struct Route {
+    pub method: Method,
+    pub path: &'static str,
+    pub access: Access,
+    /// Describes the handler's arguments and result, so the document cannot drift from the code.
+    pub signature: fn(&mut Operation<'_>),
+    pub notes: Notes,
+    limit: BodyLimit,
+    handler: MethodRouter<Api>,
+}
+
+macro_rules! methods {
+    ($($name:ident $method:ident),+) => {$(
+        pub fn $name<H, T: 'static, A>(path: &'static str, access: Access, handler: H) -> Self
+        where
+            H: Handler<T, Api> + Signature<A>,
+        {
+            let (signature, handler) = (H::describe, on(MethodFilter::$method, handler));
+            let (notes, limit) = Default::default();
+            Self { method: Method::$method, path, access, signature, notes, limit, handler }
+        }
+    )+};
+}
+
+impl Route {
+    methods!(get GET, post POST, put PUT, patch PATCH, delete DELETE);
+
+    /// `id` is the function's name in a generated client.
+    pub fn named(mut self, id: &'static str, summary: &'static str) -> Self {
+        (self.notes.id, self.notes.summary) = (id, summary);
+        self
+    }
+
+    /// The largest body, in place of 1 MiB.
+    pub fn limit(self, bytes: usize) -> Self {
+        Self { limit: BodyLimit::of(bytes), ..self }
+    }
+
+    /// Makes room for `what`, whose limit the handler checks, however JSON's escapes lengthen it.
+    pub fn holds(self, what: &'static str, published: usize) -> Self {
+        Self { limit: BodyLimit { bytes: published * "\\u0000".len() + 64 * KIB, what, published }, ..self }
+    }
+
+    /// An example of the request's body.
+    pub fn example(mut self, body: Value) -> Self {
+        self.notes.example = Some(body);
+        self
+    }
+
+    /// An example of the reply's body.
+    pub fn answers(mut self, body: Value) -> Self {
+        self.notes.answer = Some(body);
+        self
+    }
+
+    /// Documents a header that the handler reads.
+    pub fn header(mut self, name: &'static str, description: &'static str) -> Self {
+        self.notes.headers.push((name, description));
+        self
+    }
+
+    /// Documents a reply that the handler's type does not show. No body has an empty content type.
+    pub fn responds(mut self, status: u16, content_type: &'static str, description: &'static str) -> Self {
+        self.notes.replies.push((status, content_type, description));
+        self
+    }
+
+    /// Leaves the route out of `/openapi.json`.
+    pub fn hidden(mut self) -> Self {
+        self.notes.hidden = true;
+        self
+    }
+}
+
+pub fn router(api: &Api, routes: Vec<Route>) -> Router {
+    let mut router = Router::new();
+    for Route { path, access, limit, handler, .. } in routes {
+        router =
+            router.route(path, handler.route_layer(from_fn_with_state((api.clone(), access, limit), guard)));
+    }
+    router
+        .fallback(no_route)
+        .method_not_allowed_fallback(no_method)
+        .layer(map_response(harden))
+        .with_state(api.clone())
+}
+
+async fn guard(
+    State((api, access, limit)): State<(Api, Access, BodyLimit)>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (mut parts, body) = request.into_parts();
+    if let Err(refusal) = api.admit(access, &mut parts).await {
+        drain(body).await;
+        return refusal.into_response();
+    }
+    parts.extensions.insert(limit);
+    next.run(Request::from_parts(parts, body)).await
+}
+
+async fn no_route(uri: Uri) -> ApiError {
+    let path = clip(uri.path(), 200);
+    ProblemCode::NotFound.because(format!("there is no route {path}; /openapi.json lists them")).into()
+}
+
+async fn no_method(method: Method) -> ApiError {
+    ProblemCode::MethodNotAllowed
+        .because(format!("this route takes no {method}; see the Allow header"))
+        .into()
+}
+
+async fn harden(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    response
+}

@@ -1,0 +1,30 @@
+//! The route table.
+
+use crate::route::Route;
+
+mod about;
+mod agents;
+mod files;
+mod members;
+mod models;
+mod providers;
+mod servers;
+mod settings;
+mod skills;
+mod teams;
+mod usage;
+
+pub fn all() -> Vec<Route> {
+    let mut routes = about::routes();
+    routes.extend(teams::routes());
+    routes.extend(members::routes());
+    routes.extend(settings::routes());
+    routes.extend(agents::routes());
+    routes.extend(servers::routes());
+    routes.extend(files::routes());
+    routes.extend(skills::routes());
+    routes.extend(providers::routes());
+    routes.extend(models::routes());
+    routes.extend(usage::routes());
+    routes
+}

@@ -1,0 +1,61 @@
+//! What the server says about itself and about its caller.
+
+use oa_domain::agent::AgentRequest;
+use oa_domain::team::Role;
+use schemars::generate::SchemaSettings;
+
+use crate::access::{Identity, OPERATOR};
+use crate::openapi;
+use crate::prelude::*;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/healthz", Public, health).named("get_health", "Say that the server is up"),
+        Route::get("/openapi.json", Public, openapi).named("get_openapi", "Get this document"),
+        Route::get("/agent.schema.json", Public, agent_schema)
+            .named("get_agent_schema", "Get the JSON Schema of an agent file"),
+        Route::get("/whoami", Member, whoami).named("whoami", "Say whose the token is").answers(json!({
+            "name": "ci", "team": "platform", "role": "runner", "operator": false, "host": "aws", "version": VERSION,
+        })),
+    ]
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Health {
+    status: &'static str,
+    version: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Whoami {
+    name: String,
+    /// Null for the operator, who acts in every team.
+    team: Option<Name>,
+    role: Option<Role>,
+    operator: bool,
+    host: Host,
+    version: &'static str,
+}
+
+async fn health() -> Json<Health> {
+    Json(Health { status: "ok", version: VERSION })
+}
+
+async fn openapi() -> Json<Value> {
+    Json(openapi::document(&super::all()))
+}
+
+/// In draft 7, which every editor reads.
+async fn agent_schema() -> Json<Value> {
+    Json(SchemaSettings::draft07().into_generator().into_root_schema_for::<AgentRequest>().into())
+}
+
+async fn whoami(State(api): State<Api>, identity: Identity) -> Json<Whoami> {
+    let (name, team, role) = match identity {
+        Identity::Operator => (OPERATOR.into(), None, None),
+        Identity::Member { team, name, role } => (name.to_string(), Some(team.name), Some(role)),
+    };
+    Json(Whoami { name, operator: team.is_none(), team, role, host: api.host, version: VERSION })
+}

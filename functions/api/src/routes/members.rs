@@ -1,0 +1,123 @@
+//! Members and their tokens.
+
+use oa_domain::team::Role;
+use oa_domain::tool::sha256_hex;
+use oa_store::members::Member as Membership;
+
+use crate::access::OPERATOR;
+use crate::prelude::*;
+
+pub fn routes() -> Vec<Route> {
+    let (all, one, admin) =
+        ("/teams/{team}/members", "/teams/{team}/members/{name}", Needs(Permission::TeamWrite));
+    vec![
+        Route::post(all, admin, create)
+            .named("create_member", "Add a member, and show its token this once")
+            .example(json!({"name": "ci", "role": "runner"})),
+        Route::get(all, Member, list).named("list_members", "List the members"),
+        Route::get(one, Member, get).named("get_member", "Get a member"),
+        Route::put(one, admin, replace)
+            .named("replace_member", "Change a member's role")
+            .example(json!({"name": "ci", "role": "editor"})),
+        Route::delete(one, admin, delete).named("delete_member", "Remove a member, which ends its token"),
+        Route::post("/teams/{team}/members/{name}/rotate", admin, rotate)
+            .named("rotate_member", "Give a member a new token and end the old one"),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct MemberRequest {
+    name: Name,
+    role: Role,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Member")]
+struct MemberView {
+    name: Name,
+    role: Role,
+    /// Only in the reply that creates or rotates it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    token: Option<String>,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+}
+
+fn view(Named { name, created_at, updated_at, body, .. }: Named<Membership>) -> MemberView {
+    MemberView { name, role: body.role, token: None, created_at, updated_at }
+}
+
+/// From the system's generator and not the host's ids, which a simulation can predict.
+fn new_token() -> String {
+    format!("oa_{}", hex::encode(rand::random::<[u8; 32]>()))
+}
+
+async fn create(
+    State(api): State<Api>,
+    caller: Caller,
+    Json(request): Json<MemberRequest>,
+) -> Result<Created<MemberView>> {
+    if request.name.is(OPERATOR) {
+        return Err(Problem::invalid("name: `operator` is reserved; choose another name").into());
+    }
+    let (team, token) = (caller.team.id, new_token());
+    let member =
+        api.named(None, request.name, Membership { role: request.role, token_sha256: sha256_hex(&token) });
+    let attempt = || async {
+        api.check_free::<Membership>(team, &member.name).await?;
+        Ok(api.store.save_member(team, None, &member).await?)
+    };
+    api.retrying(attempt).await?;
+    Ok(Created(MemberView { token: Some(token), ..view(member) }))
+}
+
+async fn list(
+    State(api): State<Api>,
+    caller: Caller,
+    Query(paging): Query<Paging>,
+) -> Result<Json<List<MemberView>>> {
+    api.list(caller.team.id, &paging, view).await
+}
+
+async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Json<MemberView>> {
+    Ok(Json(view(api.load(caller.team.id, &name).await?.value)))
+}
+
+async fn replace(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    Json(request): Json<MemberRequest>,
+) -> Result<Json<MemberView>> {
+    same_name(&name, &request.name)?;
+    update(&api, &caller, &name, |member| member.role = request.role).await.map(Json)
+}
+
+async fn rotate(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Json<MemberView>> {
+    let token = new_token();
+    let member = update(&api, &caller, &name, |member| member.token_sha256 = sha256_hex(&token)).await?;
+    Ok(Json(MemberView { token: Some(token), ..member }))
+}
+
+async fn update(
+    api: &Api,
+    caller: &Caller,
+    name: &Name,
+    change: impl Fn(&mut Membership),
+) -> Result<MemberView> {
+    let attempt = || async {
+        let old = api.load::<Membership>(caller.team.id, name).await?;
+        let mut member = Named { updated_at: api.ports.clock.now(), ..old.value.clone() };
+        change(&mut member.body);
+        api.store.save_member(caller.team.id, Some(&old), &member).await?;
+        Ok(view(member))
+    };
+    api.retrying(attempt).await
+}
+
+async fn delete(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<NoContent> {
+    api.retrying(|| async { Ok(api.store.delete_member(&api.load(caller.team.id, &name).await?).await?) })
+        .await?;
+    Ok(NoContent)
+}

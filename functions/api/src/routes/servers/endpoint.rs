@@ -1,0 +1,219 @@
+//! Where a server is, and the secrets that go there and nowhere else.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use http::{HeaderName, HeaderValue};
+use oa_domain::text::clip;
+use oa_domain::tool::Endpoint;
+use oa_domain::{Purpose, Sealed, TeamId};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::prelude::*;
+use crate::secrets::web_url;
+
+const SECRETS: usize = 32;
+const NAME_BYTES: usize = 128;
+/// The transport sets these itself.
+const RESERVED_HEADERS: [&str; 8] = [
+    "accept",
+    "connection",
+    "content-length",
+    "content-type",
+    "host",
+    "mcp-protocol-version",
+    "mcp-session-id",
+    "transfer-encoding",
+];
+
+type Secrets = Patch<BTreeMap<String, Patch<SecretString>>>;
+
+/// Give `url` or `command`. On a replace a secret that is left out is kept, and null clears it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "McpServerRequest")]
+pub struct ServerRequest {
+    pub name: Name,
+    /// The server's streamable HTTP endpoint.
+    url: Option<String>,
+    /// A secret, sent as a bearer token.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    token: Patch<SecretString>,
+    /// Secrets, sent as headers.
+    #[serde(default)]
+    #[schemars(with = "Option<BTreeMap<String, Option<String>>>")]
+    headers: Secrets,
+    /// A program and its arguments. Only for the operator, under `oa dev` and `oa run`.
+    command: Option<Vec<String>>,
+    /// Secrets, given to the program as environment variables.
+    #[serde(default)]
+    #[schemars(with = "Option<BTreeMap<String, Option<String>>>")]
+    env: Secrets,
+}
+
+impl ServerRequest {
+    pub async fn endpoint(
+        &self,
+        api: &Api,
+        caller: &Caller,
+        old: Option<&Endpoint<Sealed>>,
+    ) -> Result<Endpoint<Sealed>> {
+        match (&self.url, &self.command) {
+            (Some(url), None) => self.http(api, caller.team.id, web_url("url", url)?, old).await,
+            (None, Some(command)) => self.command(api, caller, command, old).await,
+            _ => refuse("give either `url` or `command`"),
+        }
+    }
+
+    async fn http(
+        &self,
+        api: &Api,
+        team: TeamId,
+        url: url::Url,
+        old: Option<&Endpoint<Sealed>>,
+    ) -> Result<Endpoint<Sealed>> {
+        if given(&self.env).any(|(_, value)| is_set(value)) {
+            return refuse("env: is only for a server with a `command`; use `token` or `headers`");
+        }
+        check_header_value("token", &self.token)?;
+        for (name, value) in given(&self.headers) {
+            let field = format!("headers.{}", clip(name, NAME_BYTES));
+            if !name.parse::<HeaderName>().is_ok_and(|name| !RESERVED_HEADERS.contains(&name.as_str())) {
+                return refuse(format!("{field}: is not a header that can be set"));
+            }
+            check_header_value(&field, value)?;
+        }
+        let (old_token, old_headers, moved) = match old {
+            Some(Endpoint::Http { url: was, token, headers }) => (token.as_ref(), Some(headers), *was != url),
+            _ => (None, None, false),
+        };
+        let token = api.reseal(team, "token", &self.token, old_token, moved).await?;
+        let headers = reseal_all(api, team, "headers", &self.headers, old_headers, moved).await?;
+        if token.is_some() && headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
+            return refuse(
+                "`token` and an Authorization header cannot both be sent; set one of them to null",
+            );
+        }
+        Ok(Endpoint::Http { url, token, headers })
+    }
+
+    async fn command(
+        &self,
+        api: &Api,
+        caller: &Caller,
+        command: &[String],
+        old: Option<&Endpoint<Sealed>>,
+    ) -> Result<Endpoint<Sealed>> {
+        if api.host == Host::Aws {
+            return refuse(
+                "command: a stack on AWS starts no programs; serve this one over streamable HTTP and give its `url`",
+            );
+        }
+        if !caller.is_operator() {
+            let detail = "a server with a `command` runs on the host, so it needs the operator's token";
+            return Err(ProblemCode::Forbidden.because(detail).into());
+        }
+        if command.first().is_none_or(String::is_empty) {
+            return refuse("command: give the program and then its arguments, as a list");
+        }
+        if is_set(&self.token) || given(&self.headers).any(|(_, value)| is_set(value)) {
+            return refuse("`token` and `headers` are only for a server with a `url`; use `env`");
+        }
+        if given(&self.env).any(|(name, _)| name.is_empty() || name.contains(['=', '\0'])) {
+            return refuse("env: a variable's name cannot be empty or hold `=`");
+        }
+        let (old_env, moved) = match old {
+            Some(Endpoint::Command { command: was, env }) => (Some(env), was != command),
+            _ => (None, false),
+        };
+        let env = reseal_all(api, caller.team.id, "env", &self.env, old_env, moved).await?;
+        Ok(Endpoint::Command { command: command.into(), env })
+    }
+}
+
+fn refuse<T>(detail: impl Into<String>) -> Result<T> {
+    Err(Problem::invalid(detail).into())
+}
+
+fn is_set(secret: &Patch<SecretString>) -> bool {
+    matches!(secret, Patch::Set(_))
+}
+
+fn given(secrets: &Secrets) -> impl Iterator<Item = (&String, &Patch<SecretString>)> {
+    if let Patch::Set(secrets) = secrets { Some(secrets) } else { None }.into_iter().flatten()
+}
+
+fn check_header_value(field: &str, secret: &Patch<SecretString>) -> Result<()> {
+    match secret {
+        Patch::Set(secret) if HeaderValue::from_str(secret.expose_secret().trim()).is_err() => {
+            refuse(format!("{field}: holds a line break or another character that a header cannot"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Names match ignoring case, so that `x-key` replaces `X-Key` and both are not sent.
+async fn reseal_all(
+    api: &Api,
+    team: TeamId,
+    field: &str,
+    secrets: &Secrets,
+    old: Option<&BTreeMap<String, Sealed>>,
+    moved: bool,
+) -> Result<BTreeMap<String, Sealed>> {
+    let names: BTreeSet<_> = given(secrets).map(|(name, _)| name.to_ascii_lowercase()).collect();
+    if names.len() < given(secrets).count() {
+        return refuse(format!("{field}: two names differ only in case; keep one"));
+    }
+    let kept = old.filter(|_| !matches!(secrets, Patch::Clear)).into_iter().flatten();
+    let kept = kept.filter(|(name, _)| !names.contains(&name.to_ascii_lowercase()));
+    let mut all: Vec<_> = kept.map(|(name, sealed)| (name, &Patch::Keep, Some(sealed))).collect();
+    all.extend(
+        given(secrets).filter(|(_, secret)| is_set(secret)).map(|(name, secret)| (name, secret, None)),
+    );
+    if all.len() > SECRETS || all.iter().any(|(name, ..)| name.len() > NAME_BYTES) {
+        return refuse(format!("{field}: the limit is {SECRETS} entries, with names of {NAME_BYTES} bytes"));
+    }
+    let mut sealed = BTreeMap::new();
+    for (name, secret, old) in all {
+        let secret = api.reseal(team, &format!("{field}.{name}"), secret, old, moved).await?;
+        sealed.extend(secret.map(|secret| (name.clone(), secret)));
+    }
+    Ok(sealed)
+}
+
+pub fn same_place(old: &Endpoint<Sealed>, new: &Endpoint<Sealed>) -> bool {
+    match (old, new) {
+        (Endpoint::Http { url: old, .. }, Endpoint::Http { url: new, .. }) => old == new,
+        (Endpoint::Command { command: old, .. }, Endpoint::Command { command: new, .. }) => old == new,
+        _ => false,
+    }
+}
+
+pub fn secrets_set(endpoint: &Endpoint<Sealed>) -> Vec<String> {
+    match endpoint {
+        Endpoint::Http { token, headers, .. } => {
+            let headers = headers.keys().map(|name| format!("headers.{name}"));
+            token.iter().map(|_| "token".into()).chain(headers).collect()
+        }
+        Endpoint::Command { env, .. } => env.keys().map(|name| format!("env.{name}")).collect(),
+    }
+}
+
+pub async fn open(api: &Api, team: TeamId, endpoint: &Endpoint<Sealed>) -> Result<Endpoint<SecretString>> {
+    let (Endpoint::Http { headers: sealed, .. } | Endpoint::Command { env: sealed, .. }) = endpoint;
+    let mut opened = BTreeMap::new();
+    for (name, secret) in sealed {
+        opened.insert(name.clone(), api.ports.keys.open(team, Purpose::Tool, secret).await?);
+    }
+    Ok(match endpoint {
+        Endpoint::Http { url, token: None, .. } => {
+            Endpoint::Http { url: url.clone(), token: None, headers: opened }
+        }
+        Endpoint::Http { url, token: Some(token), .. } => {
+            let token = Some(api.ports.keys.open(team, Purpose::Tool, token).await?);
+            Endpoint::Http { url: url.clone(), token, headers: opened }
+        }
+        Endpoint::Command { command, .. } => Endpoint::Command { command: command.clone(), env: opened },
+    })
+}

@@ -1,0 +1,227 @@
+//! A team's settings, and the limits that the operator puts on it.
+
+use std::fmt::Display;
+
+use oa_domain::TeamId;
+use oa_domain::model::ModelName;
+use oa_domain::provider::{ModelType, Provider};
+use oa_domain::team::{Quota, SearchKind, Settings, WebSearch};
+use secrecy::SecretString;
+
+use crate::prelude::*;
+use crate::secrets::web_url;
+
+const LONGEST_RETENTION: u32 = 3650;
+
+pub fn routes() -> Vec<Route> {
+    let path = "/teams/{team}/settings";
+    vec![
+        Route::get(path, Member, get).named("get_settings", "Get the team's settings"),
+        Route::patch(path, Needs(Permission::TeamWrite), update)
+            .named("update_settings", "Change the settings that are given; null resets one")
+            .example(json!({"default_model": "anthropic/claude-sonnet-5-5", "monthly_budget_usd": 200})),
+    ]
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct SettingsRequest {
+    /// The model of `hub`.
+    default_model: Patch<ModelName>,
+    decision_model: Patch<ModelName>,
+    embedding_model: Patch<ModelName>,
+    search: Patch<SearchRequest>,
+    /// How long finished runs are kept. 90 by default.
+    retention_days: Patch<u32>,
+    /// The operator sets the limit; an admin may only lower it.
+    max_live_runs: Patch<u32>,
+    /// The operator sets the limit; an admin may only lower it.
+    monthly_budget_usd: Patch<f64>,
+    /// For the operator: lets the team call Bedrock as the stack's own role.
+    bedrock_role: Patch<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SearchRequest {
+    kind: SearchKind,
+    /// Required for SearXNG.
+    url: Option<String>,
+    /// A secret. It is kept when left out, unless `kind` or `url` changes.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    api_key: Patch<SecretString>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Settings")]
+struct SettingsView {
+    default_model: Option<ModelName>,
+    decision_model: Option<ModelName>,
+    embedding_model: Option<ModelName>,
+    search: Option<SearchView>,
+    retention_days: u32,
+    /// The limits in force.
+    #[serde(flatten)]
+    limits: Limits,
+    operator_limits: Limits,
+    bedrock_role: bool,
+    secrets_set: Vec<&'static str>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "WebSearch")]
+struct SearchView {
+    kind: SearchKind,
+    url: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Limits {
+    max_live_runs: Option<u32>,
+    monthly_budget_usd: Option<f64>,
+}
+
+fn view(settings: Settings) -> SettingsView {
+    let limits = |Quota { max_live_runs, monthly_budget_usd }| Limits { max_live_runs, monthly_budget_usd };
+    let has_key = settings.search.as_ref().is_some_and(|search| search.api_key.is_some());
+    SettingsView {
+        retention_days: settings.retention_days(),
+        limits: limits(settings.quota()),
+        operator_limits: limits(settings.operator_limits),
+        default_model: settings.default_model,
+        decision_model: settings.decision_model,
+        embedding_model: settings.embedding_model,
+        search: settings
+            .search
+            .map(|search| SearchView { kind: search.kind, url: search.url.map(Into::into) }),
+        bedrock_role: settings.bedrock_role,
+        secrets_set: has_key.then_some("search.api_key").into_iter().collect(),
+    }
+}
+
+async fn get(caller: Caller) -> Json<SettingsView> {
+    Json(view(caller.team.settings))
+}
+
+async fn update(
+    State(api): State<Api>,
+    caller: Caller,
+    Json(request): Json<SettingsRequest>,
+) -> Result<Json<SettingsView>> {
+    let attempt = || async {
+        let found = api.store.team(caller.team.id).await?;
+        let (mut item, mut write) =
+            (found.ok_or_else(|| Problem::not_found("team", &caller.team.name))?, Write::new());
+        request.apply(&api, &caller, &mut item.value.settings).await?;
+        api.store.commit(write.put(item.key, &item.value, Expect::Revision(item.revision))?).await?;
+        Ok(Json(view(item.value.settings)))
+    };
+    api.retrying(attempt).await
+}
+
+impl SettingsRequest {
+    async fn apply(&self, api: &Api, caller: &Caller, settings: &mut Settings) -> Result<()> {
+        let team = caller.team.id;
+        for (field, kind, given, setting) in [
+            ("default_model", ModelType::Chat, &self.default_model, &mut settings.default_model),
+            ("decision_model", ModelType::Decision, &self.decision_model, &mut settings.decision_model),
+            ("embedding_model", ModelType::Embedding, &self.embedding_model, &mut settings.embedding_model),
+        ] {
+            let model = given.clone().apply(setting.clone());
+            if let Some(new) = model.as_ref().filter(|_| model != *setting) {
+                check_model(api, team, field, kind, new).await?;
+            }
+            *setting = model;
+        }
+        match &self.search {
+            Patch::Keep => {}
+            Patch::Clear => settings.search = None,
+            Patch::Set(search) => {
+                settings.search = Some(search.build(api, team, settings.search.as_ref()).await?)
+            }
+        }
+        settings.retention_days = self.retention_days.clone().apply(settings.retention_days);
+        if !(1..=LONGEST_RETENTION).contains(&settings.retention_days()) {
+            return Err(
+                Problem::invalid(format!("retention_days: must be from 1 to {LONGEST_RETENTION}")).into()
+            );
+        }
+        let Settings { operator_limits: high, admin_limits: low, .. } = settings;
+        limit(caller, "max_live_runs", &self.max_live_runs, &mut high.max_live_runs, &mut low.max_live_runs)?;
+        let (high, low) = (&mut high.monthly_budget_usd, &mut low.monthly_budget_usd);
+        limit(caller, "monthly_budget_usd", &self.monthly_budget_usd, high, low)?;
+        let bedrock_role = self.bedrock_role.clone().apply(Some(settings.bedrock_role)).unwrap_or_default();
+        if bedrock_role != settings.bedrock_role && !caller.is_operator() {
+            return Err(ProblemCode::Forbidden
+                .because("bedrock_role: changing it needs the operator's token")
+                .into());
+        }
+        settings.bedrock_role = bedrock_role;
+        Ok(())
+    }
+}
+
+/// What the operator sets is in force at once, so it replaces the admin's lower figure too.
+fn limit<N: Copy + Default + Display + PartialOrd>(
+    caller: &Caller,
+    field: &str,
+    given: &Patch<N>,
+    operators: &mut Option<N>,
+    admins: &mut Option<N>,
+) -> Result<(), Problem> {
+    match (given, *operators) {
+        (Patch::Keep, _) => {}
+        (Patch::Set(new), _) if *new < N::default() => {
+            return Err(Problem::invalid(format!("{field}: cannot be negative")));
+        }
+        _ if caller.is_operator() => (*operators, *admins) = (given.clone().apply(None), None),
+        (Patch::Set(new), Some(highest)) if *new > highest => {
+            let detail =
+                format!("{field}: the operator's limit is {highest}, and an admin may only lower it");
+            return Err(ProblemCode::Forbidden.because(detail));
+        }
+        _ => *admins = given.clone().apply(None),
+    }
+    Ok(())
+}
+
+/// Only a decision model must be listed under its provider, since listing it is what tries it.
+async fn check_model(api: &Api, team: TeamId, field: &str, kind: ModelType, model: &ModelName) -> Result<()> {
+    let ModelName { provider, id } = model;
+    let fault = match api
+        .store
+        .find::<Provider>(team, provider)
+        .await?
+        .map(|item| item.value.body.model(id).map(|m| m.kind))
+    {
+        None => format!("the team has no provider `{provider}`; add it first"),
+        Some(None) if kind == ModelType::Decision => {
+            format!("add `{id}` to `{provider}` with type `decision` first")
+        }
+        Some(Some(listed)) if listed != kind => format!("{model} has type `{listed}`, not `{kind}`"),
+        Some(_) => return Ok(()),
+    };
+    Err(Problem::invalid(format!("{field}: {fault}")).into())
+}
+
+impl SearchRequest {
+    async fn build(&self, api: &Api, team: TeamId, old: Option<&WebSearch>) -> Result<WebSearch> {
+        let url = self.url.as_deref().map(|url| web_url("search.url", url)).transpose()?;
+        if let Some(Err(error)) = url.as_ref().map(|url| api.net.check(url)) {
+            return Err(Problem::invalid(format!("search.url: {error}")).into());
+        }
+        let (kind, moved) = (self.kind, old.is_some_and(|old| old.kind != self.kind || old.url != url));
+        let old_key = old.and_then(|old| old.api_key.as_ref());
+        let api_key = api.reseal(team, "search.api_key", &self.api_key, old_key, moved).await?;
+        let missing = match kind {
+            SearchKind::Searxng if url.is_none() => "url",
+            SearchKind::Brave | SearchKind::Tavily if api_key.is_none() => "api_key",
+            _ => return Ok(WebSearch { kind, url, api_key }),
+        };
+        Err(Problem::invalid(format!(
+            "search.{missing}: is required for `{kind}`; set `search` to null to remove it"
+        ))
+        .into())
+    }
+}

@@ -1,0 +1,277 @@
+//! Skills, made from files that were uploaded.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use oa_domain::limits::{SKILL_BYTES, SKILL_FILES};
+use oa_domain::skill::{ENTRY_FILE, Skill, SkillFile, split_front_matter};
+use oa_domain::text::clip;
+use oa_domain::{ResourceId, TeamId, document};
+use oa_ports::BlobKey;
+use oa_store::outbox::Change;
+
+use crate::prelude::*;
+use crate::reply::Download;
+use crate::resource::tidy;
+
+const DESCRIPTION_CHARS: usize = 1024;
+const PATH_BYTES: usize = 255;
+const FILES_AT_ONCE: usize = 8;
+
+pub fn routes() -> Vec<Route> {
+    let (all, one, editor) =
+        ("/teams/{team}/skills", "/teams/{team}/skills/{name}", Needs(Permission::SkillWrite));
+    let folder =
+        json!({"files": {ENTRY_FILE: "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08"}});
+    vec![
+        Route::post(all, editor, create)
+            .named("create_skill", "Create a skill from uploaded files")
+            .example(folder.clone()),
+        Route::get(all, Member, list).named("list_skills", "List the skills"),
+        Route::get(one, Member, get).named("get_skill", "Get a skill"),
+        Route::put(one, editor, replace)
+            .named("replace_skill", "Replace a skill; files that it already has need no upload")
+            .example(folder),
+        Route::delete(one, editor, delete).named("delete_skill", "Delete a skill that no agent is granted"),
+        Route::get("/teams/{team}/skills/{name}/files/{sha256}", Member, file)
+            .named("get_skill_file", "Download one of a skill's files"),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SkillRequest {
+    /// The `name` in SKILL.md when left out.
+    name: Option<Name>,
+    /// The SHA-256 of each uploaded file, by its path in the folder. One is SKILL.md.
+    files: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Skill")]
+struct SkillView {
+    name: Name,
+    description: String,
+    files: BTreeMap<String, SkillFile>,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+}
+
+/// Published skills carry other keys too.
+#[derive(Deserialize)]
+struct FrontMatter {
+    name: Name,
+    description: String,
+}
+
+fn view(Named { name, created_at, updated_at, body, .. }: Named<Skill>) -> SkillView {
+    SkillView { name, description: body.description, files: body.files, created_at, updated_at }
+}
+
+async fn create(
+    State(api): State<Api>,
+    caller: Caller,
+    Json(request): Json<SkillRequest>,
+) -> Result<Created<SkillView>> {
+    let (team, id) = (caller.team.id, api.ports.ids.fresh().into());
+    let folder = Folder { api: &api, team, id, old: None, files: &request.files };
+    let FrontMatter { name, description } = folder.front_matter().await?;
+    let name = request.name.clone().unwrap_or(name);
+    api.check_free::<Skill>(team, &name).await?;
+    let created = async {
+        let skill = Named {
+            id,
+            ..api.named(None, name.clone(), Skill { description, files: folder.adopt().await? })
+        };
+        let mut write = Write::new();
+        api.store.note_change(&mut write, team, &Change::Skill(name))?;
+        api.insert(team, &skill, write).await.map(|()| Created(view(skill)))
+    };
+    let created = created.await;
+    if matches!(created, Err(ApiError::Refused(_))) {
+        tidy(api.ports.blobs.delete_under(&BlobKey::resource(team, id)).await);
+    }
+    created
+}
+
+async fn list(
+    State(api): State<Api>,
+    caller: Caller,
+    Query(paging): Query<Paging>,
+) -> Result<Json<List<SkillView>>> {
+    api.list(caller.team.id, &paging, view).await
+}
+
+async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Json<SkillView>> {
+    Ok(Json(view(api.load(caller.team.id, &name).await?.value)))
+}
+
+/// The old files stay until the skill is deleted, since a run may be reading them.
+async fn replace(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    Json(request): Json<SkillRequest>,
+) -> Result<Json<SkillView>> {
+    same_name(&name, request.name.as_ref().unwrap_or(&name))?;
+    let team = caller.team.id;
+    let attempt = || async {
+        let old = api.load::<Skill>(team, &name).await?;
+        let folder =
+            Folder { api: &api, team, id: old.value.id, old: Some(&old.value), files: &request.files };
+        let body =
+            Skill { description: folder.front_matter().await?.description, files: folder.adopt().await? };
+        if body == old.value.body {
+            return Ok(old.value);
+        }
+        let (skill, mut write) = (api.named(Some(&old.value), old.value.name.clone(), body), Write::new());
+        write.put(old.key, &skill, Expect::Revision(old.revision))?;
+        api.store.note_change(&mut write, team, &Change::Skill(name.clone()))?;
+        api.store.commit(&write).await?;
+        Ok(skill)
+    };
+    Ok(Json(view(api.retrying(attempt).await?)))
+}
+
+async fn delete(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<NoContent> {
+    api.delete_grantable::<Skill>(caller.team.id, &name, &Change::Skill(name.clone())).await?;
+    Ok(NoContent)
+}
+
+async fn file(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    Path(sha256): Path<String, 1>,
+) -> Result<Download> {
+    let skill = api.load::<Skill>(caller.team.id, &name).await?.value;
+    let file = held(&skill, &sha256).ok_or_else(|| Problem::not_found("file", clip(&sha256, 80)))?;
+    api.blob_of(caller.team.id, &skill, &file.sha256).await.map(Download)
+}
+
+fn held<'a>(skill: &'a Named<Skill>, sha256: &str) -> Option<&'a SkillFile> {
+    skill.body.files.values().find(|file| file.sha256.eq_ignore_ascii_case(sha256))
+}
+
+/// The files that a request names, for the skill `id`.
+struct Folder<'a> {
+    api: &'a Api,
+    team: TeamId,
+    id: ResourceId,
+    old: Option<&'a Named<Skill>>,
+    files: &'a BTreeMap<String, String>,
+}
+
+impl Folder<'_> {
+    /// Checks all that can be checked without copying a file.
+    async fn front_matter(&self) -> Result<FrontMatter> {
+        if self.files.len() > SKILL_FILES {
+            let count = self.files.len();
+            return Err(
+                Problem::invalid(format!("the skill has {count} files; the limit is {SKILL_FILES}")).into()
+            );
+        }
+        self.files.keys().try_for_each(|path| check_path(path))?;
+        let missing = || {
+            Problem::invalid(format!(
+                "files: a skill needs {ENTRY_FILE}, in capitals, at the top of its folder"
+            ))
+        };
+        let sha256 = self.files.get(ENTRY_FILE).ok_or_else(missing)?;
+        let entry = match self.old.and_then(|old| Some((old, held(old, sha256)?))) {
+            Some((old, file)) => self.api.blob_of(self.team, old, &file.sha256).await?,
+            None => self.upload(ENTRY_FILE, sha256).await?,
+        };
+        Ok(read_front_matter(&entry)
+            .map_err(|problem| Problem::invalid(format!("{ENTRY_FILE}: {problem}")))?)
+    }
+
+    /// Copies the uploads into the skill's own folder, where they do not expire.
+    async fn adopt(&self) -> Result<BTreeMap<String, SkillFile>> {
+        let copies: Vec<_> = self.files.iter().map(|(path, sha256)| self.adopt_file(path, sha256)).collect();
+        let mut copies = stream::iter(copies).buffered(FILES_AT_ONCE);
+        let (mut files, mut bytes) = (BTreeMap::new(), 0);
+        while let Some((path, file)) = copies.next().await.transpose()? {
+            bytes += file.bytes;
+            Problem::check_size(&format!("the skill, as far as {path},"), bytes, SKILL_BYTES)?;
+            files.insert(path, file);
+        }
+        Ok(files)
+    }
+
+    async fn adopt_file(&self, path: &str, sha256: &str) -> Result<(String, SkillFile)> {
+        if let Some(file) = self.old.and_then(|old| held(old, sha256)) {
+            return Ok((path.into(), file.clone()));
+        }
+        let content = self.upload(path, sha256).await?;
+        let file = SkillFile { sha256: sha256.to_ascii_lowercase(), bytes: content.len() };
+        self.api.ports.blobs.put(&BlobKey::resource(self.team, self.id).join(&file.sha256), content).await?;
+        Ok((path.into(), file))
+    }
+
+    async fn upload(&self, path: &str, sha256: &str) -> Result<Bytes> {
+        let missing =
+            || Problem::invalid(format!("files: upload {path} to files/{} first", clip(sha256, 64)));
+        Ok(self.api.uploaded(self.team, sha256).await?.ok_or_else(missing)?)
+    }
+}
+
+/// An export writes these paths to disk, so none may lead out of the folder on any system.
+fn check_path(path: &str) -> Result<(), Problem> {
+    let is_plain = |part: &str| {
+        !matches!(part, "" | "." | "..") && !part.contains(|c: char| c.is_control() || "\\:".contains(c))
+    };
+    if path.len() <= PATH_BYTES && path.split('/').all(is_plain) {
+        return Ok(());
+    }
+    Err(Problem::invalid(format!(
+        "files: {:?} is not a path inside the folder; use up to {PATH_BYTES} bytes, forward slashes, and no `..` or `:`",
+        clip(path, 100)
+    )))
+}
+
+fn read_front_matter(entry: &[u8]) -> Result<FrontMatter, Problem> {
+    let text = str::from_utf8(entry).map_err(|_| Problem::invalid("save it as UTF-8"))?;
+    let (yaml, _) = split_front_matter(text).ok_or_else(|| {
+        Problem::invalid("it must start with `name` and `description` between two lines of `---`")
+    })?;
+    // The blank line stands for the fence, so that a syntax error gives the file's own line.
+    let FrontMatter { name, description } = document::read(format!("\n{yaml}").as_bytes())?;
+    match description.trim().chars().count() {
+        1..=DESCRIPTION_CHARS => Ok(FrontMatter { name, description: description.trim().into() }),
+        count => Err(Problem::invalid(format!(
+            "description: has {count} characters; give 1 to {DESCRIPTION_CHARS}"
+        ))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_path_leads_out_of_the_folder() {
+        for good in ["SKILL.md", "scripts/fill form.py", "参考/..notes"] {
+            assert_eq!(check_path(good), Ok(()));
+        }
+        for bad in ["", "/a", "a/", "a//b", "../a", "a/./b", "a\\b", "C:a", "a\n", &"x".repeat(256)] {
+            assert!(check_path(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn front_matter_may_carry_other_keys_and_come_from_windows() {
+        let text =
+            "\u{feff}---\r\nname: pdf\r\nlicense: MIT\r\ndescription: >\r\n  Fills\r\n  forms\r\n---\r\nBody";
+        let FrontMatter { name, description } = read_front_matter(text.as_bytes()).unwrap();
+        assert_eq!((name.as_str(), description.as_str()), ("pdf", "Fills forms"));
+    }
+
+    #[test]
+    fn a_syntax_error_in_front_matter_gives_the_line_of_the_file() {
+        let problem =
+            read_front_matter(b"---\nname: pdf\ndescription: Use when: forms\n---\n").err().unwrap();
+        assert!(problem.detail.contains("line 3"), "{problem}");
+    }
+}

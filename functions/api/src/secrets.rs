@@ -1,0 +1,104 @@
+//! Write-only values: taking them in, and keeping them across a replace.
+
+use std::borrow::Cow;
+
+use oa_domain::limits::KIB;
+use oa_domain::{Problem, Purpose, Sealed, TeamId};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Deserializer};
+
+use crate::Api;
+use crate::error::Result;
+
+/// What the key service seals in one call.
+const SECRET_BYTES: usize = 4 * KIB;
+
+/// A field that is left out, null or given. Mark it `#[serde(default)]`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Patch<T> {
+    #[default]
+    Keep,
+    Clear,
+    Set(T),
+}
+
+impl<T> Patch<T> {
+    pub fn apply(self, old: Option<T>) -> Option<T> {
+        match self {
+            Self::Keep => old,
+            Self::Clear => None,
+            Self::Set(new) => Some(new),
+        }
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Patch<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Option::deserialize(deserializer)?.map_or(Self::Clear, Self::Set))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Patch<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        Option::<T>::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Option::<T>::json_schema(generator)
+    }
+}
+
+impl Api {
+    /// Drops the line break that a secret picks up when it is pasted or read from a file.
+    pub(crate) async fn seal(
+        &self,
+        team: TeamId,
+        purpose: Purpose,
+        field: &str,
+        secret: &SecretString,
+    ) -> Result<Sealed> {
+        let secret = secret.expose_secret().trim();
+        Problem::check_size(&format!("the secret `{field}`"), secret.len(), SECRET_BYTES)?;
+        if secret.is_empty() {
+            return Err(Problem::invalid(format!("{field}: a secret cannot be empty; null clears it")).into());
+        }
+        Ok(self.ports.keys.seal(team, purpose, &secret.into()).await?)
+    }
+
+    /// A tool's secret after a replace. `moved` says that it would now go somewhere else.
+    pub(crate) async fn reseal(
+        &self,
+        team: TeamId,
+        field: &str,
+        given: &Patch<SecretString>,
+        old: Option<&Sealed>,
+        moved: bool,
+    ) -> Result<Option<Sealed>> {
+        match given {
+            Patch::Set(secret) => Ok(Some(self.seal(team, Purpose::Tool, field, secret).await?)),
+            Patch::Clear => Ok(None),
+            Patch::Keep if moved && old.is_some() => Err(Problem::invalid(format!(
+                "{field}: this secret was given for another address; give it again, or null to clear it"
+            ))
+            .into()),
+            Patch::Keep => Ok(old.cloned()),
+        }
+    }
+}
+
+/// Every member can read a URL, so it must not hold a secret.
+pub fn web_url(field: &str, text: &str) -> Result<url::Url, Problem> {
+    let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let fault = match url {
+        _ if text.len() > 2 * KIB => "is longer than the limit of 2 KiB",
+        Some(url) if url.username().is_empty() && url.password().is_none() => return Ok(url),
+        Some(_) => "holds a user name or password, which every member could read; give it as a secret",
+        None => "must be a URL that starts with http:// or https://",
+    };
+    Err(Problem::invalid(format!("{field}: {fault}")))
+}
