@@ -1,0 +1,103 @@
+//! Gives vectors to the texts that have none.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use oa_domain::Timestamp;
+use oa_domain::model::ModelName;
+use oa_domain::usage::Usage;
+use oa_graph::{Shard, Vector};
+use oa_search::{EMBED_BATCH, EmbedError, Sources};
+use oa_store::StoreError;
+
+/// What a pass that dies or loses a race can waste.
+const TEXTS_A_PASS: usize = 16 * EMBED_BATCH;
+/// A vendor that hangs must not keep changes from being published.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// A text that every working model takes.
+const PROBE: &str = "hello";
+
+#[derive(Default)]
+pub(crate) struct Embedded {
+    pub texts: usize,
+    /// Texts are left, and the vendor is answering.
+    pub more: bool,
+}
+
+/// What the vendor does not answer for stays without a vector, and the next drain asks again.
+pub(crate) async fn fill(
+    sources: Sources<'_>,
+    model: Option<&ModelName>,
+    shards: &mut [(usize, Shard)],
+    deadline: Timestamp,
+) -> Result<Embedded, StoreError> {
+    let Some(model) = model else { return Ok(Embedded::default()) };
+    // A copy shares its texts, and lets them be borrowed while the shards change.
+    let copies: Vec<Shard> = shards.iter().map(|(_, shard)| shard.clone()).collect();
+    let mut known: HashMap<&str, Arc<Vector>> = copies.iter().flat_map(Shard::vectors).collect();
+    let mut wanted: Vec<&str> = copies.iter().flat_map(Shard::unembedded).collect();
+    let mut seen = HashSet::new();
+    wanted.retain(|text| !known.contains_key(text) && seen.insert(*text));
+
+    let mut vendor = Vendor { sources, model, usage: Usage::default(), works: false };
+    let mut vectors = Vec::new();
+    let outcome = vendor.embed(&wanted[..wanted.len().min(TEXTS_A_PASS)], &mut vectors, deadline).await;
+    if let Err(error) = &outcome {
+        // Not the vendor's message, which may quote a task.
+        let rejected = matches!(error, EmbedError::Rejected(_));
+        tracing::warn!(team = %sources.team, %model, rejected, "the embedding model failed");
+    }
+    if vendor.works {
+        sources.charge(model, &vendor.usage).await?;
+    }
+
+    let texts = vectors.len();
+    known.extend(wanted.iter().copied().zip(vectors));
+    shards.iter_mut().for_each(|(_, shard)| shard.fill(&known));
+    Ok(Embedded { texts, more: outcome.is_ok() && texts < wanted.len() })
+}
+
+struct Vendor<'a> {
+    sources: Sources<'a>,
+    model: &'a ModelName,
+    usage: Usage,
+    /// It has answered in this pass.
+    works: bool,
+}
+
+impl Vendor<'_> {
+    /// A working model that rejects a batch gets it in halves, so that neither a vendor's smaller
+    /// limit nor one bad text holds up the rest. A text that it rejects alone is not offered again.
+    async fn embed(
+        &mut self,
+        texts: &[&str],
+        vectors: &mut Vec<Arc<Vector>>,
+        deadline: Timestamp,
+    ) -> Result<(), EmbedError> {
+        let mut batches: Vec<&[&str]> = texts.chunks(EMBED_BATCH).rev().collect();
+        while let Some(batch) = batches.pop().filter(|_| self.sources.ports.clock.now() < deadline) {
+            match self.ask(batch).await {
+                Ok(made) => vectors.extend(made),
+                Err(EmbedError::Rejected(_)) => {
+                    if !self.works || batch.len() == 1 {
+                        self.ask(&[PROBE]).await?;
+                    }
+                    match batch.split_at(batch.len() / 2) {
+                        ([], _) => vectors.push(Arc::default()),
+                        (first, second) => batches.extend([second, first]),
+                    }
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    async fn ask(&mut self, texts: &[&str]) -> Result<Vec<Arc<Vector>>, EmbedError> {
+        let (vectors, usage) = self.sources.ask(self.model, texts, PATIENCE).await?;
+        self.usage += usage;
+        self.works = true;
+        Ok(vectors)
+    }
+}
