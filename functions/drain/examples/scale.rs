@@ -74,7 +74,8 @@ async fn main() -> Result<()> {
     put_agents(&store, &[0], &mut random).await?;
     time_drain("drain of one change", &drain).await?;
     for _ in 0..COLD_STARTS {
-        let status = Command::new(std::env::current_exe()?).args(&given).env(SEARCH_IN, data.path()).status()?;
+        let status =
+            Command::new(std::env::current_exe()?).args(&given).env(SEARCH_IN, data.path()).status()?;
         if !status.success() {
             return Err("a search failed".into());
         }
@@ -90,7 +91,8 @@ fn open(data: &Path, dimensions: usize) -> Result<(Store, Ports)> {
             _ => Vec::new(),
         };
         let vector = |text: &String| {
-            let mut random = StdRng::seed_from_u64(text.bytes().fold(0, |seed, b| seed.rotate_left(5) ^ u64::from(b)));
+            let mut random =
+                StdRng::seed_from_u64(text.bytes().fold(0, |seed, b| seed.rotate_left(5) ^ u64::from(b)));
             (0..dimensions).map(|_| f32::from(random.random::<i8>())).collect()
         };
         let made = Embeddings { vectors: inputs.iter().map(vector).collect(), usage: Usage::default() };
@@ -130,12 +132,19 @@ async fn create_team(store: &Store, ports: &Ports, embeds: bool, random: &mut St
     let (server, tools_sha256) = (bound("server", 0)?, sha256_hex(&tools));
     ports.blobs.put(&BlobKey::resource(TEAM, server.id).join(&tools_sha256), tools.into()).await?;
     let endpoint = Endpoint::Command { command: Vec::new(), env: Default::default() };
-    let body = McpServer { endpoint, protocol: String::new(), tools_sha256, tool_count: TOOLS, discovered_at: Timestamp(0) };
+    let body = McpServer {
+        endpoint,
+        protocol: String::new(),
+        tools_sha256,
+        tool_count: TOOLS,
+        discovered_at: Timestamp(0),
+    };
     let mut write = Write::new();
     store.note_change(&mut write, TEAM, &Change::Server(server.name.clone()))?;
     put(&mut write, server, body)?;
 
-    let settings = Settings { embedding_model: embeds.then_some("random/vectors".parse()?), ..Settings::default() };
+    let settings =
+        Settings { embedding_model: embeds.then_some("random/vectors".parse()?), ..Settings::default() };
     let team = Team { id: TEAM, name: "large".parse()?, created_at: Timestamp(0), settings };
     Ok(store.create_team(&team, write).await?)
 }
@@ -179,6 +188,8 @@ async fn time_searches(search: Search) -> Result<()> {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown").trim();
     let (median, slow) = (times[times.len() / 2], times[times.len() * 99 / 100]);
-    println!("search: cold {cold:.0?}; warm {median:.1?} at the median, {slow:.1?} at p99; peak memory {peak}");
+    println!(
+        "search: cold {cold:.0?}; warm {median:.1?} at the median, {slow:.1?} at p99; peak memory {peak}"
+    );
     Ok(())
 }

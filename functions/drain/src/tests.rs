@@ -217,7 +217,10 @@ async fn a_lost_shard_is_reported_and_then_made_again() {
     }
     let cold = Search::new(world.rig.store.clone(), world.rig.ports.clone());
     let error = cold.find(TEAM, "pay", &Scope::Kind(None), 5).await.unwrap_err();
-    assert!(matches!(&error, StoreError::Corrupt { cause, .. } if cause.contains("oa graph rebuild")), "{error}");
+    assert!(
+        matches!(&error, StoreError::Corrupt { cause, .. } if cause.contains("oa graph rebuild")),
+        "{error}"
+    );
 
     world.put_agent("ada", "Pays").await;
     world.drained().await;

@@ -55,6 +55,10 @@ pub struct Picture {
     pub edges: Vec<Edge>,
     /// Some nodes or edges were left out. Tools that nothing names go first.
     pub truncated: bool,
+    /// Changes that the drain has not taken in. They are in the picture, and in every search.
+    pub undrained: usize,
+    /// Descriptions and tasks that the team's embedding model has yet to embed.
+    pub unembedded: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

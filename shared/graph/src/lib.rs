@@ -18,6 +18,8 @@ mod words;
 
 use std::sync::Arc;
 
+use oa_domain::model::ModelName;
+
 pub use history::Task;
 pub use rank::{Query, Scope};
 pub use resource::Resource;
@@ -40,6 +42,16 @@ impl Graph {
         for (shard, edits) in self.shards.iter_mut().zip(by_shard).filter(|(_, edits)| !edits.is_empty()) {
             *shard = Arc::new(shard.edited(edits));
         }
+    }
+
+    /// How many texts have no vector from `model`.
+    pub fn unembedded_by(&self, model: &ModelName) -> usize {
+        let waiting = |shard: &Arc<Shard>| {
+            let mut shard = Shard::clone(shard);
+            shard.use_model(Some(model));
+            shard.unembedded().count()
+        };
+        self.shards.iter().map(waiting).sum()
     }
 
     fn resources(&self) -> impl Iterator<Item = (&Shard, &Resource)> {

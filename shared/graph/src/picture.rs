@@ -48,6 +48,7 @@ impl Graph {
             nodes: shown.iter().map(|dot| dots[*dot].node()).collect(),
             edges: links.iter().take(MAX_EDGES).map(edge).collect(),
             truncated: too_many || links.len() > MAX_EDGES,
+            ..Picture::default()
         })
     }
 

@@ -73,7 +73,7 @@ impl Search {
         }
         // Neither is dropped for the other's failure: an embedding that was made must be charged.
         let (view, meaning) = future::join(self.view(team), self.meaning(team, text)).await;
-        let (view, meaning) = (view?, meaning?);
+        let ((view, _), meaning) = (view?, meaning?);
         let (meaning, warning) = match &meaning {
             Meaning::NoModel => (None, None),
             Meaning::Known(model, vector) => (Some((model, &**vector)), None),
@@ -90,7 +90,14 @@ impl Search {
         around: Option<&Name>,
         limit: usize,
     ) -> Result<Option<Picture>, StoreError> {
-        Ok(self.view(team).await?.graph.picture(around, limit.min(MAX_NODES)))
+        let ((view, undrained), model) = future::try_join(self.view(team), self.model(team)).await?;
+        let unembedded = model.map_or(0, |model| view.graph.unembedded_by(&model));
+        let picture = view.graph.picture(around, limit.min(MAX_NODES));
+        Ok(picture.map(|picture| Picture { undrained, unembedded, ..picture }))
+    }
+
+    async fn model(&self, team: TeamId) -> Result<Option<ModelName>, StoreError> {
+        Ok(self.store.team(team).await?.and_then(|team| team.value.settings.embedding_model))
     }
 
     fn sources(&self, team: TeamId) -> Sources<'_> {
@@ -98,8 +105,7 @@ impl Search {
     }
 
     async fn meaning(&self, team: TeamId, text: &str) -> Result<Meaning, StoreError> {
-        let Some(model) = self.store.team(team).await?.and_then(|team| team.value.settings.embedding_model)
-        else {
+        let Some(model) = self.model(team).await? else {
             return Ok(Meaning::NoModel);
         };
         let text = head(text, EMBEDDED_QUERY_BYTES);

@@ -39,12 +39,14 @@ impl View {
 }
 
 impl Search {
-    pub(crate) async fn view(&self, team: TeamId) -> Result<Arc<View>, StoreError> {
+    /// With the number of rows in the outbox.
+    pub(crate) async fn view(&self, team: TeamId) -> Result<(Arc<View>, usize), StoreError> {
         // The drain deletes rows after it moves the head, so in this order a change is in one or both.
         let mut rows = self.store.all::<Change>(outbox::partition(team).query()).await?;
         let warm = self.views.lock().get(&team).cloned().unwrap_or_default();
         let mut view = self.at_head(team, &warm).await?;
 
+        let undrained = rows.len();
         rows.retain(|row| !view.applied.contains(&row.key.sort));
         if !rows.is_empty() {
             let next = Arc::make_mut(&mut view);
@@ -55,7 +57,7 @@ impl Search {
         if !Arc::ptr_eq(&view, &warm) {
             self.keep_warm(team, view.clone());
         }
-        Ok(view)
+        Ok((view, undrained))
     }
 
     /// A shard can be deleted while it is being fetched, but only once the head has moved on.

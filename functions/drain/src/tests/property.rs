@@ -8,8 +8,8 @@ use oa_domain::model::FailureKind;
 use oa_domain::skill::Skill;
 use oa_domain::tool::McpServer;
 use oa_graph::Graph;
-use oa_store::outbox::Change;
 use oa_store::Write;
+use oa_store::outbox::Change;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -75,7 +75,8 @@ async fn play(steps: Vec<Step>) {
             Step::AskRebuild => world.commit(Write::new(), Change::Rebuild { embed_again: false }).await,
             Step::Kill(drain) => drains[drain] = None,
             Step::Advance(drain, pauses) => {
-                let start = || world.drain.run(BUDGET).map(|report| assert_eq!(report.unwrap().teams_failed, 0));
+                let start =
+                    || world.drain.run(BUDGET).map(|report| assert_eq!(report.unwrap().teams_failed, 0));
                 let running = drains[drain].get_or_insert_with(|| start().boxed_local());
                 if (0..pauses).any(|_| running.now_or_never().is_some()) {
                     drains[drain] = None;
@@ -118,7 +119,13 @@ async fn assert_search_sees_the_sources(world: &World) {
 fn config() -> ProptestConfig {
     let given = ProptestConfig::default();
     let cases = if std::env::var_os("PROPTEST_CASES").is_some() { given.cases } else { 24 };
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(5), failure_persistence: None, max_shrink_iters: 200, ..given }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(5),
+        failure_persistence: None,
+        max_shrink_iters: 200,
+        ..given
+    }
 }
 
 proptest! {

@@ -99,11 +99,18 @@ impl Blobs for Paused<Arc<MemoryBlobs>> {
 
 /// Rejects any text with `poison` in it. A vector depends on the model and on the text.
 fn vendor(outside: &mut Outside, payload: &[u8]) -> Result<Embeddings, Failure> {
-    let Ok(ProviderCall::Embed(call)) = message::decode(payload) else { panic!("only embeddings are served") };
+    let Ok(ProviderCall::Embed(call)) = message::decode(payload) else {
+        panic!("only embeddings are served")
+    };
     let refused = call.inputs.iter().any(|text| text.contains("poison"))
         || outside.largest_batch.is_some_and(|largest| call.inputs.len() > largest);
     if let Some(kind) = outside.failure.or(refused.then_some(FailureKind::RequestRejected)) {
-        return Err(Failure { kind, message: "not today".into(), retry_after_ms: None, context_overflow: false });
+        return Err(Failure {
+            kind,
+            message: "not today".into(),
+            retry_after_ms: None,
+            context_overflow: false,
+        });
     }
     let vector = |text| sha256_hex(format!("{} {text}", call.model)).bytes().take(8).map(f32::from).collect();
     outside.embedded.extend(call.inputs.iter().cloned());
@@ -134,7 +141,8 @@ impl World {
         });
         rig.store.create_team(&Self::team(model), Write::new()).await.unwrap();
         let (store, ports) = (&rig.store, &rig.ports);
-        let (drain, search) = (Drain::new(store.clone(), ports.clone()), Search::new(store.clone(), ports.clone()));
+        let (drain, search) =
+            (Drain::new(store.clone(), ports.clone()), Search::new(store.clone(), ports.clone()));
         Self { rig, outside, drain, search }
     }
 
@@ -165,7 +173,8 @@ impl World {
 
     /// A replacement keeps its id, as through the API.
     async fn named<T: Resource>(&self, called: &str, body: T) -> Named<T> {
-        let id = self.bound::<T>(called).await.map_or_else(|| self.rig.ports.ids.fresh().into(), |bound| bound.id);
+        let id =
+            self.bound::<T>(called).await.map_or_else(|| self.rig.ports.ids.fresh().into(), |bound| bound.id);
         Named { id, name: name(called), created_at: Timestamp(0), updated_at: Timestamp(0), body }
     }
 
@@ -240,7 +249,11 @@ impl World {
             "input": task, "steps": 1, "usage": usage, "tree_usage": usage, "unread_messages": [],
             "pending_approvals": [], "started_by": "test", "created_at": at,
         });
-        let row = Row { run: serde_json::from_value(listed).unwrap(), claims: Vec::new(), handled: Some(handled.clone()) };
+        let row = Row {
+            run: serde_json::from_value(listed).unwrap(),
+            claims: Vec::new(),
+            handled: Some(handled.clone()),
+        };
         let mut write = Write::new();
         write.put(runs::list(TEAM).key(run), &row, Expect::Absent).unwrap();
         self.commit(write, Change::Handled(handled)).await;
@@ -258,7 +271,9 @@ impl World {
 
     pub async fn stored(&self) -> Graph {
         let mut graph = Graph::default();
-        for (index, stored) in self.sources().head().await.unwrap().into_iter().flat_map(|head| head.value.shards) {
+        for (index, stored) in
+            self.sources().head().await.unwrap().into_iter().flat_map(|head| head.value.shards)
+        {
             graph.shards[index] = self.sources().shard(index, &stored).await.unwrap().unwrap().0.into();
         }
         graph
