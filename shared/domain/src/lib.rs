@@ -11,6 +11,7 @@ pub mod limits;
 pub mod manifest;
 pub mod model;
 mod name;
+pub mod plugin;
 mod problem;
 pub mod provider;
 pub mod run;

@@ -8,10 +8,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use oa_domain::manifest::Manifest;
+use oa_domain::decision::Question;
+use oa_domain::manifest::{Manifest, Setting};
 use oa_domain::model::Failure;
-use oa_domain::provider::ModelType;
+use oa_domain::provider::{ModelType, Timeouts};
 use oa_domain::{Problem, Timestamp};
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -97,6 +99,40 @@ pub struct RunHandler {
     pub fetch_timeout: Duration,
 }
 
+/// A plugin together with one provider's values: all that the calls of its handlers share.
+pub struct Configured<'a> {
+    pub code: Arc<str>,
+    pub manifest: &'a Manifest,
+    pub settings: &'a BTreeMap<String, Value>,
+    pub secrets: &'a BTreeMap<String, SecretString>,
+    pub timeouts: Timeouts,
+    pub models: Arc<[ListedModel]>,
+}
+
+impl Configured<'_> {
+    pub fn call(&self, handler: PluginHandler, request: Value) -> RunHandler {
+        let secret = |setting: &Setting| match self.secrets.get(&setting.key) {
+            Some(secret) => Some((setting.key.clone(), secret.expose_secret().into())),
+            None => Some((setting.key.clone(), setting.default.as_ref()?.as_str()?.into())),
+        };
+        let seconds = match handler.serves() {
+            ModelType::Chat | ModelType::Embedding => self.timeouts.complete.unwrap_or(30),
+            ModelType::Decision => self.timeouts.decision.unwrap_or(10),
+        };
+        RunHandler {
+            code: self.code.clone(),
+            handler,
+            request,
+            settings: self.manifest.with_defaults(self.settings),
+            secrets: self.manifest.settings.iter().filter(|s| s.is_secret()).filter_map(secret).collect(),
+            egress: self.manifest.egress_hosts(self.settings),
+            models: self.models.clone(),
+            timeout: Duration::from_secs(seconds.into()),
+            fetch_timeout: Duration::from_secs(self.timeouts.fetch.unwrap_or(10).into()),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PluginHandler {
@@ -105,6 +141,26 @@ pub enum PluginHandler {
     Choose,
     Score,
     Embed,
+}
+
+impl PluginHandler {
+    pub const ALL: [Self; 5] = [Self::Complete, Self::Noul, Self::Choose, Self::Score, Self::Embed];
+
+    pub fn answering(question: &Question) -> Self {
+        match question {
+            Question::Noul { .. } => Self::Noul,
+            Question::Choose { .. } => Self::Choose,
+            Question::Score { .. } => Self::Score,
+        }
+    }
+
+    pub fn serves(self) -> ModelType {
+        match self {
+            Self::Complete => ModelType::Chat,
+            Self::Noul | Self::Choose | Self::Score => ModelType::Decision,
+            Self::Embed => ModelType::Embedding,
+        }
+    }
 }
 
 impl fmt::Display for PluginHandler {

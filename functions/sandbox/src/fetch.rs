@@ -1,0 +1,88 @@
+//! `host.fetch`, a plugin's only way out.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Method;
+use oa_domain::plugin::split_host;
+use oa_net::{Client, HostRule, NetError, Request};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
+use url::Url;
+
+use crate::limits::{FETCHES, FETCHES_AT_ONCE};
+
+#[derive(Deserialize)]
+pub struct Fetch {
+    method: String,
+    url: String,
+    headers: Vec<(String, String)>,
+    body: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Fetched {
+    status: u16,
+    /// By lower-case name. The values of a repeated header are joined with commas.
+    headers: BTreeMap<String, String>,
+    body: String,
+}
+
+/// Serves the fetches of one handler call.
+pub struct Fetcher<'a> {
+    net: &'a Client,
+    hosts: Arc<[HostRule]>,
+    timeout: Duration,
+    made: Cell<usize>,
+    slots: Semaphore,
+}
+
+impl<'a> Fetcher<'a> {
+    pub fn new(net: &'a Client, egress: &[String], timeout: Duration) -> Self {
+        let hosts = egress.iter().filter_map(|entry| split_host(entry));
+        let hosts = hosts.map(|(host, port)| HostRule { host, port }).collect();
+        Self { net, hosts, timeout, made: Cell::new(0), slots: Semaphore::new(FETCHES_AT_ONCE) }
+    }
+
+    /// An error is the message of what the plugin's `await` throws.
+    pub async fn fetch(&self, fetch: Fetch) -> Result<Fetched, String> {
+        if self.made.replace(self.made.get() + 1) >= FETCHES {
+            return Err(format!("host.fetch: one call may fetch at most {FETCHES} times"));
+        }
+        let _slot = self.slots.acquire().await;
+        self.send(fetch).await.map_err(|error| match error {
+            NetError::HostNotListed(host) => format!("host.fetch: {host} is not in the manifest's `egress`"),
+            NetError::Timeout(host) => format!(
+                "host.fetch: {host} did not answer within {:?}, the provider's `timeouts.fetch`",
+                self.timeout
+            ),
+            error => format!("host.fetch: {error}"),
+        })
+    }
+
+    async fn send(&self, Fetch { method, url, headers, body }: Fetch) -> Result<Fetched, NetError> {
+        let url = Url::parse(&url).map_err(|error| NetError::Invalid(format!("`url` is invalid: {error}")))?;
+        let method = Method::from_bytes(method.to_ascii_uppercase().as_bytes())
+            .ok()
+            .filter(|method| method != Method::CONNECT)
+            .ok_or_else(|| NetError::Invalid("`method` must be one such as GET or POST".into()))?;
+        let mut request = Request::new(method, url).only_hosts(self.hosts.clone()).timeout(self.timeout);
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        if let Some(body) = body.filter(|body| !body.is_empty()) {
+            request = request.body(body);
+        }
+
+        let response = self.net.send(request).await?;
+        let all = response.headers();
+        let joined = |name| {
+            let values = all.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+            values.collect::<Vec<_>>().join(", ")
+        };
+        let headers = all.keys().map(|name| (name.to_string(), joined(name))).collect();
+        Ok(Fetched { status: response.status().as_u16(), headers, body: response.text().await? })
+    }
+}

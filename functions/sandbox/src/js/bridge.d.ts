@@ -1,0 +1,37 @@
+// The types of what interpreter.rs and the files here hand to each other.
+
+interface Native {
+  print(line: string): void;
+  random(): number;
+  web(): Record<string, unknown>;
+}
+
+interface WebNative {
+  parseUrl(input: string, base: string | undefined): string | undefined;
+  urlPart(href: string, part: string): string;
+  withUrlPart(href: string, part: string, value: string): string;
+  parseQuery(query: string): [string, string][];
+  encodeQueryPart(text: string): string;
+  decodeUtf8(bytes: string): string;
+}
+
+interface Bridge {
+  /** A value as a person or a model would read it. */
+  show(value: unknown): string;
+  json(value: unknown): string;
+  /** Queues a question for the host, and gives the promise of its answer. */
+  ask(question: object): Promise<unknown>;
+  take(): string;
+  settle(question: number, succeeded: boolean, value: unknown): void;
+}
+
+type Driver<Input> = (bridge: Bridge, input: Input, load: () => unknown) => Promise<string>;
+
+interface PluginInput {
+  settings: Record<string, unknown>;
+  secrets: Record<string, string>;
+  models: object[];
+  handlers: string[];
+  /** Null when the plugin is being published. */
+  call: { handler: string; request: unknown } | null;
+}

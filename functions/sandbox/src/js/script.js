@@ -1,0 +1,45 @@
+// Runs a model's script with a clock that stands still, so that every replay takes the same path.
+
+/** @type {Driver<{tools: string[], now: number}>} */
+(async (bridge, input, load) => {
+  const now = () => input.now;
+  const FixedDate = new Proxy(Date, {
+    construct: (real, parts, target) => Reflect.construct(real, parts.length ? parts : [now()], target),
+    apply: (real) => new real(now()).toString(),
+  });
+  Date.now = now;
+  Date.prototype.constructor = FixedDate;
+  Reflect.deleteProperty(globalThis, "performance");
+
+  /** @param {string} text */
+  const parsed = (text) => {
+    try {
+      return /^\s*[[{]/.test(text) ? JSON.parse(text) : text;
+    } catch {
+      return text;
+    }
+  };
+
+  /** @param {string} tool */
+  const caller = (tool) => async (/** @type {unknown} */ given) => {
+    const args = given ?? {};
+    if (typeof args !== "object" || Array.isArray(args)) {
+      throw new TypeError(`tools.${tool} takes one object of arguments`);
+    }
+    return parsed(String(await bridge.ask({ tool, arguments: args })));
+  };
+
+  const tools = new Proxy(Object.fromEntries(input.tools.map((name) => [name, caller(name)])), {
+    get(granted, name) {
+      // The language itself asks any object for `then` and `toJSON`.
+      if (name in granted || typeof name === "symbol" || name === "then" || name === "toJSON") {
+        return Reflect.get(granted, name);
+      }
+      throw new ReferenceError(`there is no tool ${name}; Object.keys(tools) lists those there are`);
+    },
+  });
+  Object.assign(globalThis, { Date: FixedDate, tools });
+
+  const value = await /** @type {() => Promise<unknown>} */ (load())();
+  return value === undefined ? "" : bridge.show(value);
+});
