@@ -1,0 +1,2 @@
+default_model: offline/rules
+decision_model: offline/word-match
