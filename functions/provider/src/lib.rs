@@ -47,9 +47,9 @@ impl Providers {
     pub fn new(store: Store, ports: Ports, transport: Arc<dyn Transport>) -> Self {
         Self {
             accounts: Accounts::new(store.clone(), ports.clone()),
-            alerts: Alerts::new(store, ports.clone()),
+            alerts: Alerts::new(store.clone(), ports.clone()),
             built_in: BuiltInVendors::new(transport, ports.clock.clone()),
-            plugins: PluginVendor { ports: ports.clone() },
+            plugins: PluginVendor::new(store, ports.clone()),
             ports,
         }
     }

@@ -1,21 +1,130 @@
 //! Calls a plugin's handlers in the sandbox.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use async_trait::async_trait;
+use futures::future::try_join_all;
+use oa_domain::TeamId;
+use oa_domain::decision::DecideRequest;
+use oa_domain::limits::CACHE_AGE;
 use oa_domain::model::{Failure, FailureKind, Reply, Request};
-use oa_ports::Ports;
+use oa_domain::plugin::{self, completion, decision};
+use oa_domain::provider::Provider;
+use oa_ports::sandbox::{Configured, ListedModel, PluginHandler};
+use oa_ports::{BlobKey, Cache, Ports};
+use oa_store::{Named, Resource, Store};
+use serde_json::Value;
 
 use crate::account::Account;
 use crate::live::Live;
-use crate::vendor::Vendor;
+use crate::vendor::{Answers, Vectors, Vendor};
 
-#[expect(dead_code)]
+const CACHED_PLUGINS: usize = 16;
+const CACHED_TEAMS: usize = 256;
+
 pub(crate) struct PluginVendor {
-    pub ports: Ports,
+    store: Store,
+    ports: Ports,
+    /// A key names its content, so an entry is never stale.
+    code: Cache<BlobKey, Arc<str>>,
+    models: Cache<TeamId, Arc<[ListedModel]>>,
+}
+
+impl PluginVendor {
+    pub fn new(store: Store, ports: Ports) -> Self {
+        let (code, models) = (Cache::new(CACHED_PLUGINS, Duration::MAX), Cache::new(CACHED_TEAMS, CACHE_AGE));
+        Self { store, ports, code, models }
+    }
+
+    async fn call(
+        &self,
+        account: &Account,
+        handler: PluginHandler,
+        request: Value,
+    ) -> Result<Value, Failure> {
+        let configured = Configured {
+            code: self.code(account).await?,
+            manifest: &account.manifest,
+            settings: &account.settings,
+            secrets: &account.secrets,
+            timeouts: account.provider.timeouts,
+            models: self.models(account.team).await?,
+        };
+        let call = configured.call(handler, request);
+        self.ports.invoker.call(call).await.map_err(unavailable)?.reply
+    }
+
+    async fn code(&self, account: &Account) -> Result<Arc<str>, Failure> {
+        let gone = || FailureKind::RequestRejected.because("its plugin has been deleted");
+        let plugin = account.plugin.as_ref().ok_or_else(gone)?;
+        let key = BlobKey::resource(account.team, plugin.id).join(&plugin.body.code_sha256);
+        let load = async {
+            let code = self.ports.blobs.get(&key).await.map_err(unavailable)?.ok_or_else(gone)?;
+            Ok(String::from_utf8_lossy(&code).into())
+        };
+        self.code.get_or_load(key.clone(), self.ports.clock.now(), load).await
+    }
+
+    async fn models(&self, team: TeamId) -> Result<Arc<[ListedModel]>, Failure> {
+        let load = async {
+            let providers = self.store.all::<Named<Provider>>(Provider::partition(team).query()).await;
+            let models = providers.map_err(unavailable)?.into_iter().flat_map(|item| {
+                let Named { name: provider, body, .. } = item.value;
+                body.models.into_iter().map(move |model| ListedModel {
+                    name: format!("{provider}/{}", model.id),
+                    provider: provider.to_string(),
+                    id: model.id,
+                    kind: model.kind,
+                })
+            });
+            Ok(models.collect())
+        };
+        self.models.get_or_load(team, self.ports.clock.now(), load).await
+    }
+}
+
+fn unavailable(error: impl ToString) -> Failure {
+    FailureKind::Unavailable.because(error.to_string())
 }
 
 #[async_trait]
 impl Vendor for PluginVendor {
-    async fn complete(&self, _: &Account, _: &Request, _: &mut Live) -> Result<Reply, Failure> {
-        Err(FailureKind::RequestRejected.because("this release cannot call plugins"))
+    async fn complete(&self, account: &Account, request: &Request, _: &mut Live) -> Result<Reply, Failure> {
+        completion::reply(&self.call(account, PluginHandler::Complete, completion::request(request)).await?)
+    }
+
+    async fn embed(&self, account: &Account, model: &str, inputs: &[String]) -> Result<Vectors, Failure> {
+        let reply = self.call(account, PluginHandler::Embed, plugin::embed_request(model, inputs)).await?;
+        let (vectors, input_tokens) = plugin::embed_reply(&reply, inputs.len())?;
+        Ok(Vectors { vectors, input_tokens })
+    }
+
+    /// Makes one call for each type of question, and puts the answers back in the questions' order.
+    async fn decide(
+        &self,
+        account: &Account,
+        model: &str,
+        asked: &DecideRequest,
+    ) -> Result<Answers, Failure> {
+        let calls = PluginHandler::ALL.into_iter().filter_map(|handler| {
+            let own =
+                asked.questions.iter().enumerate().filter(|(_, q)| PluginHandler::answering(q) == handler);
+            let (places, questions): (Vec<_>, Vec<_>) = own.unzip();
+            (!questions.is_empty()).then_some(async move {
+                let reply =
+                    self.call(account, handler, decision::request(model, &asked.state, &questions)).await?;
+                let (answers, tokens) = decision::reply(&handler.to_string(), &questions, &reply)?;
+                Ok::<_, Failure>((places.into_iter().zip(answers), tokens))
+            })
+        });
+        let (parts, tokens): (Vec<_>, Vec<u64>) =
+            try_join_all(calls.collect::<Vec<_>>()).await?.into_iter().unzip();
+        let mut placed: Vec<_> = parts.into_iter().flatten().collect();
+        placed.sort_by_key(|(place, _)| *place);
+        Ok(Answers {
+            answers: placed.into_iter().map(|(_, answer)| answer).collect(),
+            input_tokens: tokens.iter().sum(),
+        })
     }
 }

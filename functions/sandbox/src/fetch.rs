@@ -63,7 +63,8 @@ impl<'a> Fetcher<'a> {
     }
 
     async fn send(&self, Fetch { method, url, headers, body }: Fetch) -> Result<Fetched, NetError> {
-        let url = Url::parse(&url).map_err(|error| NetError::Invalid(format!("`url` is invalid: {error}")))?;
+        let url =
+            Url::parse(&url).map_err(|error| NetError::Invalid(format!("`url` is invalid: {error}")))?;
         let method = Method::from_bytes(method.to_ascii_uppercase().as_bytes())
             .ok()
             .filter(|method| method != Method::CONNECT)

@@ -139,7 +139,7 @@ impl<'js> Guest<'js> {
     /// Runs all that can run. Gives the text that `promise` resolved to, if it has.
     pub fn advance(&self, promise: &Promise<'js>) -> Result<Option<String>, Halt> {
         if let Err(error) = self.ctx.drain_jobs() {
-            return Err(self.halt(error.into_value(&self.ctx)));
+            return Err(error.into_value(&self.ctx).map_or(Halt::Memory, |thrown| self.halt(thrown)));
         }
         self.attempt(|| promise.result().transpose())
     }
@@ -207,7 +207,8 @@ fn position(stack: &str) -> Option<Position> {
     stack.lines().find_map(|frame| {
         let (rest, column) = frame.trim_end_matches(')').rsplit_once(':')?;
         let (file, line) = rest.rsplit_once(':')?;
-        file.ends_with(GUEST_FILE).then_some(Position { line: line.parse().ok()?, column: column.parse().ok()? })
+        file.ends_with(GUEST_FILE)
+            .then_some(Position { line: line.parse().ok()?, column: column.parse().ok()? })
     })
 }
 

@@ -35,11 +35,14 @@ impl Sandbox {
     /// Answers an encoded [`SandboxCall`].
     pub async fn answer(&self, payload: Bytes) -> Result<Bytes, PortError> {
         let net = self.net.clone();
-        let work = move || match message::decode(&payload).map_err(|e| PortError::new("reading a call", &e))? {
-            SandboxCall::RunScript(call) => message::encode(&script::run(&call)),
-            SandboxCall::Publish(call) => message::encode(&publish::publish(&call.source)),
-            SandboxCall::RunHandler(call) => message::encode(&plugin::run(&net, &call)),
-        };
-        tokio::task::spawn_blocking(work).await.map_err(|error| PortError::new("running the sandbox", &error))?
+        let work =
+            move || match message::decode(&payload).map_err(|e| PortError::new("reading a call", &e))? {
+                SandboxCall::RunScript(call) => message::encode(&script::run(&call)),
+                SandboxCall::Publish(call) => message::encode(&publish::publish(&call.source)),
+                SandboxCall::RunHandler(call) => message::encode(&plugin::run(&net, &call)),
+            };
+        tokio::task::spawn_blocking(work)
+            .await
+            .map_err(|error| PortError::new("running the sandbox", &error))?
     }
 }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use oa_domain::model::{Failure, FailureKind};
@@ -35,7 +34,8 @@ pub struct Declared {
 
 /// Runs the top-level code, with no settings and no network.
 pub fn declarations(program: &Program) -> Result<Declared, Halt> {
-    let input = json!({"settings": {}, "secrets": {}, "models": [], "handlers": PluginHandler::ALL, "call": null});
+    let input =
+        json!({"settings": {}, "secrets": {}, "models": [], "handlers": PluginHandler::ALL, "call": null});
     let json = execute(program, &input, None, limits::PUBLISH_TIME).result?;
     serde_json::from_str(&json).map_err(|error| Halt::Unusable(format!("its manifest is unusable: {error}")))
 }
@@ -82,24 +82,24 @@ fn execute(program: &Program, input: &Value, fetcher: Option<&Fetcher>, time: Du
                 return Ok(json);
             }
             let questions = guest.questions()?.into_iter();
-            waits.extend(questions.map(|(number, question)| wait(question, fetcher).map(move |a| (number, a))));
+            waits.extend(
+                questions.map(|(number, question)| wait(question, fetcher).map(move |a| (number, a))),
+            );
             let (number, answer) = next(guest, &mut waits)?;
             guest.answer(number, answer.as_ref().map_err(String::as_str))?;
         }
     })
 }
 
-fn wait(question: Question, fetcher: Option<&Fetcher>) -> LocalBoxFuture<'_, Result<Option<Fetched>, String>> {
-    Box::pin(async move {
-        match (question, fetcher) {
-            (Question::Fetch(fetch), Some(fetcher)) => fetcher.fetch(fetch).await.map(Some),
-            (Question::Fetch(_), None) => Err("host.fetch works only inside a handler".into()),
-            (Question::Sleep(milliseconds), _) => {
-                tokio::time::sleep(Duration::from_millis(milliseconds)).await;
-                Ok(None)
-            }
+async fn wait(question: Question, fetcher: Option<&Fetcher<'_>>) -> Result<Option<Fetched>, String> {
+    match (question, fetcher) {
+        (Question::Fetch(fetch), Some(fetcher)) => fetcher.fetch(fetch).await.map(Some),
+        (Question::Fetch(_), None) => Err("host.fetch works only inside a handler".into()),
+        (Question::Sleep(milliseconds), _) => {
+            tokio::time::sleep(Duration::from_millis(milliseconds)).await;
+            Ok(None)
         }
-    })
+    }
 }
 
 fn next<F: Future>(guest: &Guest<'_>, waits: &mut FuturesUnordered<F>) -> Result<F::Output, Halt> {

@@ -68,7 +68,8 @@ impl Pool {
 
     /// As [`crate::Sandbox::answer`]. A child that dies or hangs gives its call a failed answer.
     pub async fn answer(&self, payload: Bytes) -> Result<Bytes, PortError> {
-        let call: Glance = message::decode(&payload).map_err(|error| PortError::new("reading a call", &error))?;
+        let call: Glance =
+            message::decode(&payload).map_err(|error| PortError::new("reading a call", &error))?;
         let _slot = self.slots.acquire().await;
         let mut child = match self.take_idle() {
             Some(child) => child,
@@ -105,7 +106,8 @@ impl Pool {
         #[cfg(unix)]
         command.process_group(0);
         let mut process = command.spawn()?;
-        let (input, output) = process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let (input, output) =
+            process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let mut child = Child { process, input, output };
         child.exchange(&serde_json::to_vec(&self.network)?).await?;
         Ok(child)
@@ -161,9 +163,9 @@ impl Glance {
             Self::RunScript(_) => {
                 message::encode(&ScriptOutcome::Failed { error: format!("The script was stopped: {cause}.") })
             }
-            Self::Publish(_) => {
-                message::encode(&Err::<Compiled, _>(Problem::invalid(format!("the plugin failed to load: {cause}"))))
-            }
+            Self::Publish(_) => message::encode(&Err::<Compiled, _>(Problem::invalid(format!(
+                "the plugin failed to load: {cause}"
+            )))),
             Self::RunHandler { .. } => message::encode(&HandlerOutcome {
                 reply: Err(FailureKind::Unavailable.because(format!("the plugin failed: {cause}"))),
                 printed: String::new(),

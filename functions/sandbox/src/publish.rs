@@ -49,13 +49,14 @@ fn compile(source: &str) -> Result<Program, Vec<Fault>> {
     check(&parsed.diagnostics)?;
     let mut tree = parsed.program;
 
-    let analysed = SemanticBuilder::new_compiler().with_enum_eval(true).with_check_syntax_error(true).build(&tree);
+    let analysed =
+        SemanticBuilder::new_compiler().with_enum_eval(true).with_check_syntax_error(true).build(&tree);
     check(&analysed.diagnostics)?;
     let scoping = analysed.semantic.into_scoping();
     forbidden::check(&tree, &scoping)?;
 
-    let stripped =
-        Transformer::new(&allocator, path, &TransformOptions::default()).build_with_scoping(scoping, &mut tree);
+    let stripped = Transformer::new(&allocator, path, &TransformOptions::default())
+        .build_with_scoping(scoping, &mut tree);
     check(&stripped.diagnostics)?;
 
     let options = CodegenOptions {

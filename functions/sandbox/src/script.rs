@@ -21,8 +21,11 @@ enum Reached {
 
 /// Blocks for as long as the script computes.
 pub fn run(script: &RunScript) -> ScriptOutcome {
-    let options =
-        Options { time: limits::SCRIPT_TIME, printed_bytes: limits::SCRIPT_OUTPUT, random: seeded(script.seed) };
+    let options = Options {
+        time: limits::SCRIPT_TIME,
+        printed_bytes: limits::SCRIPT_OUTPUT,
+        random: seeded(script.seed),
+    };
     let Ran { result, printed } = interpreter::run(options, |guest| replay(guest, script));
     match result {
         Ok(Reached::Calls(calls)) => ScriptOutcome::Awaits { calls },
@@ -57,7 +60,9 @@ fn replay(guest: &Guest<'_>, script: &RunScript) -> Result<Reached, Halt> {
         let asked = guest.questions()?;
         calls_made += asked.len();
         if calls_made > CALLS_OF_A_SCRIPT {
-            return Err(Halt::Unusable(format!("it makes more than the limit of {CALLS_OF_A_SCRIPT} tool calls")));
+            return Err(Halt::Unusable(format!(
+                "it makes more than the limit of {CALLS_OF_A_SCRIPT} tool calls"
+            )));
         }
         unanswered.extend(asked);
 
@@ -69,7 +74,9 @@ fn replay(guest: &Guest<'_>, script: &RunScript) -> Result<Reached, Halt> {
                     guest.answer(*question, if *is_error { Err(output) } else { Ok(output) })?;
                 }
             }
-            Some(_) => return Err(Halt::Unusable("when it was resumed, it did not repeat its earlier calls".into())),
+            Some(_) => {
+                return Err(Halt::Unusable("when it was resumed, it did not repeat its earlier calls".into()));
+            }
             None if batch.is_empty() => {
                 let value = value.ok_or(Halt::Stuck)?;
                 check_size("what it returned", value.len(), limits::SCRIPT_OUTPUT)?;

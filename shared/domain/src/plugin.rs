@@ -33,7 +33,8 @@ pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
 }
 
 fn misshapen(handler: &str, fault: impl std::fmt::Display) -> Failure {
-    FailureKind::RequestRejected.because(format!("the reply of the plugin's `{handler}` is misshapen: {fault}"))
+    FailureKind::RequestRejected
+        .because(format!("the reply of the plugin's `{handler}` is misshapen: {fault}"))
 }
 
 /// A count of tokens. Plugins estimate with `length / 4`, and pass on a vendor's null.
@@ -67,7 +68,8 @@ pub fn embed_reply(reply: &Value, inputs: usize) -> Result<(Vec<Vec<f32>>, u64),
     if vectors.len() != inputs {
         return Err(misshapen("embed", format!("{} vectors for {inputs} inputs", vectors.len())));
     }
-    let is_sound = |v: &Vec<f32>| !v.is_empty() && v.len() == vectors[0].len() && v.iter().all(|x| x.is_finite());
+    let is_sound =
+        |v: &Vec<f32>| !v.is_empty() && v.len() == vectors[0].len() && v.iter().all(|x| x.is_finite());
     if !vectors.iter().all(is_sound) {
         return Err(misshapen("embed", "the vectors must hold finite numbers, and the same number of them"));
     }

@@ -49,11 +49,18 @@ async fn assert_fails(call: RunHandler, kind: FailureKind, words: &str) {
 async fn vendor() -> String {
     let echo = async |method: Method, headers: HeaderMap, body: String| {
         let key = headers.get("x-key").map(|key| key.to_str().unwrap().to_owned()).unwrap_or_default();
-        (StatusCode::IM_A_TEAPOT, AppendHeaders([("X-Twice", "a"), ("X-Twice", "b")]), format!("{method} {key} {body}"))
+        (
+            StatusCode::IM_A_TEAPOT,
+            AppendHeaders([("X-Twice", "a"), ("X-Twice", "b")]),
+            format!("{method} {key} {body}"),
+        )
     };
     let router = Router::new()
         .route("/echo", any(echo))
-        .route("/to/{host}", any(async |Path(host): Path<String>| Redirect::to(&format!("http://{host}/echo"))))
+        .route(
+            "/to/{host}",
+            any(async |Path(host): Path<String>| Redirect::to(&format!("http://{host}/echo"))),
+        )
         .route("/never", any(std::future::pending::<()>));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let host = listener.local_addr().unwrap().to_string();
@@ -104,10 +111,12 @@ async fn a_returned_failure_keeps_its_kind_and_message() {
         let failure = outcome(call(&format!("return tools.fail('{kind}', 'why')"))).await.reply.unwrap_err();
         assert_eq!(json!(failure), json!({"kind": kind, "message": "why"}));
     }
-    let detailed = call("return tools.fail('requestRejected', 'long', {retryAfterMs: 1.5e3, contextOverflow: true})");
+    let detailed =
+        call("return tools.fail('requestRejected', 'long', {retryAfterMs: 1.5e3, contextOverflow: true})");
     let failure = outcome(detailed).await.reply.unwrap_err();
     assert_eq!((failure.retry_after_ms, failure.context_overflow), (Some(1500), true));
-    assert_fails(call("return tools.fail('broken', 'why')"), FailureKind::RequestRejected, "`keyRejected`").await;
+    assert_fails(call("return tools.fail('broken', 'why')"), FailureKind::RequestRejected, "`keyRejected`")
+        .await;
 }
 
 #[tokio::test]
@@ -141,8 +150,10 @@ async fn memory_is_64_mib_and_a_reply_4() {
 #[tokio::test]
 async fn a_secret_is_blanked_in_failures_and_in_what_is_printed() {
     for end in ["throw new Error(key)", "return tools.fail('keyRejected', 'x'.repeat(1996) + key)"] {
-        let HandlerOutcome { reply, printed } =
-            outcome(call(&format!("const key = host.settings.getSecret('apiKey'); console.log({{key}}); {end}"))).await;
+        let HandlerOutcome { reply, printed } = outcome(call(&format!(
+            "const key = host.settings.getSecret('apiKey'); console.log({{key}}); {end}"
+        )))
+        .await;
         assert_eq!(printed, "{\"key\":\"[secret]\"}\n");
         assert!(!reply.unwrap_err().message.contains("sk-"));
     }
@@ -156,7 +167,10 @@ async fn a_fetch_gives_the_status_the_headers_and_the_body_as_a_string() {
             method: 'put', url: new URL('http://{host}/echo'), headers: {{'X-Key': 7, skipped: undefined}}, body: 'é'}});
         return [status, headers['x-twice'], body]"
     );
-    assert_eq!(reply(RunHandler { egress: vec![host], ..call(&body) }).await, json!([418, "a, b", "PUT 7 é"]));
+    assert_eq!(
+        reply(RunHandler { egress: vec![host], ..call(&body) }).await,
+        json!([418, "a, b", "PUT 7 é"])
+    );
 }
 
 #[tokio::test]
@@ -167,7 +181,8 @@ async fn only_the_hosts_in_egress_may_be_fetched() {
         assert_eq!(reply(fetching(&url, &[egress])).await, "GET k ");
     }
     for egress in [&[][..], &[&*other], &["localhost"]] {
-        assert_fails(fetching(&url, egress), FailureKind::Unavailable, "not in the manifest's `egress`").await;
+        assert_fails(fetching(&url, egress), FailureKind::Unavailable, "not in the manifest's `egress`")
+            .await;
     }
 }
 
@@ -183,7 +198,10 @@ async fn a_redirect_is_checked_too_and_takes_no_header_to_another_origin() {
 #[tokio::test]
 async fn fetches_are_limited_in_time_and_number() {
     let host = vendor().await;
-    let slow = RunHandler { fetch_timeout: Duration::from_millis(50), ..fetching(&format!("{host}/never"), &[&host]) };
+    let slow = RunHandler {
+        fetch_timeout: Duration::from_millis(50),
+        ..fetching(&format!("{host}/never"), &[&host])
+    };
     assert_fails(slow, FailureKind::Unavailable, "within 50ms").await;
     let body = format!(
         "const all = await Promise.allSettled(Array.from({{length: 105}}, () => host.fetch({{url: 'http://{host}/echo'}})));

@@ -17,8 +17,11 @@ const STACK: usize = 16 * MIB;
 /// It blocks, and must be called outside any Tokio runtime.
 pub fn serve() -> io::Result<()> {
     // Its one worker keeps connections tended between calls, while this thread is blocked.
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_stack_size(STACK).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .thread_stack_size(STACK)
+        .enable_all()
+        .build()?;
     let Network { allowed, ca_bundle } = serde_json::from_slice(&read_frame()?)?;
     let mut net = Client::new(Guard::new(allowed));
     if let Some(pem) = ca_bundle {

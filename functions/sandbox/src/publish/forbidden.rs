@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use oxc::ast::ast::{
-    BindingPattern, CallExpression, ChainElement, Expression, ImportExpression, MemberExpression, Program,
-    VariableDeclarator,
+    BindingPattern, CallExpression, ChainElement, Expression, ImportExpression, MemberExpression,
+    ModuleDeclaration, Program, VariableDeclarator,
 };
 use oxc::ast_visit::{Visit, walk};
 use oxc::semantic::{Scoping, SymbolId};
@@ -29,9 +29,12 @@ pub fn check(tree: &Program<'_>, scoping: &Scoping) -> Result<(), Vec<Fault>> {
     finder.visit_program(tree);
 
     for statement in tree.body.iter().filter_map(|statement| statement.as_module_declaration()) {
-        let types_only = statement.export_kind().is_some_and(|kind| kind.is_type())
-            || matches!(statement, oxc::ast::ast::ModuleDeclaration::ImportDeclaration(import) if import.import_kind.is_type());
-        if statement.source().is_some() && !types_only {
+        let imports_values = match statement {
+            ModuleDeclaration::ImportDeclaration(import) => import.import_kind.is_value(),
+            ModuleDeclaration::ExportAllDeclaration(export) => export.export_kind.is_value(),
+            other => other.source().is_some(),
+        };
+        if imports_values {
             finder.refuse_import(statement.span());
         }
     }
@@ -64,7 +67,8 @@ struct Finder<'s> {
 impl Finder<'_> {
     fn path(&self, expression: &Expression<'_>) -> Option<Path> {
         match expression.get_inner_expression() {
-            Expression::Identifier(name) => match self.scoping.get_reference(name.reference_id()).symbol_id() {
+            Expression::Identifier(name) => match self.scoping.get_reference(name.reference_id()).symbol_id()
+            {
                 // `declare const host` only describes the global.
                 Some(symbol) if !self.scoping.symbol_flags(symbol).is_ambient() => {
                     self.aliases.get(&symbol).cloned()

@@ -46,8 +46,8 @@ pub fn read(declared: &Declared) -> Result<(Manifest, Vec<String>), Problem> {
     Problem::check_size("the manifest", written.to_string().len(), DEFINITION_BYTES)?;
     let Written { model_provider, egress, settings } =
         read_json(written).map_err(|cause| Problem::invalid(format!("manifest: {cause}")))?;
-    let provider = model_provider
-        .ok_or_else(|| invalid("modelProvider", "is required: write {kindId, displayName}"))?;
+    let provider =
+        model_provider.ok_or_else(|| invalid("modelProvider", "is required: write {kindId, displayName}"))?;
     if kinds::find(&provider.kind_id).is_some() {
         let detail = format!("kindId `{}` is taken by a built-in kind; choose another", provider.kind_id);
         return Err(ProblemCode::AlreadyExists.because(detail));
@@ -58,7 +58,8 @@ pub fn read(declared: &Declared) -> Result<(Manifest, Vec<String>), Problem> {
     }
     let settings = settings.unwrap_or_default();
     check_settings(&settings)?;
-    let egress = egress.iter().flatten().enumerate().map(|(index, entry)| read_egress(index, entry, &settings));
+    let egress =
+        egress.iter().flatten().enumerate().map(|(index, entry)| read_egress(index, entry, &settings));
 
     let mut warnings = unknown_fields(written);
     let manifest = Manifest {
@@ -124,8 +125,12 @@ fn model_types(members: &[(String, bool)], warnings: &mut Vec<String>) -> Result
     for (name, is_function) in members {
         match (known.get(name), is_function) {
             (Some(handler), true) => handlers.push(*handler),
-            (Some(_), false) => return Err(Problem::invalid(format!("modelProvider.{name} must be a function"))),
-            (None, true) => warnings.push(unknown("handler", "modelProvider", name, known.keys().map(|k| &**k))),
+            (Some(_), false) => {
+                return Err(Problem::invalid(format!("modelProvider.{name} must be a function")));
+            }
+            (None, true) => {
+                warnings.push(unknown("handler", "modelProvider", name, known.keys().map(|k| &**k)))
+            }
             (None, false) => {}
         }
     }
@@ -157,7 +162,11 @@ fn unknown_fields(manifest: &Value) -> Vec<String> {
     };
     let mut warnings = in_object("manifest", manifest, &["modelProvider", "egress", "settings"]);
     let provider = &manifest["modelProvider"];
-    warnings.extend(in_object("manifest.modelProvider", provider, &["kindId", "displayName", "mediaSupport"]));
+    warnings.extend(in_object(
+        "manifest.modelProvider",
+        provider,
+        &["kindId", "displayName", "mediaSupport"],
+    ));
     for (index, setting) in manifest["settings"].as_array().into_iter().flatten().enumerate() {
         let known = ["key", "title", "type", "options", "default", "required"];
         warnings.extend(in_object(&format!("manifest.settings[{index}]"), setting, &known));
@@ -167,5 +176,8 @@ fn unknown_fields(manifest: &Value) -> Vec<String> {
 
 fn unknown<'a>(what: &str, place: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
     let nearest = nearest(name, known).unwrap_or_default();
-    format!("{place}.{} is not a {what} that oa knows, and is ignored; the nearest is `{nearest}`", clip(name, 80))
+    format!(
+        "{place}.{} is not a {what} that oa knows, and is ignored; the nearest is `{nearest}`",
+        clip(name, 80)
+    )
 }

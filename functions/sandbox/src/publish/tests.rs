@@ -79,7 +79,10 @@ fn an_error_has_the_authors_line_whatever_was_stripped() {
     assert_refused(with_manifest(&format!("{types}const x = ;")), "line 8:");
     assert_refused(with_manifest(&format!("{types}let a;\nlet a;")), "line 9:");
     assert_refused(with_manifest(&format!("{types}throw new Error('early')")), "line 8: Error: early");
-    assert_refused(with_manifest(&format!("{types}[1]\n  .map((n) => n)\n  .map(() => missing)")), "line 10: Ref");
+    assert_refused(
+        with_manifest(&format!("{types}[1]\n  .map((n) => n)\n  .map(() => missing)")),
+        "line 10: Ref",
+    );
 }
 
 #[test]
@@ -100,9 +103,14 @@ fn each_forbidden_call_is_refused_with_its_line() {
         "later.post()",
         "{ const {agents: {create}} = host; create() }",
     ] {
-        let body = format!("modelProvider.complete = async () => {{\n{call}\n}};\nconst later = host.session?.message");
+        let body = format!(
+            "modelProvider.complete = async () => {{\n{call}\n}};\nconst later = host.session?.message"
+        );
         assert_refused(with_manifest(&body), "line 3: a plugin may not call");
-        assert_refused(with_manifest(&format!("declare const host: any; {body}")), "line 3: a plugin may not call");
+        assert_refused(
+            with_manifest(&format!("declare const host: any; {body}")),
+            "line 3: a plugin may not call",
+        );
     }
 }
 
@@ -131,7 +139,8 @@ fn a_plugin_has_all_three_decision_handlers_or_none() {
 
 #[test]
 fn an_unknown_handler_or_field_is_a_warning() {
-    let warnings = with_manifest("modelProvider = {complete() {}, embedd() {}}; manifest.egres = []").unwrap().warnings;
+    let warnings =
+        with_manifest("modelProvider = {complete() {}, embedd() {}}; manifest.egres = []").unwrap().warnings;
     assert_eq!(warnings.len(), 2, "{warnings:?}");
     assert!(warnings[0].contains("manifest.egres") && warnings[0].contains("`egress`"));
     assert!(warnings[1].contains("modelProvider.embedd") && warnings[1].contains("`embed`"));

@@ -65,8 +65,14 @@ fn a_result_is_parsed_only_when_it_is_a_json_object_or_array() {
 
 #[test]
 fn calls_started_together_are_one_batch_of_at_most_a_turn() {
-    assert_eq!(batch_sizes("await tools.echo(); await Promise.all([tools.echo(), tools['git-hub__list']()])"), [1, 2]);
-    assert_eq!(batch_sizes("await Promise.all(Array.from({length: 300}, () => tools.echo()))"), [128, 128, 44]);
+    assert_eq!(
+        batch_sizes("await tools.echo(); await Promise.all([tools.echo(), tools['git-hub__list']()])"),
+        [1, 2]
+    );
+    assert_eq!(
+        batch_sizes("await Promise.all(Array.from({length: 300}, () => tools.echo()))"),
+        [128, 128, 44]
+    );
 }
 
 #[test]
@@ -77,7 +83,10 @@ fn a_call_that_is_not_awaited_is_still_made() {
 #[test]
 fn a_failed_call_throws_at_the_line_that_made_it() {
     assert_eq!(output("try { await tools.fail({text: 'denied'}) } catch (e) { return e.message }"), "denied");
-    assert_eq!(error("console.log('so far')\nawait tools.fail({text: 'denied'})"), "so far\nError: denied (line 2)");
+    assert_eq!(
+        error("console.log('so far')\nawait tools.fail({text: 'denied'})"),
+        "so far\nError: denied (line 2)"
+    );
 }
 
 #[test]
@@ -120,13 +129,19 @@ fn a_call_that_differs_from_the_history_fails_the_script() {
         "return 1",
     ] {
         let outcome = run(&RunScript { code: code.into(), ..first.clone() });
-        assert!(matches!(&outcome, ScriptOutcome::Failed { error } if error.contains("did not repeat")), "{code}");
+        assert!(
+            matches!(&outcome, ScriptOutcome::Failed { error } if error.contains("did not repeat")),
+            "{code}"
+        );
     }
 }
 
 #[test]
 fn half_of_a_surrogate_pair_is_replaced_and_breaks_nothing() {
-    assert_eq!(output("const half = '😀'[0]; console.log(half); return half + await tools.echo({text: half})"), "�\n��");
+    assert_eq!(
+        output("const half = '😀'[0]; console.log(half); return half + await tools.echo({text: half})"),
+        "�\n��"
+    );
 }
 
 #[test]
@@ -139,7 +154,10 @@ fn a_script_has_no_way_out_but_its_tools() {
 #[test]
 fn each_limit_stops_the_script_and_is_named() {
     for (code, named) in [
-        ("const all = []; for (;;) all.push('x'.repeat(1 << 20) + all.length, new Uint8Array(1 << 20))", "64 MiB"),
+        (
+            "const all = []; for (;;) all.push('x'.repeat(1 << 20) + all.length, new Uint8Array(1 << 20))",
+            "64 MiB",
+        ),
         ("let list = null; for (;;) list = {list}", "64 MiB"),
         ("const f = () => f() + 1; f()", "stack size"),
         ("await new Promise(() => {})", "nothing will settle"),
@@ -169,8 +187,14 @@ fn the_web_globals_behave_as_in_a_browser() {
         ("[...new TextEncoder().encode('é😀')]", "[195,169,240,159,152,128]"),
         ("new TextDecoder().decode(new Uint8Array([0, 195, 169, 255]).subarray(1))", "é�"),
         ("[btoa('oa\\xff'), atob('b2E=')]", r#"["b2H/","oa"]"#),
-        ("((a) => (a.me = a, (b => [b !== a, b.me === b, b.at.getTime()])(structuredClone(a))))({at: new Date(5)})", "[true,true,5]"),
-        ("/^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/.test(crypto.randomUUID())", "true"),
+        (
+            "((a) => (a.me = a, (b => [b !== a, b.me === b, b.at.getTime()])(structuredClone(a))))({at: new Date(5)})",
+            "[true,true,5]",
+        ),
+        (
+            "/^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/.test(crypto.randomUUID())",
+            "true",
+        ),
     ] {
         assert_eq!(output(&format!("return {code}")), expected, "{code}");
     }

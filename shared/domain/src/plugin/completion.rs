@@ -4,7 +4,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Count, misshapen, read};
-use crate::model::{Assistant, Failure, FailureKind, Message, Reply, Request, Stop, Thinking, Tokens, ToolCall};
+use crate::model::{
+    Assistant, Failure, FailureKind, Message, Reply, Request, Stop, Thinking, Tokens, ToolCall,
+};
+use crate::text::head;
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -33,13 +36,19 @@ pub fn request(request: &Request) -> Value {
 fn message(message: &Message) -> Value {
     let mut wire = match message {
         Message::User { text, .. } => json!({"role": "user", "content": text}),
-        Message::Tool { call_id, text, .. } => json!({"role": "tool", "content": text, "toolCallId": call_id}),
+        Message::Tool { call_id, text, is_error, .. } => {
+            // The interface has no field for a failed call, so the text has to say it.
+            let unmarked = *is_error && !head(text, 5).eq_ignore_ascii_case("error");
+            let content = format!("{}{text}", if unmarked { "Error: " } else { "" });
+            json!({"role": "tool", "content": content, "toolCallId": call_id})
+        }
         Message::Assistant(Assistant { text, tool_calls, thinking }) => {
             let mut wire = json!({"role": "assistant", "content": (!text.is_empty()).then_some(text)});
             if !tool_calls.is_empty() {
                 let calls = tool_calls.iter();
-                wire["toolCalls"] =
-                    calls.map(|c| json!({"id": c.id, "name": c.name, "argumentsJson": c.arguments})).collect();
+                wire["toolCalls"] = calls
+                    .map(|c| json!({"id": c.id, "name": c.name, "argumentsJson": c.arguments}))
+                    .collect();
             }
             if let Some(Thinking { text, replay, .. }) = thinking {
                 wire["thinking"] = json!({"text": text, "replayJson": replay});
@@ -103,7 +112,9 @@ pub fn reply(reply: &Value) -> Result<Reply, Failure> {
     if reply["stopReason"] == "error" {
         let said = reply["assistant"]["text"].as_str().filter(|text| !text.is_empty());
         let said = said.map(|text| format!(": {text}")).unwrap_or_default();
-        return Err(FailureKind::Unavailable.because(format!("the plugin's `complete` stopped with an error{said}")));
+        return Err(
+            FailureKind::Unavailable.because(format!("the plugin's `complete` stopped with an error{said}"))
+        );
     }
     let Response { schema_version, assistant, usage, stop_reason } =
         read(reply).map_err(|fault| misshapen("complete", fault))?;
@@ -120,7 +131,8 @@ pub fn reply(reply: &Value) -> Result<Reply, Failure> {
         replay: thinking.replay_json.unwrap_or_default(),
         origin: String::new(),
     });
-    let assistant = Assistant { text: assistant.text.unwrap_or_default(), tool_calls: tool_calls.collect(), thinking };
+    let assistant =
+        Assistant { text: assistant.text.unwrap_or_default(), tool_calls: tool_calls.collect(), thinking };
     let stop = match stop_reason {
         Some(cut @ (Stop::Length | Stop::ContentFilter)) => cut,
         _ if assistant.tool_calls.is_empty() => Stop::Stop,

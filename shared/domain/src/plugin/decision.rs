@@ -31,7 +31,10 @@ struct Response {
 pub fn reply(handler: &str, questions: &[&Question], reply: &Value) -> Result<(Vec<Answer>, u64), Failure> {
     let Response { answers, input_tokens } = read(reply).map_err(|fault| misshapen(handler, fault))?;
     if answers.len() != questions.len() {
-        return Err(misshapen(handler, format!("{} answers to {} questions", answers.len(), questions.len())));
+        return Err(misshapen(
+            handler,
+            format!("{} answers to {} questions", answers.len(), questions.len()),
+        ));
     }
     let answers = answers.into_iter().zip(questions).enumerate().map(|(index, (mut fields, question))| {
         fields.insert("type".into(), handler.into());

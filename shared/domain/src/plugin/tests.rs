@@ -7,7 +7,10 @@ use crate::model::{Media, MediaKind, Message, Params, Request, Stop, ToolSpec};
 #[track_caller]
 fn assert_rejected<T: std::fmt::Debug>(outcome: Result<T, Failure>, words: &str) {
     let failure = outcome.unwrap_err();
-    assert!(failure.kind == FailureKind::RequestRejected && failure.message.contains(words), "{words}: {failure:?}");
+    assert!(
+        failure.kind == FailureKind::RequestRejected && failure.message.contains(words),
+        "{words}: {failure:?}"
+    );
 }
 
 #[test]
@@ -19,13 +22,23 @@ fn a_request_has_exactly_the_published_shape_and_hands_thinking_back() {
     let messages = [
         Message::User { text: "see".into(), media: vec![image] },
         Message::Assistant(completion::reply(&reply).unwrap().assistant),
-        Message::Tool { call_id: "c1".into(), name: "look".into(), text: "ok".into(), is_error: false, media: vec![] },
+        Message::Tool {
+            call_id: "c1".into(),
+            name: "look".into(),
+            text: "gone".into(),
+            is_error: true,
+            media: vec![],
+        },
     ];
     let request = Request {
         model: "acme/large/v2".parse().unwrap(),
         params: Params { max_tokens: Some(100), ..Params::default() },
         system: "be brief".into(),
-        tools: Arc::new([ToolSpec { name: "look".into(), description: "d".into(), parameters: json!({"type": "object"}) }]),
+        tools: Arc::new([ToolSpec {
+            name: "look".into(),
+            description: "d".into(),
+            parameters: json!({"type": "object"}),
+        }]),
         messages: messages.map(Arc::new).into(),
         output_schema: None,
     };
@@ -37,7 +50,7 @@ fn a_request_has_exactly_the_published_shape_and_hands_thinking_back() {
             {"role": "system", "content": "be brief"},
             {"role": "user", "content": "see", "media": media},
             {"role": "assistant", "content": null, "toolCalls": [call], "thinking": thinking},
-            {"role": "tool", "content": "ok", "toolCallId": "c1"},
+            {"role": "tool", "content": "Error: gone", "toolCallId": "c1"},
         ],
         "tools": [{"name": "look", "description": "d", "parametersJsonSchema": "{\"type\":\"object\"}"}],
         "params": {"temperature": null, "maxTokens": 100, "topP": null, "stop": null, "thinking": "default"},
@@ -48,12 +61,22 @@ fn a_request_has_exactly_the_published_shape_and_hands_thinking_back() {
 #[test]
 fn a_reply_gives_its_tokens_and_why_it_stopped() {
     let usage = json!({"inputTokens": 9.25, "outputTokens": 2, "cachedTokens": null, "cacheWriteTokens": 4});
-    for (reason, stop) in [("stop", Stop::Stop), ("length", Stop::Length), ("content_filter", Stop::ContentFilter)] {
-        let reply = completion::reply(&json!({"assistant": {"text": "a"}, "usage": usage, "stopReason": reason})).unwrap();
+    for (reason, stop) in
+        [("stop", Stop::Stop), ("length", Stop::Length), ("content_filter", Stop::ContentFilter)]
+    {
+        let reply =
+            completion::reply(&json!({"assistant": {"text": "a"}, "usage": usage, "stopReason": reason}))
+                .unwrap();
         let tokens = reply.tokens;
-        assert_eq!((reply.stop, tokens.input, tokens.output, tokens.cached, tokens.cache_write), (stop, 10, 2, 0, 4));
+        assert_eq!(
+            (reply.stop, tokens.input, tokens.output, tokens.cached, tokens.cache_write),
+            (stop, 10, 2, 0, 4)
+        );
     }
-    assert_eq!(completion::reply(&json!({"stopReason": "error"})).unwrap_err().kind, FailureKind::Unavailable);
+    assert_eq!(
+        completion::reply(&json!({"stopReason": "error"})).unwrap_err().kind,
+        FailureKind::Unavailable
+    );
 }
 
 #[test]
@@ -66,7 +89,10 @@ fn a_completion_of_the_wrong_shape_is_rejected_by_its_field() {
         (json!({"assistant": {}, "usage": {"inputTokens": -1}}), "`usage.inputTokens`"),
         (json!({"assistant": {}, "usage": {}, "schemaVersion": 2}), "`schemaVersion`"),
         (json!({"assistant": {}, "usage": {}, "stopReason": "done"}), "`stopReason`"),
-        (json!({"assistant": {"toolCalls": [{"name": "a", "argumentsJson": {}}]}, "usage": {}}), "[0].argumentsJson`"),
+        (
+            json!({"assistant": {"toolCalls": [{"name": "a", "argumentsJson": {}}]}, "usage": {}}),
+            "[0].argumentsJson`",
+        ),
         (json!({"assistant": "sk-hush", "usage": {}}), "invalid type: string, expected {text, toolCalls}"),
     ] {
         assert_rejected(completion::reply(&reply), named);
@@ -86,14 +112,22 @@ fn question(kind: &str) -> Question {
 #[test]
 fn a_question_has_no_type_and_no_unused_field() {
     let request = decision::request("m", &json!(["s"]), &[&question("noul")]);
-    assert_eq!(request, json!({"model": "m", "state": ["s"], "questions": [{"instructions": "i", "trueMeans": "yes"}]}));
+    assert_eq!(
+        request,
+        json!({"model": "m", "state": ["s"], "questions": [{"instructions": "i", "trueMeans": "yes"}]})
+    );
     let options = json!([{"key": "a", "description": "first"}, {"key": "b"}]);
-    assert_eq!(decision::request("m", &json!("s"), &[&question("choose")])["questions"][0]["options"], options);
+    assert_eq!(
+        decision::request("m", &json!("s"), &[&question("choose")])["questions"][0]["options"],
+        options
+    );
 }
 
 #[test]
 fn answers_must_fit_their_questions_in_count_and_range() {
-    let read = |kind, answers| decision::reply(kind, &[&question(kind)], &json!({"answers": answers, "inputTokens": 5}));
+    let read = |kind, answers| {
+        decision::reply(kind, &[&question(kind)], &json!({"answers": answers, "inputTokens": 5}))
+    };
     assert_eq!(read("noul", json!([{"probability": 1}])), Ok((vec![Answer::Noul { probability: 1.0 }], 5)));
     for (kind, answers, named) in [
         ("noul", json!([]), "0 answers to 1"),
