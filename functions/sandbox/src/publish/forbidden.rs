@@ -32,7 +32,8 @@ pub fn check(tree: &Program<'_>, scoping: &Scoping) -> Result<(), Vec<Fault>> {
         let imports_values = match statement {
             ModuleDeclaration::ImportDeclaration(import) => import.import_kind.is_value(),
             ModuleDeclaration::ExportAllDeclaration(export) => export.export_kind.is_value(),
-            other => other.source().is_some(),
+            ModuleDeclaration::ExportFromDeclaration(export) => export.export_kind.is_value(),
+            _ => false,
         };
         if imports_values {
             finder.refuse_import(statement.span());

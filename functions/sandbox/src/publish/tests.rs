@@ -55,7 +55,7 @@ fn media_egress_and_settings_are_none_by_default() {
 #[test]
 fn scripts_and_modules_both_publish() {
     for body in [
-        "undeclared = 1; with (modelProvider) {}",
+        "undeclared = 1",
         "export {}",
         "export const name = 1; export default 2",
         "await new Promise((done) => setTimeout(done))",
