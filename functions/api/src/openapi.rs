@@ -10,7 +10,7 @@ use crate::route::Route;
 
 mod describe;
 
-pub use describe::Signature;
+pub use describe::{Describe, Signature};
 
 const JSON: &str = "application/json";
 

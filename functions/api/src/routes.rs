@@ -7,6 +7,7 @@ mod agents;
 mod files;
 mod members;
 mod models;
+mod plugins;
 mod providers;
 mod servers;
 mod settings;
@@ -23,6 +24,7 @@ pub fn all() -> Vec<Route> {
     routes.extend(servers::routes());
     routes.extend(files::routes());
     routes.extend(skills::routes());
+    routes.extend(plugins::routes());
     routes.extend(providers::routes());
     routes.extend(models::routes());
     routes.extend(usage::routes());

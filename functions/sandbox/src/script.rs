@@ -75,7 +75,9 @@ fn replay(guest: &Guest<'_>, script: &RunScript) -> Result<Reached, Halt> {
                 }
             }
             Some(_) => {
-                return Err(Halt::Unusable("when it was resumed, it did not repeat its earlier calls".into()));
+                return Err(Halt::Unusable(
+                    "when it was resumed, it did not repeat its earlier calls".into(),
+                ));
             }
             None if batch.is_empty() => {
                 let value = value.ok_or(Halt::Stuck)?;

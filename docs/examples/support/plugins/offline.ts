@@ -56,7 +56,8 @@ function nextMove({ messages, tools }: CompletionRequest): string | { name: stri
   };
   const isDue = (name: string) => tools.some((tool) => tool.name === name) && resultOf(name) === undefined;
 
-  const skills = listed(messages.find((message) => message.role === "system")?.content ?? "");
+  const sections = messages.find((message) => message.role === "system")?.content?.split("\n\n");
+  const skills = listed(sections?.findLast((section) => section.includes("load_skill")) ?? "");
   if (isDue("load_skill") && skills.length > 0) {
     return { name: "load_skill", input: { name: choose(task, skills).choice } };
   }
