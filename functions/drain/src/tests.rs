@@ -159,7 +159,7 @@ async fn a_drain_that_dies_at_any_point_leaves_no_blob_behind_for_good() {
         world.put_agent("ada", "Charges").await;
         let finished = advance(&mut world.drain.run(BUDGET).boxed(), pauses).is_some();
         assert_eq!(world.names("charge").await, ["ada"]);
-        for text in ["Refunds", "Refunds"] {
+        for text in ["Refunds", "Bills", "Bills"] {
             world.put_agent("ada", text).await;
             world.drained().await;
         }
