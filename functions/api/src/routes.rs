@@ -5,6 +5,7 @@ use crate::route::Route;
 mod about;
 mod agents;
 mod files;
+mod graph;
 mod members;
 mod models;
 mod plugins;
@@ -27,6 +28,7 @@ pub fn all() -> Vec<Route> {
     routes.extend(plugins::routes());
     routes.extend(providers::routes());
     routes.extend(models::routes());
+    routes.extend(graph::routes());
     routes.extend(usage::routes());
     routes
 }
