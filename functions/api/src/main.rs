@@ -1,1 +1,41 @@
-fn main() {}
+//! The API behind API Gateway.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use oa_api::{Api, Config, Host, OperatorToken};
+use oa_aws::{Error, RotatingSecret, Stack};
+use oa_ports::{PortError, Ports};
+use secrecy::SecretString;
+
+struct StackToken(RotatingSecret);
+
+#[async_trait]
+impl OperatorToken for StackToken {
+    async fn accepted(&self) -> Result<Vec<SecretString>, PortError> {
+        Ok(vec![self.0.current().await?])
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Error> {
+    oa_aws::log::init();
+    let (stack, net) = (Stack::connect().await?, oa_aws::net()?);
+    let store = stack.store()?;
+    let api = Api::new(Config {
+        ports: Ports {
+            queue: stack.queues()?,
+            keys: stack.keys()?,
+            invoker: stack.invoker()?,
+            feed: stack.feed(&store),
+            ..stack.ports()
+        },
+        store,
+        operator: Arc::new(StackToken(stack.operator_token()?)),
+        tools: Arc::new(oa_mcp::Client::new(net.clone())),
+        net,
+        host: Host::Aws,
+        supplied: Vec::new(),
+    });
+    lambda_http::run(api.router()).await
+}

@@ -1,1 +1,25 @@
-fn main() {}
+//! The drain, on its schedule.
+
+use std::time::Duration;
+
+use oa_aws::{Error, Stack};
+use oa_drain::Drain;
+use oa_ports::Ports;
+
+/// The next drain starts a minute after this one.
+const BUDGET: Duration = Duration::from_secs(50);
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Error> {
+    oa_aws::log::init();
+    let stack = Stack::connect().await?;
+    let drain = Drain::new(stack.store()?, Ports { invoker: stack.invoker()?, ..stack.ports() });
+    oa_aws::serve(async |_| {
+        let report = drain.run(BUDGET).await?;
+        match report.teams_failed {
+            0 => Ok(report),
+            teams => Err(format!("{teams} teams were not drained").into()),
+        }
+    })
+    .await
+}

@@ -10,6 +10,8 @@ use bytes::Bytes;
 use oa_ports::{BlobKey, Blobs, PortError};
 use parking_lot::Mutex;
 
+use crate::blocking;
+
 /// Neither name can come from a key, which has no dots.
 const EXTENSION: &str = "blob";
 const SCRATCH: &str = ".partial";
@@ -83,14 +85,6 @@ fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
     }
-}
-
-async fn blocking<T: Send + 'static>(
-    operation: &'static str,
-    work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> Result<T, PortError> {
-    let result = tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into()));
-    result.map_err(|error| PortError::new(operation, &error))
 }
 
 async fn copy_through_memory(blobs: &impl Blobs, from: &BlobKey, to: &BlobKey) -> Result<bool, PortError> {

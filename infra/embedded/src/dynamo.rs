@@ -78,8 +78,9 @@ impl Database {
     }
 
     /// Deletes the items whose time to live has passed. It reads the whole table.
-    pub fn expire(&self) -> Result<usize, PortError> {
-        self.engine.sweep_ttl().map_err(|error| PortError::new("expiring items", &error))
+    pub async fn expire(&self) -> Result<usize, PortError> {
+        let engine = self.engine.clone();
+        crate::blocking("expiring items", move || engine.sweep_ttl().map_err(std::io::Error::other)).await
     }
 
     fn with_table(database: dynoxide::Database) -> dynoxide::Result<dynoxide::Database> {
@@ -182,7 +183,7 @@ mod tests {
         store(Database::open(&file).unwrap()).commit(&write).await.unwrap();
 
         let database = Database::open(&file).unwrap();
-        assert_eq!(database.expire(), Ok(1));
+        assert_eq!(database.expire().await, Ok(1));
         assert_eq!(values(&store(database)).await, ["a", "b"]);
     }
 

@@ -13,6 +13,8 @@ mod rig;
 use std::io::{self, Write};
 use std::path::Path;
 
+use oa_ports::PortError;
+
 pub use blobs::{FolderBlobs, MemoryBlobs};
 pub use feed::LocalFeed;
 pub use invoke::LocalInvoker;
@@ -32,4 +34,12 @@ pub fn write_whole(path: &Path, scratch: &Path, content: &[u8]) -> io::Result<()
         Some(folder) if cfg!(unix) => std::fs::File::open(folder)?.sync_all(),
         _ => Ok(()),
     }
+}
+
+async fn blocking<T: Send + 'static>(
+    operation: &'static str,
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T, PortError> {
+    let result = tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into()));
+    result.map_err(|error| PortError::new(operation, &error))
 }

@@ -11,10 +11,11 @@ use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_sdk_lambda::primitives::Blob;
 use bytes::Bytes;
+use futures::FutureExt;
 use oa_domain::limits::MIB;
 use oa_ports::{Function, Invoker, PortError};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::s3::{Bucket, transit_key};
 use crate::{Error, setting};
@@ -40,7 +41,7 @@ enum Payload {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Answer {
+enum Answer {
     Inline(Box<RawValue>),
     Stored,
 }
@@ -105,17 +106,21 @@ impl Invoker for Lambdas {
 pub async fn answer(
     event: &RawValue,
     function: impl AsyncFnOnce(Bytes) -> Result<Bytes, PortError>,
-) -> Result<Answer, PortError> {
+) -> Result<Box<RawValue>, Error> {
     let Call { payload, answer_url } = serde_json::from_str(event.get()).map_err(malformed)?;
     let payload = match payload {
         Payload::Inline(json) => into_bytes(json),
         Payload::At(url) => transfer(|client| client.get(url)).await?,
     };
-    let answer = function(payload).await?;
-    if answer.len() <= INLINE_BYTES {
-        return serde_json::from_slice(&answer).map(Answer::Inline).map_err(malformed);
-    }
-    transfer(|client| client.put(answer_url).body(answer)).await.map(|_| Answer::Stored)
+    // Boxed, because the compiler cannot lay out a future nested as deeply as a whole function's.
+    let answer = function(payload).boxed_local().await?;
+    let answer = if answer.len() <= INLINE_BYTES {
+        Answer::Inline(serde_json::from_slice(&answer).map_err(malformed)?)
+    } else {
+        transfer(|client| client.put(answer_url).body(answer)).await?;
+        Answer::Stored
+    };
+    Ok(to_raw_value(&answer)?)
 }
 
 /// Unguarded, since the URL is the stack's own and may lead to a private S3 endpoint.

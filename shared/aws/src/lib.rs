@@ -16,10 +16,14 @@ use std::time::Duration;
 
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
+use lambda_runtime::{LambdaEvent, service_fn};
 use oa_net::{Guard, IpNet};
 use oa_ports::{Bus, Feed, Invoker, Keys, Ports, SystemClock, SystemIds};
 use oa_store::Store;
 use oa_store::feed::PolledFeed;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tracing::Instrument;
 
 pub use lambda_runtime::Error;
 pub use secret::RotatingSecret;
@@ -88,10 +92,32 @@ impl Stack {
 
 /// The guarded HTTP client, with the operator's allowed ranges and extra certificate authorities.
 pub fn net() -> Result<oa_net::Client, Error> {
-    let client = oa_net::Client::new(Guard::new(ranges(&setting("OA_ALLOW_NET").unwrap_or_default())?));
-    let Ok(path) = setting("OA_CA_BUNDLE") else { return Ok(client) };
-    let pem = std::fs::read(&path).map_err(|error| format!("CaBundleLayer must supply {path}: {error}"))?;
-    Ok(client.with_ca_bundle(&pem)?)
+    let mut client = oa_net::Client::new(Guard::new(allowed_ranges()?));
+    if let Some(pem) = ca_bundle()? {
+        client = client.with_ca_bundle(pem.as_bytes())?;
+    }
+    Ok(client)
+}
+
+pub fn allowed_ranges() -> Result<Vec<IpNet>, Error> {
+    Ok(ranges(&setting("OA_ALLOW_NET").unwrap_or_default())?)
+}
+
+pub fn ca_bundle() -> Result<Option<String>, Error> {
+    let Ok(path) = setting("OA_CA_BUNDLE") else { return Ok(None) };
+    let pem = std::fs::read_to_string(&path);
+    Ok(Some(pem.map_err(|error| format!("CaBundleLayer must supply {path}: {error}"))?))
+}
+
+/// Gives `handler` each of the function's events, and logs the failures that it reports to Lambda.
+pub async fn serve<T: Serialize>(handler: impl AsyncFn(&RawValue) -> Result<T, Error>) -> Result<(), Error> {
+    let handler = &handler;
+    lambda_runtime::run(service_fn(|event: LambdaEvent<Box<RawValue>>| async move {
+        let span = tracing::info_span!("invocation", request_id = event.context.request_id);
+        let outcome = handler(&event.payload).instrument(span.clone()).await;
+        outcome.inspect_err(|error| tracing::error!(parent: &span, %error, "the invocation failed"))
+    }))
+    .await
 }
 
 fn ranges(list: &str) -> Result<Vec<IpNet>, String> {

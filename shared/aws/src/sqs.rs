@@ -10,8 +10,7 @@ use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use oa_domain::limits::KIB;
 use oa_ports::{Envelope, Handler, PortError, Queue, QueueName, Retry};
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::log::{self, Metric};
 use crate::s3::{Bucket, transit_key};
@@ -59,7 +58,7 @@ impl Queues {
     /// Handles a batch's messages together, and gives Lambda's report of those that failed.
     ///
     /// A dead letter is delivered under the name of the queue that it died in.
-    pub async fn receive(&self, batch: Batch, handler: &dyn Handler) -> Result<Value, Error> {
+    pub async fn receive(&self, batch: Batch, handler: &dyn Handler) -> Result<Box<RawValue>, Error> {
         let arn = batch.records.first().and_then(|record| record.event_source_arn.as_deref());
         let name = arn.and_then(|arn| arn.rsplit(':').next());
         let sources = [
@@ -74,7 +73,9 @@ impl Queues {
         if dead {
             batch.records.iter().for_each(|_| log::count(Metric::DeadLetters));
         }
-        Ok(receive::handle(&Receiving { queues: self, url }, queue, &batch.records, handler).await)
+        Ok(to_raw_value(
+            &receive::handle(&Receiving { queues: self, url }, queue, &batch.records, handler).await,
+        )?)
     }
 
     async fn put(
@@ -121,6 +122,7 @@ struct Receiving<'a> {
     url: &'a str,
 }
 
+#[async_trait]
 impl Source for Receiving<'_> {
     async fn open(&self, body: &str) -> Result<Option<Bytes>, Retry> {
         let corrupt =

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use async_trait::async_trait;
 use aws_lambda_events::sqs::SqsMessage;
 use bytes::Bytes;
 use futures::future::join_all;
@@ -20,6 +21,7 @@ const DEFER: Duration = Duration::from_secs(60);
 const MAX_BACKOFF: Duration = Duration::from_secs(300);
 
 /// The queue that a batch came from.
+#[async_trait]
 pub(super) trait Source {
     /// None for a repeat of a message that is finished, and whose content is gone.
     async fn open(&self, body: &str) -> Result<Option<Bytes>, Retry>;
@@ -102,7 +104,6 @@ fn receive_count(message: &SqsMessage) -> u32 {
 
 #[cfg(test)]
 mod tests {
-    use async_trait::async_trait;
     use parking_lot::Mutex;
     use tokio::time::Instant;
 
@@ -117,6 +118,7 @@ mod tests {
         }
     }
 
+    #[async_trait]
     impl Source for Script {
         async fn open(&self, body: &str) -> Result<Option<Bytes>, Retry> {
             Ok((body != "gone").then(|| body.to_owned().into()))
