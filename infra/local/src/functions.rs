@@ -1,0 +1,69 @@
+//! Every function, built from parts that a simulation can replace.
+
+use std::sync::Arc;
+
+use oa_api::{Api, SuppliedProvider};
+use oa_drain::Drain;
+use oa_embedded::{Consumer, LocalInvoker};
+use oa_mcp::ToolCaller;
+use oa_ports::{Function, Handler, Ports, QueueName};
+use oa_provider::{Providers, Transport};
+use oa_runs::Runs;
+use oa_store::Store;
+use secrecy::SecretString;
+
+pub struct Parts {
+    pub store: Store,
+    pub ports: Ports,
+    pub operator_token: SecretString,
+    pub models: Arc<dyn Transport>,
+    pub tools: Arc<dyn ToolCaller>,
+    /// For every other URL, none of which may be local unless the operator allows it.
+    pub net: oa_net::Client,
+    pub supplied: Vec<SuppliedProvider>,
+}
+
+/// All but the sandbox, which has no ports and is reached only through the invoker.
+pub struct Functions {
+    pub api: Api,
+    pub providers: Arc<Providers>,
+    pub drain: Drain,
+    pub runs: Runs,
+}
+
+impl Functions {
+    pub fn assemble(Parts { store, ports, operator_token, models, tools, net, supplied }: Parts) -> Self {
+        Self {
+            providers: Arc::new(Providers::new(store.clone(), ports.clone(), models)),
+            drain: Drain::new(store.clone(), ports.clone()),
+            runs: Runs::new(store.clone(), ports.clone()),
+            api: Api::new(oa_api::Config {
+                store,
+                ports,
+                operator: Arc::new(operator_token),
+                tools,
+                net,
+                host: oa_api::Host::Local,
+                supplied,
+            }),
+        }
+    }
+
+    /// Has `invoker` send direct calls to the provider function.
+    pub fn answer_calls(&self, invoker: &LocalInvoker) {
+        let providers = Arc::clone(&self.providers);
+        invoker.serve(Function::Provider, move |payload| {
+            let providers = Arc::clone(&providers);
+            async move { providers.answer(payload).await }
+        });
+    }
+
+    pub fn consumer(&self, queue: QueueName) -> Option<Consumer> {
+        let handler: Arc<dyn Handler> = match queue {
+            QueueName::Steps => return None,
+            QueueName::Models => self.providers.clone(),
+            QueueName::Notices => return None,
+        };
+        Some(Consumer { handler, dead_letters: self.providers.clone() })
+    }
+}

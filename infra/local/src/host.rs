@@ -1,0 +1,169 @@
+//! A running platform: the functions, their queues and timers, and the HTTP listener.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::serve::ListenerExt;
+use oa_embedded::{Consumer, LocalFeed, LocalInvoker, LocalQueue, dynamo};
+use oa_net::{Guard, IpNet};
+use oa_ports::{Ports, QueueName, SystemClock, SystemIds};
+use oa_store::Store;
+use secrecy::{ExposeSecret, SecretString};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::data::{self, DataFolder};
+use crate::notices::{Forgetting, KeepingQueue, NoBus};
+use crate::{Functions, Parts, StartError, supplied, timers};
+
+/// How long a stop waits for tool calls under way, whose outcome would otherwise be unknown.
+const GRACE: Duration = Duration::from_secs(5);
+/// Each model call and each follower holds a socket, and the usual limit is 256 or 1,024.
+const OPEN_FILES: u64 = 16_384;
+
+pub struct Options {
+    pub data: PathBuf,
+    pub listen: SocketAddr,
+    pub allow_net: Vec<IpNet>,
+    /// Without one, the token saved in the folder is used, or made.
+    pub admin_token: Option<SecretString>,
+    /// Zero stops the drain.
+    pub drain_every: Duration,
+}
+
+/// Dropping it is as safe as a crash. [`Host::stop`] also lets tool calls finish.
+pub struct Host {
+    address: SocketAddr,
+    token: SecretString,
+    token_file: Option<PathBuf>,
+    stopping: CancellationToken,
+    /// Work with effects outside oa.
+    awaited: JoinSet<()>,
+    /// Work that the next start simply does again.
+    abandoned: JoinSet<()>,
+    invoker: Arc<LocalInvoker>,
+    _folder: DataFolder,
+}
+
+impl Host {
+    /// When it returns, the API is being served and every live run has been woken.
+    ///
+    /// The program that calls this must also serve [`oa_sandbox::SUBCOMMAND`].
+    pub async fn start(options: Options) -> Result<Self, StartError> {
+        let supplied = supplied::providers(|name| std::env::var(name).ok())?;
+        let folder = DataFolder::open(&options.data)?;
+        let (token, token_file) = match options.admin_token {
+            Some(token) => (data::checked_token(token.expose_secret(), "OA_ADMIN_TOKEN")?, None),
+            None => folder.token().map(|(token, file)| (token, Some(file)))?,
+        };
+        let cannot_listen = |cause| StartError::Listen { address: options.listen, cause };
+        let listener = TcpListener::bind(options.listen).await.map_err(cannot_listen)?;
+        let address = listener.local_addr().map_err(cannot_listen)?;
+        if let Err(error) = rlimit::increase_nofile_limit(OPEN_FILES) {
+            tracing::warn!(%error, "the limit on open files was not raised");
+        }
+
+        let (clock, ids) = (Arc::new(SystemClock), Arc::new(SystemIds));
+        let client = dynamo::client(Arc::new(folder.database.clone()));
+        let store = Store::new(client, dynamo::TABLE, clock.clone(), ids.clone());
+        let queue = Arc::new(LocalQueue::new(clock.clone()));
+        let keeping = Arc::new(KeepingQueue { store: store.clone(), queue: Arc::clone(&queue) });
+        let invoker = Arc::new(LocalInvoker::default());
+        let guard = Guard::new(options.allow_net.iter().copied());
+        let nearby = oa_net::Client::new(guard.clone().allowing_local());
+        let functions = Functions::assemble(Parts {
+            store: store.clone(),
+            ports: Ports {
+                clock,
+                ids,
+                queue: keeping.clone(),
+                blobs: folder.blobs.clone(),
+                keys: folder.keys.clone(),
+                invoker: invoker.clone(),
+                feed: Arc::new(LocalFeed::default()),
+                bus: Arc::new(NoBus),
+            },
+            operator_token: token.clone(),
+            models: Arc::new(nearby.clone()),
+            tools: Arc::new(oa_mcp::Client::new(nearby).with_commands()),
+            net: oa_net::Client::new(guard),
+            supplied,
+        });
+        resume(&functions, &keeping).await.map_err(StartError::Resume)?;
+        functions.answer_calls(&invoker);
+
+        let (stopping, mut awaited, mut abandoned) =
+            (CancellationToken::new(), JoinSet::new(), JoinSet::new());
+        let consume =
+            |name, consumer| Arc::clone(&queue).consume(name, consumer, stopping.clone().cancelled_owned());
+        let forgetting = |handler| Arc::new(Forgetting { store: store.clone(), handler });
+        if let Some(Consumer { handler, dead_letters }) = functions.consumer(QueueName::Notices) {
+            let notices = Consumer { handler: forgetting(handler), dead_letters: forgetting(dead_letters) };
+            awaited.spawn(consume(QueueName::Notices, notices));
+        }
+        if let Some(c) = functions.consumer(QueueName::Steps) {
+            awaited.spawn(consume(QueueName::Steps, c));
+        }
+        if let Some(c) = functions.consumer(QueueName::Models) {
+            abandoned.spawn(consume(QueueName::Models, c));
+        }
+        abandoned.spawn(serve_http(listener, functions.api.router(), stopping.clone()));
+        abandoned.spawn(timers::tidy(folder.database.clone(), folder.blobs.clone()));
+        if !options.drain_every.is_zero() {
+            abandoned.spawn(timers::drain(functions.drain, options.drain_every));
+        }
+        Ok(Self { address, token, token_file, stopping, awaited, abandoned, invoker, _folder: folder })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn token(&self) -> &SecretString {
+        &self.token
+    }
+
+    /// Where the operator's token is saved, unless it was given.
+    pub fn token_file(&self) -> Option<&Path> {
+        self.token_file.as_deref()
+    }
+
+    /// Takes no more work, and gives what is under way a few seconds. Live runs go on at the next start.
+    pub async fn stop(mut self) {
+        self.stopping.cancel();
+        let settled = async { while self.awaited.join_next().await.is_some() {} };
+        if tokio::time::timeout(GRACE, settled).await.is_err() {
+            tracing::warn!("stopped with calls under way; their outcome will be reported as unknown");
+        }
+        self.awaited.shutdown().await;
+        self.abandoned.shutdown().await;
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.stopping.cancel();
+        self.invoker.close();
+    }
+}
+
+async fn resume(
+    functions: &Functions,
+    notices: &KeepingQueue,
+) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    functions.api.supply_providers().await?;
+    functions.runs.recover().await?;
+    Ok(notices.resume().await?)
+}
+
+async fn serve_http(listener: TcpListener, router: axum::Router, stopping: CancellationToken) {
+    // Otherwise each small event of a stream waits for the acknowledgement of the one before.
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    if let Err(error) = axum::serve(listener, router).with_graceful_shutdown(stopping.cancelled_owned()).await
+    {
+        tracing::error!(%error, "the API is no longer served");
+    }
+}

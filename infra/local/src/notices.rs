@@ -1,0 +1,89 @@
+//! Keeps notices in the store until they are handled.
+//!
+//! The other queues are worked out again from the journals after a crash. A finished run owes
+//! nothing, so without this its notifications would be lost with the process.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use oa_domain::tool::sha256_hex;
+use oa_domain::{TeamId, Timestamp};
+use oa_embedded::LocalQueue;
+use oa_ports::message::Notice;
+use oa_ports::{Bus, Clock, Delivery, Envelope, Handler, PortError, Queue, QueueName, Retry, SystemClock};
+use oa_store::{Expect, Key, Partition, Store, StoreError, Write};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    team: TeamId,
+    body: String,
+    due: Timestamp,
+}
+
+fn partition() -> Partition {
+    Partition::global("NOTICE")
+}
+
+fn key(body: &[u8]) -> Key {
+    partition().key(sha256_hex(body))
+}
+
+pub(crate) struct KeepingQueue {
+    pub store: Store,
+    pub queue: Arc<LocalQueue>,
+}
+
+impl KeepingQueue {
+    /// Queues again what an earlier process kept.
+    pub async fn resume(&self) -> Result<(), StoreError> {
+        for item in self.store.all(partition().query()).await? {
+            let Kept { team, body, due } = item.value;
+            let delay = due.since(SystemClock.now());
+            self.queue.send(Envelope { queue: QueueName::Notices, team, body: body.into(), delay }).await?;
+        }
+        Ok(())
+    }
+
+    async fn keep(&self, Envelope { team, body, delay, .. }: &Envelope) -> Result<(), StoreError> {
+        let kept =
+            Kept { team: *team, body: String::from_utf8_lossy(body).into(), due: SystemClock.now() + *delay };
+        self.store.commit(Write::new().put(key(body), &kept, Expect::Anything)?).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Queue for KeepingQueue {
+    async fn send(&self, envelope: Envelope) -> Result<(), PortError> {
+        if envelope.queue == QueueName::Notices {
+            self.keep(&envelope).await.map_err(|error| PortError::new("keeping a notice", &error))?;
+        }
+        self.queue.send(envelope).await
+    }
+}
+
+/// Forgets a notice once `handler` is done with it.
+pub(crate) struct Forgetting {
+    pub store: Store,
+    pub handler: Arc<dyn Handler>,
+}
+
+#[async_trait]
+impl Handler for Forgetting {
+    async fn handle(&self, delivery: Delivery) -> Result<(), Retry> {
+        let key = key(&delivery.body);
+        self.handler.handle(delivery).await?;
+        self.store.commit(Write::new().delete(key, Expect::Anything)).await?;
+        Ok(())
+    }
+}
+
+/// There is no event bus outside AWS. Notification URLs get the same events.
+pub(crate) struct NoBus;
+
+#[async_trait]
+impl Bus for NoBus {
+    async fn publish(&self, _: &Notice, _: &str) -> Result<(), PortError> {
+        Ok(())
+    }
+}
