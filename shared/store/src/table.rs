@@ -23,3 +23,20 @@ pub fn definition() -> Value {
 pub fn time_to_live() -> Value {
     json!({"AttributeName": EXPIRES, "Enabled": true})
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_template_defines_the_same_table() {
+        let template = include_str!("../../../template.yaml");
+        // Only this resource is plain YAML; the others use CloudFormation's tags.
+        let resource = template.split("\n\n").find(|block| block.starts_with("  Table:")).unwrap();
+        let mut resource = oa_domain::document::parse(resource.as_bytes()).unwrap();
+        let properties = resource["Table"]["Properties"].as_object_mut().unwrap();
+        assert_eq!(properties.remove("TimeToLiveSpecification"), Some(time_to_live()));
+        properties.remove("PointInTimeRecoverySpecification");
+        assert_eq!(resource["Table"]["Properties"], definition());
+    }
+}

@@ -1,0 +1,215 @@
+"""What only a deployed stack can show. infra/aws/check runs this after the black-box tests."""
+
+import json
+import os
+import signal
+import threading
+import time
+import unittest
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.error import HTTPError
+
+import boto3
+import stack
+
+T = TypeVar("T")
+
+
+def eventually(probe: Callable[[], T | None], seconds: int = 150) -> T:
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"nothing within {seconds} s"
+        time.sleep(0.5)
+    return found
+
+
+class Model(ThreadingHTTPServer):
+    """A Chat Completions server that answers "done" whenever its gate is open."""
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), Completion)
+        self.gate, self.calls = threading.Event(), 0
+        self.gate.set()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def handle_error(self, *_: Any) -> None:
+        """A caller that was killed takes no reply."""
+
+
+class Completion(BaseHTTPRequestHandler):
+    server: Model
+
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.calls += 1
+        self.server.gate.wait()
+        choice = {"message": {"role": "assistant", "content": "done"}, "finish_reason": "stop"}
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"choices": [choice]}).encode())
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
+def invoke_trigger(payload: Any) -> None:
+    name, body = stack.output("TriggerFunctionArn"), json.dumps(payload)
+    reply = boto3.client("lambda").invoke(FunctionName=name, Payload=body)
+    assert "FunctionError" not in reply, reply["Payload"].read()
+
+
+def processes(function: str) -> list[int]:
+    """The emulator's own children that run this function."""
+    tasks = Path(f"/proc/{os.environ['OA_TEST_EMULATOR']}/task")
+    children = [pid for file in tasks.glob("*/children") for pid in file.read_text().split()]
+    mark = f"AWS_LAMBDA_FUNCTION_NAME={stack.resource(function)}\0".encode()
+    return [int(pid) for pid in children if mark in Path(f"/proc/{pid}/environ").read_bytes()]
+
+
+class Stack(unittest.TestCase):
+    def setUp(self) -> None:
+        self.server, self.token, self.team = stack.server(), stack.token(), f"t{uuid.uuid4().hex}"
+        self.model = Model()
+        self.addCleanup(self.model.server_close)
+        self.addCleanup(self.model.shutdown)
+        self.addCleanup(self.model.gate.set)
+        stack.call(f"{self.server}/teams", self.token, {"name": self.team})
+        settings = {"baseUrl": f"http://127.0.0.1:{self.model.server_port}/v1", "apiKey": "scripted"}
+        self.api("providers", {"name": "test", "kind": "openai-compatible", "settings": settings})
+        self.api("agents", {"name": "a", "model": "test/scripted"})
+
+    def api(self, path: str, body: Any = None, method: str | None = None) -> Any:
+        return stack.call(f"{self.server}/teams/{self.team}/{path}", self.token, body, method)
+
+    def start(self) -> Any:
+        return self.api("runs", {"agent": "a", "input": "go"})
+
+    def start_and_hold(self) -> Any:
+        self.model.gate.clear()
+        run = self.start()
+        eventually(lambda: self.model.calls)
+        return run
+
+    def finished(self, run: Any, seconds: int = 150) -> Any:
+        eventually(lambda: self.api(f"runs/{run['id']}?wait=5")["finished_at"], seconds)
+        return self.api(f"runs/{run['id']}")
+
+    def inputs(self) -> list[str]:
+        return sorted(run["input"] for run in self.api("runs")["items"])
+
+    def rule(self, bus: str, pattern: Any, target: dict[str, Any]) -> None:
+        events = boto3.client("events")
+        rule = events.put_rule(Name=self.team, EventBusName=bus, EventPattern=json.dumps(pattern))["RuleArn"]
+        events.put_targets(Rule=self.team, EventBusName=bus, Targets=[{"Id": "target", **target}])
+        self.rule_arn = rule
+
+    def test_an_event_starts_one_run_however_often_it_is_delivered(self) -> None:
+        self.api("triggers", {"name": "upload", "agent": "a", "input": "{{event.id}} {{event.detail.key}}"})
+        function = stack.output("TriggerFunctionArn")
+        template = f'{{"team": "{self.team}", "trigger": "upload", "event": <aws.events.event.json>}}'
+        target = {"Arn": function, "InputTransformer": {"InputTemplate": template}}
+        self.rule("default", {"source": [self.team]}, target)
+        permission = {"Action": "lambda:InvokeFunction", "Principal": "events.amazonaws.com"}
+        boto3.client("lambda").add_permission(
+            FunctionName=function, StatementId=self.team, SourceArn=self.rule_arn, **permission
+        )
+        entry = {"Source": self.team, "DetailType": "Object Created", "Detail": '{"key": "a.pdf"}'}
+        event = boto3.client("events").put_events(Entries=[entry])["Entries"][0]["EventId"]
+        self.assertEqual(eventually(self.inputs), [f"{event} a.pdf"])
+
+        # The emulator never repeats a delivery, so this is the payload that EventBridge would repeat.
+        invoke_trigger(
+            {"team": self.team, "trigger": "upload", "event": {"id": event, "detail": {"key": "x"}}}
+        )
+        self.assertEqual(self.inputs(), [f"{event} a.pdf"])
+
+    def test_the_schedules_drive_cron_and_the_drain_and_a_repeated_tick_starts_nothing(self) -> None:
+        def outbox() -> int:
+            values = {":kind": {"S": "OUTBOX#"}}
+            scan = {"FilterExpression": "begins_with(pk, :kind)", "ExpressionAttributeValues": values}
+            pages = boto3.client("dynamodb").get_paginator("scan").paginate(TableName=table, **scan)
+            return sum(page["Count"] for page in pages)
+
+        table = stack.resource("Table")
+        cron = {"cron": "* * * * *", "overlap": "allow"}
+        self.api("triggers", {"name": "minutely", "agent": "a", "input": "{{event.time}}", **cron})
+        eventually(self.inputs)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(invoke_trigger, [{"tick": "minute"}] * 2))
+        self.api("triggers/minutely", method="DELETE")
+        times = self.inputs()
+        self.assertEqual(times, sorted(set(times)))
+
+        eventually(
+            lambda: self.api("agents", {"name": f"a{uuid.uuid4().hex}", "model": "test/m"}) and outbox()
+        )
+        eventually(lambda: outbox() == 0)
+        self.assertIn("a", [hit["name"] for hit in self.api("graph")["nodes"]])
+
+    def test_a_finished_run_is_announced_on_the_bus(self) -> None:
+        sqs = boto3.client("sqs")
+        queue = sqs.create_queue(QueueName=self.team)["QueueUrl"]
+        arn = sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
+        allow = {"Effect": "Allow", "Principal": {"Service": "events.amazonaws.com"}, "Resource": arn}
+        policy = {"Version": "2012-10-17", "Statement": [{**allow, "Action": "sqs:SendMessage"}]}
+        sqs.set_queue_attributes(QueueUrl=queue, Attributes={"Policy": json.dumps(policy)})
+        self.rule(
+            stack.output("EventBusName"), {"source": ["oa"], "detail": {"team": [self.team]}}, {"Arn": arn}
+        )
+        run = self.start()
+        (message,) = eventually(lambda: sqs.receive_message(QueueUrl=queue).get("Messages"))
+        self.assertEqual(json.loads(message["Body"])["detail-type"], "oa.run.finished")
+        self.assertIn(run["id"], message["Body"])
+
+    def test_a_provider_killed_in_a_model_call_is_recovered_within_two_minutes(self) -> None:
+        run = self.start_and_hold()
+        for pid in processes("Provider"):
+            os.kill(pid, signal.SIGKILL)
+        killed = time.monotonic()
+        self.model.gate.set()
+        self.assertEqual(self.finished(run, seconds=120)["output"], "done")
+        self.assertEqual(self.model.calls, 2)
+        print(f"recovered in {time.monotonic() - killed:.0f} s", end=" ", flush=True)
+
+    def test_a_dead_letter_fails_its_run_with_a_reason(self) -> None:
+        functions, sqs, queue = boto3.client("lambda"), boto3.client("sqs"), stack.resource("ModelsQueue")
+        mapping = stack.resource("ProviderModels")
+        functions.update_event_source_mapping(UUID=mapping, Enabled=False)
+        self.addCleanup(functions.update_event_source_mapping, UUID=mapping, Enabled=True)
+        run = self.start()
+
+        def fail_every_delivery() -> Any:
+            sqs.receive_message(QueueUrl=queue, MaxNumberOfMessages=10, VisibilityTimeout=0)
+            return self.api(f"runs/{run['id']}")["error"]
+
+        self.assertEqual(eventually(fail_every_delivery)["code"], "dead_letter")
+
+    def test_an_update_keeps_data_and_live_runs(self) -> None:
+        earlier = self.finished(self.start())
+        self.model.calls = 0
+        live = self.start_and_hold()
+        stack.deploy("LogLevel=debug", "ProviderMemory=512")
+        provider = boto3.client("lambda").get_function_configuration(FunctionName=stack.resource("Provider"))
+        self.assertEqual(provider["MemorySize"], 512)
+        self.model.gate.set()
+        self.assertEqual(self.finished(live)["status"], "succeeded")
+        self.assertEqual(self.finished(earlier), earlier)
+        self.assertEqual(self.finished(self.start())["status"], "succeeded")
+
+    def test_the_operators_token_can_be_rotated(self) -> None:
+        def accepts(token: str) -> bool:
+            try:
+                return bool(stack.call(f"{self.server}/teams", token))
+            except HTTPError as error:
+                self.assertEqual(error.code, 401)
+                return False
+
+        secret, fresh = stack.output("OperatorTokenSecretArn"), uuid.uuid4().hex
+        boto3.client("secretsmanager").put_secret_value(SecretId=secret, SecretString=f"{fresh}\n")
+        eventually(lambda: accepts(fresh) and not accepts(self.token), seconds=60)

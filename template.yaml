@@ -1,0 +1,921 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: "oa: on-demand agents"
+
+Parameters:
+  Architecture:
+    Type: String
+    AllowedValues: [x86_64, arm64]
+    Default: x86_64
+    Description: Give sam build the same value. Time on arm64 costs a fifth less.
+  AllowNet:
+    Type: String
+    Default: ""
+    AllowedPattern: '^( *[0-9A-Fa-f:.]+/[0-9]{1,3} *,?)*$'
+    ConstraintDescription: must be ranges such as 10.0.0.0/8, separated by commas
+    Description: Private address ranges that teams, models and plugins may reach, separated by commas.
+  AllowBedrockRole:
+    Type: String
+    AllowedValues: ["false", "true"]
+    Default: "false"
+    Description: Lets the provider function's role call Bedrock, for the teams that the operator then allows.
+  SubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Private subnets for the functions that call out. They need a NAT gateway or VPC endpoints.
+  SecurityGroupIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Security groups for those functions. Required with SubnetIds.
+  CaBundleLayer:
+    Type: String
+    Default: ""
+    Description: The ARN of a layer version that holds ca-bundle.pem, with extra authorities to trust.
+  MaxWorkers:
+    Type: Number
+    MinValue: 2
+    MaxValue: 1000
+    Default: 100
+    Description: The most worker functions at once. Each takes up to 5 steps.
+  MaxProviders:
+    Type: Number
+    MinValue: 2
+    MaxValue: 1000
+    Default: 200
+    Description: The most provider functions at once for model turns. Each makes up to 5 calls.
+  ProviderMemory:
+    Type: Number
+    MinValue: 128
+    MaxValue: 10240
+    Default: 256
+    Description: In MB. It is billed while a model works; raise it for runs with many large attachments.
+  ApiRateLimit:
+    Type: Number
+    MinValue: 1
+    Default: 200
+    Description: Requests a second, for all teams together.
+  ApiBurstLimit:
+    Type: Number
+    MinValue: 1
+    Default: 400
+    Description: Requests in a burst.
+  LogLevel:
+    Type: String
+    AllowedValues: [error, warn, info, debug]
+    Default: info
+  LogRetentionDays:
+    Type: Number
+    AllowedValues: [1, 3, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
+    Default: 30
+
+Conditions:
+  InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  HasCaBundle: !Not [!Equals [!Ref CaBundleLayer, ""]]
+  CallsBedrock: !Equals [!Ref AllowBedrockRole, "true"]
+
+Globals:
+  Function:
+    CodeUri: .
+    Handler: bootstrap
+    Runtime: provided.al2023
+    Architectures: [!Ref Architecture]
+    MemorySize: 512
+    # Lambda would silently stop a run after about 16 hops. Steps, depth and attempts bound it instead.
+    RecursiveLoop: Allow
+    Environment:
+      Variables:
+        OA_STACK: !Ref AWS::StackName
+        OA_LOG: !Ref LogLevel
+        OA_ALLOW_NET: !Ref AllowNet
+        OA_CA_BUNDLE: !If [HasCaBundle, /opt/ca-bundle.pem, ""]
+        OA_TABLE: !Ref Table
+        OA_BUCKET: !Ref Bucket
+        OA_KEY: !GetAtt Key.Arn
+        OA_STEPS_QUEUE: !Ref StepsQueue
+        OA_MODELS_QUEUE: !Ref ModelsQueue
+        OA_NOTICES_QUEUE: !Ref NoticesQueue
+        OA_DEAD_STEPS_QUEUE: !Ref DeadStepsQueue
+        OA_DEAD_MODELS_QUEUE: !Ref DeadModelsQueue
+        OA_PROVIDER_FUNCTION: !Sub ${AWS::StackName}-provider
+        OA_SANDBOX_FUNCTION: !Sub ${AWS::StackName}-sandbox
+
+Resources:
+  # ---- Data. It outlives the stack.
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      # A table restored to an earlier time needs the blobs that were deleted since.
+      VersioningConfiguration: {Status: Enabled}
+      LifecycleConfiguration:
+        Rules:
+          - Id: deleted
+            Status: Enabled
+            Prefix: teams/
+            NoncurrentVersionExpiration: {NoncurrentDays: 35}
+            ExpiredObjectDeleteMarker: true
+          - Id: uploads
+            Status: Enabled
+            Prefix: uploads/
+            ExpirationInDays: 1
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
+          - Id: transit
+            Status: Enabled
+            Prefix: transit/
+            # Outlasts any message that refers to it.
+            ExpirationInDays: 15
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
+
+  Key:
+    Type: AWS::KMS::Key
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: !Sub Seals the secrets of the teams in ${AWS::StackName}
+      EnableKeyRotation: true
+
+  OperatorToken:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: !Sub The operator's token for ${AWS::StackName}
+      GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
+
+  # ---- Queues. Visibility is six times the receiver's timeout, and a handler shortens it at once.
+
+  StepsQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 5400
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadStepsQueue.Arn, maxReceiveCount: 8}
+
+  ModelsQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 5400
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadModelsQueue.Arn, maxReceiveCount: 8}
+
+  NoticesQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 1800
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt UndeliveredQueue.Arn, maxReceiveCount: 8}
+
+  DeadStepsQueue:
+    Type: AWS::SQS::Queue
+    Properties: {VisibilityTimeout: 1800, MessageRetentionPeriod: 1209600}
+
+  DeadModelsQueue:
+    Type: AWS::SQS::Queue
+    Properties: {VisibilityTimeout: 1800, MessageRetentionPeriod: 1209600}
+
+  # Notices and incoming events that the trigger function could not handle. It waits for the operator.
+  UndeliveredQueue:
+    Type: AWS::SQS::Queue
+    Properties: {MessageRetentionPeriod: 1209600}
+
+  Bus:
+    Type: AWS::Events::EventBus
+    Properties:
+      Name: !Ref AWS::StackName
+
+  # ---- The HTTP API
+
+  HttpApi:
+    Type: AWS::ApiGatewayV2::Api
+    Properties:
+      Name: !Ref AWS::StackName
+      ProtocolType: HTTP
+
+  HttpIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref HttpApi
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt Api.Arn
+      PayloadFormatVersion: "2.0"
+
+  HttpRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref HttpApi
+      RouteKey: $default
+      Target: !Sub integrations/${HttpIntegration}
+
+  HttpStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Properties:
+      ApiId: !Ref HttpApi
+      StageName: $default
+      AutoDeploy: true
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref ApiRateLimit
+        ThrottlingBurstLimit: !Ref ApiBurstLimit
+
+  HttpPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref Api
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/*
+
+  # ---- Functions
+
+  Api:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: api}}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-api
+      Role: !GetAtt ApiRole.Arn
+      Timeout: 30
+      LoggingConfig: {LogGroup: !Ref Logs}
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
+      Layers: [!If [HasCaBundle, !Ref CaBundleLayer, !Ref AWS::NoValue]]
+      Environment:
+        Variables:
+          OA_OPERATOR_TOKEN_SECRET: !Ref OperatorToken
+
+  Worker:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: worker}}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-worker
+      Role: !GetAtt WorkerRole.Arn
+      Timeout: 900
+      LoggingConfig: {LogGroup: !Ref Logs}
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
+      Layers: [!If [HasCaBundle, !Ref CaBundleLayer, !Ref AWS::NoValue]]
+      Events:
+        Steps:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt StepsQueue.Arn
+            BatchSize: 5
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref MaxWorkers}
+
+  Provider:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: provider}}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-provider
+      Role: !GetAtt ProviderRole.Arn
+      Timeout: 900
+      MemorySize: !Ref ProviderMemory
+      LoggingConfig: {LogGroup: !Ref Logs}
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
+      Layers: [!If [HasCaBundle, !Ref CaBundleLayer, !Ref AWS::NoValue]]
+      Events:
+        Models:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ModelsQueue.Arn
+            BatchSize: 5
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref MaxProviders}
+
+  Sandbox:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: sandbox}}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-sandbox
+      Role: !GetAtt SandboxRole.Arn
+      Timeout: 320
+      LoggingConfig: {LogGroup: !Ref SandboxLogs}
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
+      Layers: [!If [HasCaBundle, !Ref CaBundleLayer, !Ref AWS::NoValue]]
+
+  Drain:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: drain}}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-drain
+      Role: !GetAtt DrainRole.Arn
+      Timeout: 300
+      LoggingConfig: {LogGroup: !Ref Logs}
+      # The next minute's drain does whatever this one left.
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      Events:
+        Minute:
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+
+  Trigger:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: trigger}}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-trigger
+      Role: !GetAtt TriggerRole.Arn
+      Timeout: 300
+      MemorySize: 256
+      LoggingConfig: {LogGroup: !Ref Logs}
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
+      Layers: [!If [HasCaBundle, !Ref CaBundleLayer, !Ref AWS::NoValue]]
+      EventInvokeConfig:
+        DestinationConfig:
+          OnFailure: {Type: SQS, Destination: !GetAtt UndeliveredQueue.Arn}
+      Environment:
+        Variables:
+          OA_BUS: !Ref Bus
+      Events:
+        Minute:
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+            Input: '{"tick": "minute"}'
+        Notices:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt NoticesQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        DeadSteps:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt DeadStepsQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        DeadModels:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt DeadModelsQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  # ---- Roles. A partition key starts with the kind of thing that it holds.
+
+  ApiRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: !If [InVpc, [!Ref VpcPolicy], !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: api
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt Logs.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys:
+                      [TEAMS#*, DELETED#*, TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*,
+                       PLUGIN#*, MEMBER#*, TOKEN#*, GRANTS#*, LEDGER#*, ALERT#*, OUTBOX#*, RUN#*, JOURNAL#*,
+                       LIVE#*, CLAIM#*, ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*,
+                       RECEIPT#*, GRAPH#*, FEED#*, USAGE#*, SPEND#*]
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys:
+                      [TEAMS#*, DELETED#*, TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*,
+                       PLUGIN#*, MEMBER#*, TOKEN#*, GRANTS#*, LEDGER#*, ALERT#*, OUTBOX#*, RUN#*, JOURNAL#*,
+                       LIVE#*, CLAIM#*, ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*,
+                       RECEIPT#*]
+              - Effect: Allow
+                Action: [dynamodb:UpdateItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*]
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+                Resource:
+                  - !Sub "${Bucket.Arn}/teams/*"
+                  - !Sub "${Bucket.Arn}/uploads/*"
+                  - !Sub "${Bucket.Arn}/transit/calls/*"
+              - Effect: Allow
+                Action: [s3:PutObject]
+                Resource: [!Sub "${Bucket.Arn}/transit/steps/*", !Sub "${Bucket.Arn}/transit/models/*"]
+              - Effect: Allow
+                Action: [s3:ListBucket]
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: [sqs:SendMessage]
+                Resource: [!GetAtt StepsQueue.Arn, !GetAtt ModelsQueue.Arn, !GetAtt NoticesQueue.Arn]
+              - Effect: Allow
+                Action: [lambda:InvokeFunction]
+                Resource: [!GetAtt Provider.Arn, !GetAtt Sandbox.Arn]
+              - Effect: Allow
+                Action: [kms:Encrypt]
+                Resource: !GetAtt Key.Arn
+                Condition: {StringEquals: {kms:EncryptionContext:purpose: [provider, tool, webhook, notification]}}
+              - Effect: Allow
+                Action: [kms:Decrypt]
+                Resource: !GetAtt Key.Arn
+                Condition: {StringEquals: {kms:EncryptionContext:purpose: [tool, webhook]}}
+              - Effect: Allow
+                Action: [secretsmanager:GetSecretValue]
+                Resource: !Ref OperatorToken
+
+  WorkerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: !If [InVpc, [!Ref VpcPolicy], !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: worker
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt Logs.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys:
+                      [TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*, RUN#*, JOURNAL#*, LIVE#*,
+                       CLAIM#*, ASKING#*, TREE#*, GRAPH#*, OUTBOX#*, SPEND#*]
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys:
+                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*]
+              - Effect: Allow
+                Action: [dynamodb:UpdateItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*]
+              - Effect: Allow
+                Action: [s3:GetObject]
+                Resource: [!Sub "${Bucket.Arn}/teams/*"]
+              - Effect: Allow
+                Action: [s3:PutObject]
+                Resource: [!Sub "${Bucket.Arn}/teams/*/runs/*", !Sub "${Bucket.Arn}/transit/models/*"]
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+                Resource: [!Sub "${Bucket.Arn}/transit/steps/*", !Sub "${Bucket.Arn}/transit/calls/*"]
+              - Effect: Allow
+                Action: [s3:ListBucket]
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+                Resource: [!GetAtt StepsQueue.Arn]
+              - Effect: Allow
+                Action: [sqs:SendMessage]
+                Resource: [!GetAtt StepsQueue.Arn, !GetAtt ModelsQueue.Arn, !GetAtt NoticesQueue.Arn]
+              - Effect: Allow
+                Action: [lambda:InvokeFunction]
+                Resource: [!GetAtt Provider.Arn, !GetAtt Sandbox.Arn]
+              - Effect: Allow
+                Action: [kms:Decrypt]
+                Resource: !GetAtt Key.Arn
+                Condition: {StringEquals: {kms:EncryptionContext:purpose: [tool]}}
+
+  ProviderRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: !If [InVpc, [!Ref VpcPolicy], !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: provider
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt Logs.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [TEAM#*, PROVIDER#*, PLUGIN#*, ALERT#*]
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [ALERT#*, FEED#*]
+              - Effect: Allow
+                Action: [s3:GetObject]
+                Resource: [!Sub "${Bucket.Arn}/teams/*"]
+              - Effect: Allow
+                Action: [s3:PutObject]
+                Resource: [!Sub "${Bucket.Arn}/transit/steps/*"]
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+                Resource: [!Sub "${Bucket.Arn}/transit/calls/*"]
+              - Effect: Allow
+                Action: [s3:GetObject, s3:DeleteObject]
+                Resource: [!Sub "${Bucket.Arn}/transit/models/*"]
+              - Effect: Allow
+                Action: [s3:ListBucket]
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+                Resource: [!GetAtt ModelsQueue.Arn]
+              - Effect: Allow
+                Action: [sqs:SendMessage]
+                Resource: [!GetAtt StepsQueue.Arn, !GetAtt ModelsQueue.Arn, !GetAtt NoticesQueue.Arn]
+              - Effect: Allow
+                Action: [lambda:InvokeFunction]
+                Resource: [!GetAtt Sandbox.Arn]
+              - Effect: Allow
+                Action: [kms:Decrypt]
+                Resource: !GetAtt Key.Arn
+                Condition: {StringEquals: {kms:EncryptionContext:purpose: [provider]}}
+              - !If
+                - CallsBedrock
+                - Effect: Allow
+                  Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream]
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
+                    - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
+                    - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
+                - !Ref AWS::NoValue
+
+  SandboxRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: !If [InVpc, [!Ref VpcPolicy], !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: sandbox
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt SandboxLogs.Arn
+
+  DrainRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      Policies:
+        - PolicyName: drain
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt Logs.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys:
+                      [TEAMS#*, TEAM#*, AGENT#*, SERVER#*, SKILL#*, RUN#*, GRAPH#*, OUTBOX#*]
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [GRAPH#*, OUTBOX#*]
+              - Effect: Allow
+                Action: [dynamodb:UpdateItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*]
+              - Effect: Allow
+                Action: [s3:GetObject]
+                Resource: [!Sub "${Bucket.Arn}/teams/*/resources/*"]
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+                Resource: [!Sub "${Bucket.Arn}/teams/*/graph/*", !Sub "${Bucket.Arn}/transit/calls/*"]
+              - Effect: Allow
+                Action: [s3:ListBucket]
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: [lambda:InvokeFunction]
+                Resource: [!GetAtt Provider.Arn]
+
+  TriggerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: !If [InVpc, [!Ref VpcPolicy], !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: trigger
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt Logs.Arn
+              # It removes all that a deleted team had, so it reads and deletes every kind.
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem, dynamodb:DeleteItem]
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action: [dynamodb:PutItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys:
+                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, CRON#*, DELIVERY#*, RECEIPT#*,
+                       OUTBOX#*]
+              - Effect: Allow
+                Action: [dynamodb:UpdateItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*]
+              - Effect: Allow
+                Action: [s3:GetObject, s3:DeleteObject]
+                Resource: [!Sub "${Bucket.Arn}/teams/*", !Sub "${Bucket.Arn}/uploads/*"]
+              - Effect: Allow
+                Action: [s3:PutObject]
+                Resource: [!Sub "${Bucket.Arn}/teams/*/runs/*"]
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+                Resource: [!Sub "${Bucket.Arn}/transit/steps/*", !Sub "${Bucket.Arn}/transit/models/*"]
+              - Effect: Allow
+                Action: [s3:ListBucket]
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+                Resource: [!GetAtt NoticesQueue.Arn, !GetAtt DeadStepsQueue.Arn, !GetAtt DeadModelsQueue.Arn]
+              - Effect: Allow
+                Action: [sqs:SendMessage]
+                Resource:
+                  - !GetAtt StepsQueue.Arn
+                  - !GetAtt ModelsQueue.Arn
+                  - !GetAtt NoticesQueue.Arn
+                  - !GetAtt DeadStepsQueue.Arn
+                  - !GetAtt DeadModelsQueue.Arn
+                  - !GetAtt UndeliveredQueue.Arn
+              - Effect: Allow
+                Action: [kms:Decrypt]
+                Resource: !GetAtt Key.Arn
+                Condition: {StringEquals: {kms:EncryptionContext:purpose: [notification]}}
+              - Effect: Allow
+                Action: [events:PutEvents]
+                Resource: !GetAtt Bus.Arn
+
+  # For Lambda itself to attach a function to the VPC. The function's own code is denied the same.
+  VpcPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: InVpc
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - ec2:AssignPrivateIpAddresses
+              - ec2:CreateNetworkInterface
+              - ec2:DeleteNetworkInterface
+              - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSubnets
+              - ec2:UnassignPrivateIpAddresses
+            Resource: "*"
+          - Effect: Deny
+            Action:
+              - ec2:AssignPrivateIpAddresses
+              - ec2:CreateNetworkInterface
+              - ec2:DeleteNetworkInterface
+              - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSubnets
+              - ec2:UnassignPrivateIpAddresses
+            Resource: "*"
+            Condition: {"Null": {lambda:SourceFunctionArn: "false"}}
+
+  # ---- Logs, alarms and the dashboard
+
+  # One group, so that one query follows a run through every function.
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  # Apart, so that code which escaped the interpreter could not forge another function's lines.
+  SandboxLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  Alarms:
+    Type: AWS::SNS::Topic
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A run was failed because one of its messages could not be handled.
+      Namespace: oa
+      MetricName: DeadLetters
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  UndeliveredAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Notices or incoming events are waiting in the undelivered queue.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt UndeliveredQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  RetriesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Messages keep failing and being delivered again.
+      Namespace: oa
+      MetricName: MessagesRetried
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 10
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  StepsBacklogAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A step has waited longer than any tool call takes.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt StepsQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1200
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  ModelsBacklogAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A model request has waited longer than any model call takes.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt ModelsQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1200
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  ApiErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The API is answering with server errors.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref HttpApi}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 10
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  TriggerErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Cron, the sweep or incoming events keep failing.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref Trigger}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  DrainErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The graph is not being brought up to date.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref Drain}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "metric", "width": 8, "properties": {"title": "Runs", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["oa", "RunsSucceeded", "Stack", "${AWS::StackName}"],
+            ["oa", "RunsFailed", "Stack", "${AWS::StackName}"],
+            ["oa", "RunsCancelled", "Stack", "${AWS::StackName}"],
+            ["oa", "ApprovalsRequested", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Trouble", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["oa", "ProviderAlerts", "Stack", "${AWS::StackName}"],
+            ["oa", "MessagesRetried", "Stack", "${AWS::StackName}"],
+            ["oa", "MessagesDeferred", "Stack", "${AWS::StackName}"],
+            ["oa", "DeadLetters", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "API", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["AWS/ApiGateway", "Count", "ApiId", "${HttpApi}"],
+            ["AWS/ApiGateway", "4xx", "ApiId", "${HttpApi}"],
+            ["AWS/ApiGateway", "5xx", "ApiId", "${HttpApi}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Oldest message", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+            ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${StepsQueue.QueueName}"],
+            ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${ModelsQueue.QueueName}"],
+            ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${NoticesQueue.QueueName}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Concurrency", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Api}"],
+            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Worker}"],
+            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Provider}"],
+            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Sandbox}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Throttles", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["AWS/Lambda", "Throttles", "FunctionName", "${Api}"],
+            ["AWS/Lambda", "Throttles", "FunctionName", "${Worker}"],
+            ["AWS/Lambda", "Throttles", "FunctionName", "${Provider}"],
+            ["AWS/Lambda", "Throttles", "FunctionName", "${Sandbox}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Crashes", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["AWS/Lambda", "Errors", "FunctionName", "${Api}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${Worker}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${Provider}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${Sandbox}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${Trigger}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${Drain}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Table", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}"],
+            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}"],
+            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}"]]}}
+        ]}
+
+Outputs:
+  ApiUrl:
+    Description: The server for the oa command, and the console.
+    Value: !GetAtt HttpApi.ApiEndpoint
+  OperatorTokenSecretArn:
+    Description: Holds the operator's token. oa login --stack fetches it.
+    Value: !Ref OperatorToken
+  EventBusName:
+    Description: Carries the events that oa sends.
+    Value: !Ref Bus
+  TriggerFunctionArn:
+    Description: The target for EventBridge rules that fire triggers.
+    Value: !GetAtt Trigger.Arn
+  AlarmTopicArn:
+    Description: Subscribe to it to hear of alarms.
+    Value: !Ref Alarms
+  LogGroupName:
+    Value: !Ref Logs
