@@ -9,6 +9,8 @@ mod alerts;
 mod live;
 mod plugin;
 mod prepare;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod vendor;
 

@@ -1,1 +1,5 @@
-//! The providers tests.
+//! Providers of every kind, against scripted vendors.
+
+mod cases;
+mod operation;
+mod vendor;

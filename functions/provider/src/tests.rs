@@ -1,0 +1,292 @@
+//! What every call goes through, on the real store and a clock that the test moves.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use aws_credential_types::Credentials;
+use futures::{StreamExt, stream};
+use oa_domain::limits::CACHE_AGE;
+use oa_domain::model::{Assistant, Media, MediaKind};
+use oa_domain::provider::{Model, Provider};
+use oa_domain::team::{Settings, Team};
+use oa_domain::{Purpose, ResourceId, RunId, RunRef};
+use oa_embedded::Rig;
+use oa_ports::QueueName;
+use oa_ports::message::Notice;
+use oa_store::{Expect, Named, Resource, Write};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::*;
+
+const RUN: RunRef = RunRef { team: TeamId(1), id: RunId(1) };
+const ID: ResourceId = ResourceId(7);
+
+/// Answers a byte at a time, so that every event and character is split.
+#[derive(Default)]
+struct Scripted {
+    reply: Mutex<(u16, String)>,
+    sent: Mutex<Vec<http::Request<Bytes>>>,
+}
+
+#[async_trait]
+impl Transport for Scripted {
+    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Body>, Failure> {
+        self.sent.lock().push(request);
+        let (status, body) = self.reply.lock().clone();
+        let body = stream::iter(body.into_bytes()).map(|byte| Ok(Bytes::from(vec![byte]))).boxed();
+        Ok(http::Response::builder().status(status).body(body).unwrap())
+    }
+}
+
+struct Bench {
+    rig: Rig,
+    vendor: Arc<Scripted>,
+    providers: Providers,
+}
+
+impl Bench {
+    async fn new() -> Self {
+        let (rig, vendor) = (Rig::new().unwrap(), Arc::new(Scripted::default()));
+        let role = Credentials::new("ROLE-ID", "role-secret", Some("role-token".into()), None, "test");
+        let providers = Providers::new(rig.store.clone(), rig.ports.clone(), vendor.clone())
+            .with_role(SharedCredentialsProvider::new(role));
+        let bench = Self { rig, vendor, providers };
+        bench.set_key("first-key").await;
+        bench.says(&[json!({"content": "Hi"})]);
+        bench
+    }
+
+    async fn set_key(&self, key: &str) {
+        let settings = json!({"baseUrl": "http://vendor.test/v1", "apiKey": key});
+        self.set_provider(BuiltIn::OpenAiCompatible, settings).await;
+    }
+
+    async fn set_provider(&self, kind: BuiltIn, settings: Value) {
+        let checked =
+            kind.manifest().check_settings(serde_json::from_value(settings).unwrap(), None).unwrap();
+        let mut secrets = BTreeMap::new();
+        for (key, secret) in checked.new_secrets {
+            secrets
+                .insert(key, self.rig.ports.keys.seal(RUN.team, Purpose::Provider, &secret).await.unwrap());
+        }
+        let blind = json!({"id": "blind", "media": ["audio"], "prices": {"input": 1e6, "output": 2e6}});
+        let body = Provider {
+            kind: kind.manifest().kind_id.clone(),
+            plugin: None,
+            settings: checked.settings,
+            secrets,
+            secrets_reach: checked.secrets_reach,
+            timeouts: Default::default(),
+            models: vec![serde_json::from_value::<Model>(blind).unwrap()],
+            supplied: false,
+        };
+        let now = self.rig.ports.clock.now();
+        let named = Named { id: ID, name: "p".parse().unwrap(), created_at: now, updated_at: now, body };
+        self.put(Provider::key(RUN.team, &named.name), &named).await;
+    }
+
+    async fn put(&self, key: oa_store::Key, value: &impl serde::Serialize) {
+        self.rig.store.commit(Write::new().put(key, value, Expect::Anything).unwrap()).await.unwrap();
+    }
+
+    fn says(&self, deltas: &[Value]) {
+        let event = |delta| format!("data: {}\r\n\r\n", json!({"choices": [{"delta": delta}]}));
+        self.answers(
+            200,
+            &format!(": keep-alive\n\n{}data: [DONE]", deltas.iter().map(event).collect::<String>()),
+        );
+    }
+
+    fn answers(&self, status: u16, body: &str) {
+        *self.vendor.reply.lock() = (status, body.into());
+    }
+
+    async fn ask(&self, model: &str, messages: Vec<Message>) -> Result<Reply, Failure> {
+        let body = Request {
+            model: model.parse().unwrap(),
+            params: Params::default(),
+            system: "".into(),
+            tools: Arc::new([]),
+            messages: messages.into_iter().map(Arc::new).collect(),
+            output_schema: None,
+        };
+        let body = message::encode(&ModelCall { run: RUN, request: 3, stream: true, body }).unwrap();
+        self.providers.handle(Delivery { queue: QueueName::Models, body, receive_count: 1 }).await.unwrap();
+        match self.rig.queue.take::<Step>().as_slice() {
+            [Step { run: RUN, cause: Cause::Model { request: 3, outcome } }] => outcome.clone(),
+            other => panic!("expected one outcome, found {other:?}"),
+        }
+    }
+
+    async fn hello(&self) -> Result<Reply, Failure> {
+        self.ask("p/m", vec![Message::user("Hello")]).await
+    }
+
+    async fn invoke<C: oa_ports::Call<Any = ProviderCall>>(&self, call: C) -> C::Answer
+    where
+        ProviderCall: From<C>,
+    {
+        let payload = message::encode(&ProviderCall::from(call)).unwrap();
+        message::decode(&self.providers.answer(payload).await.unwrap()).unwrap()
+    }
+
+    fn sent_header(&self, name: &str) -> String {
+        self.vendor.sent.lock().last().unwrap().headers()[name].to_str().unwrap().into()
+    }
+
+    fn sent_messages(&self) -> Value {
+        serde_json::from_slice::<Value>(self.vendor.sent.lock().last().unwrap().body()).unwrap()["messages"]
+            .take()
+    }
+
+    async fn alert(&self) -> Option<FailureKind> {
+        self.rig.store.alert(RUN.team, ID).await.unwrap().map(|alert| alert.kind)
+    }
+}
+
+#[tokio::test]
+async fn a_new_secret_reaches_runs_within_five_seconds_and_a_trial_at_once() {
+    assert!(CACHE_AGE < Duration::from_secs(5));
+    let bench = Bench::new().await;
+    bench.hello().await.unwrap();
+    bench.set_key("second-key").await;
+    bench.hello().await.unwrap();
+    assert_eq!(bench.sent_header("authorization"), "Bearer first-key");
+    bench.rig.clock.advance(CACHE_AGE);
+    bench.hello().await.unwrap();
+    assert_eq!(bench.sent_header("authorization"), "Bearer second-key");
+
+    bench.set_key("third-key").await;
+    bench
+        .invoke(Trial { team: RUN.team, model: "p/m".parse().unwrap(), kind: ModelType::Chat })
+        .await
+        .unwrap();
+    assert_eq!(bench.sent_header("authorization"), "Bearer third-key");
+}
+
+#[tokio::test]
+async fn a_hard_failure_is_announced_once_and_stands_until_a_call_succeeds() {
+    let bench = Bench::new().await;
+    bench.answers(400, "no");
+    bench.hello().await.unwrap_err();
+    assert_eq!(bench.alert().await, None);
+
+    for (status, kind, notices) in [
+        (503, FailureKind::Unavailable, 1),
+        (503, FailureKind::Unavailable, 0),
+        (401, FailureKind::KeyRejected, 1),
+    ] {
+        bench.answers(status, "no");
+        bench.hello().await.unwrap_err();
+        assert_eq!((bench.alert().await, bench.rig.queue.take::<Notice>().len()), (Some(kind), notices));
+    }
+    bench.answers(400, "no");
+    bench.hello().await.unwrap_err();
+    assert_eq!(bench.alert().await, Some(FailureKind::KeyRejected));
+
+    bench.says(&[json!({"content": "Hi"})]);
+    bench.hello().await.unwrap();
+    assert_eq!(bench.alert().await, None);
+}
+
+#[tokio::test]
+async fn a_key_that_the_vendor_quotes_is_scrubbed_even_where_the_message_is_cut() {
+    let bench = Bench::new().await;
+    for padding in 980..1000 {
+        bench.answers(401, &format!("{} first-key", "x".repeat(padding)));
+        assert!(!bench.hello().await.unwrap_err().message.contains(" fir"));
+    }
+}
+
+#[tokio::test]
+async fn a_reply_without_usage_is_estimated_and_priced() {
+    let bench = Bench::new().await;
+    bench.says(&[json!({"content": "y".repeat(40)})]);
+    let reply = bench.ask("p/blind", vec![Message::user("x".repeat(400))]).await.unwrap();
+    assert_eq!(reply.tokens, Tokens { input: 100, output: 10, estimated: true, ..Tokens::default() });
+    assert_eq!(reply.cost_usd, Some(120.0));
+    assert_eq!(bench.hello().await.unwrap().cost_usd, None);
+}
+
+#[tokio::test]
+async fn live_text_is_gathered_into_few_writes_that_add_up_to_the_reply() {
+    let bench = Bench::new().await;
+    bench.says(&vec![json!({"content": "é"}); 100]);
+    let reply = bench.hello().await.unwrap();
+    let deltas = bench.rig.ports.feed.read(RUN, 3, 0).await;
+    let written: Vec<_> = deltas.iter().map(|delta| (delta.offset, delta.text.as_str())).collect();
+    assert_eq!(written, [(0, "é"), (2, &"é".repeat(99))]);
+    assert_eq!(reply.assistant.text, "é".repeat(100));
+}
+
+#[tokio::test]
+async fn reasoning_goes_only_to_the_model_that_wrote_it() {
+    let bench = Bench::new().await;
+    bench.says(&[json!({"reasoning_content": "Hm."}), json!({"content": "Hi"})]);
+    let earlier: Assistant = bench.hello().await.unwrap().assistant;
+    let history = vec![Message::user("a"), Message::Assistant(earlier), Message::user("b")];
+    for (model, replayed) in [("P/m", json!("Hm.")), ("p/other", Value::Null)] {
+        bench.ask(model, history.clone()).await.unwrap();
+        assert_eq!(bench.sent_messages()[1]["reasoning_content"], replayed);
+    }
+}
+
+#[tokio::test]
+async fn media_that_a_model_cannot_take_is_stripped() {
+    let bench = Bench::new().await;
+    let media =
+        |kind, content_type: &str| Media { kind, content_type: content_type.into(), data: "AAAA".into() };
+    let media = vec![media(MediaKind::Image, "image/png"), media(MediaKind::Audio, "audio/wav")];
+    let asked = vec![Message::User { text: "What is it?".into(), media }];
+    for (model, parts) in
+        [("p/m", &["text", "image_url", "input_audio"][..]), ("p/blind", &["text", "input_audio"])]
+    {
+        bench.ask(model, asked.clone()).await.unwrap();
+        let sent = bench.sent_messages();
+        assert_eq!(
+            Vec::from_iter(sent[0]["content"].as_array().unwrap().iter().map(|part| &part["type"])),
+            parts
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_stacks_role_signs_only_for_a_team_that_the_operator_allows() {
+    let bench = Bench::new().await;
+    bench.set_provider(BuiltIn::Bedrock, json!({"useStackRole": true, "region": "eu-west-1"})).await;
+    assert!(bench.hello().await.unwrap_err().message.contains("has not allowed"));
+    assert!(bench.vendor.sent.lock().is_empty());
+
+    let settings = Settings { bedrock_role: true, ..Settings::default() };
+    let team = Team { id: RUN.team, name: "t".parse().unwrap(), created_at: Default::default(), settings };
+    bench.put(oa_store::teams::key(RUN.team), &team).await;
+    bench.answers(403, "The canonical request had x-amz-security-token:role-token");
+    assert!(bench.hello().await.unwrap_err().message.ends_with("x-amz-security-token:[secret]"));
+    assert!(bench.sent_header("authorization").contains("ROLE-ID/20270101/eu-west-1/bedrock/aws4_request"));
+    let url = bench.vendor.sent.lock()[0].uri().to_string();
+    assert_eq!(url, "https://bedrock-runtime.eu-west-1.amazonaws.com/model/m/converse-stream");
+}
+
+#[tokio::test]
+async fn vectors_come_in_the_inputs_order_and_a_wrong_count_is_refused() {
+    let bench = Bench::new().await;
+    let embed =
+        |count| Embed { team: RUN.team, model: "p/blind".parse().unwrap(), inputs: vec!["a".into(); count] };
+    let data = json!([{"index": 1, "embedding": [2.0]}, {"index": 0, "embedding": [1.0]}]);
+    bench.answers(200, &json!({"data": data, "usage": {"prompt_tokens": 3}}).to_string());
+    let Embeddings { vectors, usage } = bench.invoke(embed(2)).await.unwrap();
+    assert_eq!((vectors, usage.cost_usd), (vec![vec![1.0], vec![2.0]], Some(3.0)));
+    assert!(bench.invoke(embed(3)).await.unwrap_err().message.contains("2 vectors for 3 inputs"));
+}
+
+#[tokio::test]
+async fn a_missing_provider_or_type_of_model_is_refused_without_a_call() {
+    let bench = Bench::new().await;
+    assert!(
+        bench.ask("q/m", vec![Message::user("a")]).await.unwrap_err().message.contains("no provider `q`")
+    );
+    let trial = Trial { team: RUN.team, model: "p/m".parse().unwrap(), kind: ModelType::Decision };
+    assert!(bench.invoke(trial).await.unwrap_err().message.contains("has no decision models"));
+    assert!(bench.vendor.sent.lock().is_empty());
+}
