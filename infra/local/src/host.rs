@@ -8,7 +8,7 @@ use std::time::Duration;
 use axum::serve::ListenerExt;
 use oa_embedded::{Consumer, LocalFeed, LocalInvoker, LocalQueue, dynamo};
 use oa_net::{Guard, IpNet};
-use oa_ports::{Ports, QueueName, SystemClock, SystemIds};
+use oa_ports::{Function, Ports, QueueName, SystemClock, SystemIds};
 use oa_store::Store;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpListener;
@@ -93,6 +93,7 @@ impl Host {
             supplied,
         });
         resume(&functions, &keeping).await.map_err(StartError::Resume)?;
+        serve_sandbox(&invoker, options.allow_net)?;
         functions.answer_calls(&invoker);
 
         let (stopping, mut awaited, mut abandoned) =
@@ -157,6 +158,16 @@ async fn resume(
     functions.api.supply_providers().await?;
     functions.runs.recover().await?;
     Ok(notices.resume().await?)
+}
+
+fn serve_sandbox(invoker: &LocalInvoker, allow_net: Vec<IpNet>) -> Result<(), StartError> {
+    let program = std::env::current_exe().map_err(StartError::Program)?;
+    let pool = Arc::new(oa_sandbox::Pool::new(program, allow_net));
+    invoker.serve(Function::Sandbox, move |payload| {
+        let pool = Arc::clone(&pool);
+        async move { pool.answer(payload).await }
+    });
+    Ok(())
 }
 
 async fn serve_http(listener: TcpListener, router: axum::Router, stopping: CancellationToken) {
