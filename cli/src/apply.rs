@@ -1,0 +1,110 @@
+//! Makes a team what its folder says: a plan of changes first, then the writes.
+
+use serde_json::{Value, json};
+use similar::{ChangeTag, TextDiff};
+
+use crate::client::Api;
+use crate::error::Result;
+use crate::folder::{self, Resource, normal};
+use crate::kind::Kind;
+use crate::output::{self, elements, text};
+use crate::terminal::{BAD, DIM, GOOD, Styled, WARN};
+
+pub mod export;
+mod plan;
+pub mod write;
+
+pub use plan::{Options, Plan, setting_value};
+
+/// Something that the team has now.
+#[derive(Debug, Clone)]
+pub struct Existing {
+    pub kind: Kind,
+    pub name: String,
+    pub reply: Value,
+    /// In the same form as a [`Resource`]'s.
+    pub definition: Value,
+}
+
+impl Existing {
+    /// Everything of the team's that a folder can hold.
+    pub async fn all(team: &Api) -> Result<Vec<Self>> {
+        let list = async |kind: Kind| -> Result<Vec<Self>> {
+            let route = kind.route(team);
+            let replies =
+                if kind == Kind::Settings { vec![route.get().await?] } else { route.list().await? };
+            replies.into_iter().map(|reply| Self::new(kind, reply)).collect()
+        };
+        let lists =
+            futures::future::try_join_all(folder::KINDS.into_iter().chain([Kind::Settings]).map(list));
+        Ok(lists.await?.into_iter().flatten().collect())
+    }
+
+    fn new(kind: Kind, reply: Value) -> Result<Self> {
+        Ok(Self { kind, name: kind.name_in(&reply), definition: normal::of_reply(kind, &reply)?, reply })
+    }
+
+    fn secrets(&self) -> impl Iterator<Item = String> {
+        elements(&self.reply["secrets_set"]).iter().map(text)
+    }
+
+    /// The operator gives it to every team, so it is no part of this team's files.
+    fn is_supplied(&self) -> bool {
+        self.reply["supplied"] == true
+    }
+}
+
+#[derive(Debug)]
+pub enum Change {
+    Put(Box<Put>),
+    Delete(Existing),
+}
+
+#[derive(Debug)]
+pub struct Put {
+    resource: Resource,
+    /// Absent for what is new.
+    before: Option<Existing>,
+    /// The definition with its secrets.
+    body: Value,
+    /// The keys of those secrets.
+    secrets: Vec<String>,
+}
+
+impl Change {
+    fn subject(&self) -> (&'static str, Kind, &str) {
+        match self {
+            Self::Delete(existing) => ("delete", existing.kind, &existing.name),
+            Self::Put(put) if put.before.is_some() => ("update", put.resource.kind, &put.resource.name),
+            Self::Put(put) => ("create", put.resource.kind, &put.resource.name),
+        }
+    }
+
+    pub fn summary(&self) -> Value {
+        let (action, kind, name) = self.subject();
+        json!({"action": action, "kind": kind.plural(), "name": name})
+    }
+
+    pub fn diff(&self) -> Result<Styled> {
+        let (_, kind, name) = self.subject();
+        let heading =
+            |style, sign| Styled::new(style, format!("{sign} {} {name}", kind.noun()).trim_end()).line();
+        let Self::Put(put) = self else { return Ok(heading(BAD.bold(), '-')) };
+        let Some(before) = &put.before else { return Ok(heading(GOOD.bold(), '+')) };
+        let (old, new) = (output::yaml(&before.definition)?, output::yaml(&put.resource.definition)?);
+        let mut shown = heading(WARN.bold(), '~');
+        let diff = TextDiff::from_lines(&old, &new);
+        for change in diff.grouped_ops(2).iter().flatten().flat_map(|op| diff.iter_changes(op)) {
+            let (style, sign) = match change.tag() {
+                ChangeTag::Equal => (DIM, ' '),
+                ChangeTag::Delete => (BAD, '-'),
+                ChangeTag::Insert => (GOOD, '+'),
+            };
+            shown = shown.then(style, format!("    {sign} {}", change.value().trim_end_matches('\n'))).line();
+        }
+        Ok(put
+            .secrets
+            .iter()
+            .fold(shown, |shown, key| shown.then(WARN, format!("    ~ secret {key}")).line()))
+    }
+}

@@ -1,0 +1,147 @@
+//! Writes a team as a folder that applies without a change.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::Existing;
+use super::plan::{defines, read_plain_settings};
+use crate::client::Api;
+use crate::error::{Error, Result};
+use crate::folder::{self, Resource, SETTINGS_FILE};
+use crate::kind::Kind;
+use crate::output::{self, elements, text};
+
+/// What an export will write, by path. Nothing is written until all of it has been fetched.
+#[derive(Default)]
+pub struct Export {
+    pub files: BTreeMap<PathBuf, Vec<u8>>,
+    /// What the folder defines and the team lacks. An export deletes nothing.
+    pub stale: Vec<PathBuf>,
+}
+
+impl Export {
+    /// Files in `root` that already say the right thing are left alone, with their comments.
+    pub async fn fetch(team: &Api, root: &Path) -> Result<Self> {
+        let mut local = if root.exists() { folder::scan(root)? } else { Vec::new() };
+        let manifests = team.at("provider-kinds").list().await?;
+        let mut export = Self::default();
+        for existing in Existing::all(team).await? {
+            let old = local.iter().position(|it| defines(it, &existing)).map(|at| local.remove(at));
+            let has_models = !elements(&existing.reply["models"]).is_empty();
+            let is_nothing = existing.definition == json!({}) || (existing.is_supplied() && !has_models);
+            let is_current = |old: &Resource| says_all(old.clone(), &existing, &manifests);
+            if !old.as_ref().map_or(is_nothing, is_current) {
+                export.add(team, root, &existing, old).await?;
+            }
+        }
+        export.stale.extend(local.into_iter().map(|resource| resource.path));
+        Ok(export)
+    }
+
+    async fn add(&mut self, team: &Api, root: &Path, existing: &Existing, old: Option<Resource>) -> Result {
+        let Existing { kind, name, definition, .. } = existing;
+        let route = kind.route(team).at(name);
+        let usual = match kind {
+            Kind::Settings => SETTINGS_FILE.into(),
+            Kind::Skill => format!("{}/{name}", kind.plural()),
+            Kind::Plugin => format!("{}/{name}.ts", kind.plural()),
+            _ => format!("{}/{name}.yaml", kind.plural()),
+        };
+        let path = match &old {
+            Some(old) => old.path.clone(),
+            None => inside(root, &usual)?,
+        };
+        if old.is_none() && path.exists() {
+            let reason = format!("it defines something other than {} {name}; rename it", kind.noun());
+            return Err(Error::Invalid(reason).about(path.display()));
+        }
+        match kind {
+            Kind::Plugin => _ = self.files.insert(path, text(&route.get().await?["source"]).into_bytes()),
+            Kind::Skill => {
+                for (inner, sha256) in definition["files"].as_object().into_iter().flatten() {
+                    let bytes = route.at("files").at(text(sha256)).download().await?;
+                    self.files.insert(inside(&path, inner)?, bytes);
+                }
+                let had = old.iter().flat_map(|old| crate::kind::keys(&old.definition["files"]));
+                self.stale
+                    .extend(had.filter(|it| definition["files"].get(it).is_none()).map(|it| path.join(it)));
+            }
+            _ => {
+                let mut body = definition.clone();
+                let mut variables = old.map(|old| old.variables).unwrap_or_default();
+                for key in existing.secrets() {
+                    let variable = variables.remove(&key).unwrap_or_else(|| variable_for(name, &key));
+                    *kind.secret_slot(&mut body, &key)? = json!({"env": variable});
+                }
+                let is_json =
+                    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+                let written = if is_json { format!("{body:#}\n") } else { output::yaml(&body)? };
+                self.files.insert(path, written.into_bytes());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn write(&self) -> Result {
+        for (path, bytes) in &self.files {
+            path.parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| fs::write(path, bytes))
+                .map_err(Error::io(path))?;
+        }
+        Ok(())
+    }
+}
+
+fn says_all(mut file: Resource, existing: &Existing, manifests: &[Value]) -> bool {
+    let is_readable = file.kind != Kind::Provider || read_plain_settings(&mut file, manifests).is_ok();
+    is_readable
+        && file.definition == existing.definition
+        && existing.secrets().all(|key| file.variables.keys().any(|it| it.eq_ignore_ascii_case(&key)))
+}
+
+/// Names come from the server, which does not get to choose where on this machine they lead.
+fn inside(folder: &Path, relative: &str) -> Result<PathBuf> {
+    if Path::new(relative).components().all(|part| matches!(part, Component::Normal(_))) {
+        return Ok(folder.join(relative));
+    }
+    Err(Error::invalid(format!("the server named a file outside the folder: {relative}")))
+}
+
+/// `ANTHROPIC_API_KEY` for the `apiKey` of `anthropic`.
+fn variable_for(name: &str, key: &str) -> String {
+    let words = format!("{name}_{}", key.trim_start_matches("headers."));
+    let mut variable = String::new();
+    let mut after_lowercase = false;
+    for c in key.strip_prefix("env.").unwrap_or(words.trim_start_matches('_')).chars() {
+        if c.is_ascii_uppercase() && after_lowercase {
+            variable.push('_');
+        }
+        after_lowercase = c.is_ascii_lowercase();
+        variable.push(if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
+    }
+    if variable.starts_with(|c: char| c.is_ascii_digit()) { format!("OA_{variable}") } else { variable }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_gets_a_variable_that_a_shell_can_set() {
+        assert_eq!(variable_for("anthropic", "apiKey"), "ANTHROPIC_API_KEY");
+        assert_eq!(variable_for("1-crm", "headers.X-Key"), "OA_1_CRM_X_KEY");
+        assert_eq!(variable_for("git", "env.GITHUB_TOKEN"), "GITHUB_TOKEN");
+        assert_eq!(variable_for("", "search.api_key"), "SEARCH_API_KEY");
+    }
+
+    #[test]
+    fn no_name_leads_out_of_the_folder() {
+        for name in ["../x", "/etc/x", "a/../../x"] {
+            assert!(inside(Path::new("team"), name).is_err(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! The HTTP API, as the commands use it. Replies stay JSON values, so unknown fields pass through.
+
+use std::time::Duration;
+
+use oa_domain::Name;
+use oa_domain::tool::sha256_hex;
+use reqwest::{Method, RequestBuilder, Response};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+use serde_json::Value;
+use url::{Host, Url};
+
+use crate::error::{Error, Result};
+use crate::output::{elements, text};
+
+/// Longer than the server holds any request.
+const SILENCE: Duration = Duration::from_secs(120);
+
+/// A route. [`Api::at`] gives the routes beneath it.
+#[derive(Clone)]
+pub struct Api {
+    http: reqwest::Client,
+    url: Url,
+    token: Option<SecretString>,
+}
+
+impl Api {
+    pub fn new(server: Url, token: Option<SecretString>) -> Result<Self> {
+        let mut http = reqwest::Client::builder()
+            .user_agent(concat!("oa/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(10))
+            .read_timeout(SILENCE);
+        if is_local(&server) {
+            http = http.no_proxy();
+        }
+        if server.scheme() == "http" {
+            // Loading the system's certificates takes longer than a local request does.
+            http = http.tls_certs_only([]);
+        }
+        Ok(Self {
+            http: http.build().map_err(|error| Error::invalid(root_cause(&error)))?,
+            url: server,
+            token,
+        })
+    }
+
+    /// Adds one segment to the path, percent-encoded.
+    pub fn at(&self, segment: impl ToString) -> Self {
+        let mut route = self.clone();
+        if let Ok(mut path) = route.url.path_segments_mut() {
+            path.pop_if_empty().push(&segment.to_string());
+        }
+        route
+    }
+
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    pub fn team(&self, team: &Name) -> Self {
+        self.at("teams").at(team)
+    }
+
+    pub fn with(self, key: &str, value: impl ToString) -> Self {
+        self.with_some(key, Some(value))
+    }
+
+    pub fn with_some(mut self, key: &str, value: Option<impl ToString>) -> Self {
+        if let Some(value) = value {
+            self.url.query_pairs_mut().append_pair(key, &value.to_string());
+        }
+        self
+    }
+
+    pub async fn get(&self) -> Result<Value> {
+        self.json(self.request(Method::GET)).await
+    }
+
+    pub async fn post(&self, body: &impl Serialize) -> Result<Value> {
+        self.send(Method::POST, body, None).await
+    }
+
+    pub async fn put(&self, body: &impl Serialize) -> Result<Value> {
+        self.send(Method::PUT, body, None).await
+    }
+
+    pub async fn patch(&self, body: &impl Serialize) -> Result<Value> {
+        self.send(Method::PATCH, body, None).await
+    }
+
+    pub async fn delete(&self) -> Result<Value> {
+        self.json(self.request(Method::DELETE)).await
+    }
+
+    pub async fn send(
+        &self,
+        method: Method,
+        body: &impl Serialize,
+        header: Option<(&str, String)>,
+    ) -> Result<Value> {
+        let request = self.request(method).json(body);
+        self.json(header.into_iter().fold(request, |request, (name, value)| request.header(name, value)))
+            .await
+    }
+
+    /// Every item of a list.
+    pub async fn list(&self) -> Result<Vec<Value>> {
+        self.list_up_to(usize::MAX).await
+    }
+
+    pub async fn list_up_to(&self, most: usize) -> Result<Vec<Value>> {
+        let (mut items, mut cursor) = (Vec::new(), None);
+        loop {
+            let page = self.clone().with_some("cursor", cursor).get().await?;
+            items.extend_from_slice(elements(&page["items"]));
+            cursor = page["next_cursor"].as_str().map(str::to_owned);
+            if cursor.is_none() || items.len() >= most {
+                items.truncate(most);
+                return Ok(items);
+            }
+        }
+    }
+
+    /// Stores a file in the team that this route is, and returns its digest.
+    pub async fn upload(&self, bytes: Vec<u8>) -> Result<String> {
+        let sha256 = sha256_hex(&bytes);
+        let request = self.at("files").at(&sha256).request(Method::PUT);
+        self.answer(request.header("content-type", "application/octet-stream").body(bytes)).await?;
+        Ok(sha256)
+    }
+
+    pub async fn download(&self) -> Result<Vec<u8>> {
+        let response = self.answer(self.request(Method::GET)).await?;
+        Ok(response.bytes().await.map_err(|error| self.unreachable(&error))?.into())
+    }
+
+    fn request(&self, method: Method) -> RequestBuilder {
+        let request = self.http.request(method, self.url.clone());
+        self.token.iter().fold(request, |request, token| request.bearer_auth(token.expose_secret()))
+    }
+
+    async fn json(&self, request: RequestBuilder) -> Result<Value> {
+        let body = self.answer(request).await?.bytes().await.map_err(|error| self.unreachable(&error))?;
+        if body.is_empty() {
+            return Ok(Value::Null);
+        }
+        serde_json::from_slice(&body).map_err(|_| Error::invalid(self.not_oa()))
+    }
+
+    async fn answer(&self, request: RequestBuilder) -> Result<Response> {
+        let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let problem: Value = response.json().await.unwrap_or_default();
+        let (code, detail) = match (problem["code"].as_str(), problem["detail"].as_str()) {
+            (Some(code @ "unauthenticated"), Some(detail)) => {
+                (code.into(), format!("{detail}; run `oa login`, or set OA_TOKEN"))
+            }
+            (Some(code), Some(detail)) => (code.into(), detail.into()),
+            // A gateway in front of the server answers in its own words.
+            _ if problem["message"].is_string() => (format!("HTTP {status}"), text(&problem["message"])),
+            _ => (format!("HTTP {status}"), self.not_oa()),
+        };
+        Err(Error::Refused { status: status.as_u16(), code, detail })
+    }
+
+    fn not_oa(&self) -> String {
+        format!("the reply from {} is not oa's; check the server's address with `oa doctor`", self.url)
+    }
+
+    fn unreachable(&self, error: &reqwest::Error) -> Error {
+        if error.is_builder() {
+            return Error::invalid("the token or a header has characters that HTTP cannot carry");
+        }
+        Error::Unreachable { server: self.url.origin().ascii_serialization(), cause: root_cause(error) }
+    }
+}
+
+pub fn is_local(server: &Url) -> bool {
+    match server.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// Turns "there is no such thing" into `None`.
+pub fn if_found(reply: Result<Value>) -> Result<Option<Value>> {
+    match reply {
+        Err(Error::Refused { code, .. }) if code == "not_found" => Ok(None),
+        reply => reply.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_segment_stays_one_segment_under_any_base_path() {
+        for base in ["http://127.0.0.1:1/stage", "http://127.0.0.1:1/stage/"] {
+            let route =
+                Api::new(base.parse().unwrap(), None).unwrap().at("models").at("org/a b?#%").with("q", "&");
+            assert_eq!(route.url.as_str(), "http://127.0.0.1:1/stage/models/org%2Fa%20b%3F%23%25?q=%26");
+        }
+    }
+}

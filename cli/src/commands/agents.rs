@@ -1,0 +1,180 @@
+//! `oa agents` and `oa loops`.
+
+use clap::{Args, Subcommand};
+use oa_domain::agent::{AgentRequest, Delegation, ServerGrant};
+use oa_domain::model::ModelName;
+use oa_domain::{Name, document};
+use serde_json::{Value, json};
+
+use super::Session;
+use super::verbs::{Fields, Named, Verbs, set, show};
+use crate::client::Api;
+use crate::error::Result;
+use crate::kind::Kind;
+use crate::output::Column;
+
+#[derive(Subcommand)]
+pub enum Agents {
+    #[command(flatten)]
+    Verbs(Verbs<AgentFields>),
+    /// List an agent's versions, or show one
+    Versions {
+        #[command(flatten)]
+        agent: Named,
+        #[arg(id = "number", value_name = "VERSION")]
+        version: Option<u32>,
+    },
+    /// Make an earlier version the newest
+    Rollback {
+        #[command(flatten)]
+        agent: Named,
+        #[arg(id = "number", value_name = "VERSION")]
+        version: u32,
+    },
+}
+
+const VERSIONS: &[Column] =
+    &[("VERSION", "/version"), ("BY", "/changed_by"), ("AT", "/updated_at"), ("MODEL", "/model")];
+
+impl Agents {
+    pub async fn run(self, session: &Session) -> Result {
+        match self {
+            Self::Verbs(verb) => verb.run(session).await,
+            Self::Versions { agent, version } => {
+                let versions = agent.route(Kind::Agent, session)?.at("versions");
+                match version {
+                    Some(version) => show(Kind::Agent, session.format, &versions.at(version).get().await?),
+                    None => session.format.list(&versions.list().await?, VERSIONS, "there are no versions"),
+                }
+            }
+            Self::Rollback { agent, version } => {
+                let route = agent.route(Kind::Agent, session)?.at("rollback");
+                let reply = route.post(&json!({"version": version})).await?;
+                let now = &reply["version"];
+                session.format.changed(
+                    &reply,
+                    format!("{} is as it was in version {version}, as version {now}", agent.name),
+                )
+            }
+        }
+    }
+}
+
+#[derive(Args, Default)]
+pub struct AgentFields {
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    model: Option<ModelName>,
+    /// What the agent is for
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    #[arg(long, value_name = "TEXT")]
+    instructions: Option<String>,
+    /// Grant a server's tools: those listed, or all of them
+    #[arg(long, value_name = "SERVER[=TOOL,...]", value_parser = server_grant)]
+    mcp_server: Vec<ServerGrant>,
+    /// Grant a skill
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    skill: Vec<Name>,
+    /// Let it delegate to this agent
+    #[arg(long, value_name = "AGENT", value_delimiter = ',')]
+    delegate: Vec<Name>,
+}
+
+impl Fields for AgentFields {
+    const KIND: Kind = Kind::Agent;
+
+    async fn edit(self, body: &mut Value, _: &Api) -> Result {
+        *body = json!(self.applied_to(body.take())?);
+        Ok(())
+    }
+
+    fn detail(reply: &Value) -> String {
+        format!(", version {}", reply["version"])
+    }
+}
+
+impl AgentFields {
+    fn applied_to(self, mut body: Value) -> Result<AgentRequest> {
+        match body.get_mut("model").filter(|model| model.is_object()) {
+            Some(with_options) => set(with_options, "name", self.model),
+            None => set(&mut body, "model", self.model),
+        }
+        set(&mut body, "description", self.description);
+        set(&mut body, "instructions", self.instructions);
+        let mut agent: AgentRequest = document::typed(body)?;
+        for grant in self.mcp_server {
+            match agent.mcp_servers.iter_mut().find(|had| had.name.is(&grant.name)) {
+                Some(had) => {
+                    had.allow =
+                        had.allow.take().zip(grant.allow).map(|(had, more)| united(had, more, String::eq))
+                }
+                None => agent.mcp_servers.push(grant),
+            }
+        }
+        if !self.delegate.is_empty() && agent.delegation == Delegation::None {
+            agent.delegation = Delegation::Listed;
+        }
+        agent.skills = united(agent.skills, self.skill, |one, other| one.is(other));
+        agent.delegates = united(agent.delegates, self.delegate, |one, other| one.is(other));
+        Ok(agent)
+    }
+}
+
+fn united<T>(mut list: Vec<T>, more: Vec<T>, same: impl Fn(&T, &T) -> bool) -> Vec<T> {
+    for item in more {
+        if !list.iter().any(|had| same(had, &item)) {
+            list.push(item);
+        }
+    }
+    list
+}
+
+fn server_grant(flag: &str) -> Result<ServerGrant, oa_domain::BadName> {
+    let (name, tools) = flag.split_once('=').map_or((flag, None), |(name, tools)| (name, Some(tools)));
+    let list =
+        |tools: &str| tools.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect();
+    Ok(ServerGrant { name: name.parse()?, allow: tools.map(list), ask: Vec::new() })
+}
+
+#[derive(Subcommand)]
+pub enum Loops {
+    /// List them
+    List { team: Name },
+}
+
+impl Loops {
+    pub async fn run(self, session: &Session) -> Result {
+        let Self::List { team } = self;
+        let loops = session.team(&team)?.at("loops").list().await?;
+        session.format.list(&loops, &[("NAME", "/name"), ("DESCRIPTION", "/description")], "there are none")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn granted(in_file: Value, flags: &[&str]) -> Value {
+        let mcp_server = flags.iter().map(|flag| server_grant(flag).unwrap()).collect();
+        let file = json!({"name": "a", "model": "p/m", "mcp_servers": in_file});
+        json!(AgentFields { mcp_server, ..AgentFields::default() }.applied_to(file).unwrap().mcp_servers)
+    }
+
+    #[test]
+    fn a_grant_flag_adds_to_the_files_tools_and_keeps_ask() {
+        let file = json!([{"name": "gh", "allow": ["a", "b"], "ask": ["b"]}]);
+        assert_eq!(
+            granted(file.clone(), &["GH=b, c"]),
+            json!([{"name": "gh", "allow": ["a", "b", "c"], "ask": ["b"]}])
+        );
+        assert_eq!(granted(file, &["gh"]), json!([{"name": "gh", "ask": ["b"]}]));
+    }
+
+    #[test]
+    fn a_grant_flag_never_narrows_and_an_empty_list_grants_nothing() {
+        assert_eq!(
+            granted(json!([{"name": "gh"}]), &["gh=a", "x="]),
+            json!([{"name": "gh"}, {"name": "x", "allow": []}])
+        );
+    }
+}

@@ -1,0 +1,26 @@
+//! `oa files`.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use oa_domain::Name;
+use oa_domain::limits::FILE_BYTES;
+use serde_json::json;
+
+use super::Session;
+use crate::error::Result;
+use crate::input;
+
+#[derive(Subcommand)]
+pub enum Files {
+    /// Upload a file and print its SHA-256; `oa skills` and `--attach` do this themselves
+    Upload { team: Name, file: PathBuf },
+}
+
+impl Files {
+    pub async fn run(self, session: &Session) -> Result {
+        let Self::Upload { team, file } = self;
+        let sha256 = session.team(&team)?.upload(input::bytes(&file, FILE_BYTES)?).await?;
+        session.format.changed(&json!({"sha256": sha256}), &sha256)
+    }
+}

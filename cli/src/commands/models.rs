@@ -1,0 +1,150 @@
+//! `oa models` and `oa decide`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use oa_domain::Name;
+use oa_domain::model::ModelName;
+use serde_json::{Value, json};
+
+use super::Session;
+use super::verbs::set;
+use crate::client::Api;
+use crate::error::Result;
+use crate::input;
+use crate::kind::Kind;
+use crate::output::{Column, elements, text};
+
+#[derive(Subcommand)]
+pub enum Models {
+    /// Add a model to a provider
+    #[command(alias = "add")]
+    Create(Written),
+    /// Overwrite a model's type and prices
+    Replace(Written),
+    /// List a team's models, or one provider's
+    #[command(alias = "ls")]
+    List { team: Name, provider: Option<Name> },
+    /// Show one
+    Get(Model),
+    /// Remove one
+    Delete(Model),
+}
+
+#[derive(Args)]
+pub struct Model {
+    team: Name,
+    #[arg(value_name = "PROVIDER/MODEL")]
+    name: ModelName,
+}
+
+impl Model {
+    fn siblings(&self, session: &Session) -> Result<Api> {
+        Ok(Kind::Provider.route(&session.team(&self.team)?).at(&self.name.provider).at("models"))
+    }
+
+    fn route(&self, session: &Session) -> Result<Api> {
+        Ok(self.siblings(session)?.at(&self.name.id))
+    }
+}
+
+#[derive(Args)]
+pub struct Written {
+    #[command(flatten)]
+    model: Model,
+    /// [default: chat]
+    #[arg(long = "type", value_name = "TYPE", value_parser = ["chat", "decision", "embedding"])]
+    kind: Option<String>,
+    /// Dollars for a million input tokens
+    #[arg(long, value_name = "USD", value_parser = price)]
+    input_price: Option<f64>,
+    /// Dollars for a million output tokens
+    #[arg(long, value_name = "USD", value_parser = price)]
+    output_price: Option<f64>,
+    /// The same for tokens read from the cache [default: the input price]
+    #[arg(long, value_name = "USD", value_parser = price)]
+    cache_read_price: Option<f64>,
+    /// The same for tokens written to the cache [default: the input price]
+    #[arg(long, value_name = "USD", value_parser = price)]
+    cache_write_price: Option<f64>,
+}
+
+fn price(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|price: &f64| price.is_finite()).ok_or("expected a number such as 0.25")
+}
+
+impl Written {
+    fn body(&self) -> Value {
+        let (mut body, mut prices) = (json!({"id": self.model.name.id}), Value::Null);
+        set(&mut prices, "input", self.input_price);
+        set(&mut prices, "output", self.output_price);
+        set(&mut prices, "cache_read", self.cache_read_price);
+        set(&mut prices, "cache_write", self.cache_write_price);
+        set(&mut body, "type", self.kind.as_ref());
+        body["prices"] = prices;
+        body
+    }
+}
+
+const COLUMNS: &[Column] = &[
+    ("NAME", "/name"),
+    ("TYPE", "/type"),
+    ("$/M IN", "/prices/input"),
+    ("OUT", "/prices/output"),
+    ("CACHE READ", "/prices/cache_read"),
+    ("CACHE WRITE", "/prices/cache_write"),
+];
+
+impl Models {
+    pub async fn run(self, session: &Session) -> Result {
+        let format = session.format;
+        match self {
+            Self::Create(written) => {
+                let reply = written.model.siblings(session)?.post(&written.body()).await?;
+                format.changed(&reply, format!("created model {}", written.model.name))
+            }
+            Self::Replace(written) => {
+                let reply = written.model.route(session)?.put(&written.body()).await?;
+                format.changed(&reply, format!("replaced model {}", written.model.name))
+            }
+            Self::Get(model) => format.one(&model.route(session)?.get().await?),
+            Self::Delete(model) => format
+                .changed(&model.route(session)?.delete().await?, format!("deleted model {}", model.name)),
+            Self::List { team, provider } => {
+                let route = Kind::Provider.route(&session.team(&team)?);
+                let providers = match provider {
+                    Some(provider) => vec![route.at(provider).get().await?],
+                    None => route.list().await?,
+                };
+                let models: Vec<_> = providers.iter().flat_map(named_models).collect();
+                format.list(
+                    &models,
+                    COLUMNS,
+                    "there are no models; `oa models create` adds one, with its prices",
+                )
+            }
+        }
+    }
+}
+
+fn named_models(provider: &Value) -> impl Iterator<Item = Value> {
+    elements(&provider["models"]).iter().filter_map(Value::as_object).map(|model| {
+        let mut model = Value::Object(model.clone());
+        model["name"] = format!("{}/{}", text(&provider["name"]), text(&model["id"])).into();
+        model
+    })
+}
+
+#[derive(Args)]
+pub struct Decide {
+    team: Name,
+    /// A YAML or JSON file with `state` and `questions`, or - for standard input
+    #[arg(short, long)]
+    file: PathBuf,
+}
+
+impl Decide {
+    pub async fn run(self, session: &Session) -> Result {
+        session.format.one(&session.team(&self.team)?.at("decide").post(&input::mapping(&self.file)?).await?)
+    }
+}

@@ -1,0 +1,161 @@
+//! `oa run`: one run on a platform that lasts as long as the command.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use oa_domain::Name;
+use oa_domain::model::ModelName;
+use oa_local::{Host, Options};
+use oa_net::IpNet;
+use serde_json::{Value, json};
+
+use super::Session;
+use super::dev::{log_to_stderr, stop_signal, url_of};
+use super::runs::{Following, Task, id_of};
+use crate::apply::{self, Plan};
+use crate::client::Api;
+use crate::error::{Error, Result};
+use crate::folder::{self, Resource};
+use crate::follow::Approvals;
+use crate::kind::Kind;
+use crate::output::{elements, text};
+
+const TEAM: &str = "local";
+const MODEL_SETTINGS: [&str; 3] = ["default_model", "decision_model", "embedding_model"];
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "The providers anthropic, openai, gemini and ollama are there when ANTHROPIC_API_KEY, \
+    OPENAI_API_KEY, GEMINI_API_KEY or OLLAMA_HOST is set. Without a terminal, calls that need approval are denied."
+)]
+pub struct Run {
+    /// An agent's file or a team's folder
+    #[arg(short, long, value_name = "PATH")]
+    file: PathBuf,
+    #[command(flatten)]
+    task: Task,
+    /// The agent to run [default: the only one that no other delegates to, else hub]
+    #[arg(long)]
+    agent: Option<Name>,
+    /// Run every agent on this model
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    model: Option<ModelName>,
+    /// A range of private addresses that plugins and web_fetch may reach
+    #[arg(long, value_name = "CIDR", value_delimiter = ',')]
+    allow_net: Vec<IpNet>,
+    #[command(flatten)]
+    following: Following,
+}
+
+impl Run {
+    pub async fn run(mut self, session: &Session) -> Result {
+        log_to_stderr("error")?;
+        let mut resources = folder::load(&self.file)?;
+        if let Some(model) = &self.model {
+            resources.iter_mut().for_each(|resource| put_on_model(resource, model));
+        }
+        let resources = needed(resources);
+        let agent = self.agent.take().map_or_else(|| entry_agent(&resources), Ok)?;
+
+        let stop = stop_signal()?;
+        let data =
+            tempfile::Builder::new().prefix("oa-run-").tempdir().map_err(Error::io(&std::env::temp_dir()))?;
+        let options = Options {
+            data: data.path().into(),
+            listen: SocketAddr::from((Ipv4Addr::LOCALHOST, 0)),
+            allow_net: std::mem::take(&mut self.allow_net),
+            admin_token: None,
+            drain_every: Duration::ZERO,
+        };
+        let host = Host::start(options).await.map_err(Error::invalid)?;
+        let ended = tokio::select! {
+            ended = self.on(&host, resources, agent, session) => ended,
+            () = stop => return Err(Error::Interrupted),
+        };
+        host.stop().await;
+        ended
+    }
+
+    async fn on(self, host: &Host, resources: Vec<Resource>, agent: Name, session: &Session) -> Result {
+        let teams = Api::new(url_of(host)?, Some(host.token().clone()))?.at("teams");
+        teams.post(&json!({"name": TEAM})).await?;
+        let team = teams.at(TEAM);
+        check_providers(&resources, &Kind::Provider.route(&team).list().await?)?;
+        let plan = Plan::make(&team, resources, apply::Options::default()).await?;
+        plan.carry_out(&team).await.map_err(|stopped| stopped.cause)?;
+        if let Some(model) = self.model {
+            Kind::Settings.route(&team).patch(&json!({"default_model": model})).await?;
+        }
+        let request = self.task.request(&team, agent, !self.following.quiet).await?;
+        let run = team.at("runs").post(&request).await?;
+        self.following.to_the_end(&team, id_of(&run)?, Approvals::Deny, session.format).await
+    }
+}
+
+/// Keeps the options, such as `max_tokens`, that an agent sets.
+fn put_on_model(resource: &mut Resource, model: &ModelName) {
+    for field in ["model", "parser_model", "default_model"] {
+        match resource.definition.get_mut(field) {
+            Some(Value::Object(options)) => _ = options.insert("name".into(), json!(model)),
+            Some(name) => *name = json!(model),
+            None => {}
+        }
+    }
+}
+
+fn providers_of(resource: &Resource) -> impl Iterator<Item = &str> {
+    ["model", "parser_model"].into_iter().chain(MODEL_SETTINGS).filter_map(|field| {
+        let model = &resource.definition[field];
+        Some(model.get("name").unwrap_or(model).as_str()?.split_once('/')?.0)
+    })
+}
+
+/// One run fires no trigger and tells nobody, and should not need the key of a provider that it never calls.
+fn needed(mut resources: Vec<Resource>) -> Vec<Resource> {
+    let used: Vec<_> = resources.iter().flat_map(providers_of).map(str::to_lowercase).collect();
+    resources.retain(|resource| match resource.kind {
+        Kind::Trigger | Kind::Notification => false,
+        Kind::Provider => used.contains(&resource.name.to_lowercase()),
+        _ => true,
+    });
+    resources
+}
+
+fn check_providers(resources: &[Resource], supplied: &[Value]) -> Result {
+    for resource in resources {
+        let is_there = |name: &&str| {
+            resources.iter().any(|it| it.is(Kind::Provider, name))
+                || supplied.iter().any(|it| text(&it["name"]).eq_ignore_ascii_case(name))
+        };
+        let Some(missing) = providers_of(resource).find(|name| !is_there(name)) else { continue };
+        let remedy = match missing {
+            "anthropic" | "openai" | "gemini" => format!("set {}_API_KEY", missing.to_uppercase()),
+            "ollama" => "set OLLAMA_HOST".into(),
+            _ => format!("add providers/{missing}.yaml to the team's folder"),
+        };
+        let advice = format!("there is no provider `{missing}`; {remedy}, or choose another with --model");
+        return Err(Error::Invalid(advice).about(resource.origin()));
+    }
+    Ok(())
+}
+
+fn entry_agent(resources: &[Resource]) -> Result<Name> {
+    let agents: Vec<_> = resources.iter().filter(|it| it.kind == Kind::Agent).collect();
+    let delegates_to = |from: &Resource, to: &Resource| {
+        from.name != to.name
+            && elements(&from.definition["delegates"]).iter().any(|it| to.is(Kind::Agent, &text(it)))
+    };
+    let tops: Vec<_> = agents.iter().filter(|to| !agents.iter().any(|from| delegates_to(from, to))).collect();
+    match tops[..] {
+        [only] => only.name.parse().map_err(Error::invalid),
+        _ if agents.is_empty() => {
+            Err(Error::invalid("the folder has no agents; they go in agents/NAME.yaml"))
+        }
+        _ if resources.iter().any(|it| it.definition["default_model"].is_string()) => Ok(Name::hub()),
+        _ => {
+            let names: Vec<_> = agents.iter().map(|agent| agent.name.as_str()).collect();
+            Err(Error::invalid(format!("say which agent to run with --agent: {}", names.join(", "))))
+        }
+    }
+}

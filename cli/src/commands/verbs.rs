@@ -1,0 +1,207 @@
+//! The verbs that named resources share.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use oa_domain::Name;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::Session;
+use crate::apply::write;
+use crate::client::Api;
+use crate::error::{About, Error, Result};
+use crate::kind::Kind;
+use crate::output::{Format, text};
+use crate::{input, secret};
+
+#[derive(Args)]
+pub struct Named {
+    pub team: Name,
+    pub name: Name,
+}
+
+impl Named {
+    pub fn route(&self, kind: Kind, session: &Session) -> Result<Api> {
+        Ok(kind.route(&session.team(&self.team)?).at(&self.name))
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Basics {
+    /// List them
+    #[command(alias = "ls")]
+    List { team: Name },
+    /// Show one; `-o yaml` prints just what `replace` takes
+    #[command(alias = "show")]
+    Get(Named),
+    /// Delete one
+    #[command(alias = "rm")]
+    Delete(Named),
+}
+
+impl Basics {
+    pub async fn run(self, kind: Kind, session: &Session) -> Result {
+        let format = session.format;
+        match self {
+            Self::List { team } => {
+                let items = kind.route(&session.team(&team)?).list().await?;
+                let verb = if kind == Kind::Plugin { "publish" } else { "create" };
+                let advice =
+                    format!("{team} has no {}s; `oa {} {verb}` adds one", kind.noun(), kind.plural());
+                format.list(&items, kind.columns(), &advice)
+            }
+            Self::Get(named) => show(kind, format, &named.route(kind, session)?.get().await?),
+            Self::Delete(named) => {
+                let reply = named.route(kind, session)?.delete().await?;
+                format.changed(&reply, format!("deleted {} {}", kind.noun(), named.name))
+            }
+        }
+    }
+}
+
+pub fn show(kind: Kind, format: Format, reply: &Value) -> Result {
+    match (format, kind) {
+        (Format::Table | Format::Json, _) | (_, Kind::Plugin | Kind::Skill) => format.one(reply),
+        (Format::Yaml, _) => format.one(&kind.definition(reply)),
+    }
+}
+
+/// The flags of one kind of resource, which go on top of its file.
+pub trait Fields: Args {
+    const KIND: Kind;
+
+    async fn edit(self, body: &mut Value, team: &Api) -> Result;
+
+    /// What to add to the sentence that reports a write.
+    fn detail(_reply: &Value) -> String {
+        String::new()
+    }
+}
+
+#[derive(Args)]
+pub struct Source {
+    team: Name,
+    /// [default: the name in the file]
+    #[arg(required_unless_present = "file")]
+    name: Option<Name>,
+    /// A YAML or JSON file, or - for standard input
+    #[arg(short, long)]
+    file: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Verbs<F: Fields> {
+    /// Create one from a file, from flags, or from both
+    #[command(alias = "add")]
+    Create {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        fields: F,
+    },
+    /// Overwrite one: what is left out is reset, except for secrets
+    Replace {
+        #[command(flatten)]
+        source: Source,
+        /// Refuse unless an agent is still at this version
+        #[arg(long, value_name = "VERSION", hide = F::KIND != Kind::Agent)]
+        if_match: Option<u32>,
+        #[command(flatten)]
+        fields: F,
+    },
+    /// Change what the flags name, and keep the rest
+    Update {
+        #[command(flatten)]
+        named: Named,
+        #[command(flatten)]
+        fields: F,
+    },
+    #[command(flatten)]
+    Basics(Basics),
+}
+
+impl<F: Fields> Verbs<F> {
+    pub async fn run(self, session: &Session) -> Result {
+        let kind = F::KIND;
+        let (done, reply) = match self {
+            Self::Basics(verb) => return verb.run(kind, session).await,
+            Self::Create { source, fields } => ("created", source.save(session, fields, false, None).await?),
+            Self::Replace { source, if_match, fields } => {
+                ("replaced", source.save(session, fields, true, if_match.map(u64::from)).await?)
+            }
+            Self::Update { named, fields } => {
+                let team = session.team(&named.team)?;
+                let current = kind.route(&team).at(&named.name).get().await?;
+                let mut body = kind.definition(&current);
+                fields.edit(&mut body, &team).await?;
+                ("updated", save(kind, &team, body, true, current["version"].as_u64()).await?)
+            }
+        };
+        if kind == Kind::Member && reply["token"].is_string() {
+            return super::members::show_token(session.format, &reply);
+        }
+        let sentence = format!("{done} {} {}{}", kind.noun(), text(&reply["name"]), F::detail(&reply));
+        session.format.changed(&reply, sentence)
+    }
+}
+
+impl Source {
+    async fn save<F: Fields>(
+        self,
+        session: &Session,
+        fields: F,
+        exists: bool,
+        version: Option<u64>,
+    ) -> Result<Value> {
+        let team = session.team(&self.team)?;
+        let mut body = json!({});
+        if let Some(file) = &self.file {
+            body = F::KIND.written(input::mapping(file)?);
+            secret::resolve_references(F::KIND, &mut body).about(input::label(file))?;
+        }
+        let in_file = |error: Error| match (&self.file, &error) {
+            (Some(file), Error::Invalid(_) | Error::Refused { status: 413 | 422, .. }) => {
+                error.about(input::label(file))
+            }
+            _ => error,
+        };
+        match (&self.name, body["name"].as_str()) {
+            (Some(name), Some(written)) if exists && !name.is(written) => {
+                let advice = format!("it defines `{written}`, not `{name}`; a replace cannot rename");
+                return Err(in_file(Error::Invalid(advice)));
+            }
+            (Some(name), _) => body["name"] = json!(name),
+            (None, Some(written)) => _ = written.parse::<Name>().map_err(Error::invalid).map_err(in_file)?,
+            (None, None) => return Err(in_file(Error::invalid("it needs a `name`, as text"))),
+        }
+        fields
+            .edit(&mut body, &team)
+            .await
+            .map_err(|error| if F::KIND == Kind::Agent { in_file(error) } else { error })?;
+        save(F::KIND, &team, body, exists, version).await.map_err(in_file)
+    }
+}
+
+async fn save(kind: Kind, team: &Api, body: Value, exists: bool, version: Option<u64>) -> Result<Value> {
+    match (kind, version) {
+        (Kind::Provider, _) => write::provider(team, body, exists).await,
+        (_, Some(version)) => {
+            let route = kind.route(team).at(text(&body["name"]));
+            route.send(Method::PUT, &body, Some(("if-match", format!("\"{version}\"")))).await
+        }
+        (_, None) => write::save(&kind.route(team), &body, exists).await,
+    }
+}
+
+/// Sets a field from its flag, if that was given.
+pub fn set(body: &mut Value, field: &str, flag: Option<impl serde::Serialize>) {
+    if let Some(value) = flag {
+        body[field] = json!(value);
+    }
+}
+
+/// Parses `KEY=VALUE`. The error does not repeat the argument, which may hold a secret.
+pub fn pair<'a>(flag: &str, argument: &'a str) -> Result<(&'a str, &'a str)> {
+    argument.split_once('=').ok_or_else(|| Error::invalid(format!("{flag} takes KEY=VALUE")))
+}

@@ -1,0 +1,209 @@
+//! A team as files. `oa apply` and `oa run` both read them here.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use oa_domain::limits::PLUGIN_BYTES;
+use oa_domain::text::nearest;
+use oa_domain::tool::sha256_hex;
+use serde_json::{Value, json};
+use walkdir::WalkDir;
+
+use crate::error::{About, Error, Result};
+use crate::kind::Kind;
+use crate::output::text;
+use crate::{input, secret, terminal};
+
+pub mod normal;
+pub mod skill;
+
+pub const SETTINGS_FILE: &str = "team.yaml";
+/// The kinds that have a folder of their own.
+pub const KINDS: [Kind; 7] = [
+    Kind::Plugin,
+    Kind::Provider,
+    Kind::McpServer,
+    Kind::Skill,
+    Kind::Agent,
+    Kind::Trigger,
+    Kind::Notification,
+];
+
+#[derive(Debug, Clone)]
+pub struct Resource {
+    pub kind: Kind,
+    /// A plugin goes by its file's name, since only running it tells its kind's.
+    pub name: String,
+    pub path: PathBuf,
+    /// In [`normal`] form, without what comes from the environment.
+    pub definition: Value,
+    /// The variable for each key that was written as `{env: VARIABLE}`.
+    pub variables: BTreeMap<String, String>,
+    /// A skill's files, or a plugin's source, by digest.
+    pub contents: BTreeMap<String, Vec<u8>>,
+}
+
+impl Resource {
+    fn new(kind: Kind, path: &Path, definition: Value) -> Self {
+        let name = text(&definition["name"]);
+        Self {
+            kind,
+            name,
+            path: path.into(),
+            definition,
+            variables: BTreeMap::new(),
+            contents: BTreeMap::new(),
+        }
+    }
+
+    pub fn origin(&self) -> String {
+        input::label(&self.path)
+    }
+
+    pub fn is(&self, kind: Kind, name: &str) -> bool {
+        self.kind == kind && self.name.eq_ignore_ascii_case(name)
+    }
+
+    pub fn source(&self) -> String {
+        self.contents.values().map(|bytes| String::from_utf8_lossy(bytes)).collect()
+    }
+}
+
+/// Reads a team's folder, or one agent's file, in the order in which its parts can be created.
+pub fn load(path: &Path) -> Result<Vec<Resource>> {
+    if !path.is_dir() {
+        return Ok(vec![document(Kind::Agent, path)?]);
+    }
+    let resources = scan(path)?;
+    if resources.is_empty() {
+        let advice = "there is no team here: agents go in agents/NAME.yaml, and `oa init` writes an example";
+        return Err(Error::invalid(advice).about(path.display()));
+    }
+    Ok(resources)
+}
+
+/// Like [`load`] for a folder, which may hold nothing yet.
+pub fn scan(root: &Path) -> Result<Vec<Resource>> {
+    let mut resources = Vec::new();
+    for path in entries(root, 1)? {
+        let name = lowercase(path.file_name()).replace('_', "-");
+        if let Some(kind) = KINDS.into_iter().find(|kind| kind.plural() == name && path.is_dir()) {
+            resources.extend(part(kind, &path)?);
+        } else if lowercase(path.file_stem()) == "team" && is_document(&path) {
+            resources.push(document(Kind::Settings, &path)?);
+        } else if let Some(meant) = nearest(&name, KINDS.map(Kind::plural).into_iter().chain([SETTINGS_FILE]))
+            && (strsim::damerau_levenshtein(meant, &name) <= 2 || name.starts_with(SETTINGS_FILE))
+        {
+            terminal::warn(format!("{} is skipped; did you mean {meant}?", path.display()));
+        }
+    }
+    resources.sort_by_key(|resource| (resource.kind, resource.name.to_lowercase()));
+    if let Some([one, other]) = resources.array_windows().find(|[one, other]| one.is(other.kind, &other.name))
+    {
+        let (first, second) = (one.origin(), other.origin());
+        let what = format!("{} {}", one.kind.noun(), one.name);
+        return Err(Error::invalid(format!("{first} and {second} both define {}; keep one", what.trim())));
+    }
+    Ok(resources)
+}
+
+fn part(kind: Kind, folder: &Path) -> Result<Vec<Resource>> {
+    if kind == Kind::Skill {
+        let (skills, files): (Vec<_>, Vec<_>) =
+            entries(folder, 1)?.into_iter().partition(|path| path.is_dir());
+        for file in files.iter().filter(|file| lowercase(file.file_stem()) != "readme") {
+            terminal::warn(format!("{} is skipped: a skill is a folder with a SKILL.md", file.display()));
+        }
+        return skills.iter().map(|path| skill::load(path)).collect();
+    }
+    let mut resources = Vec::new();
+    for path in entries(folder, if kind == Kind::Plugin { 1 } else { usize::MAX })? {
+        let name = lowercase(path.file_name());
+        let is_code = matches!(lowercase(path.extension()).as_str(), "ts" | "js") && !name.ends_with(".d.ts");
+        match kind {
+            _ if path.is_dir() || name.ends_with(".md") => {}
+            Kind::Plugin if is_code => resources.push(plugin(&path)?),
+            Kind::Plugin => {}
+            _ if is_document(&path) => resources.push(document(kind, &path)?),
+            _ => terminal::warn(format!(
+                "{} is skipped: it does not end in .yaml, .yml or .json",
+                path.display()
+            )),
+        }
+    }
+    Ok(resources)
+}
+
+pub fn plugin(path: &Path) -> Result<Resource> {
+    let source = input::text(path, PLUGIN_BYTES)?;
+    let sha256 = sha256_hex(&source);
+    Ok(Resource {
+        name: path.file_name().unwrap_or_default().to_string_lossy().into(),
+        contents: [(sha256.clone(), source.into_bytes())].into(),
+        ..Resource::new(Kind::Plugin, path, json!({"source_sha256": sha256}))
+    })
+}
+
+fn document(kind: Kind, path: &Path) -> Result<Resource> {
+    // Every setting is optional, so that file may hold nothing but comments.
+    let body = if kind == Kind::Settings { input::document(path)? } else { input::mapping(path)? };
+    let mut body = if body.is_null() { json!({}) } else { kind.written(body) };
+    let mut read = || -> Result<_> {
+        let variables = take_variables(kind, &mut body)?;
+        Ok(Resource { variables, ..Resource::new(kind, path, normal::form(kind, body.take())?) })
+    };
+    read().about(input::label(path))
+}
+
+fn take_variables(kind: Kind, body: &mut Value) -> Result<BTreeMap<String, String>> {
+    let mut variables = BTreeMap::new();
+    for key in kind.secret_keys(body) {
+        let (mapping, field) = kind.secret_place(body, &key)?;
+        match secret::reference(&mapping[field]) {
+            Some(variable) => _ = variables.insert(key.clone(), variable.to_owned()),
+            None if mapping[field].is_null() => {}
+            None if kind == Kind::Provider => continue,
+            None => return Err(written_secret(&key)),
+        }
+        mapping.as_object_mut().map(|fields| fields.shift_remove(field));
+    }
+    Ok(variables)
+}
+
+pub fn written_secret(key: &str) -> Error {
+    Error::invalid(format!(
+        "`{key}` is a secret, which does not belong in a file; write {{env: VARIABLE}} there"
+    ))
+}
+
+/// What is under `folder`, by name, without what editors and operating systems leave there.
+fn entries(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
+    let walk = WalkDir::new(folder).min_depth(1).max_depth(depth).follow_links(depth > 1).sort_by_file_name();
+    let mut paths = Vec::new();
+    for entry in walk.into_iter().filter_entry(|entry| !is_litter(entry.file_name())) {
+        match entry {
+            Ok(entry) => paths.push(entry.into_path()),
+            // An editor's lock file is a link to nowhere.
+            Err(error) if error.path().and_then(Path::file_name).is_some_and(is_litter) => {}
+            Err(error) => return Err(Error::invalid(error)),
+        }
+    }
+    Ok(paths)
+}
+
+fn is_litter(name: &OsStr) -> bool {
+    let name = lowercase(Some(name));
+    name.starts_with(['.', '#'])
+        || name.ends_with('~')
+        || name.ends_with(":zone.identifier")
+        || matches!(name.as_str(), "thumbs.db" | "desktop.ini" | "__macosx" | "__pycache__" | "node_modules")
+}
+
+fn is_document(path: &Path) -> bool {
+    matches!(lowercase(path.extension()).as_str(), "yaml" | "yml" | "json")
+}
+
+fn lowercase(name: Option<&OsStr>) -> String {
+    name.unwrap_or_default().to_string_lossy().to_lowercase()
+}

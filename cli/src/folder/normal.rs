@@ -1,0 +1,158 @@
+//! One spelling for each definition, so that a file and the server's reply differ only where they disagree.
+//!
+//! Reading a definition into its type on the way is what refuses a misspelt field before anything is sent.
+
+use std::collections::BTreeMap;
+
+use oa_domain::agent::AgentRequest;
+use oa_domain::model::ModelName;
+use oa_domain::provider::{Model, Timeouts};
+use oa_domain::team::SearchKind;
+use oa_domain::{Name, document};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::error::{About, Result};
+use crate::kind::{Kind, keys};
+use crate::output::without_nulls;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Provider {
+    name: Name,
+    kind: Name,
+    #[serde(default)]
+    settings: BTreeMap<String, Value>,
+    #[serde(default)]
+    timeouts: Timeouts,
+    models: Option<Vec<Model>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    default_model: Option<ModelName>,
+    decision_model: Option<ModelName>,
+    embedding_model: Option<ModelName>,
+    search: Option<Search>,
+    retention_days: Option<u32>,
+    max_live_runs: Option<u32>,
+    monthly_budget_usd: Option<f64>,
+    bedrock_role: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Search {
+    kind: SearchKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<Url>,
+    #[serde(skip_serializing, rename = "api_key")]
+    _api_key: Option<()>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct McpServer {
+    name: Name,
+    url: Option<Url>,
+    command: Option<Vec<String>>,
+    #[serde(skip_serializing, rename = "token")]
+    _token: Option<()>,
+    #[serde(skip_serializing, rename = "headers")]
+    _headers: Option<BTreeMap<String, ()>>,
+    #[serde(skip_serializing, rename = "env")]
+    _env: Option<BTreeMap<String, ()>>,
+}
+
+/// `body` has no secrets.
+pub fn form(kind: Kind, body: Value) -> Result<Value> {
+    Ok(match kind {
+        Kind::Agent => {
+            let agent: AgentRequest = document::typed(body)?;
+            agent.check()?;
+            let mut defaults = json!(AgentRequest::new(agent.name.clone(), agent.model.name.clone()));
+            (defaults["name"], defaults["model"]) = (Value::Null, Value::Null);
+            without(json!(agent), &defaults)
+        }
+        Kind::Provider => {
+            let mut provider = through::<Provider>(body)?;
+            provider["models"] = models(provider["models"].take())?;
+            without(provider, &json!({"settings": {}, "timeouts": {}}))
+        }
+        Kind::Settings => {
+            // Null stays, since it clears a setting where leaving one out keeps it.
+            let typed = through::<Settings>(body.clone())?;
+            keys(&typed)
+                .filter(|key| body.get(key).is_some())
+                .map(|key| (key.clone(), typed[key].clone()))
+                .collect()
+        }
+        Kind::McpServer => without_nulls(&through::<McpServer>(body)?),
+        Kind::Trigger | Kind::Notification | Kind::Plugin | Kind::Skill | Kind::Member => body,
+    })
+}
+
+pub fn of_reply(kind: Kind, reply: &Value) -> Result<Value> {
+    Ok(match kind {
+        Kind::Plugin => json!({"source_sha256": reply["source_sha256"]}),
+        Kind::Skill => {
+            let files =
+                keys(&reply["files"]).map(|path| (path.clone(), reply["files"][path]["sha256"].clone()));
+            json!({"name": reply["name"], "files": files.collect::<Value>()})
+        }
+        Kind::Provider => without(form(kind, kind.definition(reply))?, &json!({"models": []})),
+        Kind::Settings => without(
+            form(kind, kind.definition(reply))?,
+            &json!({"retention_days": 90, "bedrock_role": false}),
+        ),
+        _ => form(kind, kind.definition(reply))?,
+    })
+}
+
+/// A provider's models by id. Null stays null: such a provider's models are left as they are.
+pub fn models(list: Value) -> Result<Value> {
+    let mut models: Option<Vec<Model>> = document::typed(list).about("models")?;
+    models.iter_mut().for_each(|models| models.sort_by(|one, other| one.id.cmp(&other.id)));
+    let plain = |model| without(json!(model), &json!({"type": "chat"}));
+    Ok(models.map_or(Value::Null, |models| models.into_iter().map(plain).collect()))
+}
+
+fn through<T: Serialize + DeserializeOwned>(body: Value) -> Result<Value> {
+    Ok(json!(document::typed::<T>(body)?))
+}
+
+/// Drops the fields that are null or have their default.
+fn without(mut mapping: Value, defaults: &Value) -> Value {
+    if let Value::Object(fields) = &mut mapping {
+        fields.retain(|key, value| !value.is_null() && *value != defaults[key]);
+    }
+    mapping
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spelling_out_a_default_is_no_difference() {
+        let short = json!({"name": "a", "model": "p/m"});
+        let long =
+            json!({"model": {"name": "p/m"}, "name": "a", "max_steps": 25, "skills": null, "web": false});
+        assert_eq!(form(Kind::Agent, long).unwrap(), short);
+    }
+
+    #[test]
+    fn the_order_of_models_and_the_spelling_of_prices_are_no_difference() {
+        let provider =
+            |models| form(Kind::Provider, json!({"name": "p", "kind": "k", "models": models})).unwrap();
+        assert_eq!(
+            provider(json!([{"id": "b", "prices": {"input": 3}}, {"id": "a"}])),
+            provider(
+                json!([{"id": "a", "type": "chat"}, {"id": "b", "prices": {"input": 3.0, "output": 0}}])
+            )
+        );
+    }
+}
