@@ -119,7 +119,11 @@ fn align(definition: &mut Value, before: &mut Existing) {
     let Value::Object(fields) = &mut before.definition else { return };
     match before.kind {
         Kind::Settings => {
-            let now = |key: &String| fields.get(key).unwrap_or(&before.reply[key]).clone();
+            let now = |key: &String| match fields.get(key) {
+                // A default can be written out, or asked for with null.
+                None if !definition[key].is_null() => before.reply[key].clone(),
+                set => set.cloned().unwrap_or_default(),
+            };
             *fields = keys(definition).map(|key| (key.clone(), now(&key))).collect();
         }
         Kind::Provider => match definition.get("models") {
@@ -128,8 +132,12 @@ fn align(definition: &mut Value, before: &mut Existing) {
         },
         _ => {}
     }
-    if let Some(name) = definition.get_mut("name") {
-        *name = before.name.clone().into();
+    for field in ["name", "kind", "agent"] {
+        if let Some(name) = definition.get_mut(field)
+            && text(name).eq_ignore_ascii_case(&text(&before.reply[field]))
+        {
+            *name = before.reply[field].clone();
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use oa_local::{Host, Options};
 use oa_net::IpNet;
 use secrecy::ExposeSecret;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 use url::Url;
 
@@ -21,11 +21,11 @@ const CONTEXT: &str = "dev";
 #[derive(clap::Args)]
 #[command(
     after_help = "The operator's token is OA_ADMIN_TOKEN. Without that, one is made, kept in the data \
-    folder, and saved as the context `dev`. OA_LOG sets what is logged, as in OA_LOG=info."
+    folder, and saved as the context `dev`. OA_LOG=info logs every request and step."
 )]
 pub struct Dev {
     /// The address to serve on; port 0 picks a free one
-    #[arg(long, value_name = "ADDRESS", default_value = DEV_ADDRESS)]
+    #[arg(long, value_name = "ADDRESS", env = "OA_LISTEN", default_value = DEV_ADDRESS)]
     listen: SocketAddr,
     /// Where teams and runs are kept [default: ~/.local/share/oa/dev]
     #[arg(long, value_name = "DIR")]
@@ -40,7 +40,7 @@ pub struct Dev {
 
 impl Dev {
     pub async fn run(self) -> Result {
-        log_to_stderr("warn")?;
+        log_to_stderr(LevelFilter::WARN)?;
         let data = match self.data {
             Some(data) => data,
             None => context::user_folder("XDG_DATA_HOME", ".local/share")?.join("dev"),
@@ -91,11 +91,12 @@ pub fn url_of(host: &Host) -> Result<Url> {
     Url::parse(&format!("http://{address}")).map_err(Error::invalid)
 }
 
-pub fn log_to_stderr(unless_set: &str) -> Result {
-    let targets = context::variable("OA_LOG").as_deref().unwrap_or(unless_set).parse::<Targets>();
+pub fn log_to_stderr(unless_set: LevelFilter) -> Result {
+    let level = context::variable("OA_LOG").map_or(Ok(unless_set), |level| level.parse());
     let lines = tracing_subscriber::fmt::layer().with_writer(|| terminal::Log).with_ansi(false);
     let lines = if io::stderr().is_terminal() { lines.compact().boxed() } else { lines.json().boxed() };
-    let targets = targets.map_err(Error::invalid).about("OA_LOG")?;
+    // Other crates log what they carry, which can be a prompt or a key.
+    let targets = Targets::new().with_target("oa", level.map_err(Error::invalid).about("OA_LOG")?);
     tracing_subscriber::registry().with(lines).with(targets).try_init().map_err(Error::invalid)
 }
 

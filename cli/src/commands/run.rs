@@ -9,6 +9,7 @@ use oa_domain::model::ModelName;
 use oa_local::{Host, Options};
 use oa_net::IpNet;
 use serde_json::{Value, json};
+use tracing_subscriber::filter::LevelFilter;
 
 use super::Session;
 use super::dev::{log_to_stderr, stop_signal, url_of};
@@ -50,7 +51,7 @@ pub struct Run {
 
 impl Run {
     pub async fn run(mut self, session: &Session) -> Result {
-        log_to_stderr("error")?;
+        log_to_stderr(LevelFilter::ERROR)?;
         let mut resources = folder::load(&self.file)?;
         if let Some(model) = &self.model {
             resources.iter_mut().for_each(|resource| put_on_model(resource, model));

@@ -3,12 +3,14 @@
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Stdio;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tempfile::TempDir;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::wait::PATIENCE;
+use super::wait::{PATIENCE, until};
 
 pub(super) fn binary(home: &Path) -> tokio::process::Command {
     let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_oa"));
@@ -57,6 +59,55 @@ impl Command {
         let output = exit.await.expect("the command did not end").unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Output { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl Command {
+    /// Starts it, for a test that watches its progress.
+    pub fn spawn(mut self) -> Running {
+        let mut child = self.inner.spawn().unwrap();
+        let (mut pipe, stderr) = (child.stderr.take().unwrap(), Arc::<Mutex<Vec<u8>>>::default());
+        let written = stderr.clone();
+        let reader = tokio::spawn(async move {
+            let mut chunk = [0; 4096];
+            while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
+                written.lock().extend(&chunk[..length]);
+            }
+        });
+        Running { child, stderr, reader, _home: self._home }
+    }
+}
+
+/// Dropping it kills the command.
+pub struct Running {
+    child: tokio::process::Child,
+    stderr: Arc<Mutex<Vec<u8>>>,
+    reader: tokio::task::JoinHandle<()>,
+    _home: TempDir,
+}
+
+impl Running {
+    /// Returns once `words` are on standard error.
+    pub async fn says(&self, words: &str) {
+        until(&format!("the command says {words:?}"), || {
+            let has_ended = self.reader.is_finished();
+            let said = String::from_utf8_lossy(&self.stderr.lock()).into_owned();
+            assert!(!has_ended || said.contains(words), "it ended without saying {words:?}:\n{said}");
+            said.contains(words)
+        })
+        .await;
+    }
+
+    pub async fn end(self) -> Output {
+        let exit = tokio::time::timeout(PATIENCE, self.child.wait_with_output());
+        let output = exit.await.expect("the command did not end").unwrap();
+        self.reader.await.unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Output {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(self.stderr.lock().clone()),
+        }
     }
 }
 
