@@ -1,1 +1,115 @@
-//! The pure decisions that move a run forward.
+//! The pure decisions that move a run forward: no clock, no store, no network.
+//!
+//! A worker calls [`decide`] with a run's state, what has just happened, and its [`Facts`]. If the
+//! answer is [`Halt::Needs`], it adds that fact and asks again. Otherwise it commits the
+//! [`Decision`]'s entries with its children, and only if that succeeds carries out its tasks, whose
+//! results are the next inputs. If another writer was first, it drops the decision and starts over.
+
+mod answer;
+mod budget;
+mod builtins;
+mod calls;
+mod compaction;
+mod delegation;
+mod draft;
+mod facts;
+mod grants;
+mod model;
+mod opening;
+mod patterns;
+mod resolve;
+mod tidy;
+
+use std::sync::Arc;
+
+use oa_domain::model::{Failure, Reply};
+use oa_domain::{Nonce, RunId, Timestamp};
+use oa_journal::{CallId, Ending, Entry, Illegal, Origin, Outcome, State};
+use serde_json::Value;
+
+use draft::Draft;
+pub use facts::{Facts, Inheritance, Need, Setup};
+pub use grants::{Delegates, GrantedTool, Grants};
+pub use resolve::{Job, callable_names};
+
+/// Something that has happened outside the journal. Any of them may be stale or repeated.
+#[derive(Debug, Clone)]
+pub enum Input {
+    Model { request: u32, outcome: Result<Reply, Failure> },
+    Returned { call: CallId, holder: Nonce, result: Returned },
+    /// A child as it is now, with its report once it has ended.
+    Child { child: Arc<State>, report: Option<Outcome> },
+    ParentEnded,
+    /// An invocation for this run has probably died.
+    Redelivered,
+    /// Every invocation that began before this has certainly died.
+    Restarted { at: Timestamp },
+    Swept,
+}
+
+#[derive(Debug, Clone)]
+pub enum Returned {
+    Outcome(Outcome),
+    /// A script needs these calls, by tool and arguments, before it can go on.
+    Awaits(Vec<(String, Value)>),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Decision {
+    pub entries: Vec<Entry>,
+    pub children: Vec<(RunId, Origin)>,
+    /// The calls that `entries` intend. Only whoever commits them may make them.
+    pub tasks: Vec<(CallId, Job)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Halt {
+    Needs(Need),
+    /// A fault in the engine: it made an entry that the journal refuses.
+    Illegal(Illegal),
+}
+
+type Step = Result<(), Halt>;
+
+pub fn decide(state: &State, inputs: &[Input], facts: &Facts) -> Result<Decision, Halt> {
+    let mut draft = Draft::new(state, facts);
+    for input in inputs {
+        if !draft.state.is_finished() {
+            take_in(&mut draft, input)?;
+        }
+    }
+    advance(&mut draft)?;
+    Ok(draft.decision)
+}
+
+fn take_in(draft: &mut Draft<'_>, input: &Input) -> Step {
+    match input {
+        Input::Model { request, .. } if draft.state.outstanding_request() != Some(*request) => Ok(()),
+        Input::Model { outcome: Ok(reply), .. } => model::take_reply(draft, reply),
+        Input::Model { outcome: Err(failure), .. } => model::take_failure(draft, failure),
+        Input::Returned { call, holder, result } => calls::take_result(draft, *call, *holder, result),
+        Input::Child { child, report } => delegation::take_child(draft, child, report.as_ref()),
+        Input::ParentEnded => draft.push(Entry::finished(Ending::Cancelled { by: "its parent's end".into() })),
+        Input::Redelivered => calls::repeat_suspects(draft),
+        Input::Restarted { at } => calls::give_up(draft, |intent| intent.at < *at),
+        Input::Swept => model::give_up_if_silent(draft),
+    }
+}
+
+/// Does everything that waits for nothing.
+fn advance(draft: &mut Draft<'_>) -> Step {
+    while !draft.state.is_finished() {
+        let written = draft.decision.entries.len();
+        if draft.state.started_at.is_none() {
+            opening::start(draft)?;
+        } else if draft.state.calls.is_empty() {
+            model::request_next(draft)?;
+        } else {
+            calls::advance(draft)?;
+        }
+        if draft.decision.entries.len() == written {
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,51 @@
+//! Handing a task to a child run, and hearing back from it.
+
+use oa_domain::{Name, RunId, limits};
+use oa_journal::{Ancestor, CallId, Entry, Origin, Outcome, State};
+
+use crate::{Draft, Step};
+
+/// Each child is four items of its parent's transaction. Further ones are created by the next step.
+const CHILDREN_OF_A_WRITE: usize = 16;
+
+pub fn delegate(draft: &mut Draft<'_>, call: CallId, name: &Name, task: String) -> Step {
+    let facts = draft.facts;
+    if task.trim().is_empty() || task.len() > limits::INPUT_BYTES {
+        return draft.refuse(call, "The task must not be empty, or longer than 1 MiB.");
+    }
+    let Some((id, agent)) = facts.agent(name)?.filter(|(id, _)| facts.grants.delegates.permit(*id)) else {
+        let reason = format!("`{name}` is not an agent that you may delegate to. find_agents shows those that are.");
+        return draft.refuse(call, reason);
+    };
+    let born = draft.decision.children.len();
+    // A root has no seat until it first delegates.
+    let seat = (facts.seats()?.len().max(1) + born) as u32;
+    if seat >= limits::RUNS_OF_A_TREE {
+        let reason = format!("This tree already has {} runs, the most allowed.", limits::RUNS_OF_A_TREE);
+        return draft.refuse(call, reason);
+    }
+    if born >= CHILDREN_OF_A_WRITE {
+        return Ok(());
+    }
+    let parent = &draft.state.origin;
+    let this = Ancestor { run: draft.state.run.id, tree_token_budget: parent.definition.tree_token_budget() };
+    let origin = Origin {
+        ancestors: parent.ancestors.iter().copied().chain([this]).collect(),
+        seat,
+        ..Origin::new(*id, agent.clone(), task, parent.started_by.clone())
+    };
+    let child = RunId(facts.nonce.0.wrapping_add(seat.into()));
+    draft.decision.children.push((child, origin));
+    draft.push(Entry::Delegated { call, agent: agent.definition.name.clone(), child })
+}
+
+pub fn take_child(draft: &mut Draft<'_>, child: &State, report: Option<&Outcome>) -> Step {
+    if let Some(news) = draft.state.relay(child) {
+        draft.push(news)?;
+    }
+    let call = draft.state.live_children().find(|(_, id)| *id == child.run.id);
+    match call.zip(report) {
+        Some(((call, _), report)) => draft.push(Entry::ended(call, report.clone())),
+        None => Ok(()),
+    }
+}

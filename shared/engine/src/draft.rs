@@ -1,0 +1,47 @@
+//! A decision in the making.
+
+use oa_domain::run::ErrorCode;
+use oa_journal::{CallId, Entry, Outcome, State};
+
+use crate::{Decision, Facts, Halt, Step};
+
+pub struct Draft<'a> {
+    /// As it will be once `decision` is committed.
+    pub state: State,
+    pub facts: &'a Facts,
+    pub decision: Decision,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(state: &State, facts: &'a Facts) -> Self {
+        Self { state: state.clone(), facts, decision: Decision::default() }
+    }
+
+    pub fn push(&mut self, entry: Entry) -> Step {
+        self.state.apply(self.facts.now, &entry).map_err(Halt::Illegal)?;
+        self.decision.entries.push(entry);
+        Ok(())
+    }
+
+    pub fn tell(&mut self, text: &str) -> Step {
+        self.push(Entry::Told { text: text.into() })
+    }
+
+    pub fn fail(&mut self, code: ErrorCode, message: impl Into<String>) -> Step {
+        self.push(Entry::failed(code, message))
+    }
+
+    /// Ends a call with an error for the model to read.
+    pub fn refuse(&mut self, call: CallId, reason: impl Into<String>) -> Step {
+        self.push(Entry::ended(call, Outcome::error(reason)))
+    }
+
+    /// Refuses every call of the turn that has not ended.
+    pub fn refuse_rest(&mut self, reason: &str) -> Step {
+        self.unended().into_iter().try_for_each(|call| self.refuse(call, reason))
+    }
+
+    pub fn unended(&self) -> Vec<CallId> {
+        self.state.calls.iter().filter(|(_, call)| call.outcome().is_none()).map(|(id, _)| *id).collect()
+    }
+}

@@ -1,0 +1,81 @@
+//! What the engine is told about the world outside one journal.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use oa_domain::agent::Agent;
+use oa_domain::model::ToolSpec;
+use oa_domain::{Name, Nonce, ResourceId, Timestamp};
+use oa_journal::{Seat, State};
+
+use crate::{Grants, Halt};
+
+#[derive(Clone)]
+pub struct Facts {
+    pub now: Timestamp,
+    /// Fresh for each decision. It holds the intents, and children's ids follow on from it.
+    pub nonce: Nonce,
+    /// False when the invocation has too little time left to see a call through.
+    pub may_call: bool,
+    pub grants: Arc<Grants>,
+    // Most decisions need none of these, so each is loaded only after a `Need`.
+    pub setup: Option<Setup>,
+    pub seats: Option<Vec<Seat>>,
+    pub agents: BTreeMap<Name, Option<(ResourceId, Agent)>>,
+    pub results: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Need {
+    Setup,
+    Seats,
+    Agent(Name),
+    /// The whole text of a stored result.
+    Result(String),
+}
+
+/// What a run starts with.
+#[derive(Clone, Default)]
+pub struct Setup {
+    /// The MCP tools to offer.
+    pub tools: Vec<ToolSpec>,
+    /// Whether it reaches the rest of its grants by search.
+    pub searches_tools: bool,
+    /// Each by name and description.
+    pub skills: Vec<(Name, String)>,
+    pub delegates: Vec<(Name, String)>,
+    pub inheritance: Inheritance,
+}
+
+#[derive(Clone, Default)]
+pub struct Inheritance {
+    /// The last run before this one that got as far as starting.
+    pub from: Option<Arc<State>>,
+    /// Whether that run had this run's input, so that this one goes on with its work.
+    pub resumes: bool,
+    pub unread: Vec<Arc<str>>,
+    pub blobs: Vec<String>,
+}
+
+impl Facts {
+    pub fn new(now: Timestamp, nonce: Nonce, grants: Arc<Grants>) -> Self {
+        let (agents, results) = Default::default();
+        Self { now, nonce, may_call: true, grants, setup: None, seats: None, agents, results }
+    }
+
+    pub(crate) fn setup(&self) -> Result<&Setup, Halt> {
+        self.setup.as_ref().ok_or(Halt::Needs(Need::Setup))
+    }
+
+    pub(crate) fn seats(&self) -> Result<&[Seat], Halt> {
+        self.seats.as_deref().ok_or(Halt::Needs(Need::Seats))
+    }
+
+    pub(crate) fn agent(&self, name: &Name) -> Result<Option<&(ResourceId, Agent)>, Halt> {
+        self.agents.get(name).map(Option::as_ref).ok_or_else(|| Halt::Needs(Need::Agent(name.clone())))
+    }
+
+    pub(crate) fn result(&self, name: &str) -> Result<&str, Halt> {
+        self.results.get(name).map(String::as_str).ok_or_else(|| Halt::Needs(Need::Result(name.into())))
+    }
+}

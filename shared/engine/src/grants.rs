@@ -1,0 +1,130 @@
+//! What a run may use: what its own version was granted, less whatever has been revoked since.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use oa_domain::agent::{Agent, AgentRequest, Ask, Bindings, Delegation};
+use oa_domain::model::ToolSpec;
+use oa_domain::schema::{Misfit, Schema};
+use oa_domain::tool::{Tool, offered_name};
+use oa_domain::{Bound, ResourceId, limits};
+use oa_journal::Origin;
+use serde_json::Value;
+
+#[derive(Default)]
+pub struct Grants {
+    /// By the name that the model sees.
+    pub tools: BTreeMap<String, GrantedTool>,
+    /// Tools that are granted by name but that their servers no longer list.
+    pub missing: Vec<String>,
+    pub skills: Vec<Bound>,
+    pub delegates: Delegates,
+    pub web: bool,
+    pub decide: bool,
+}
+
+pub struct GrantedTool {
+    pub server: Bound,
+    pub tool: Arc<Tool>,
+    asks: Vec<Ask>,
+    schema: OnceLock<Option<Schema>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Delegates {
+    #[default]
+    None,
+    Team,
+    /// Never empty.
+    Listed(Vec<Bound>),
+}
+
+impl Grants {
+    /// `current` is the run's agent as it is now, and `servers` what each of its servers lists.
+    pub fn new(origin: &Origin, current: &Agent, servers: &[(Bound, Arc<[Arc<Tool>]>)]) -> Self {
+        let (then, now) = (&origin.definition, &current.definition);
+        let mut grants = Self {
+            skills: still(&origin.bindings.skills, &current.bindings.skills),
+            delegates: match origin.depth() {
+                limits::DEPTH.. => Delegates::None,
+                _ => Delegates::of(then, &origin.bindings).and(Delegates::of(now, &current.bindings)),
+            },
+            web: then.web && now.web,
+            decide: then.decide && now.decide,
+            ..Self::default()
+        };
+        for (server, tools) in servers.iter().filter(|(server, _)| holds(&current.bindings.servers, server.id)) {
+            let (Some(then), Some(now)) = (then.server_grant(&server.name), now.server_grant(&server.name)) else {
+                continue;
+            };
+            let granted = tools.iter().filter(|tool| then.allows(&tool.name) && now.allows(&tool.name));
+            for tool in granted.filter(|tool| tool.set_aside.is_none()) {
+                let asks = then.ask.iter().chain(&now.ask).filter(|ask| ask.covers(&tool.name)).cloned().collect();
+                let granted = GrantedTool { server: server.clone(), tool: tool.clone(), asks, schema: OnceLock::new() };
+                grants.tools.insert(offered_name(&server.name, &tool.name), granted);
+            }
+            let named = then.allow.iter().flatten().filter(|name| now.allows(name));
+            let missing = named.filter(|name| tools.iter().all(|tool| tool.name != **name));
+            grants.missing.extend(missing.map(|name| format!("`{name}` of `{}`", server.name)));
+        }
+        grants
+    }
+}
+
+impl GrantedTool {
+    pub fn spec(&self) -> ToolSpec {
+        ToolSpec {
+            name: offered_name(&self.server.name, &self.tool.name),
+            description: self.tool.description.clone(),
+            parameters: self.tool.input_schema.clone(),
+        }
+    }
+
+    /// A schema that does not compile is left to its server to enforce.
+    pub(crate) fn check(&self, arguments: &Value) -> Result<(), Misfit> {
+        let schema = self.schema.get_or_init(|| Schema::compile(&self.tool.input_schema).ok());
+        schema.as_ref().map_or(Ok(()), |schema| schema.check(arguments))
+    }
+
+    pub(crate) fn asks(&self, arguments: &Value) -> bool {
+        self.asks.iter().any(|ask| ask.matches(arguments))
+    }
+}
+
+impl Delegates {
+    pub fn permit(&self, agent: ResourceId) -> bool {
+        match self {
+            Self::None => false,
+            Self::Team => true,
+            Self::Listed(agents) => holds(agents, agent),
+        }
+    }
+
+    fn of(definition: &AgentRequest, bindings: &Bindings) -> Self {
+        match definition.delegation {
+            Delegation::None => Self::None,
+            Delegation::Team => Self::Team,
+            Delegation::Listed => Self::listed(bindings.delegates.clone()),
+        }
+    }
+
+    fn listed(agents: Vec<Bound>) -> Self {
+        if agents.is_empty() { Self::None } else { Self::Listed(agents) }
+    }
+
+    fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::None, _) | (_, Self::None) => Self::None,
+            (Self::Team, narrower) | (narrower, Self::Team) => narrower,
+            (Self::Listed(then), Self::Listed(now)) => Self::listed(still(&then, &now)),
+        }
+    }
+}
+
+fn holds(bounds: &[Bound], id: ResourceId) -> bool {
+    bounds.iter().any(|bound| bound.id == id)
+}
+
+fn still(then: &[Bound], now: &[Bound]) -> Vec<Bound> {
+    then.iter().filter(|bound| holds(now, bound.id)).cloned().collect()
+}

@@ -1,0 +1,121 @@
+//! Asking the model, and taking in what comes back.
+
+use std::time::Duration;
+
+use oa_domain::event::CallPurpose;
+use oa_domain::limits;
+use oa_domain::model::{Assistant, Failure, FailureKind, Reply, Stop};
+use oa_domain::run::ErrorCode;
+use oa_domain::text::clip;
+use oa_domain::usage::Usage;
+use oa_journal::{Ending, Entry, Flaw, ModelWait, Stage};
+
+use crate::{Draft, Step, answer, budget, compaction, patterns, tidy};
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(24 * 60 * 60);
+/// Time in the queue, beyond the call's own limit, before a silent request counts as lost.
+const QUEUE_ALLOWANCE: Duration = Duration::from_secs(16 * 60);
+
+/// For a run with no call under way.
+pub fn request_next(draft: &mut Draft<'_>) -> Step {
+    match draft.state.attempt.map(|attempt| attempt.wait) {
+        Some(ModelWait::Sent { .. }) => return Ok(()),
+        Some(ModelWait::Backoff { until }) if draft.facts.now < until => return Ok(()),
+        _ => {}
+    }
+    if let Some(error) = budget::overspend(draft)? {
+        return draft.push(Entry::finished(Ending::Failed(error)));
+    }
+    let (state, agent) = (&draft.state, &draft.state.origin.definition);
+    let native_schema = match state.purpose() {
+        CallPurpose::Step if state.steps_left() == 0 => return out_of_steps(draft),
+        CallPurpose::Step => !agent.parser && matches!(state.stage, Stage::Work | Stage::Final),
+        CallPurpose::Parser => true,
+        CallPurpose::Summary => false,
+    };
+    draft.push(Entry::Requested { native_schema: native_schema && agent.output_schema.is_some() })
+}
+
+pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply) -> Step {
+    let (purpose, earlier_flaw) = (draft.state.purpose(), draft.state.flaw);
+    let mut assistant = match purpose {
+        CallPurpose::Step => reply.assistant.clone(),
+        _ => Assistant { text: reply.assistant.text.clone(), ..Assistant::default() },
+    };
+    let faults = tidy::tidy_calls(&draft.state, &mut assistant.tool_calls);
+    let usage = Usage::of(reply.tokens, reply.cost_usd);
+    draft.push(Entry::Replied { assistant, stop: reply.stop, usage })?;
+
+    if let Some(error) = budget::overspend(draft)? {
+        return draft.push(Entry::finished(Ending::Failed(error)));
+    }
+    if reply.stop == Stop::ContentFilter {
+        return draft.fail(ErrorCode::ContentFilter, "the model refused, or its vendor's filter stopped the reply");
+    }
+    let text = &reply.assistant.text;
+    match (purpose, draft.state.flaw) {
+        (CallPurpose::Summary, _) => compaction::finish(draft, text),
+        (CallPurpose::Parser, _) => answer::conclude(draft, text),
+        (CallPurpose::Step, Some(flaw)) => take_flaw(draft, flaw, earlier_flaw == Some(flaw)),
+        (CallPurpose::Step, None) if faults.is_empty() => patterns::of(&draft.state).on_text(draft, text),
+        (CallPurpose::Step, None) => {
+            for (call, fault) in draft.unended().into_iter().zip(faults) {
+                fault.map_or(Ok(()), |fault| draft.refuse(call, fault))?;
+            }
+            patterns::of(&draft.state).on_calls(draft)
+        }
+    }
+}
+
+/// Only ever the same model again: no other is substituted.
+pub fn take_failure(draft: &mut Draft<'_>, failure: &Failure) -> Step {
+    if failure.context_overflow {
+        return compaction::begin(draft, failure);
+    }
+    let attempts = draft.state.attempt.map_or(1, |attempt| attempt.number);
+    let (code, message) = (failure.kind.into(), clip(&failure.message, 2_000).into_owned());
+    if !failure.kind.is_retried() {
+        return draft.fail(code, message);
+    }
+    if attempts >= limits::MODEL_ATTEMPTS {
+        return draft.fail(code, format!("{message} (after {attempts} attempts)"));
+    }
+    // The jitter keeps runs that failed together from returning together.
+    let doubling = 500 << attempts;
+    let backoff = doubling + draft.facts.nonce.0 as u64 % (doubling / 2);
+    let delay = Duration::from_millis(failure.retry_after_ms.unwrap_or(backoff)).min(LONGEST_BACKOFF);
+    draft.push(Entry::Retrying { code, message, at: draft.facts.now + delay })
+}
+
+pub fn give_up_if_silent(draft: &mut Draft<'_>) -> Step {
+    match draft.state.attempt.map(|attempt| attempt.wait) {
+        Some(ModelWait::Sent { at, .. }) if draft.facts.now.since(at) > limits::MODEL_CALL + QUEUE_ALLOWANCE => {
+            take_failure(draft, &FailureKind::Unavailable.because("the model call was never answered"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn take_flaw(draft: &mut Draft<'_>, flaw: Flaw, is_second: bool) -> Step {
+    const CUT_OFF: &str = "Your reply was cut off at the token limit, so none of it counted and no call in it ran. \
+        Try again, more briefly.";
+    match flaw {
+        Flaw::CutOff if is_second => {
+            let limit = draft.state.model().params.max_tokens();
+            let message = format!("two turns in a row were cut off at {limit} tokens; raise the model's max_tokens");
+            draft.fail(ErrorCode::MaxTokens, message)
+        }
+        Flaw::CutOff if draft.state.calls.is_empty() => draft.tell(CUT_OFF),
+        Flaw::CutOff => draft.refuse_rest(CUT_OFF),
+        Flaw::Empty if is_second => draft.fail(ErrorCode::EmptyReply, "two replies in a row had no text and no call"),
+        Flaw::Empty => draft.tell("Your reply was empty. Call a tool, or give your answer."),
+    }
+}
+
+fn out_of_steps(draft: &mut Draft<'_>) -> Step {
+    if let Some(latest) = draft.state.draft.clone() {
+        return answer::conclude(draft, &latest);
+    }
+    let max_steps = draft.state.origin.definition.max_steps;
+    draft.fail(ErrorCode::MaxSteps, format!("the run needed another step, and its max_steps is {max_steps}"))
+}
