@@ -31,14 +31,17 @@ pub fn conclude(draft: &mut Draft<'_>, text: &str) -> Step {
         return draft.push(Entry::SetAside(parser(schema, text)));
     }
     if state.corrections >= CORRECTIONS {
-        let message = format!("the answer still misses output_schema after {CORRECTIONS} corrections:\n{misfit}");
+        let message =
+            format!("the answer still misses output_schema after {CORRECTIONS} corrections:\n{misfit}");
         return draft.fail(ErrorCode::OutputSchema, message);
     }
     if !is_parsing && state.steps_left() == 0 {
-        let message = format!("the answer misses output_schema, and max_steps leaves none to correct it:\n{misfit}");
+        let message =
+            format!("the answer misses output_schema, and max_steps leaves none to correct it:\n{misfit}");
         return draft.fail(ErrorCode::OutputSchema, message);
     }
-    let text = format!("That does not fit the JSON Schema:\n{misfit}\nReply again with only the corrected JSON.");
+    let text =
+        format!("That does not fit the JSON Schema:\n{misfit}\nReply again with only the corrected JSON.");
     draft.push(Entry::Corrected { text })?;
     draft.push(Entry::Staged(Stage::Final))
 }

@@ -24,7 +24,8 @@ pub fn overspend(draft: &Draft<'_>) -> Result<Option<RunError>, Halt> {
         trees.push((ancestor.run, spent.tokens(), ancestor.tree_token_budget));
     }
     Ok(trees.into_iter().find(|(_, spent, budget)| spent > budget).map(|(top, spent, budget)| {
-        ErrorCode::TreeTokenBudget
-            .because(format!("{top} and its descendants used {spent} tokens, and its tree_token_budget is {budget}"))
+        ErrorCode::TreeTokenBudget.because(format!(
+            "{top} and its descendants used {spent} tokens, and its tree_token_budget is {budget}"
+        ))
     }))
 }

@@ -78,9 +78,11 @@ impl Builtin {
                 json!({"query": text("What to search for."), "limit": {"type": "integer", "minimum": 1}}),
                 &["query"],
             ),
-            Self::WebFetch => {
-                ("Reads a web page's main text as Markdown.", json!({"url": text("An http or https URL.")}), &["url"])
-            }
+            Self::WebFetch => (
+                "Reads a web page's main text as Markdown.",
+                json!({"url": text("An http or https URL.")}),
+                &["url"],
+            ),
             Self::Decide => (
                 "Asks a decision model questions about a state, and returns its answers with probabilities.",
                 json!({

@@ -39,7 +39,7 @@ pub fn take_result(draft: &mut Draft<'_>, id: CallId, holder: Nonce, result: &Re
         return Ok(());
     }
     match result {
-        Returned::Outcome(outcome) => draft.push(Entry::ended(id, outcome.clone())),
+        Returned::Outcome(outcome) => draft.push(Entry::Ended { call: id, outcome: outcome.clone() }),
         Returned::Awaits(calls) => {
             let first = draft.state.parts(id).count() as u32 + 1;
             draft.push(Entry::Expanded { call: id })?;
@@ -109,7 +109,9 @@ fn act(draft: &mut Draft<'_>, id: CallId, call: &Call) -> Step {
             draft.push(Entry::Asked { call: id, tool, arguments: Value::clone(&arguments), expires_at })
         }
         Ok(Action::Ask { .. }) if approval.is_none() => draft.refuse(id, UNKNOWN),
-        Ok(Action::Run { job, repeatable } | Action::Ask { job, repeatable, .. }) if is_first || repeatable => {
+        Ok(Action::Run { job, repeatable } | Action::Ask { job, repeatable, .. })
+            if is_first || repeatable =>
+        {
             intend(draft, id, job, repeatable)
         }
         Ok(Action::Delegate { agent, task }) => delegation::delegate(draft, id, &agent, task),

@@ -37,7 +37,11 @@ pub fn begin(draft: &mut Draft<'_>, failure: &Failure) -> Step {
     }
     let transcript = transcript(&state.messages[..covers], too_much / 2);
     let messages = vec![Arc::new(Message::user(transcript))];
-    draft.push(Entry::SetAside(Aside { kind: AsideKind::Summary { covers }, system: INSTRUCTIONS.into(), messages }))
+    draft.push(Entry::SetAside(Aside {
+        kind: AsideKind::Summary { covers },
+        system: INSTRUCTIONS.into(),
+        messages,
+    }))
 }
 
 /// The task is kept whole, and the summary is cut if it must be, so the request always shrinks.

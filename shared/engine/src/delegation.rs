@@ -1,5 +1,7 @@
 //! Handing a task to a child run, and hearing back from it.
 
+use std::sync::Arc;
+
 use oa_domain::{Name, RunId, limits};
 use oa_journal::{Ancestor, CallId, Entry, Origin, Outcome, State};
 
@@ -14,7 +16,8 @@ pub fn delegate(draft: &mut Draft<'_>, call: CallId, name: &Name, task: String) 
         return draft.refuse(call, "The task must not be empty, or longer than 1 MiB.");
     }
     let Some((id, agent)) = facts.agent(name)?.filter(|(id, _)| facts.grants.delegates.permit(*id)) else {
-        let reason = format!("`{name}` is not an agent that you may delegate to. find_agents shows those that are.");
+        let reason =
+            format!("`{name}` is not an agent that you may delegate to. find_agents shows those that are.");
         return draft.refuse(call, reason);
     };
     let born = draft.decision.children.len();
@@ -39,13 +42,13 @@ pub fn delegate(draft: &mut Draft<'_>, call: CallId, name: &Name, task: String) 
     draft.push(Entry::Delegated { call, agent: agent.definition.name.clone(), child })
 }
 
-pub fn take_child(draft: &mut Draft<'_>, child: &State, report: Option<&Outcome>) -> Step {
+pub fn take_child(draft: &mut Draft<'_>, child: &State, report: Option<&Arc<Outcome>>) -> Step {
     if let Some(news) = draft.state.relay(child) {
         draft.push(news)?;
     }
     let call = draft.state.live_children().find(|(_, id)| *id == child.run.id);
     match call.zip(report) {
-        Some(((call, _), report)) => draft.push(Entry::ended(call, report.clone())),
+        Some(((call, _), report)) => draft.push(Entry::Ended { call, outcome: report.clone() }),
         None => Ok(()),
     }
 }

@@ -53,14 +53,19 @@ impl Grants {
             decide: then.decide && now.decide,
             ..Self::default()
         };
-        for (server, tools) in servers.iter().filter(|(server, _)| holds(&current.bindings.servers, server.id)) {
-            let (Some(then), Some(now)) = (then.server_grant(&server.name), now.server_grant(&server.name)) else {
+        for (server, tools) in
+            servers.iter().filter(|(server, _)| holds(&current.bindings.servers, server.id))
+        {
+            let (Some(then), Some(now)) = (then.server_grant(&server.name), now.server_grant(&server.name))
+            else {
                 continue;
             };
             let granted = tools.iter().filter(|tool| then.allows(&tool.name) && now.allows(&tool.name));
             for tool in granted.filter(|tool| tool.set_aside.is_none()) {
-                let asks = then.ask.iter().chain(&now.ask).filter(|ask| ask.covers(&tool.name)).cloned().collect();
-                let granted = GrantedTool { server: server.clone(), tool: tool.clone(), asks, schema: OnceLock::new() };
+                let asks =
+                    then.ask.iter().chain(&now.ask).filter(|ask| ask.covers(&tool.name)).cloned().collect();
+                let granted =
+                    GrantedTool { server: server.clone(), tool: tool.clone(), asks, schema: OnceLock::new() };
                 grants.tools.insert(offered_name(&server.name, &tool.name), granted);
             }
             let named = then.allow.iter().flatten().filter(|name| now.allows(name));

@@ -35,21 +35,33 @@ pub use resolve::{Job, callable_names};
 /// Something that has happened outside the journal. Any of them may be stale or repeated.
 #[derive(Debug, Clone)]
 pub enum Input {
-    Model { request: u32, outcome: Result<Reply, Failure> },
-    Returned { call: CallId, holder: Nonce, result: Returned },
+    Model {
+        request: u32,
+        outcome: Result<Reply, Failure>,
+    },
+    Returned {
+        call: CallId,
+        holder: Nonce,
+        result: Returned,
+    },
     /// A child as it is now, with its report once it has ended.
-    Child { child: Arc<State>, report: Option<Outcome> },
+    Child {
+        child: Arc<State>,
+        report: Option<Arc<Outcome>>,
+    },
     ParentEnded,
     /// An invocation for this run has probably died.
     Redelivered,
     /// Every invocation that began before this has certainly died.
-    Restarted { at: Timestamp },
+    Restarted {
+        at: Timestamp,
+    },
     Swept,
 }
 
 #[derive(Debug, Clone)]
 pub enum Returned {
-    Outcome(Outcome),
+    Outcome(Arc<Outcome>),
     /// A script needs these calls, by tool and arguments, before it can go on.
     Awaits(Vec<(String, Value)>),
 }
@@ -79,6 +91,9 @@ pub fn decide(state: &State, inputs: &[Input], facts: &Facts) -> Result<Decision
         }
     }
     advance(&mut draft)?;
+    if draft.state.is_finished() {
+        draft.decision.tasks.clear();
+    }
     Ok(draft.decision)
 }
 
@@ -89,7 +104,9 @@ fn take_in(draft: &mut Draft<'_>, input: &Input) -> Step {
         Input::Model { outcome: Err(failure), .. } => model::take_failure(draft, failure),
         Input::Returned { call, holder, result } => calls::take_result(draft, *call, *holder, result),
         Input::Child { child, report } => delegation::take_child(draft, child, report.as_ref()),
-        Input::ParentEnded => draft.push(Entry::finished(Ending::Cancelled { by: "its parent's end".into() })),
+        Input::ParentEnded => {
+            draft.push(Entry::finished(Ending::Cancelled { by: "its parent's end".into() }))
+        }
         Input::Redelivered => calls::repeat_suspects(draft),
         Input::Restarted { at } => calls::give_up(draft, |intent| intent.at < *at),
         Input::Swept => model::give_up_if_silent(draft),

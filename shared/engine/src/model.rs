@@ -50,7 +50,8 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply) -> Step {
         return draft.push(Entry::finished(Ending::Failed(error)));
     }
     if reply.stop == Stop::ContentFilter {
-        return draft.fail(ErrorCode::ContentFilter, "the model refused, or its vendor's filter stopped the reply");
+        return draft
+            .fail(ErrorCode::ContentFilter, "the model refused, or its vendor's filter stopped the reply");
     }
     let text = &reply.assistant.text;
     match (purpose, draft.state.flaw) {
@@ -89,7 +90,9 @@ pub fn take_failure(draft: &mut Draft<'_>, failure: &Failure) -> Step {
 
 pub fn give_up_if_silent(draft: &mut Draft<'_>) -> Step {
     match draft.state.attempt.map(|attempt| attempt.wait) {
-        Some(ModelWait::Sent { at, .. }) if draft.facts.now.since(at) > limits::MODEL_CALL + QUEUE_ALLOWANCE => {
+        Some(ModelWait::Sent { at, .. })
+            if draft.facts.now.since(at) > limits::MODEL_CALL + QUEUE_ALLOWANCE =>
+        {
             take_failure(draft, &FailureKind::Unavailable.because("the model call was never answered"))
         }
         _ => Ok(()),
@@ -102,12 +105,15 @@ fn take_flaw(draft: &mut Draft<'_>, flaw: Flaw, is_second: bool) -> Step {
     match flaw {
         Flaw::CutOff if is_second => {
             let limit = draft.state.model().params.max_tokens();
-            let message = format!("two turns in a row were cut off at {limit} tokens; raise the model's max_tokens");
+            let message =
+                format!("two turns in a row were cut off at {limit} tokens; raise the model's max_tokens");
             draft.fail(ErrorCode::MaxTokens, message)
         }
         Flaw::CutOff if draft.state.calls.is_empty() => draft.tell(CUT_OFF),
         Flaw::CutOff => draft.refuse_rest(CUT_OFF),
-        Flaw::Empty if is_second => draft.fail(ErrorCode::EmptyReply, "two replies in a row had no text and no call"),
+        Flaw::Empty if is_second => {
+            draft.fail(ErrorCode::EmptyReply, "two replies in a row had no text and no call")
+        }
         Flaw::Empty => draft.tell("Your reply was empty. Call a tool, or give your answer."),
     }
 }

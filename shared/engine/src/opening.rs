@@ -28,7 +28,8 @@ pub fn start(draft: &mut Draft<'_>) -> Step {
         tools: tools(grants, setup, pattern).into(),
     };
     let inheritance = &setup.inheritance;
-    let same_work = |from: &&State| inheritance.resumes && from.origin.definition.pattern == origin.definition.pattern;
+    let same_work =
+        |from: &&State| inheritance.resumes && from.origin.definition.pattern == origin.definition.pattern;
     let resumed = inheritance.from.as_deref().filter(same_work);
     draft.push(Entry::Started(Opening {
         messages: messages(&origin, &prefix, inheritance),
@@ -56,7 +57,8 @@ fn system(agent: &AgentRequest, setup: &Setup, pattern: &dyn Pattern) -> String 
 
 fn listing(heading: &str, items: &[(Name, String)]) -> String {
     let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let lines: String = items.iter().map(|(name, about)| format!("\n- {name}: {}", one_line(about))).collect();
+    let lines: String =
+        items.iter().map(|(name, about)| format!("\n- {name}: {}", one_line(about))).collect();
     if items.is_empty() { lines } else { format!("{heading}{lines}") }
 }
 
@@ -85,7 +87,8 @@ fn messages(origin: &Origin, prefix: &Prefix, inheritance: &Inheritance) -> Vec<
     if !inheritance.resumes {
         messages.push(Arc::new(Message::User { text: origin.input.clone(), media: origin.media.clone() }));
     } else if matches!(messages.last().map(|last| &**last), Some(Message::Assistant(_))) {
-        messages.push(Arc::new(Message::user("That reply did not end the run. Go on, and give your answer.")));
+        messages
+            .push(Arc::new(Message::user("That reply did not end the run. Go on, and give your answer.")));
     }
     messages
 }

@@ -15,28 +15,65 @@ use crate::{Delegates, Grants};
 /// A call that a worker makes.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Job {
-    Mcp { server: Bound, tool: String, arguments: Arc<Value> },
-    LoadSkill { skill: Bound, path: Option<String> },
-    ReadResult { id: String, offset: usize },
-    WebFetch { url: String },
-    WebSearch { query: String, limit: Option<usize> },
+    Mcp {
+        server: Bound,
+        tool: String,
+        arguments: Arc<Value>,
+    },
+    LoadSkill {
+        skill: Bound,
+        path: Option<String>,
+    },
+    ReadResult {
+        id: String,
+        offset: usize,
+    },
+    WebFetch {
+        url: String,
+    },
+    WebSearch {
+        query: String,
+        limit: Option<usize>,
+    },
     Decide(DecideRequest),
-    FindAgents { query: String, among: Delegates },
-    FindTools { query: String },
+    FindAgents {
+        query: String,
+        among: Delegates,
+    },
+    FindTools {
+        query: String,
+    },
     /// Runs from the top against the results of the call's parts so far.
-    Script { code: String },
+    Script {
+        code: String,
+    },
 }
 
 pub enum Action {
-    Run { job: Job, repeatable: bool },
+    Run {
+        job: Job,
+        repeatable: bool,
+    },
     /// Runs only once a person has approved this tool with these arguments.
-    Ask { job: Job, repeatable: bool, tool: String, arguments: Arc<Value> },
-    Delegate { agent: Name, task: String },
+    Ask {
+        job: Job,
+        repeatable: bool,
+        tool: String,
+        arguments: Arc<Value>,
+    },
+    Delegate {
+        agent: Name,
+        task: String,
+    },
 }
 
 /// Every name that a script may call.
 pub fn callable_names(grants: &Grants) -> impl Iterator<Item = &str> {
-    grants.tools.keys().map(String::as_str).chain(Builtin::granted(grants).map(|builtin| -> &str { builtin.name() }))
+    grants
+        .tools
+        .keys()
+        .map(String::as_str)
+        .chain(Builtin::granted(grants).map(|builtin| -> &str { builtin.name() }))
 }
 
 /// The error is for the model to read.
@@ -72,7 +109,9 @@ pub fn resolve(state: &State, grants: &Grants, tool: &str, arguments: &Arc<Value
             Job::ReadResult { id, offset: offset.unwrap_or(0) }
         }
         Builtin::WebFetch => Job::WebFetch { url: read::<WebFetch>(arguments)?.url },
-        Builtin::WebSearch => read(arguments).map(|Search { query, limit }| Job::WebSearch { query, limit })?,
+        Builtin::WebSearch => {
+            read(arguments).map(|Search { query, limit }| Job::WebSearch { query, limit })?
+        }
         Builtin::Decide => Job::Decide(read(arguments)?),
         Builtin::FindAgents => {
             Job::FindAgents { query: read::<Search>(arguments)?.query, among: grants.delegates.clone() }
@@ -86,9 +125,15 @@ pub fn resolve(state: &State, grants: &Grants, tool: &str, arguments: &Arc<Value
 fn mcp(grants: &Grants, name: &str, arguments: &Arc<Value>) -> Result<Action, String> {
     let Some(granted) = grants.tools.get(name) else {
         let hint = nearest(name, callable_names(grants)).map(|near| format!(" The nearest is `{near}`."));
-        return Err(format!("Unknown tool: `{}` is not granted to you.{}", clip(name, 80), hint.unwrap_or_default()));
+        return Err(format!(
+            "Unknown tool: `{}` is not granted to you.{}",
+            clip(name, 80),
+            hint.unwrap_or_default()
+        ));
     };
-    granted.check(arguments).map_err(|misfit| format!("The arguments do not fit the tool's schema:\n{misfit}"))?;
+    granted
+        .check(arguments)
+        .map_err(|misfit| format!("The arguments do not fit the tool's schema:\n{misfit}"))?;
     let (server, repeatable) = (granted.server.clone(), granted.tool.repeatable);
     let job = Job::Mcp { server, tool: granted.tool.name.clone(), arguments: arguments.clone() };
     Ok(if granted.asks(arguments) {
@@ -99,8 +144,9 @@ fn mcp(grants: &Grants, name: &str, arguments: &Arc<Value>) -> Result<Action, St
 }
 
 pub fn read<'a, T: Deserialize<'a>>(arguments: &'a Value) -> Result<T, String> {
-    T::deserialize(arguments)
-        .map_err(|error| format!("The arguments do not fit the tool's schema: {}", clip(&error.to_string(), 400)))
+    T::deserialize(arguments).map_err(|error| {
+        format!("The arguments do not fit the tool's schema: {}", clip(&error.to_string(), 400))
+    })
 }
 
 #[derive(Deserialize)]

@@ -16,8 +16,10 @@ pub fn tidy_calls(state: &State, calls: &mut [ToolCall]) -> Vec<Option<String>> 
         Message::Tool { call_id, .. } => Some(call_id.as_str()),
         _ => None,
     });
-    let mut taken: BTreeSet<String> =
-        earlier.filter(|id| id.starts_with("oa_") || calls.iter().any(|call| call.id == *id)).map(Into::into).collect();
+    let mut taken: BTreeSet<String> = earlier
+        .filter(|id| id.starts_with("oa_") || calls.iter().any(|call| call.id == *id))
+        .map(Into::into)
+        .collect();
     let mut spare_ids = (1..).map(|n| format!("oa_{}_{n}", state.steps + 1));
     let mut faults = Vec::new();
     for (position, call) in calls.iter_mut().enumerate() {
@@ -57,7 +59,8 @@ pub fn nests_too_deep(value: &Value) -> bool {
 /// The text inside a Markdown code fence, if that is all there is.
 pub fn unfenced(text: &str) -> &str {
     let text = text.trim();
-    let fenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")).and_then(|r| r.split_once('\n'));
+    let fenced =
+        text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")).and_then(|r| r.split_once('\n'));
     fenced.map_or(text, |(_language, inside)| inside.trim())
 }
 

@@ -31,7 +31,9 @@ impl super::Pattern for Code {
     fn offer(&self, granted: Vec<ToolSpec>) -> Vec<ToolSpec> {
         let tools: String = granted
             .iter()
-            .map(|tool| format!("\n\ntools[{:?}]: {}\nArguments: {}", tool.name, tool.description, tool.parameters))
+            .map(|tool| {
+                format!("\n\ntools[{:?}]: {}\nArguments: {}", tool.name, tool.description, tool.parameters)
+            })
             .collect();
         vec![spec(TOOL, &format!("{ABOUT}{tools}"), json!({"code": text("The function's body.")}), &["code"])]
     }

@@ -27,12 +27,15 @@ impl super::Pattern for Plan {
         if draft.state.stage != Stage::Plan {
             return Ok(());
         }
-        draft.refuse_rest("Not run: nothing runs in the planning turn. Call it again if the plan needs it.")?;
+        draft
+            .refuse_rest("Not run: nothing runs in the planning turn. Call it again if the plan needs it.")?;
         begin_work(draft)
     }
 }
 
 fn begin_work(draft: &mut Draft<'_>) -> Step {
-    draft.tell("Now carry out the plan, changing it where the results call for that, and then give your answer.")?;
+    draft.tell(
+        "Now carry out the plan, changing it where the results call for that, and then give your answer.",
+    )?;
     draft.push(Entry::Staged(Stage::Work))
 }

@@ -24,8 +24,14 @@ impl super::Pattern for Reflection {
     }
 
     fn offer(&self, mut granted: Vec<ToolSpec>) -> Vec<ToolSpec> {
-        let properties = json!({"approved": {"type": "boolean"}, "critique": text("What is wrong or missing.")});
-        granted.push(spec(TOOL, "Judges your draft, when you are asked to.", properties, &["approved", "critique"]));
+        let properties =
+            json!({"approved": {"type": "boolean"}, "critique": text("What is wrong or missing.")});
+        granted.push(spec(
+            TOOL,
+            "Judges your draft, when you are asked to.",
+            properties,
+            &["approved", "critique"],
+        ));
         granted
     }
 
@@ -47,7 +53,8 @@ impl super::Pattern for Reflection {
     /// A verdict is given before anything else in its turn can run, because it may end the run.
     fn on_calls(&self, draft: &mut Draft<'_>) -> Step {
         let verdict = draft.state.calls.iter().find_map(|(id, call)| {
-            let is_due = draft.state.stage == Stage::Critique && &*call.tool == TOOL && call.outcome().is_none();
+            let is_due =
+                draft.state.stage == Stage::Critique && &*call.tool == TOOL && call.outcome().is_none();
             Some((*id, resolve::read::<Critique>(&call.arguments).ok().filter(|_| is_due)?.approved))
         });
         match verdict {
@@ -85,7 +92,9 @@ fn critique_in_prose(draft: &mut Draft<'_>, text: &str) -> Step {
     let (words, stage) = match serde_json::from_str(tidy::unfenced(text)) {
         Ok(Critique { approved: true }) => return approve(draft),
         Ok(Critique { approved: false }) => (REVISE, Stage::Work),
-        Err(_) => ("Now reply with your whole final answer, changed as your critique calls for.", Stage::Final),
+        Err(_) => {
+            ("Now reply with your whole final answer, changed as your critique calls for.", Stage::Final)
+        }
     };
     draft.tell(words)?;
     draft.push(Entry::Staged(stage))

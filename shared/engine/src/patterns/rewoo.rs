@@ -55,7 +55,8 @@ impl super::Pattern for Rewoo {
         if draft.state.stage != Stage::Plan || !looks_like_a_plan {
             return answer::conclude(draft, text);
         }
-        draft.tell("Nothing ran. Call submit_plan with your plan, or give your answer if it needs no tool.")?;
+        draft
+            .tell("Nothing ran. Call submit_plan with your plan, or give your answer if it needs no tool.")?;
         draft.push(Entry::Staged(Stage::Work))
     }
 
@@ -94,7 +95,9 @@ fn read_plan(arguments: &Value) -> Result<Vec<PlanStep>, String> {
     }
     for (step, number) in steps.iter().zip(1..) {
         if let Some(later) = step.needs(steps.len()).range(number..).next() {
-            return Err(format!("Step {number} uses #E{later}, but a step can use only the results of earlier ones."));
+            return Err(format!(
+                "Step {number} uses #E{later}, but a step can use only the results of earlier ones."
+            ));
         }
     }
     Ok(steps)
@@ -102,11 +105,13 @@ fn read_plan(arguments: &Value) -> Result<Vec<PlanStep>, String> {
 
 fn open_if_ready(draft: &mut Draft<'_>, part: CallId, step: &PlanStep, steps: usize) -> Step {
     let outcome_of = |number| draft.state.calls.get(&part.with_part(number)).and_then(Call::outcome);
-    let needs: Option<Vec<_>> = step.needs(steps).into_iter().map(|n| Some((n, outcome_of(n)?.clone()))).collect();
+    let needs: Option<Vec<_>> =
+        step.needs(steps).into_iter().map(|n| Some((n, outcome_of(n)?.clone()))).collect();
     let Some(needs) = needs else { return Ok(()) };
     let (facts, mut arguments) = (draft.facts, Value::Object(step.args.clone()));
     let whole = |outcome: &'_ Outcome| outcome.stored.as_deref().map(|name| facts.result(name)).transpose();
-    let results = needs.iter().map(|(number, outcome)| Ok((*number, whole(outcome)?.unwrap_or(&outcome.text))));
+    let results =
+        needs.iter().map(|(number, outcome)| Ok((*number, whole(outcome)?.unwrap_or(&outcome.text))));
     let results: Vec<_> = results.collect::<Result<_, Halt>>()?;
 
     let mut room = limits::FILE_BYTES;
@@ -117,14 +122,25 @@ fn open_if_ready(draft: &mut Draft<'_>, part: CallId, step: &PlanStep, steps: us
         }
         None => return calls::open_part(draft, part, &step.tool, arguments),
     };
-    draft.push(Entry::Opened { call: part, tool: step.tool.clone(), arguments: Value::from(step.args.clone()).into() })?;
+    draft.push(Entry::Opened {
+        call: part,
+        tool: step.tool.clone(),
+        arguments: Value::from(step.args.clone()).into(),
+    })?;
     draft.refuse(part, obstacle)
 }
 
 fn evidence(draft: &Draft<'_>, id: CallId) -> Outcome {
     let (mut lines, mut media) = (Vec::new(), Vec::new());
-    for (part, call, outcome) in draft.state.parts(id).filter_map(|(id, call)| Some((id.part, call, call.outcome()?))) {
-        lines.push(format!("#E{part} ({}){}: {}", call.tool, if outcome.is_error { " failed" } else { "" }, outcome.text));
+    for (part, call, outcome) in
+        draft.state.parts(id).filter_map(|(id, call)| Some((id.part, call, call.outcome()?)))
+    {
+        lines.push(format!(
+            "#E{part} ({}){}: {}",
+            call.tool,
+            if outcome.is_error { " failed" } else { "" },
+            outcome.text
+        ));
         media.extend(outcome.media.iter().cloned());
     }
     lines.push("The plan has run. Give your answer.".into());
