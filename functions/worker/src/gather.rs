@@ -1,0 +1,85 @@
+//! Reading what the engine must know.
+
+use std::sync::Arc;
+
+use oa_domain::RunId;
+use oa_domain::tool::ToolOutput;
+use oa_engine::{Decision, Facts, Halt, Input, Need};
+use oa_journal::{Ending, Outcome, Spent, State, Used};
+use oa_ports::Retry;
+use oa_ports::message::Cause;
+use oa_store::StoreError;
+
+use crate::Worker;
+use crate::access::Access;
+
+impl Worker {
+    pub(crate) async fn decide(
+        &self,
+        state: &State,
+        access: &Access,
+        inputs: &[Input],
+        mut facts: Facts,
+    ) -> Result<Decision, Retry> {
+        loop {
+            match oa_engine::decide(state, inputs, &facts) {
+                Ok(decision) => return Ok(decision),
+                Err(Halt::Illegal(fault)) => return Err(Retry::Failed(format!("the engine went wrong: {fault}"))),
+                Err(Halt::Needs(Need::Setup)) => facts.setup = Some(self.setup(state, access).await?),
+                Err(Halt::Needs(Need::Seats)) => facts.seats = Some(self.runs.seats(state).await?),
+                Err(Halt::Needs(Need::Agent(name))) => {
+                    let agent = self.runs.agent(&access.team, &name).await?;
+                    facts.agents.insert(name, agent);
+                }
+                Err(Halt::Needs(Need::Result(name))) => {
+                    let text = self.whole_result(state.run, &name).await?;
+                    facts.results.insert(name, text);
+                }
+            }
+        }
+    }
+
+    pub(crate) async fn inputs(&self, state: &State, cause: &Cause) -> Result<Vec<Input>, StoreError> {
+        Ok(match cause {
+            Cause::Advance => Vec::new(),
+            Cause::Model { request, outcome } => vec![Input::Model { request: *request, outcome: outcome.clone() }],
+            Cause::Cancel => vec![Input::ParentEnded],
+            Cause::Child { child } => self.child(state, *child).await?.into_iter().collect(),
+            Cause::Sweep => self.with_family(state, Input::Swept).await?,
+            Cause::Restart { at } => self.with_family(state, Input::Restarted { at: *at }).await?,
+        })
+    }
+
+    /// Messages between parent and child may have been lost, so this looks for itself.
+    async fn with_family(&self, state: &State, input: Input) -> Result<Vec<Input>, StoreError> {
+        if let Some(parent) = state.origin.parent()
+            && self.runs.load(state.run.sibling(parent)).await?.is_none_or(|parent| parent.is_finished())
+        {
+            return Ok(vec![Input::ParentEnded]);
+        }
+        let mut inputs = vec![input];
+        for (_, child) in state.live_children() {
+            inputs.extend(self.child(state, child).await?);
+        }
+        Ok(inputs)
+    }
+
+    async fn child(&self, parent: &State, id: RunId) -> Result<Option<Input>, StoreError> {
+        if parent.live_children().all(|(_, child)| child != id) {
+            return Ok(None);
+        }
+        let Some(child) = self.runs.load(parent.run.sibling(id)).await? else { return Ok(None) };
+        let agent = child.origin.agent();
+        let output = match child.ending() {
+            None => return Ok(Some(Input::Child { child, report: None })),
+            Some(Ending::Succeeded { output, .. }) => ToolOutput::text(output),
+            Some(Ending::Failed(error)) => {
+                ToolOutput::error(format!("`{}` failed with {}: {}", agent.name, error.code, error.message))
+            }
+            Some(Ending::Cancelled { by }) => ToolOutput::error(format!("`{}` was cancelled by {by}.", agent.name)),
+        };
+        let spent = Some(Spent::Tree(self.runs.view(&child).await?.tree_usage));
+        let report = Outcome { spent, used: Some(Used::Agent(agent)), ..self.keep(parent.run, output).await };
+        Ok(Some(Input::Child { child, report: Some(Arc::new(report)) }))
+    }
+}

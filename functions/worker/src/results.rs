@@ -1,0 +1,80 @@
+//! Results that are too long to give a model whole.
+
+use oa_domain::RunRef;
+use oa_domain::limits::{INLINE_RESULT_BYTES, TOOL_RESULT_BYTES};
+use oa_domain::model::{Media, MediaKind};
+use oa_domain::text::head;
+use oa_domain::tool::ToolOutput;
+use oa_journal::Outcome;
+use oa_store::StoreError;
+
+use crate::Worker;
+
+/// Leaves room for the note after it, so that a part is never itself too long.
+const PART_BYTES: usize = INLINE_RESULT_BYTES - 256;
+
+impl Worker {
+    /// The call has been made, so this cannot fail: what cannot be stored is reported as missing.
+    pub(crate) async fn keep(&self, run: RunRef, output: ToolOutput) -> Outcome {
+        let ToolOutput { text, is_error, media } = output;
+        let mut outcome = match text.len() {
+            ..=INLINE_RESULT_BYTES => Outcome::text(text),
+            bytes if bytes > TOOL_RESULT_BYTES => return Outcome::error("The result is larger than 8 MiB."),
+            _ => match self.runs.put_blob(run, text.clone().into()).await {
+                Ok(id) => Outcome { stored: Some(id.clone()), ..Outcome::text(part(&text, &id, 0)) },
+                Err(error) => Outcome::text(format!("{}{}", head(&text, PART_BYTES), lost("The rest", &error))),
+            },
+        };
+        for (content_type, bytes) in media {
+            let Some(kind) = MediaKind::of(&content_type) else { continue };
+            match self.runs.put_blob(run, bytes.into()).await {
+                Ok(data) => outcome.media.push(Media { kind, content_type, data }),
+                Err(error) => outcome.text += &lost("An attachment", &error),
+            }
+        }
+        Outcome { is_error, ..outcome }
+    }
+
+    pub(crate) async fn whole_result(&self, run: RunRef, id: &str) -> Result<String, StoreError> {
+        Ok(String::from_utf8_lossy(&self.runs.blob(run, id).await?).into_owned())
+    }
+
+    pub(crate) async fn read_result(&self, run: RunRef, id: &str, offset: usize) -> Result<ToolOutput, StoreError> {
+        Ok(match str::from_utf8(&self.runs.blob(run, id).await?) {
+            Ok(text) if offset < text.len() => ToolOutput::text(part(text, id, offset)),
+            Ok(text) => ToolOutput::error(format!("The result ends at offset {}.", text.len())),
+            Err(_) => ToolOutput::error("That result is not text."),
+        })
+    }
+}
+
+fn part(text: &str, id: &str, offset: usize) -> String {
+    let start = text.floor_char_boundary(offset);
+    let part = head(&text[start..], PART_BYTES);
+    let (end, all) = (start + part.len(), text.len());
+    if end == all {
+        return format!("{part}\n\n[Bytes {start} to {end}: the end of the result.]");
+    }
+    format!(
+        "{part}\n\n[Bytes {start} to {end} of {all}. To read on, call read_result with \
+         {{\"id\": \"{id}\", \"offset\": {end}}}.]"
+    )
+}
+
+fn lost(what: &str, error: &StoreError) -> String {
+    tracing::warn!(%error, "part of a tool's result could not be stored");
+    format!("\n\n[{what} of this result could not be stored.]")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_part_never_splits_a_character_or_needs_storing_itself() {
+        let text = "日".repeat(30_000);
+        let read = part(&text, &"a".repeat(24), 4);
+        assert!(read.starts_with('日') && read.contains("[Bytes 3 to 32514 of 90000."));
+        assert!(read.len() <= INLINE_RESULT_BYTES);
+    }
+}

@@ -1,0 +1,163 @@
+//! One message's work: decide, commit, send, make the calls, and do the same with their results.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use oa_domain::run::Status;
+use oa_domain::{RunRef, Timestamp};
+use oa_engine::{Decision, Facts, Input, Job};
+use oa_journal::{CallId, Owed, Record, State};
+use oa_ports::Retry;
+use oa_ports::message::Cause;
+use oa_runs::Change;
+use oa_store::StoreError;
+
+use crate::Worker;
+use crate::access::Access;
+
+/// After this an invocation leaves new calls to the next, so that none can outlast the function.
+const HAND_OVER_AFTER: Duration = Duration::from_secs(60);
+const RACES: u32 = 200;
+/// A result exists nowhere else, so it is worth sitting out a short outage of the store.
+const RECORDING_TRIES: u32 = 6;
+const RECORDING_PAUSE: Duration = Duration::from_secs(3);
+
+/// A decision that has been committed, or that changed nothing.
+struct Turn {
+    before: Arc<State>,
+    after: Arc<State>,
+    /// The calls that this invocation now holds.
+    tasks: Vec<(CallId, Job, Arc<Access>)>,
+}
+
+impl Worker {
+    pub(crate) async fn step(&self, run: RunRef, cause: Cause, redelivered: bool) -> Result<(), Retry> {
+        let hand_over_at = self.ports.clock.now() + HAND_OVER_AFTER;
+        let inputs = if redelivered { vec![Input::Redelivered] } else { Vec::new() };
+        let Some(mut turn) = self.turn(run, Some(&cause), &inputs, hand_over_at).await? else { return Ok(()) };
+        // No error may cut short a call under way. It is returned last, and the redelivery makes it good.
+        let mut outcome = self.send_first(&turn, &cause, redelivered).await.map_err(Retry::from);
+        let mut calls = FuturesUnordered::new();
+        loop {
+            for (call, job, access) in turn.tasks.drain(..) {
+                calls.push(self.perform(turn.after.clone(), access, call, job));
+            }
+            let Some(first) = calls.next().await else { return outcome };
+            let also_ready = std::iter::from_fn(|| calls.next().now_or_never().flatten());
+            let results: Vec<_> = std::iter::once(first).chain(also_ready).flatten().collect();
+            for tries_left in (0..RECORDING_TRIES).rev() {
+                match self.turn(run, None, &results, hand_over_at).await {
+                    Ok(None) => break,
+                    Ok(Some(next)) => {
+                        turn = next;
+                        outcome = outcome.and(self.send_new(&turn).await.map_err(Retry::from));
+                        break;
+                    }
+                    Err(error) => outcome = Err(error),
+                }
+                if tries_left > 0 {
+                    self.ports.clock.sleep(RECORDING_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    /// None when the run or its team no longer exists.
+    async fn turn(
+        &self,
+        run: RunRef,
+        cause: Option<&Cause>,
+        inputs: &[Input],
+        hand_over_at: Timestamp,
+    ) -> Result<Option<Turn>, Retry> {
+        let mut remembered = self.runs.remembered(run);
+        for _ in 0..RACES {
+            let is_current = remembered.is_none();
+            let before = match remembered.take() {
+                Some(state) => Some(state),
+                None => self.runs.load(run).await?,
+            };
+            let unchanged = |state: Arc<State>| Some(Turn { after: state.clone(), before: state, tasks: Vec::new() });
+            let found = match before {
+                Some(before) if before.is_finished() => return Ok(unchanged(before)),
+                Some(before) => self.access(&before).await?.map(|access| (before, access)),
+                None => None,
+            };
+            let Some((before, access)) = found else {
+                self.runs.abandon(run).await?;
+                return Ok(None);
+            };
+
+            let mut all_inputs = match cause {
+                Some(cause) => self.inputs(&before, cause).await?,
+                None => Vec::new(),
+            };
+            all_inputs.extend_from_slice(inputs);
+            let now = self.ports.clock.now();
+            let facts = Facts::new(now, self.ports.ids.fresh().into(), access.grants.clone());
+            let facts = Facts { may_call: now < hand_over_at, ..facts };
+            let Decision { entries, children, tasks } = self.decide(&before, &access, &all_inputs, facts).await?;
+            if entries.is_empty() {
+                // With nothing to write, only a read can show that the state was current.
+                if is_current {
+                    return Ok(unchanged(before));
+                }
+                continue;
+            }
+            let change = Change { record: Record { at: now, entries }, children };
+            if let Some(after) = self.runs.commit(&before, change).await? {
+                log(&after);
+                let tasks = tasks.into_iter().map(|(call, job)| (call, job, access.clone())).collect();
+                return Ok(Some(Turn { before, after, tasks }));
+            }
+        }
+        Err(Retry::Failed("other writers kept getting to the journal first".into()))
+    }
+
+    async fn send_new(&self, turn: &Turn) -> Result<(), StoreError> {
+        // A write that changed nothing owes nothing, and must not settle what another writer still owes.
+        if Arc::ptr_eq(&turn.before, &turn.after) {
+            return Ok(());
+        }
+        self.runs.send_new(Some(&turn.before), &turn.after).await
+    }
+
+    /// Besides what is new, sends again whatever this kind of message may mean was lost.
+    async fn send_first(&self, turn: &Turn, cause: &Cause, redelivered: bool) -> Result<(), StoreError> {
+        let state = &turn.after;
+        if redelivered && let Some(deadline) = state.first_deadline() {
+            self.runs.wake(state.run, deadline).await?;
+        }
+        let sent = turn.before.owed();
+        match cause {
+            Cause::Restart { .. } => self.runs.send(state, |_| true).await,
+            _ if redelivered => self.runs.send(state, |_| true).await,
+            Cause::Sweep => self.runs.send(state, |owed| !sent.contains(owed) || sweep_repeats(owed, state)).await,
+            // The queue cuts a long delay short.
+            Cause::Advance if sent.iter().any(|owed| matches!(owed, Owed::Wake { .. })) => {
+                self.runs.send(state, |owed| !sent.contains(owed) || matches!(owed, Owed::Wake { .. })).await
+            }
+            _ => self.send_new(turn).await,
+        }
+    }
+}
+
+/// The sweep visits a running run every minute, so it repeats only what is cheap and has no other backstop.
+fn sweep_repeats(owed: &Owed, state: &State) -> bool {
+    match owed {
+        Owed::Model { .. } | Owed::Wake { .. } | Owed::StartChild(_) => false,
+        Owed::ApprovalNotice(_) => state.status() == Status::Waiting,
+        Owed::Advance { .. } | Owed::CancelChild(_) | Owed::TellParent { .. } | Owed::FinishNotice => true,
+    }
+}
+
+fn log(state: &State) {
+    if state.is_finished() {
+        let error = state.error().map(|error| error.code.to_string());
+        tracing::info!(step = state.steps, status = %state.status(), error, "run finished");
+    } else {
+        tracing::debug!(step = state.steps, status = %state.status(), "run advanced");
+    }
+}
