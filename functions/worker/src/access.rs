@@ -86,7 +86,8 @@ impl Worker {
 
     async fn read_access(&self, state: &State) -> Result<Option<Arc<Access>>, StoreError> {
         let (team, origin) = (state.run.team, &state.origin);
-        let servers = try_join_all(origin.bindings.servers.iter().map(|server| self.read_server(team, server)));
+        let servers =
+            try_join_all(origin.bindings.servers.iter().map(|server| self.read_server(team, server)));
         let (Some(team), servers) = try_join(self.store.team(team), servers).await? else { return Ok(None) };
         let (team, servers): (_, Vec<_>) = (team.value, servers.into_iter().flatten().collect());
         let listed: Vec<_> = servers.iter().map(|(bound, _, tools)| (bound.clone(), tools.clone())).collect();
@@ -99,7 +100,11 @@ impl Worker {
         Ok(Some(Arc::new(Access { team, grants: Arc::new(grants), servers })))
     }
 
-    async fn read_server(&self, team: TeamId, bound: &Bound) -> Result<Option<(Bound, McpServer, Tools)>, StoreError> {
+    async fn read_server(
+        &self,
+        team: TeamId,
+        bound: &Bound,
+    ) -> Result<Option<(Bound, McpServer, Tools)>, StoreError> {
         let Some(server) = self.store.find_bound::<McpServer>(team, bound).await? else { return Ok(None) };
         let key = BlobKey::resource(team, bound.id).join(&server.body.tools_sha256);
         let corrupt = |cause: &str| StoreError::Corrupt { key: key.to_string(), cause: cause.into() };

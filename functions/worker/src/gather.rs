@@ -24,7 +24,9 @@ impl Worker {
         loop {
             match oa_engine::decide(state, inputs, &facts) {
                 Ok(decision) => return Ok(decision),
-                Err(Halt::Illegal(fault)) => return Err(Retry::Failed(format!("the engine went wrong: {fault}"))),
+                Err(Halt::Illegal(fault)) => {
+                    return Err(Retry::Failed(format!("the engine went wrong: {fault}")));
+                }
                 Err(Halt::Needs(Need::Setup)) => facts.setup = Some(self.setup(state, access).await?),
                 Err(Halt::Needs(Need::Seats)) => facts.seats = Some(self.runs.seats(state).await?),
                 Err(Halt::Needs(Need::Agent(name))) => {
@@ -42,7 +44,9 @@ impl Worker {
     pub(crate) async fn inputs(&self, state: &State, cause: &Cause) -> Result<Vec<Input>, StoreError> {
         Ok(match cause {
             Cause::Advance => Vec::new(),
-            Cause::Model { request, outcome } => vec![Input::Model { request: *request, outcome: outcome.clone() }],
+            Cause::Model { request, outcome } => {
+                vec![Input::Model { request: *request, outcome: outcome.clone() }]
+            }
             Cause::Cancel => vec![Input::ParentEnded],
             Cause::Child { child } => self.child(state, *child).await?.into_iter().collect(),
             Cause::Sweep => self.with_family(state, Input::Swept).await?,
@@ -76,7 +80,9 @@ impl Worker {
             Some(Ending::Failed(error)) => {
                 ToolOutput::error(format!("`{}` failed with {}: {}", agent.name, error.code, error.message))
             }
-            Some(Ending::Cancelled { by }) => ToolOutput::error(format!("`{}` was cancelled by {by}.", agent.name)),
+            Some(Ending::Cancelled { by }) => {
+                ToolOutput::error(format!("`{}` was cancelled by {by}.", agent.name))
+            }
         };
         let spent = Some(Spent::Tree(self.runs.view(&child).await?.tree_usage));
         let report = Outcome { spent, used: Some(Used::Agent(agent)), ..self.keep(parent.run, output).await };

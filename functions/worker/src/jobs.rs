@@ -21,9 +21,16 @@ use crate::{Worker, web};
 
 impl Worker {
     /// `state` is the one whose commit wrote the call's intent.
-    pub(crate) async fn perform(&self, state: Arc<State>, access: Arc<Access>, call: CallId, job: Job) -> Option<Input> {
+    pub(crate) async fn perform(
+        &self,
+        state: Arc<State>,
+        access: Arc<Access>,
+        call: CallId,
+        job: Job,
+    ) -> Option<Input> {
         let Phase::Intended(intent) = state.calls.get(&call)?.phase else { return None };
-        let not_made = |why| Returned::Outcome(Outcome::error(format!("The call was not made: {why}")).into());
+        let not_made =
+            |why| Returned::Outcome(Outcome::error(format!("The call was not made: {why}")).into());
         let result = if self.ports.clock.now() > intent.start_by() {
             not_made("oa could not start it in time. Try it again.")
         } else {
@@ -36,7 +43,13 @@ impl Worker {
     }
 
     /// An error means that nothing has taken effect.
-    async fn run(&self, state: &State, access: &Access, call: CallId, job: Job) -> Result<Returned, StoreError> {
+    async fn run(
+        &self,
+        state: &State,
+        access: &Access,
+        call: CallId,
+        job: Job,
+    ) -> Result<Returned, StoreError> {
         let (mut spent, mut used) = (None, None);
         let output = match job {
             Job::Mcp { server, tool, arguments } => {
@@ -64,7 +77,13 @@ impl Worker {
         Ok(Returned::Outcome(Outcome { spent, used, ..self.keep(state.run, output).await }.into()))
     }
 
-    async fn call_mcp(&self, access: &Access, server: &Bound, tool: &str, arguments: Value) -> Result<ToolOutput, StoreError> {
+    async fn call_mcp(
+        &self,
+        access: &Access,
+        server: &Bound,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<ToolOutput, StoreError> {
         let Some(stored) = access.servers.get(&server.id) else {
             return Ok(ToolOutput::error(format!("The MCP server `{}` has been deleted.", server.name)));
         };
@@ -91,12 +110,21 @@ impl Worker {
         let Some(model) = access.team.settings.decision_model.clone() else {
             return Ok(ToolOutput::error("The team has no decision model. An admin can set decision_model."));
         };
-        Ok(match self.ports.invoker.call(Decide { team: access.team.id, model: model.clone(), request }).await? {
-            Ok(decision) => {
-                *spent = Some(Spent::Model(model, decision.usage));
-                ToolOutput::text(json!({"answers": decision.answers}).to_string())
-            }
-            Err(failure) => ToolOutput::error(format!("The decision model failed ({}): {failure}", failure.kind)),
-        })
+        Ok(
+            match self
+                .ports
+                .invoker
+                .call(Decide { team: access.team.id, model: model.clone(), request })
+                .await?
+            {
+                Ok(decision) => {
+                    *spent = Some(Spent::Model(model, decision.usage));
+                    ToolOutput::text(json!({"answers": decision.answers}).to_string())
+                }
+                Err(failure) => {
+                    ToolOutput::error(format!("The decision model failed ({}): {failure}", failure.kind))
+                }
+            },
+        )
     }
 }

@@ -6,6 +6,7 @@ mod jobs;
 mod results;
 mod setup;
 mod step;
+mod web;
 
 use std::sync::Arc;
 

@@ -22,7 +22,9 @@ impl Worker {
             bytes if bytes > TOOL_RESULT_BYTES => return Outcome::error("The result is larger than 8 MiB."),
             _ => match self.runs.put_blob(run, text.clone().into()).await {
                 Ok(id) => Outcome { stored: Some(id.clone()), ..Outcome::text(part(&text, &id, 0)) },
-                Err(error) => Outcome::text(format!("{}{}", head(&text, PART_BYTES), lost("The rest", &error))),
+                Err(error) => {
+                    Outcome::text(format!("{}{}", head(&text, PART_BYTES), lost("The rest", &error)))
+                }
             },
         };
         for (content_type, bytes) in media {
@@ -39,7 +41,12 @@ impl Worker {
         Ok(String::from_utf8_lossy(&self.runs.blob(run, id).await?).into_owned())
     }
 
-    pub(crate) async fn read_result(&self, run: RunRef, id: &str, offset: usize) -> Result<ToolOutput, StoreError> {
+    pub(crate) async fn read_result(
+        &self,
+        run: RunRef,
+        id: &str,
+        offset: usize,
+    ) -> Result<ToolOutput, StoreError> {
         Ok(match str::from_utf8(&self.runs.blob(run, id).await?) {
             Ok(text) if offset < text.len() => ToolOutput::text(part(text, id, offset)),
             Ok(text) => ToolOutput::error(format!("The result ends at offset {}.", text.len())),

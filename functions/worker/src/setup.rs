@@ -39,14 +39,18 @@ impl Worker {
             Delegates::Listed(agents) => agents.as_slice(),
             Delegates::None | Delegates::Team => &[],
         };
-        let skills = try_join_all(grants.skills.iter().map(|skill| self.store.find_bound::<Skill>(team, skill)));
+        let skills =
+            try_join_all(grants.skills.iter().map(|skill| self.store.find_bound::<Skill>(team, skill)));
         let delegates = try_join_all(listed.iter().map(|agent| self.store.find_bound::<Agent>(team, agent)));
-        let (skills, delegates) = (skills.await?.into_iter().flatten(), delegates.await?.into_iter().flatten());
+        let (skills, delegates) =
+            (skills.await?.into_iter().flatten(), delegates.await?.into_iter().flatten());
         Ok(Setup {
             tools,
             searches_tools,
             skills: skills.map(|skill| (skill.name, skill.body.description)).collect(),
-            delegates: delegates.map(|a| (a.name, clip(&a.body.definition.description, 1024).into())).collect(),
+            delegates: delegates
+                .map(|a| (a.name, clip(&a.body.definition.description, 1024).into()))
+                .collect(),
             inheritance: self.inherit(state).await?,
         })
     }

@@ -36,7 +36,9 @@ impl Worker {
     pub(crate) async fn step(&self, run: RunRef, cause: Cause, redelivered: bool) -> Result<(), Retry> {
         let hand_over_at = self.ports.clock.now() + HAND_OVER_AFTER;
         let inputs = if redelivered { vec![Input::Redelivered] } else { Vec::new() };
-        let Some(mut turn) = self.turn(run, Some(&cause), &inputs, hand_over_at).await? else { return Ok(()) };
+        let Some(mut turn) = self.turn(run, Some(&cause), &inputs, hand_over_at).await? else {
+            return Ok(());
+        };
         // No error may cut short a call under way. It is returned last, and the redelivery makes it good.
         let mut outcome = self.send_first(&turn, &cause, redelivered).await.map_err(Retry::from);
         let mut calls = FuturesUnordered::new();
@@ -79,7 +81,8 @@ impl Worker {
                 Some(state) => Some(state),
                 None => self.runs.load(run).await?,
             };
-            let unchanged = |state: Arc<State>| Some(Turn { after: state.clone(), before: state, tasks: Vec::new() });
+            let unchanged =
+                |state: Arc<State>| Some(Turn { after: state.clone(), before: state, tasks: Vec::new() });
             let found = match before {
                 Some(before) if before.is_finished() => return Ok(unchanged(before)),
                 Some(before) => self.access(&before).await?.map(|access| (before, access)),
@@ -98,7 +101,8 @@ impl Worker {
             let now = self.ports.clock.now();
             let facts = Facts::new(now, self.ports.ids.fresh().into(), access.grants.clone());
             let facts = Facts { may_call: now < hand_over_at, ..facts };
-            let Decision { entries, children, tasks } = self.decide(&before, &access, &all_inputs, facts).await?;
+            let Decision { entries, children, tasks } =
+                self.decide(&before, &access, &all_inputs, facts).await?;
             if entries.is_empty() {
                 // With nothing to write, only a read can show that the state was current.
                 if is_current {
@@ -134,7 +138,9 @@ impl Worker {
         match cause {
             Cause::Restart { .. } => self.runs.send(state, |_| true).await,
             _ if redelivered => self.runs.send(state, |_| true).await,
-            Cause::Sweep => self.runs.send(state, |owed| !sent.contains(owed) || sweep_repeats(owed, state)).await,
+            Cause::Sweep => {
+                self.runs.send(state, |owed| !sent.contains(owed) || sweep_repeats(owed, state)).await
+            }
             // The queue cuts a long delay short.
             Cause::Advance if sent.iter().any(|owed| matches!(owed, Owed::Wake { .. })) => {
                 self.runs.send(state, |owed| !sent.contains(owed) || matches!(owed, Owed::Wake { .. })).await

@@ -18,14 +18,21 @@ use crate::access::Access;
 const HITS: usize = 8;
 
 impl Worker {
-    pub(super) async fn find_agents(&self, state: &State, among: &Delegates, query: &str) -> Result<ToolOutput, StoreError> {
+    pub(super) async fn find_agents(
+        &self,
+        state: &State,
+        among: &Delegates,
+        query: &str,
+    ) -> Result<ToolOutput, StoreError> {
         let scope = match among {
             Delegates::Team => Scope::AgentsBut(state.origin.agent_id),
             Delegates::Listed(agents) => Scope::Agents(agents.iter().map(|agent| agent.id).collect()),
             Delegates::None => Scope::Agents(Vec::new()),
         };
         let hits = self.search.find(state.run.team, query, &scope, HITS).await?.hits;
-        let agents = hits.iter().map(|hit| json!({"name": hit.name, "description": clip(&hit.description, 1024), "why": hit.why}));
+        let agents = hits.iter().map(
+            |hit| json!({"name": hit.name, "description": clip(&hit.description, 1024), "why": hit.why}),
+        );
         Ok(ToolOutput::text(agents.collect::<Value>().to_string()))
     }
 

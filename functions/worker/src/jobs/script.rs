@@ -30,7 +30,9 @@ impl Worker {
     ) -> Progress {
         let (mut rounds, mut bytes) = (BTreeMap::<u32, Vec<_>>::new(), 0);
         let made = state.parts(call).count();
-        let stopped = |why: &str| Progress::Done(ToolOutput::error(format!("The script stopped after {made} calls: {why}")));
+        let stopped = |why: &str| {
+            Progress::Done(ToolOutput::error(format!("The script stopped after {made} calls: {why}")))
+        };
         for (part, outcome) in state.parts(call).filter_map(|(_, part)| Some((part, part.outcome()?))) {
             let output = match &outcome.stored {
                 Some(id) => match self.whole_result(state.run, id).await {
@@ -41,10 +43,17 @@ impl Worker {
             };
             bytes += output.len() + part.arguments.to_string().len();
             if bytes > HISTORY_BYTES {
-                return stopped("their arguments and results come to more than 5 MiB. Do less in one script.");
+                return stopped(
+                    "their arguments and results come to more than 5 MiB. Do less in one script.",
+                );
             }
             let (tool, arguments) = (part.tool.to_string(), Value::clone(&part.arguments));
-            rounds.entry(part.round).or_default().push(PastCall { tool, arguments, output, is_error: outcome.is_error });
+            rounds.entry(part.round).or_default().push(PastCall {
+                tool,
+                arguments,
+                output,
+                is_error: outcome.is_error,
+            });
         }
         // A tool that was called and then revoked must still be there for the replay.
         let called = state.parts(call).map(|(_, part)| &*part.tool);
@@ -61,9 +70,13 @@ impl Worker {
                 Ok(ScriptOutcome::Returned { output }) => return Progress::Done(ToolOutput::text(output)),
                 Ok(ScriptOutcome::Failed { error }) => return Progress::Done(ToolOutput::error(error)),
                 Ok(ScriptOutcome::Awaits { calls }) => {
-                    return Progress::Awaits(calls.into_iter().map(|call| (call.tool, call.arguments)).collect());
+                    return Progress::Awaits(
+                        calls.into_iter().map(|call| (call.tool, call.arguments)).collect(),
+                    );
                 }
-                Err(error) => tracing::warn!(step = state.steps, %call, %error, "the sandbox could not be run"),
+                Err(error) => {
+                    tracing::warn!(step = state.steps, %call, %error, "the sandbox could not be run")
+                }
             }
         }
         stopped("the sandbox could not run it.")
