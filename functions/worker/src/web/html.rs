@@ -1,0 +1,119 @@
+//! The main text of an HTML page, as Markdown.
+
+use std::cell::Cell;
+
+use dom_query::{Document, NodeId};
+use dom_smoothie::Readability;
+use encoding_rs::Encoding;
+use htmd::HtmlToMarkdown;
+use htmd::options::{BulletListMarker, Options};
+use html5ever::tendril::TendrilSink;
+use html5ever::tree_builder::Tracer;
+use oa_domain::limits::KIB;
+use oa_domain::text::head;
+use url::Url;
+
+/// Parsing takes time by the square of the depth, and converting takes stack by it.
+const DEPTH: usize = 200;
+/// Finding the main text takes several passes and copies, so a larger page is converted whole.
+const READABLE_BYTES: usize = 2048 * KIB;
+const NOT_TEXT: &str = "script, style, template, noscript, svg, iframe, img[src^='data:']";
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the page's HTML nests more than the limit of {DEPTH} elements deep")]
+pub struct TooDeep;
+
+/// What a `<meta>` near the start says. A page that can be read this far as ASCII is not UTF-16.
+pub fn declared_charset(html: &[u8]) -> Option<&'static Encoding> {
+    let start = Document::from(&*String::from_utf8_lossy(&html[..html.len().min(4 * KIB)]));
+    let label = start.select("meta").nodes().iter().find_map(|meta| {
+        let in_content = || Some(meta.attr("content")?.to_lowercase().split_once("charset=")?.1.to_owned());
+        meta.attr("charset").map(|label| label.to_string()).or_else(in_content)
+    })?;
+    Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding)
+}
+
+pub fn main_text(html: &str, url: &Url) -> Result<String, TooDeep> {
+    let document = parse(html)?;
+    document.select(NOT_TEXT).remove();
+    let title = document.select_single("title").text().split_whitespace().collect::<Vec<_>>().join(" ");
+    let whole = document.select("body").html();
+    let article = Readability::with_document(document, Some(url.as_str()), None)
+        .ok()
+        .filter(|_| whole.len() <= READABLE_BYTES)
+        .and_then(|mut page| page.parse().ok());
+    let options = Options {
+        bullet_list_marker: BulletListMarker::Dash,
+        ul_bullet_spacing: 1,
+        ol_number_spacing: 1,
+        ..Options::default()
+    };
+    let main = article.map_or(whole, |article| article.content);
+    let text = HtmlToMarkdown::builder().options(options).build().convert(&*main).unwrap_or_default();
+    Ok(if title.is_empty() { text } else { format!("# {title}\n\n{text}") })
+}
+
+/// Parses in parts, to stop early in a page that only goes deeper.
+fn parse(mut html: &str) -> Result<Document, TooDeep> {
+    let mut parser = html5ever::parse_document(Document::default(), Default::default());
+    while !html.is_empty() {
+        let part = head(html, 8 * KIB);
+        html = &html[part.len()..];
+        parser.process(part.into());
+        let held = Tally::default();
+        parser.tokenizer.sink.trace_handles(&held);
+        if held.0.get() > 2 * DEPTH {
+            return Err(TooDeep);
+        }
+    }
+    let document = parser.finish();
+    let too_deep = document.root().descendants_it().any(|node| node.ancestors_it(None).nth(DEPTH).is_some());
+    if too_deep { Err(TooDeep) } else { Ok(document) }
+}
+
+/// Counts the elements that the parser holds: each open one, and a second time if it is formatting.
+#[derive(Default)]
+struct Tally(Cell<usize>);
+
+impl Tracer for Tally {
+    type Handle = NodeId;
+
+    fn trace_handle(&self, _: &NodeId) {
+        self.0.update(|count| count + 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn markdown(html: &str) -> Result<String, TooDeep> {
+        main_text(html, &"https://example.com/docs/page".parse().unwrap())
+    }
+
+    #[test]
+    fn a_page_keeps_its_article_and_loses_what_is_around_it() {
+        let prose =
+            "Tides rise and fall twice a day, pulled by the moon, and more weakly by the sun. ".repeat(9);
+        let text = markdown(&format!(
+            "<title>Tides</title><script>track()</script><nav><a href=/>Home</a></nav>\
+             <article><h2>Causes</h2><p>{prose}See <a href=moon>the moon</a>.</p><ul><li>spring<li>neap</ul>\
+             <img src='data:image/png;base64,AAAA'></article><footer>Cookie policy</footer>"
+        ));
+        let text = text.unwrap();
+        assert!(text.starts_with("# Tides\n\n## Causes\n\nTides rise"), "{text}");
+        assert!(text.ends_with("[the moon](https://example.com/docs/moon).\n\n- spring\n- neap"), "{text}");
+    }
+
+    #[test]
+    fn nesting_is_read_up_to_the_limit_and_refused_past_it() {
+        for tag in ["<div>", "<blockquote>", "<b>", "<ul><li>", "<table><tr><td>"] {
+            let depth = (DEPTH - 10) / (tag.matches('<').count() + tag.matches("table").count());
+            assert!(markdown(&(tag.repeat(depth) + "deep")).unwrap().contains("deep"), "{tag}");
+            assert_eq!(markdown(&tag.repeat(500_000)), Err(TooDeep), "{tag}");
+        }
+        for start in ["<table>", "<template>"] {
+            assert_eq!(markdown(&(start.to_owned() + &"<div>".repeat(500_000))), Err(TooDeep), "{start}");
+        }
+    }
+}

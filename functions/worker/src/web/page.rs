@@ -1,0 +1,116 @@
+//! Fetching a page and reading it as text.
+
+use encoding_rs::{Encoding, UTF_8};
+use mime::Mime;
+use oa_domain::limits::{FILE_BYTES, TOOL_RESULT_BYTES};
+use oa_domain::model::MediaKind;
+use oa_domain::text::clip;
+use oa_domain::tool::ToolOutput;
+use oa_net::{NetError, Request};
+use url::Url;
+
+use super::html::{self, TooDeep};
+
+const ACCEPT: &str = "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5";
+const ERROR_PAGE_BYTES: usize = 1_000;
+
+#[derive(Debug, thiserror::Error)]
+enum FetchError {
+    #[error("not a URL ({0}); give a whole one, such as https://example.com/page")]
+    Url(#[from] url::ParseError),
+    #[error(transparent)]
+    Net(#[from] NetError),
+    #[error(transparent)]
+    TooDeep(#[from] TooDeep),
+    #[error("the page is {0}, which cannot be read as text")]
+    NotText(String),
+    #[error("the page's text is larger than the limit of 8 MiB")]
+    TooLarge,
+    #[error("the page could not be converted")]
+    Crashed(#[from] tokio::task::JoinError),
+}
+
+pub async fn fetch(net: &oa_net::Client, url: &str) -> ToolOutput {
+    try_fetch(net, url).await.unwrap_or_else(ToolOutput::error)
+}
+
+async fn try_fetch(net: &oa_net::Client, url: &str) -> Result<ToolOutput, FetchError> {
+    let reply = net.send(Request::get(url.parse()?).header("accept", ACCEPT)).await?;
+    let (status, url) = (reply.status(), reply.url().clone());
+    let kind = reply.header("content-type").and_then(|kind| kind.parse().ok()).unwrap_or(mime::TEXT_HTML);
+    let body = reply.bytes().await?;
+    // A large page takes long enough to convert that other runs would notice.
+    let page = tokio::task::spawn_blocking(move || read(&body, &kind, &url)).await?;
+    if status.is_success() {
+        return page;
+    }
+    let said = page.map(|page| page.text).unwrap_or_default();
+    Ok(ToolOutput::error(
+        format!("the server answered HTTP {status}\n\n{}", clip(&said, ERROR_PAGE_BYTES)).trim_end(),
+    ))
+}
+
+fn read(body: &[u8], kind: &Mime, url: &Url) -> Result<ToolOutput, FetchError> {
+    let essence = kind.essence_str();
+    if MediaKind::of(essence) == Some(MediaKind::Image) && (1..=FILE_BYTES).contains(&body.len()) {
+        let label = format!("[image: {essence}, {} bytes]", body.len());
+        return Ok(ToolOutput { media: vec![(essence.into(), body.into())], ..ToolOutput::text(label) });
+    }
+    let charset =
+        kind.get_param(mime::CHARSET).and_then(|label| Encoding::for_label(label.as_str().as_bytes()));
+    let decode = |charset: Option<&'static Encoding>| charset.unwrap_or(UTF_8).decode(body).0;
+    let text = match essence {
+        "text/html" | "application/xhtml+xml" => {
+            html::main_text(&decode(charset.or_else(|| html::declared_charset(body))), url)?
+        }
+        _ if is_text(kind) => decode(charset).into_owned(),
+        _ => return Err(FetchError::NotText(essence.into())),
+    };
+    match text {
+        _ if text.len() > TOOL_RESULT_BYTES => Err(FetchError::TooLarge),
+        _ if text.trim().is_empty() => {
+            Ok(ToolOutput::text("The page has no text. Its scripts were not run."))
+        }
+        _ => Ok(ToolOutput::text(text)),
+    }
+}
+
+fn is_text(kind: &Mime) -> bool {
+    let format = kind.suffix().unwrap_or(kind.subtype());
+    kind.type_() == mime::TEXT
+        || matches!(format.as_str(), "json" | "x-ndjson" | "xml" | "yaml" | "x-yaml" | "toml" | "javascript")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn page(body: &[u8], kind: &str) -> Result<String, String> {
+        let read = read(body, &kind.parse().unwrap(), &"https://example.com/a/b".parse().unwrap());
+        read.map(|page| page.text).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_page_reads_the_same_wherever_its_charset_is_stated() {
+        let utf16: Vec<_> = "\u{feff}<p>café</p>".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for (body, kind) in [
+            ("<p>café</p>".as_bytes(), "text/html"),
+            (b"<p>caf\xe9</p>", "text/html; charset=ISO-8859-1"),
+            (b"<meta charset='utf-8'><p>caf\xe9</p>", "text/html; charset=\"latin1\""),
+            (b"<META CHARSET=windows-1252><p>caf\xe9</p>", "text/html"),
+            (b"<meta http-equiv=Content-Type content='text/html; charset=latin1'><p>caf\xe9", "text/html"),
+            ("<meta charset=utf-16><p>café</p>".as_bytes(), "text/html"),
+            (&utf16, "text/html; charset=latin1"),
+            (b"caf\xe9", "text/plain; charset=latin1"),
+        ] {
+            assert_eq!(page(body, kind).as_deref(), Ok("café"), "{kind} {body:?}");
+        }
+        assert_eq!(page(b"<meta charset=shift_jis><p>\x93\xfa\x96\x7b", "text/html").as_deref(), Ok("日本"));
+    }
+
+    #[test]
+    fn data_is_left_as_it_is_and_a_binary_file_is_refused() {
+        assert_eq!(page(br#"{"a": "<b>"}"#, "application/ld+json").as_deref(), Ok(r#"{"a": "<b>"}"#));
+        assert!(page(b"%PDF", "application/pdf").unwrap_err().contains("application/pdf"));
+    }
+}
