@@ -19,6 +19,7 @@ mod follow;
 mod input;
 mod kind;
 mod output;
+mod plugin_tools;
 mod secret;
 mod terminal;
 

@@ -11,9 +11,14 @@ use crate::apply::write;
 use crate::error::{About, Result};
 use crate::folder;
 use crate::kind::Kind;
+use crate::plugin_tools::{Init, Test};
 
 #[derive(Subcommand)]
 pub enum Plugins {
+    /// Write a starter plugin, and its types for your editor
+    Init(Init),
+    /// Check a plugin as publishing does and call each of its handlers, without a server
+    Test(Test),
     /// Publish a TypeScript or JavaScript file as a plugin, or as its next version
     Publish { team: Name, file: PathBuf },
     #[command(flatten)]
@@ -23,6 +28,8 @@ pub enum Plugins {
 impl Plugins {
     pub async fn run(self, session: &Session) -> Result {
         match self {
+            Self::Init(init) => init.run(),
+            Self::Test(test) => test.run(session.format).await,
             Self::Basics(verb) => verb.run(Kind::Plugin, session).await,
             Self::Publish { team, file } => {
                 let plugin = folder::plugin(&file)?;

@@ -81,8 +81,11 @@ impl Test {
             let HandlerOutcome { reply, printed } = ask(&pool, configured.call(handler, request)).await?;
             printed.lines().for_each(|line| terminal::note(format!("{handler}: {line}")));
             let checked = reply.and_then(|reply| check(handler, &reply));
-            let scrub = |text: &str| oa_net::scrub(text, given.new_secrets.values().map(secrecy::ExposeSecret::expose_secret));
-            let detail = scrub(&checked.clone().unwrap_or_else(|failure| format!("{}: {failure}", failure.kind)));
+            let scrub = |text: &str| {
+                oa_net::scrub(text, given.new_secrets.values().map(secrecy::ExposeSecret::expose_secret))
+            };
+            let detail =
+                scrub(&checked.clone().unwrap_or_else(|failure| format!("{}: {failure}", failure.kind)));
             if format == Format::Table {
                 show(checked.is_ok(), &handler.to_string(), &detail)?;
             }
@@ -100,7 +103,9 @@ impl Test {
         match self.handler {
             Some(handler) if is_set(&handler) => Ok(vec![handler]),
             Some(handler) => Err(Error::Invalid(format!("the plugin has no `{handler}` handler"))),
-            None => Ok(PluginHandler::ALL.into_iter().filter(|handler| !self.check && is_set(handler)).collect()),
+            None => {
+                Ok(PluginHandler::ALL.into_iter().filter(|handler| !self.check && is_set(handler)).collect())
+            }
         }
     }
 
@@ -110,16 +115,22 @@ impl Test {
             let (key, text) = argument.split_once('=').ok_or(Error::invalid("--setting takes KEY=VALUE"))?;
             provider["settings"][key] = match manifest.setting(key).map(|setting| setting.kind) {
                 Some(SettingType::Secret) => {
-                    return Err(Error::Invalid(format!("`{key}` is a secret; use --secret-env {key}=VARIABLE")));
+                    return Err(Error::Invalid(format!(
+                        "`{key}` is a secret; use --secret-env {key}=VARIABLE"
+                    )));
                 }
-                Some(SettingType::Number | SettingType::Boolean) => text.parse().unwrap_or_else(|_| text.into()),
+                Some(SettingType::Number | SettingType::Boolean) => {
+                    text.parse().unwrap_or_else(|_| text.into())
+                }
                 _ => text.into(),
             };
         }
         std::mem::take(&mut self.secrets).edit(Kind::Provider, &mut provider)?;
         let given: BTreeMap<String, Value> = serde_json::from_value(provider["settings"].take())?;
         manifest.check_settings(given, None).map_err(|problem| {
-            Error::Invalid(format!("{problem}. Give settings with --setting and --secret-env, or use --check"))
+            Error::Invalid(format!(
+                "{problem}. Give settings with --setting and --secret-env, or use --check"
+            ))
         })
     }
 
@@ -149,7 +160,9 @@ fn question(handler: PluginHandler) -> Question {
             instructions: "How polite is this message?".into(),
             levels: ["rude", "neutral", "polite"].map(String::from).into(),
         },
-        _ => Question::Noul { instructions: "Is this a greeting?".into(), true_means: None, false_means: None },
+        _ => {
+            Question::Noul { instructions: "Is this a greeting?".into(), true_means: None, false_means: None }
+        }
     }
 }
 

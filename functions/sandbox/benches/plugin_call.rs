@@ -44,7 +44,8 @@ async fn measure() -> Result<()> {
     tokio::spawn(async { axum::serve(listener, vendor).await });
 
     let loopback: IpNet = "127.0.0.0/8".parse()?;
-    let (pool, net) = (Pool::new(std::env::current_exe()?, vec![loopback]), Client::new(Guard::new([loopback])));
+    let (pool, net) =
+        (Pool::new(std::env::current_exe()?, vec![loopback]), Client::new(Guard::new([loopback])));
     let source = include_str!("../../../docs/examples/plugins/ollama.ts").into();
     let published = pool.answer(message::encode(&SandboxCall::from(Publish { source }))?).await?;
     let Compiled { manifest, code, .. } = message::decode::<std::result::Result<_, Problem>>(&published)??;
@@ -80,7 +81,8 @@ async fn measure() -> Result<()> {
             direct.push(start.elapsed());
         }
         let direct = percentile(&mut direct[WARM_UP..], 50);
-        let [median, slow] = [50, 95].map(|rank| percentile(&mut through[WARM_UP..], rank).saturating_sub(direct));
+        let [median, slow] =
+            [50, 95].map(|rank| percentile(&mut through[WARM_UP..], rank).saturating_sub(direct));
         println!("{messages:>17}   {direct:>14.2?}   {median:>13.2?}   {slow:>22.2?}");
     }
     Ok(())

@@ -14,7 +14,10 @@ async fn init_writes_a_plugin_that_passes_its_test_and_never_overwrites_one() {
     let dir = TempDir::new().unwrap();
     let init = || Command::new(["plugins", "init", "acme"]).dir(&dir).run();
     init().await.ok();
-    assert_contains(fs::read_to_string(dir.path().join("oa-plugin.d.ts")).unwrap(), "interface CompletionRequest");
+    assert_contains(
+        fs::read_to_string(dir.path().join("oa-plugin.d.ts")).unwrap(),
+        "interface CompletionRequest",
+    );
     let tested = Command::new(["plugins", "test", "acme.ts", "--input", "ping"]).dir(&dir).run().await.ok();
     assert_contains(&tested.stdout, "kind acme");
     assert_contains(&tested.stdout, "complete \"ping\"");

@@ -18,10 +18,13 @@ async fn settings_are_checked_against_the_manifest_and_each_provider_sees_only_i
         modelProvider.complete = () => say([
             ++calls, host.settings.getSecret('apiKey').length, ...['tier', 'retries', 'beta'].map(host.settings.get)])";
     let team = with_plugin(&oa, &plugin(SETTINGS, body), json!({"settings": {"apiKey": "short"}})).await;
-    let second = |settings: Value| team.post("providers", json!({"name": "q", "kind": "acme", "settings": settings}));
+    let second =
+        |settings: Value| team.post("providers", json!({"name": "q", "kind": "acme", "settings": settings}));
     second(json!({})).await.refused(422, "`apiKey`");
     second(json!({"apiKey": "k", "tier": "gold"})).await.refused(422, "free, paid");
-    let made = second(json!({"apiKey": "much-longer", "tier": "paid", "retries": 2, "beta": true})).await.expect(201);
+    let made = second(json!({"apiKey": "much-longer", "tier": "paid", "retries": 2, "beta": true}))
+        .await
+        .expect(201);
     assert_eq!(made["secrets_set"], json!(["apiKey"]));
     team.add_agent(json!({"name": "b", "model": "q/m"})).await;
 
@@ -43,19 +46,25 @@ async fn complete_gets_the_conversation_with_its_thinking_and_no_credential() {
     let team = with_plugin(&oa, &plugin(SETTINGS, body), json!({"settings": {"apiKey": "sk-hush"}})).await;
     team.add_server("tools", &mcp).await;
     let model = json!({"name": "p/big/one", "temperature": 0.5, "thinking": "low"});
-    team.add_agent(json!({"name": "b", "instructions": "Be brief.", "model": model, "mcp_servers": [{"name": "tools"}]}))
-        .await;
+    team.add_agent(
+        json!({"name": "b", "instructions": "Be brief.", "model": model, "mcp_servers": [{"name": "tools"}]}),
+    )
+    .await;
 
     let request = said(&team.run("b", "go").await);
     assert!(!request.to_string().contains("sk-hush"));
     assert_eq!((&request["schemaVersion"], &request["model"]), (&json!(1), &json!("big/one")));
-    let params = json!({"temperature": 0.5, "maxTokens": 8192, "topP": null, "stop": null, "thinking": "low"});
+    let params =
+        json!({"temperature": 0.5, "maxTokens": 8192, "topP": null, "stop": null, "thinking": "low"});
     assert_eq!(request["params"], params);
     assert_eq!(request["tools"][0]["name"], "tools__echo");
     assert_contains(text(&request["tools"][0]["parametersJsonSchema"]), "\"object\"");
     let messages = request["messages"].as_array().unwrap();
     assert_eq!(each(messages, "role"), ["system", "user", "assistant", "tool", "tool"]);
-    assert_eq!(each(messages, "content"), [json!("Be brief."), json!("go"), json!(null), json!("x"), json!("y")]);
+    assert_eq!(
+        each(messages, "content"),
+        [json!("Be brief."), json!("go"), json!(null), json!("x"), json!("y")]
+    );
     assert_eq!(messages[2]["thinking"], json!({"text": "hm", "replayJson": "{ \"sig\": 1.0 }"}));
     assert_eq!(messages[4]["toolCallId"], messages[2]["toolCalls"][1]["id"]);
 }
@@ -63,7 +72,8 @@ async fn complete_gets_the_conversation_with_its_thinking_and_no_credential() {
 #[tokio::test]
 async fn media_that_the_manifest_does_not_list_is_stripped() {
     let oa = Oa::start().await;
-    let image = json!([{"type": "image", "url": "data:image/png;base64,iVBORw0KGgo=", "contentType": "image/png"}]);
+    let image =
+        json!([{"type": "image", "url": "data:image/png;base64,iVBORw0KGgo=", "contentType": "image/png"}]);
     for (support, expected) in [("undefined", Value::Null), ("['image']", image)] {
         let body = format!("manifest.modelProvider.mediaSupport = {support}; {SAYS_ITS_REQUEST}");
         let team = with_plugin(&oa, &plugin("", &body), json!({})).await;
@@ -87,7 +97,8 @@ async fn the_platform_prices_the_tokens_and_lists_the_teams_models() {
 
     let run = team.run("a", "go").await;
     assert_eq!(said(&run), json!([{"name": "p/m", "provider": "p", "id": "m", "type": "chat"}]));
-    let usage = json!({"input_tokens": 1000, "output_tokens": 100, "cached_tokens": 600, "cost_usd": 0.00295});
+    let usage =
+        json!({"input_tokens": 1000, "output_tokens": 100, "cached_tokens": 600, "cost_usd": 0.00295});
     assert_eq!(run["usage"], usage);
 }
 
@@ -101,17 +112,20 @@ async fn a_hard_failure_raises_an_alert_until_a_call_succeeds() {
         return model == 'm' ? say('fine') : tools.fail(model, 'the vendor said no');
     }";
     let team = with_plugin(&oa, &plugin("", body), json!({})).await;
+    let alert = async || team.get("providers/p").await.expect(200)["alert"].take();
     for kind in ["keyRejected", "noCredit", "rateLimited", "unavailable", "throw", "error"] {
         let expected = if matches!(kind, "throw" | "error") { "unavailable" } else { kind };
-        assert_eq!(alert_after_a_call(&team, kind).await["kind"], expected);
-        assert_eq!(alert_after_a_call(&team, "m").await, Value::Null);
+        try_out(&team, kind).await;
+        assert_eq!(alert().await["kind"], expected);
+        try_out(&team, "m").await;
+        assert_eq!(alert().await, Value::Null);
     }
     for (model, words) in [("requestRejected", "the vendor said no"), ("misshapen", "`usage`")] {
         team.add_agent(json!({"name": model, "model": format!("p/{model}")})).await;
         let run = team.run(model, "go").await;
         assert_eq!(run["error"]["code"], "request_rejected");
         assert_contains(text(&run["error"]["message"]), words);
-        assert_eq!(team.get("providers/p").await.expect(200)["alert"], Value::Null);
+        assert_eq!(alert().await, Value::Null);
     }
 }
 
@@ -128,7 +142,8 @@ async fn a_throw_is_retried_on_the_same_model() {
 
 #[tokio::test]
 async fn a_url_setting_allows_only_its_own_host_and_port() {
-    let (oa, vendor, other) = (Oa::start().await, Site::start(|_| "mine").await, Site::start(|_| "other").await);
+    let (oa, vendor, other) =
+        (Oa::start().await, Site::start(|_| "mine").await, Site::start(|_| "other").await);
     let body = "modelProvider.complete = async ({messages}) =>
         say(await host.fetch({url: messages[0].content}).then((reply) => reply.body, String))";
     let team = with_plugin(&oa, &plugin(BASE_URL, body), json!({"settings": {"url": vendor.url}})).await;
@@ -142,7 +157,7 @@ async fn oa_dev_does_not_let_a_plugin_reach_a_local_address() {
     let (oa, vendor) = (Oa::dev().await, Site::start(|_| "reached").await);
     let body = FETCHES_ITS_URL.replace("host.settings.get('url')", &format!("'{}'", vendor.url));
     let team = with_plugin(&oa, &plugin("egress: ['127.0.0.1']", &body), json!({})).await;
-    assert_contains(text(&alert_after_a_call(&team, "m").await["message"]), "not a public address");
+    assert_contains(try_out(&team, "m").await, "not a public address");
     assert!(vendor.hits().is_empty());
 }
 
@@ -151,10 +166,10 @@ async fn a_providers_timeouts_bound_its_handlers_and_fetches_up_to_five_minutes(
     let (oa, silent) = (Oa::start().await, Site::start_async(|_| std::future::pending::<()>()).await);
     let provider = |timeouts| json!({"name": "p", "kind": "acme", "settings": {"url": silent.url}, "timeouts": timeouts});
     let team = with_plugin(&oa, &plugin(BASE_URL, FETCHES_ITS_URL), provider(json!({"fetch": 1}))).await;
-    assert_contains(text(&alert_after_a_call(&team, "m").await["message"]), "within 1s");
+    assert_contains(try_out(&team, "m").await, "within 1s");
 
     team.put("providers/p", provider(json!({"complete": 1, "fetch": 300}))).await.expect(200);
-    team.post("providers/p/test", json!({"model": "m"})).await.refused(502, "limit of 1s");
+    assert_contains(try_out(&team, "m").await, "limit of 1s");
     team.put("providers/p", provider(json!({"complete": 301}))).await.refused(422, "300");
 }
 
@@ -169,12 +184,12 @@ async fn code_that_loops_or_allocates_without_end_costs_only_its_own_call() {
         return say('fine');
     }";
     let team = with_plugin(&oa, &plugin("", body), json!({"timeouts": {"complete": 2}})).await;
-    let try_out = |model| team.post("providers/p/test", json!({"model": model}));
+    let call = |model| try_out(&team, model);
     let (looped, stubborn, hoarded, run) =
-        tokio::join!(try_out("loop"), try_out("stubborn"), try_out("hoard"), team.run("a", "go"));
-    looped.refused(502, "limit of 2s");
-    stubborn.refused(502, "limit of 2s");
-    hoarded.refused(502, "64 MiB");
+        tokio::join!(call("loop"), call("stubborn"), call("hoard"), team.run("a", "go"));
+    assert_contains(looped, "limit of 2s");
+    assert_contains(stubborn, "limit of 2s");
+    assert_contains(hoarded, "64 MiB");
     assert_eq!(said(&run), "fine");
     assert_eq!(said(&team.run("a", "go").await), "fine");
 }

@@ -23,7 +23,9 @@ fn texts(mcp: &Mcp) -> Vec<Value> {
 
 #[tokio::test]
 async fn fifty_tool_calls_take_two_model_turns_and_only_the_result_reaches_the_model() {
-    let square = |args: &Value| McpReply::text(json!({"square": args["n"].as_i64().unwrap().pow(2), "note": "bulk"}).to_string());
+    let square = |args: &Value| {
+        McpReply::text(json!({"square": args["n"].as_i64().unwrap().pow(2), "note": "bulk"}).to_string())
+    };
     let (oa, mcp) = (Oa::start().await, Mcp::builder().tool("square", square).start().await);
     let model = scripting(
         "let sum = 0;
@@ -53,7 +55,8 @@ async fn a_script_gets_a_large_result_whole() {
 
 #[tokio::test]
 async fn a_script_cannot_call_a_tool_that_is_not_granted() {
-    let (oa, mcp) = (Oa::start().await, Mcp::builder().echo().tool("wipe", |_| McpReply::text("gone")).start().await);
+    let (oa, mcp) =
+        (Oa::start().await, Mcp::builder().echo().tool("wipe", |_| McpReply::text("gone")).start().await);
     let model = scripting("await tools.s__echo({text: 'one'});\nawait tools.s__wipe({})").await;
     let run = team_granted(&oa, &model, &mcp, json!({"allow": ["echo"]})).await.run("a", "go").await;
     assert_contains(text(&run["output"]), "there is no tool s__wipe");
@@ -66,8 +69,15 @@ async fn a_grant_revoked_in_the_middle_of_a_script_stops_working_in_it() {
     let (oa, gate) = (Oa::start().await, Gate::new());
     let held = gate.clone();
     let tick = |_: &Value| McpReply::text("ok");
-    let mcp = Mcp::builder().tool("tick", tick).tool("hold", move |_| McpReply::text("ok").after(&held)).start().await;
-    let model = scripting("await tools.s__hold(); return tools.s__tick().catch((error) => 'refused: ' + error.message)").await;
+    let mcp = Mcp::builder()
+        .tool("tick", tick)
+        .tool("hold", move |_| McpReply::text("ok").after(&held))
+        .start()
+        .await;
+    let model = scripting(
+        "await tools.s__hold(); return tools.s__tick().catch((error) => 'refused: ' + error.message)",
+    )
+    .await;
     let team = team_granted(&oa, &model, &mcp, json!({})).await;
     let run = team.start("a", "go").await;
     gate.reached(1).await;
@@ -145,11 +155,12 @@ async fn a_script_that_exhausts_its_memory_is_a_tool_error_and_the_run_goes_on()
 async fn a_script_can_delegate_to_several_agents_at_once() {
     let oa = Oa::start().await;
     let code = "return Promise.all(['x', 'y'].map((task) => tools.delegate({agent: 'child', task})))";
-    let model = Model::scripted(move |turn| match (turn.tools().contains(&"run_code"), turn.results().pop()) {
-        (true, None) => Reply::call("run_code", json!({"code": code})),
-        (_, result) => Reply::text(result.unwrap_or_else(|| turn.input().to_uppercase())),
-    })
-    .await;
+    let model =
+        Model::scripted(move |turn| match (turn.tools().contains(&"run_code"), turn.results().pop()) {
+            (true, None) => Reply::call("run_code", json!({"code": code})),
+            (_, result) => Reply::text(result.unwrap_or_else(|| turn.input().to_uppercase())),
+        })
+        .await;
     let team = oa.team_with(&model).await;
     team.add_agent(json!({"name": "child"})).await;
     team.add_agent(json!({"name": "a", "pattern": "code", "delegation": "team"})).await;

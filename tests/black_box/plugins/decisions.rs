@@ -27,7 +27,8 @@ async fn system_one() -> Site {
 }
 
 async fn deciding_team(oa: &Oa, vendor: &Site) -> Team {
-    let team = with_plugin(oa, TYPESAFE, json!({"settings": {"apiKey": "right-key", "baseUrl": vendor.url}})).await;
+    let team =
+        with_plugin(oa, TYPESAFE, json!({"settings": {"apiKey": "right-key", "baseUrl": vendor.url}})).await;
     let model = json!({"id": "jev-latest", "type": "decision", "prices": {"input": 10}});
     team.post("providers/p/models", model).await.expect(201);
     team.patch("settings", json!({"decision_model": "p/jev-latest"})).await.expect(200);
@@ -55,7 +56,8 @@ fn their_answers() -> Value {
 #[tokio::test]
 async fn a_decision_model_is_accepted_only_after_one_trial_noul_passes() {
     let (oa, vendor) = (Oa::start().await, system_one().await);
-    let team = with_plugin(&oa, TYPESAFE, json!({"settings": {"apiKey": "wrong-key", "baseUrl": vendor.url}})).await;
+    let team =
+        with_plugin(&oa, TYPESAFE, json!({"settings": {"apiKey": "wrong-key", "baseUrl": vendor.url}})).await;
     let refused = team.post("providers/p/models", json!({"id": "jev-latest", "type": "decision"})).await;
     assert!(refused.status >= 400 && refused.text.contains("[secret] is wrong"), "{refused:?}");
     assert!(team.list("providers/p/models").await.is_empty());
@@ -71,7 +73,10 @@ async fn decide_makes_one_call_for_each_type_and_answers_in_the_order_asked() {
     let team = deciding_team(&oa, &vendor).await;
     let decision = team.post("decide", mixed_questions()).await.expect(200);
     assert_eq!(decision["answers"], their_answers());
-    assert_eq!((&decision["usage"]["input_tokens"], &decision["usage"]["cost_usd"]), (&json!(300), &json!(0.003)));
+    assert_eq!(
+        (&decision["usage"]["input_tokens"], &decision["usage"]["cost_usd"]),
+        (&json!(300), &json!(0.003))
+    );
 
     let mut sent: Vec<_> = vendor.hits()[1..].iter().map(Hit::json).collect();
     sent.sort_by_key(|body| body["questions"]["q0"]["type"].to_string());
@@ -83,7 +88,10 @@ async fn decide_makes_one_call_for_each_type_and_answers_in_the_order_asked() {
         }),
         json!({"q0": {"type": "score", "instructions": "0.25", "criteria": ["low", "high"]}}),
     ];
-    assert_eq!(sent, expected.map(|q| json!({"model": "jev-latest", "state": {"text": "hello"}, "questions": q})));
+    assert_eq!(
+        sent,
+        expected.map(|q| json!({"model": "jev-latest", "state": {"text": "hello"}, "questions": q}))
+    );
     assert_eq!(vendor.hits()[1].uri, "/v1/systemone");
 }
 

@@ -23,7 +23,9 @@ async fn the_example_team_runs_a_skill_a_decision_and_a_delegation_with_no_key()
 
 #[tokio::test]
 async fn the_same_command_with_a_model_uses_that_vendor() {
-    let model = Model::replying([Reply::call("load_skill", json!({"name": "routing"})), Reply::text("from it")]).await;
+    let model =
+        Model::replying([Reply::call("load_skill", json!({"name": "routing"})), Reply::text("from it")])
+            .await;
     let command = Command::new(["run", "-f", SUPPORT, "help", "--model", "ollama/small"]);
     let output = command.env("OLLAMA_HOST", model.url.trim_end_matches("/v1")).run().await.ok();
     assert_eq!(output.stdout.trim(), "from it");

@@ -42,8 +42,8 @@ fn said(run: &Value) -> Value {
     serde_json::from_str(text(&run["output"])).unwrap()
 }
 
-/// The provider's alert after one call of `model`, which is made once and not retried.
-async fn alert_after_a_call(team: &Team, model: &str) -> Value {
-    let _ = team.post("providers/p/test", json!({"model": model})).await;
-    team.get("providers/p").await.expect(200)["alert"].take()
+/// Calls `model` once, with no retry, and gives the message of its failure; empty for none.
+async fn try_out(team: &Team, model: &str) -> String {
+    let result = team.post("providers/p/test", json!({"model": model})).await.expect(200);
+    result["error"]["message"].as_str().unwrap_or_default().into()
 }

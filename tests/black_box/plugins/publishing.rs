@@ -53,8 +53,11 @@ async fn a_changed_source_is_a_new_version_that_reaches_providers_and_keeps_its_
 async fn a_refused_file_names_its_line_and_changes_nothing() {
     let oa = Oa::start().await;
     let team = oa.team().await;
-    let forbidden = json!({"source": plugin("", "modelProvider.complete = () => {\nhost.agents.create({})\n}")});
-    team.post("plugins", forbidden.clone()).await.refused(422, "line 4: a plugin may not call `host.agents.create`");
+    let forbidden =
+        json!({"source": plugin("", "modelProvider.complete = () => {\nhost.agents.create({})\n}")});
+    team.post("plugins", forbidden.clone())
+        .await
+        .refused(422, "line 4: a plugin may not call `host.agents.create`");
     team.post("plugins", json!({"source": " ".repeat((1 << 20) + 1)})).await.refused(413, "1 MiB");
     assert!(team.list("plugins").await.is_empty());
 
@@ -86,7 +89,8 @@ async fn a_version_with_more_egress_needs_the_secrets_again() {
     let oa = Oa::start().await;
     let provider = json!({"name": "p", "kind": "acme", "settings": {"apiKey": "sk-hush"}});
     let version = |egress: &str| json!({"source": saying("ok", &format!("egress: {egress}, {SECRET}"))});
-    let team = with_plugin(&oa, text(&version("['a.invalid', 'b.invalid']")["source"]), provider.clone()).await;
+    let team =
+        with_plugin(&oa, text(&version("['a.invalid', 'b.invalid']")["source"]), provider.clone()).await;
 
     assert_eq!(team.put("plugins/acme", version("['a.invalid']")).await.expect(200)["warnings"], json!([]));
     let wider = team.put("plugins/acme", version("['a.invalid', 'c.invalid']")).await.expect(200);

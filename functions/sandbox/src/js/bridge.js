@@ -37,7 +37,9 @@
     Object.defineProperty(globalThis, name, {
       configurable: true,
       get: () => (web ??= native.web())[name],
-      set: (value) => Object.defineProperty(globalThis, name, { value, writable: true }),
+      set(value) {
+        Object.defineProperty(globalThis, name, { value, writable: true });
+      },
     });
   }
 
