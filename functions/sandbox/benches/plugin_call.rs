@@ -65,7 +65,7 @@ async fn measure() -> Result<()> {
             params: Default::default(),
             system: "Be brief.".into(),
             tools: Arc::new([]),
-            messages: vec![Arc::new(Message::user("word ".repeat(205))); messages],
+            messages: std::iter::repeat_n(Arc::new(Message::user("word ".repeat(205))), messages).collect(),
             output_schema: None,
         };
         let (mut direct, mut through) = (Vec::new(), Vec::new());
