@@ -1,5 +1,8 @@
 //! The API behind API Gateway.
 
+// The AWS SDK nests its futures deeper than the compiler expects.
+#![recursion_limit = "256"]
+
 use std::sync::Arc;
 
 use async_trait::async_trait;

@@ -1,5 +1,8 @@
 //! The drain, on its schedule.
 
+// The AWS SDK nests its futures deeper than the compiler expects.
+#![recursion_limit = "256"]
+
 use std::time::Duration;
 
 use oa_aws::{Error, Stack};

@@ -1,5 +1,8 @@
 //! The provider, on the model queue and for direct calls.
 
+// The AWS SDK nests its futures deeper than the compiler expects.
+#![recursion_limit = "256"]
+
 use std::sync::Arc;
 
 use oa_aws::{Error, Stack, invoke, sqs};

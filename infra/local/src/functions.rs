@@ -10,6 +10,7 @@ use oa_ports::{Function, Handler, Ports, QueueName};
 use oa_provider::{Providers, Transport};
 use oa_runs::Runs;
 use oa_store::Store;
+use oa_worker::Worker;
 use secrecy::SecretString;
 
 pub struct Parts {
@@ -26,6 +27,7 @@ pub struct Parts {
 /// All but the sandbox, which has no ports and is reached only through the invoker.
 pub struct Functions {
     pub api: Api,
+    pub worker: Arc<Worker>,
     pub providers: Arc<Providers>,
     pub drain: Drain,
     pub runs: Runs,
@@ -34,6 +36,7 @@ pub struct Functions {
 impl Functions {
     pub fn assemble(Parts { store, ports, operator_token, models, tools, net, supplied }: Parts) -> Self {
         Self {
+            worker: Arc::new(Worker::new(store.clone(), ports.clone(), Arc::clone(&tools), net.clone())),
             providers: Arc::new(Providers::new(store.clone(), ports.clone(), models)),
             drain: Drain::new(store.clone(), ports.clone()),
             runs: Runs::new(store.clone(), ports.clone()),
@@ -60,7 +63,7 @@ impl Functions {
 
     pub fn consumer(&self, queue: QueueName) -> Option<Consumer> {
         let handler: Arc<dyn Handler> = match queue {
-            QueueName::Steps => return None,
+            QueueName::Steps => self.worker.clone(),
             QueueName::Models => self.providers.clone(),
             QueueName::Notices => return None,
         };
