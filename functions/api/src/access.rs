@@ -107,7 +107,7 @@ impl Api {
         Ok(())
     }
 
-    async fn identify(&self, headers: &HeaderMap) -> Result<Identity> {
+    pub(crate) async fn identify(&self, headers: &HeaderMap) -> Result<Identity> {
         let refuse = |detail| ApiError::from(ProblemCode::Unauthenticated.because(detail));
         let token =
             bearer_token(headers).ok_or_else(|| refuse("send a token as `Authorization: Bearer TOKEN`"))?;

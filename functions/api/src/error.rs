@@ -5,6 +5,7 @@ use http::StatusCode;
 use http::header::{CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
 use oa_domain::{Problem, ProblemCode};
 use oa_ports::PortError;
+use oa_runs::RunsError;
 use oa_store::StoreError;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -24,6 +25,15 @@ pub enum ApiError {
 impl From<PortError> for ApiError {
     fn from(error: PortError) -> Self {
         Self::Store(error.into())
+    }
+}
+
+impl From<RunsError> for ApiError {
+    fn from(error: RunsError) -> Self {
+        match error {
+            RunsError::Refused(problem) => problem.into(),
+            RunsError::Store(error) => error.into(),
+        }
     }
 }
 

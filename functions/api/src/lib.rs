@@ -72,6 +72,7 @@ pub struct Parts {
     net: oa_net::Client,
     host: Host,
     supplied: Vec<SuppliedProvider>,
+    runs: oa_runs::Runs,
     search: oa_search::Search,
     turns: resource::Turns,
 }
@@ -87,6 +88,7 @@ impl Deref for Api {
 impl Api {
     pub fn new(Config { store, ports, operator, tools, net, host, supplied }: Config) -> Self {
         Self(Arc::new(Parts {
+            runs: oa_runs::Runs::new(store.clone(), ports.clone()),
             search: oa_search::Search::new(store.clone(), ports.clone()),
             turns: resource::Turns::default(),
             store,

@@ -10,7 +10,7 @@ use crate::route::Route;
 
 mod describe;
 
-pub use describe::{Describe, Signature};
+pub use describe::{Describe, Documented, Signature};
 
 const JSON: &str = "application/json";
 

@@ -4,12 +4,15 @@ use crate::route::Route;
 
 mod about;
 mod agents;
+mod events;
 mod files;
 mod graph;
+mod mcp;
 mod members;
 mod models;
 mod plugins;
 mod providers;
+mod runs;
 mod servers;
 mod settings;
 mod skills;
@@ -29,6 +32,9 @@ pub fn all() -> Vec<Route> {
     routes.extend(providers::routes());
     routes.extend(models::routes());
     routes.extend(graph::routes());
+    routes.extend(runs::routes());
+    routes.extend(events::routes());
+    routes.extend(mcp::routes());
     routes.extend(usage::routes());
     routes
 }

@@ -1,7 +1,9 @@
 //! What each argument and result of a handler adds to its operation.
 
+use std::marker::PhantomData;
+
 use axum::extract::State;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use http::HeaderMap;
 use schemars::JsonSchema;
 use serde_json::json;
@@ -103,6 +105,27 @@ impl<R: Describe> Describe for Tagged<R> {
 }
 
 impl<R: Describe> Describe for Result<R> {
+    fn as_result(operation: &mut Operation<'_>) {
+        R::as_result(operation);
+    }
+}
+
+/// Any reply, from a handler whose usual one is `R`.
+pub struct Documented<R>(Response, PhantomData<R>);
+
+impl<R> Documented<R> {
+    pub fn new(reply: impl IntoResponse) -> Self {
+        Self(reply.into_response(), PhantomData)
+    }
+}
+
+impl<R> IntoResponse for Documented<R> {
+    fn into_response(self) -> Response {
+        self.0
+    }
+}
+
+impl<R: Describe> Describe for Documented<R> {
     fn as_result(operation: &mut Operation<'_>) {
         R::as_result(operation);
     }

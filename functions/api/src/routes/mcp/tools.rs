@@ -1,0 +1,139 @@
+//! One tool for each agent, and one that picks up a run which outlasted its call.
+
+use oa_domain::agent::{Agent, AgentRequest};
+use oa_domain::run::{Run, RunRequest, Status};
+use oa_domain::text::clip;
+use oa_domain::{RunId, document};
+use oa_runs::{RunsError, Start};
+
+use crate::prelude::*;
+use crate::routes::runs::{LONGEST_WAIT, Patience};
+
+/// No agent's name has `__`.
+const WAIT_TOOL: &str = "oa__wait";
+const DESCRIPTION_BYTES: usize = 2048;
+
+#[derive(Deserialize)]
+struct Call {
+    name: String,
+    #[serde(default)]
+    arguments: serde_json::Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Task {
+    input: String,
+    thread: Option<String>,
+    wait: Option<u32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Wait {
+    run: RunId,
+    wait: Option<u32>,
+}
+
+pub async fn list(api: &Api, caller: &Caller, params: &Value) -> Result<Value> {
+    let paging: Paging = document::typed(
+        params.get("cursor").filter(|c| !c.is_null()).map_or(json!({}), |c| json!({"cursor": c})),
+    )?;
+    let Json(page) =
+        api.list(caller.team.id, &paging, |agent: Named<Agent>| agent_tool(&agent.body.definition)).await?;
+    let mut tools = Vec::new();
+    if paging.cursor.is_none() {
+        let hub = caller.team.settings.default_model.clone().map(Agent::hub);
+        tools.extend(hub.map(|hub| agent_tool(&hub.definition)).into_iter().chain([wait_tool()]));
+    }
+    tools.extend(page.items);
+    let mut result = json!({"tools": tools});
+    if let Some(cursor) = page.next_cursor {
+        result["nextCursor"] = cursor.into();
+    }
+    Ok(result)
+}
+
+fn wait_argument() -> Value {
+    json!({"type": "integer", "minimum": 0, "description": "Seconds to wait for the answer: 25 by default, and at most."})
+}
+
+fn agent_tool(agent: &AgentRequest) -> Value {
+    let description = match agent.description.trim() {
+        "" => format!("Gives a task to the agent {}.", agent.name),
+        given => clip(given, DESCRIPTION_BYTES).into(),
+    };
+    let properties = json!({
+        "input": {"type": "string", "description": "The whole task."},
+        "thread": {"type": "string", "description": "Any name. Calls with the same one share a conversation."},
+        "wait": wait_argument(),
+    });
+    let schema = json!({"type": "object", "properties": properties, "required": ["input"]});
+    json!({"name": agent.name, "description": description, "inputSchema": schema})
+}
+
+fn wait_tool() -> Value {
+    let properties =
+        json!({"run": {"type": "string", "description": "The run's id."}, "wait": wait_argument()});
+    json!({
+        "name": WAIT_TOOL,
+        "description": "Waits for the answer of an agent's run that had not finished.",
+        "inputSchema": {"type": "object", "properties": properties, "required": ["run"]},
+        "annotations": {"readOnlyHint": true},
+    })
+}
+
+/// Only an unknown tool is an error of the protocol. Any other refusal is a result, which a model can read.
+pub async fn call(api: &Api, caller: &Caller, params: Value) -> Result<Value> {
+    let Call { name, arguments } = document::typed(params)?;
+    let outcome = if name == WAIT_TOOL {
+        wait(api, caller, arguments.into()).await
+    } else {
+        let agent: Name = name.parse().map_err(|_| Problem::not_found("tool", clip(&name, 80)))?;
+        if !agent.is(Name::hub()) {
+            api.load::<Agent>(caller.team.id, &agent).await?;
+        }
+        start(api, caller, agent, arguments.into()).await
+    };
+    match outcome {
+        Ok(run) => Ok(report(run)),
+        Err(RunsError::Refused(problem)) => Ok(result(&problem.detail, true)),
+        Err(failure) => Err(failure.into()),
+    }
+}
+
+async fn start(api: &Api, caller: &Caller, agent: Name, arguments: Value) -> Result<Run, RunsError> {
+    let Task { input, thread, wait } = document::typed(arguments)?;
+    let request = RunRequest { agent, input, thread, attachments: Vec::new(), stream: false };
+    let start = Start { request, started_by: caller.name.clone(), trigger: None, idempotency_key: None };
+    let run = api.runs.start(&caller.team, start).await?;
+    // The run exists now, and an error would invite the caller to start a second one.
+    Ok(api.runs.wait(caller.run(run.id), Patience { wait }.or(LONGEST_WAIT)).await.unwrap_or(run))
+}
+
+async fn wait(api: &Api, caller: &Caller, arguments: Value) -> Result<Run, RunsError> {
+    let Wait { run, wait } = document::typed(arguments)?;
+    api.runs.wait(caller.run(run), Patience { wait }.or(LONGEST_WAIT)).await
+}
+
+fn report(run: Run) -> Value {
+    let id = run.id;
+    let again = format!("call {WAIT_TOOL} with {{\"run\": \"{id}\"}} for its answer. Do not start it again.");
+    let text = match (run.status, &run.error) {
+        (Status::Succeeded, _) => run.output.clone().unwrap_or_default(),
+        (Status::Queued | Status::Running, _) => format!("The run is still working: {again}"),
+        (Status::Waiting, _) => {
+            format!("The run is waiting for a person to approve a call. Once they have, {again}")
+        }
+        (_, Some(error)) => format!("Run {id} failed ({}): {}", error.code, error.message),
+        (status, None) => format!("Run {id} was {status}."),
+    };
+    let mut report = result(&text, matches!(run.status, Status::Failed | Status::Cancelled));
+    report["structuredContent"] =
+        json!({"run": id, "status": run.status, "text": text, "output_json": run.output_json});
+    report
+}
+
+fn result(text: &str, is_error: bool) -> Value {
+    json!({"content": [{"type": "text", "text": text}], "isError": is_error})
+}

@@ -1,0 +1,181 @@
+//! Runs and their approvals. `oa_runs` holds the rules; this only carries them over HTTP.
+
+use std::time::Duration;
+
+use oa_domain::limits::INPUT_BYTES;
+use oa_domain::run::{Approval, Run, RunRequest, Status};
+use oa_domain::{ApprovalId, RunId, RunRef};
+use oa_runs::{Filter, Start};
+
+use crate::prelude::*;
+
+/// API Gateway cuts a request at 30 s.
+pub const LONGEST_WAIT: u32 = 25;
+/// Runs in a list are abridged, so that this many fit in a reply.
+const RUNS_IN_A_PAGE: usize = 200;
+
+pub fn routes() -> Vec<Route> {
+    let (all, approval) = ("/teams/{team}/runs", "/teams/{team}/approvals/{id}");
+    let runner = Needs(Permission::RunWrite);
+    let usage = json!({"input_tokens": 1200, "output_tokens": 85, "cached_tokens": 0, "cost_usd": 0.004875});
+    let (id, at) = (RunId(0x0658_a3f1_c2d4_e09b_77aa_01c3_5e2f_9d10), "2026-12-01T09:00:00.000Z");
+    let finished = json!({
+        "id": id, "agent": "triage", "agent_version": 3, "thread": null, "parent": null, "root": id, "depth": 0,
+        "status": "succeeded", "input": "The export button does nothing.", "output": "bug", "output_json": null,
+        "error": null, "steps": 1, "usage": usage, "tree_usage": usage, "unread_messages": [],
+        "pending_approvals": [], "trigger": null, "retry_of": null, "started_by": "ci",
+        "created_at": at, "started_at": at, "finished_at": "2026-12-01T09:00:02.140Z",
+    });
+    vec![
+        Route::post(all, runner, start)
+            .named("start_run", "Start a run")
+            .holds("the run's input", INPUT_BYTES)
+            .header("Idempotency-Key", "The same key gives the same run.")
+            .example(json!({"agent": "triage", "input": "The export button does nothing."})),
+        Route::get(all, Member, list).named("list_runs", "List the runs, newest first"),
+        Route::get("/teams/{team}/runs/{id}", Member, get)
+            .named("get_run", "Get a run, or wait for it to end or need a person")
+            .answers(finished),
+        Route::post("/teams/{team}/runs/{id}/messages", runner, steer)
+            .named("send_run_message", "Send a message to a live run's next turn")
+            .holds("the message", INPUT_BYTES)
+            .example(json!({"text": "Only look at open issues."})),
+        Route::post("/teams/{team}/runs/{id}/cancel", runner, cancel)
+            .named("cancel_run", "Cancel a run and its descendants"),
+        Route::post("/teams/{team}/runs/{id}/retry", runner, retry)
+            .named("retry_run", "Start a new run from where a failed one stopped"),
+        Route::get("/teams/{team}/runs/{id}/children", Member, children)
+            .named("list_run_children", "List the runs that a run delegated to"),
+        Route::get("/teams/{team}/approvals", Member, approvals)
+            .named("list_approvals", "List the pending approvals"),
+        Route::get(approval, Member, get_approval).named("get_approval", "Get an approval"),
+        Route::post(approval, Needs(Permission::ApprovalDecide), decide)
+            .named("decide_approval", "Approve or deny a call")
+            .example(json!({"approve": false, "reason": "It duplicates an open issue."})),
+    ]
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Patience {
+    /// Seconds to hold the request until there is news, up to 25.
+    pub wait: Option<u32>,
+}
+
+impl Patience {
+    pub fn or(&self, seconds: u32) -> Duration {
+        Duration::from_secs(self.wait.unwrap_or(seconds).min(LONGEST_WAIT).into())
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct RunFilter {
+    agent: Option<Name>,
+    status: Option<Status>,
+    trigger: Option<Name>,
+    thread: Option<String>,
+    /// `true` for root runs, `false` for children, or a root's id for its tree.
+    root: Option<String>,
+    since: Option<Timestamp>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct MessageRequest {
+    text: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ApprovalRequest {
+    approve: bool,
+    /// The model is told the reason for a denial.
+    reason: Option<String>,
+}
+
+impl Caller {
+    pub fn run(&self, id: RunId) -> RunRef {
+        RunRef { team: self.team.id, id }
+    }
+}
+
+async fn start(
+    State(api): State<Api>,
+    caller: Caller,
+    headers: HeaderMap,
+    Json(request): Json<RunRequest>,
+) -> Result<Accepted<Run>> {
+    let key = headers.get("idempotency-key").map(|key| str::from_utf8(key.as_bytes())).transpose();
+    let idempotency_key =
+        key.map_err(|_| Problem::invalid("the Idempotency-Key is not UTF-8"))?.map(Into::into);
+    let start = Start { request, started_by: caller.name, trigger: None, idempotency_key };
+    Ok(Accepted(api.runs.start(&caller.team, start).await?))
+}
+
+async fn list(
+    State(api): State<Api>,
+    caller: Caller,
+    Query(filter): Query<RunFilter>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<List<Run>>> {
+    let RunFilter { agent, status, trigger, thread, root, since } = filter;
+    let root = root.map(|root| root.parse()).transpose();
+    let root = root.map_err(|_| Problem::invalid("in the query, root: write true, false or a run's id"))?;
+    let (filter, limit) =
+        (Filter { agent, status, trigger, thread, root, since }, paging.limit().min(RUNS_IN_A_PAGE));
+    Ok(Json(api.runs.list(caller.team.id, &filter, paging.cursor.as_deref(), limit).await?.into()))
+}
+
+async fn get(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(id): Path<RunId>,
+    Query(patience): Query<Patience>,
+) -> Result<Json<Run>> {
+    Ok(Json(api.runs.wait(caller.run(id), patience.or(0)).await?))
+}
+
+async fn steer(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(id): Path<RunId>,
+    Json(message): Json<MessageRequest>,
+) -> Result<Json<Run>> {
+    Ok(Json(api.runs.steer(caller.run(id), message.text, caller.name).await?))
+}
+
+async fn cancel(State(api): State<Api>, caller: Caller, Path(id): Path<RunId>) -> Result<Json<Run>> {
+    Ok(Json(api.runs.cancel(caller.run(id), caller.name).await?))
+}
+
+async fn retry(State(api): State<Api>, caller: Caller, Path(id): Path<RunId>) -> Result<Accepted<Run>> {
+    Ok(Accepted(api.runs.retry(&caller.team, id, caller.name).await?))
+}
+
+async fn children(State(api): State<Api>, caller: Caller, Path(id): Path<RunId>) -> Result<Json<List<Run>>> {
+    Ok(Json(api.runs.children(caller.run(id)).await?.into()))
+}
+
+async fn approvals(
+    State(api): State<Api>,
+    caller: Caller,
+    Query(paging): Query<Paging>,
+) -> Result<Json<List<Approval>>> {
+    Ok(Json(api.runs.approvals(caller.team.id, paging.cursor.as_deref(), paging.limit()).await?.into()))
+}
+
+async fn get_approval(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(id): Path<ApprovalId>,
+) -> Result<Json<Approval>> {
+    Ok(Json(api.runs.approval(caller.team.id, id).await?))
+}
+
+async fn decide(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(id): Path<ApprovalId>,
+    Json(ApprovalRequest { approve, reason }): Json<ApprovalRequest>,
+) -> Result<Json<Approval>> {
+    Ok(Json(api.runs.decide(caller.team.id, id, approve, reason, caller.name).await?))
+}
