@@ -14,6 +14,8 @@ mod resource;
 mod route;
 mod routes;
 mod secrets;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
