@@ -53,7 +53,8 @@ struct Stack {
 
 impl Stack {
     async fn new() -> Self {
-        let transport = Arc::new(Interrupted { database: Database::in_memory().unwrap(), meanwhile: Mutex::default() });
+        let transport =
+            Arc::new(Interrupted { database: Database::in_memory().unwrap(), meanwhile: Mutex::default() });
         let operator = Arc::new(Rotating(Mutex::new("first")));
         let stack = Self { rig: Arc::new(Rig::over(transport.clone())), transport, operator };
         let skill = "---\nname: s\ndescription: d\n---\n";
@@ -65,7 +66,8 @@ impl Stack {
 
     fn api(&self, supplied: Vec<SuppliedProvider>) -> Api {
         let net = oa_net::Client::new(oa_net::Guard::new([]));
-        let (store, ports, operator) = (self.rig.store.clone(), self.rig.ports.clone(), self.operator.clone());
+        let (store, ports, operator) =
+            (self.rig.store.clone(), self.rig.ports.clone(), self.operator.clone());
         let tools = Arc::new(oa_mcp::Client::new(net.clone()));
         Api::new(Config { store, ports, operator, tools, net, host: Host::Aws, supplied })
     }
@@ -73,8 +75,10 @@ impl Stack {
     /// Sends `line` with the first operator token, and gives the reply's text.
     async fn expect(&self, status: u16, line: &str, body: impl ToString) -> String {
         let (method, path) = line.split_once(' ').unwrap();
-        let request = http::Request::builder().method(method).uri(path).header("authorization", "Bearer first");
-        let request = request.header("accept", "text/event-stream").body(Body::from(body.to_string())).unwrap();
+        let request =
+            http::Request::builder().method(method).uri(path).header("authorization", "Bearer first");
+        let request =
+            request.header("accept", "text/event-stream").body(Body::from(body.to_string())).unwrap();
         let (reply, body) = self.api(Vec::new()).router().oneshot(request).await.unwrap().into_parts();
         let text = String::from_utf8(to_bytes(body, usize::MAX).await.unwrap().into()).unwrap();
         assert_eq!(reply.status, status, "{line}: {text}");
@@ -83,7 +87,8 @@ impl Stack {
 
     fn meanwhile(&self, status: u16, line: &'static str, body: Value) {
         let stack = self.clone();
-        *self.transport.meanwhile.lock() = Some(Box::pin(async move { drop(stack.expect(status, line, body).await) }));
+        *self.transport.meanwhile.lock() =
+            Some(Box::pin(async move { drop(stack.expect(status, line, body).await) }));
     }
 
     async fn team(&self) -> TeamId {
@@ -124,7 +129,12 @@ async fn an_agent_listed_while_it_is_being_deleted_is_unlisted_too() {
 async fn a_team_holds_ten_thousand_agents_even_when_two_race_for_the_last_place() {
     let (stack, mut write) = (Stack::new().await, Write::new());
     let tally = Partition::of_team("LEDGER", stack.team().await).key("ledger");
-    stack.rig.store.commit(write.put(tally, &json!({"agents": 9_999}), Expect::Anything).unwrap()).await.unwrap();
+    stack
+        .rig
+        .store
+        .commit(write.put(tally, &json!({"agents": 9_999}), Expect::Anything).unwrap())
+        .await
+        .unwrap();
     stack.meanwhile(201, "POST /teams/t/agents", agent("a"));
     assert!(stack.expect(422, "POST /teams/t/agents", agent("b")).await.contains("limit of 10000 agents"));
     stack.expect(204, "DELETE /teams/t/agents/a", "").await;
@@ -134,7 +144,9 @@ async fn a_team_holds_ten_thousand_agents_even_when_two_race_for_the_last_place(
 #[tokio::test]
 async fn on_aws_a_command_is_refused_with_what_to_do_instead() {
     let server = json!({"name": "s", "command": ["true"]});
-    assert!(Stack::new().await.expect(422, "POST /teams/t/mcp-servers", server).await.contains("give its `url`"));
+    assert!(
+        Stack::new().await.expect(422, "POST /teams/t/mcp-servers", server).await.contains("give its `url`")
+    );
 }
 
 #[tokio::test]
@@ -143,7 +155,8 @@ async fn on_aws_a_stream_of_a_live_run_ends_so_that_it_can_be_sent() {
     stack.expect(201, "POST /teams/t/providers", json!({"name": "p", "kind": "gemini"})).await;
     stack.expect(201, "POST /teams/t/agents", agent("a")).await;
     let run = stack.expect(202, "POST /teams/t/runs", json!({"agent": "a", "input": "go"})).await;
-    let run = format!("/teams/t/runs/{}", serde_json::from_str::<Value>(&run).unwrap()["id"].as_str().unwrap());
+    let run =
+        format!("/teams/t/runs/{}", serde_json::from_str::<Value>(&run).unwrap()["id"].as_str().unwrap());
     stack.expect(200, &format!("POST {run}/messages"), json!({"text": "hello"})).await;
     assert!(stack.expect(200, &format!("GET {run}/events"), "").await.contains("event: message\n"));
     assert_eq!(stack.expect(200, &format!("GET {run}/events?after=9"), "").await, "retry: 50\n\n");
@@ -160,8 +173,14 @@ async fn the_operators_old_token_ends_when_it_is_rotated() {
 async fn a_supplied_key_reaches_existing_teams_and_leaves_when_it_is_withdrawn() {
     let stack = Stack::new().await;
     let (name, settings) = ("gemini".parse::<Name>().unwrap(), [("apiKey".into(), "k".into())].into());
-    stack.api(vec![SuppliedProvider { kind: name.clone(), name, settings }]).supply_providers().await.unwrap();
-    assert!(stack.expect(200, "GET /teams/t/providers/gemini", "").await.contains(r#""secrets_set":["apiKey"]"#));
+    stack
+        .api(vec![SuppliedProvider { kind: name.clone(), name, settings }])
+        .supply_providers()
+        .await
+        .unwrap();
+    assert!(
+        stack.expect(200, "GET /teams/t/providers/gemini", "").await.contains(r#""secrets_set":["apiKey"]"#)
+    );
     stack.api(Vec::new()).supply_providers().await.unwrap();
     assert!(stack.expect(200, "GET /teams/t/providers/gemini", "").await.contains(r#""secrets_set":[]"#));
 }
