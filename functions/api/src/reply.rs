@@ -16,6 +16,9 @@ pub struct Accepted<T>(pub T);
 
 pub struct NoContent;
 
+/// The reply, or a 204 when there was nothing to do.
+pub struct OrNoContent<R>(pub Option<R>);
+
 /// A reply with the version that `If-Match` takes as its `ETag`.
 pub struct Tagged<R>(pub u32, pub R);
 
@@ -49,6 +52,12 @@ impl IntoResponse for NoContent {
 impl<R: IntoResponse> IntoResponse for Tagged<R> {
     fn into_response(self) -> Response {
         ([(ETAG, format!("\"{}\"", self.0))], self.1).into_response()
+    }
+}
+
+impl<R: IntoResponse> IntoResponse for OrNoContent<R> {
+    fn into_response(self) -> Response {
+        self.0.ok_or(NoContent).into_response()
     }
 }
 

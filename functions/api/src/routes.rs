@@ -5,18 +5,21 @@ use crate::route::Route;
 mod about;
 mod agents;
 mod events;
+mod deliveries;
 mod files;
 mod graph;
 mod mcp;
 mod members;
 mod models;
 mod plugins;
+mod notifications;
 mod providers;
 mod runs;
 mod servers;
 mod settings;
 mod skills;
 mod teams;
+mod triggers;
 mod usage;
 
 pub fn all() -> Vec<Route> {
@@ -36,5 +39,8 @@ pub fn all() -> Vec<Route> {
     routes.extend(events::routes());
     routes.extend(mcp::routes());
     routes.extend(usage::routes());
+    routes.extend(triggers::routes());
+    routes.extend(deliveries::routes());
+    routes.extend(notifications::routes());
     routes
 }

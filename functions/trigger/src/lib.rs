@@ -1,1 +1,75 @@
-//! Starts runs from events and cron, and wakes runs that are overdue.
+//! Starts runs from events and cron, tells the outside world of them, and keeps house once a minute.
+
+mod cron;
+mod event;
+mod housekeeping;
+mod notify;
+#[cfg(test)]
+mod tests;
+
+use futures::{StreamExt, stream};
+use oa_domain::Problem;
+use oa_domain::team::Team;
+use oa_domain::trigger::Trigger;
+use oa_firing::Firing;
+use oa_ports::{PortError, Ports};
+use oa_runs::{Runs, RunsError};
+use oa_store::{Named, Store, StoreError};
+
+const AT_ONCE: usize = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TriggerError {
+    #[error(transparent)]
+    Refused(#[from] Problem),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl From<RunsError> for TriggerError {
+    fn from(error: RunsError) -> Self {
+        match error {
+            RunsError::Refused(problem) => Self::Refused(problem),
+            RunsError::Store(error) => Self::Store(error),
+        }
+    }
+}
+
+impl From<PortError> for TriggerError {
+    fn from(error: PortError) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+/// Also the [`oa_ports::Handler`] of the notices queue.
+#[derive(Clone)]
+pub struct Triggers {
+    store: Store,
+    ports: Ports,
+    runs: Runs,
+    net: oa_net::Client,
+}
+
+impl Triggers {
+    pub fn new(store: Store, ports: Ports, net: oa_net::Client) -> Self {
+        Self { runs: Runs::new(store.clone(), ports.clone()), store, ports, net }
+    }
+
+    /// Call it about once a minute. Ticks may overlap, repeat, be missed or die midway.
+    /// A duty that fails does not keep the others from being done.
+    pub async fn tick(&self) -> Result<(), TriggerError> {
+        let (crons, sweep) = futures::join!(self.fire_crons(), self.runs.sweep());
+        let (expired, purged) = futures::join!(self.expire_runs(), self.purge_teams());
+        sweep?;
+        crons.and(expired).and(purged)
+    }
+
+    fn firing<'a>(&'a self, team: &'a Team, trigger: &'a Named<Trigger>) -> Firing<'a> {
+        Firing { store: &self.store, ports: &self.ports, runs: &self.runs, team, trigger }
+    }
+}
+
+/// Does every job, a few at a time, and then gives the first failure.
+async fn do_all(jobs: Vec<impl Future<Output = Result<(), TriggerError>>>) -> Result<(), TriggerError> {
+    stream::iter(jobs).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+}

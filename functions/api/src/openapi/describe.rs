@@ -12,7 +12,7 @@ use super::{JSON, Operation};
 use crate::access::{Caller, Identity, PathTeam};
 use crate::error::Result;
 use crate::extract::{Json, Path, Query, Raw};
-use crate::reply::{Accepted, Created, Download, NoContent, OCTET_STREAM, Tagged};
+use crate::reply::{Accepted, Created, Download, NoContent, OCTET_STREAM, OrNoContent, Tagged};
 
 pub trait Describe {
     fn as_argument(_: &mut Operation<'_>) {}
@@ -88,6 +88,13 @@ impl<T: JsonSchema> Describe for Accepted<T> {
 impl Describe for NoContent {
     fn as_result(operation: &mut Operation<'_>) {
         operation.gives(204, "Done.", None);
+    }
+}
+
+impl<R: Describe> Describe for OrNoContent<R> {
+    fn as_result(operation: &mut Operation<'_>) {
+        R::as_result(operation);
+        operation.gives(204, "There was nothing to do.", None);
     }
 }
 

@@ -1,0 +1,119 @@
+//! Firing a trigger by webhook or by hand, and what came of each event.
+
+use std::collections::BTreeMap;
+
+use http::header::CONTENT_TYPE;
+use oa_domain::limits::FILE_BYTES;
+use oa_domain::run::Run;
+use oa_domain::team::Team;
+use oa_domain::trigger::{Delivery, Source, Trigger};
+use oa_domain::{Purpose, document};
+use oa_firing::{Arrival, Fired, Firing, Schedule, signature};
+use oa_store::triggers;
+
+use crate::prelude::*;
+use crate::reply::OrNoContent;
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::post("/teams/{team}/triggers/{name}/webhook", Public, webhook)
+            .named("deliver_webhook", "Fire a trigger with a Standard Webhook or one of GitHub's")
+            .limit(FILE_BYTES),
+        Route::post("/teams/{team}/triggers/{name}/fire", Needs(Permission::RunWrite), fire)
+            .named("fire_trigger", "Fire a trigger by hand, even a disabled one")
+            .limit(FILE_BYTES)
+            .example(json!({"event": {"action": "opened"}, "headers": {"x-github-event": "issues"}})),
+        Route::get("/teams/{team}/triggers/{name}/deliveries", Member, list)
+            .named("list_deliveries", "List the events that reached a trigger, newest first"),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct FireRequest {
+    /// When left out: a cron's event for the present time, or `{}` without a cron.
+    event: Option<Value>,
+    /// For `when` to read.
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+}
+
+/// The sender is no member, so it learns the run's id and nothing of what is in the run.
+async fn webhook(
+    State(api): State<Api>,
+    PathTeam(team): PathTeam,
+    Path(name): Path<Name>,
+    headers: HeaderMap,
+    Raw(body): Raw,
+) -> Result<OrNoContent<Accepted<Delivery>>> {
+    let trigger = api.load::<Trigger>(team.id, &name).await?.value;
+    let sealed = trigger.body.webhook_secret.as_ref().ok_or_else(|| {
+        ProblemCode::Unauthenticated.because("this trigger takes no webhooks until it has a webhook_secret")
+    })?;
+    let secret = api.ports.keys.open(team.id, Purpose::Webhook, sealed).await?;
+    let id = signature::verify(&secret, &headers, &body, api.ports.clock.now())?;
+    let event = read_event(&headers, &body)?;
+    let started =
+        start(&api, &team, &trigger, Arrival { headers, ..Arrival::new(Source::Webhook, id, event) }).await?;
+    Ok(OrNoContent(started.map(|(_, delivery)| Accepted(delivery))))
+}
+
+/// JSON, or GitHub's form with the JSON in `payload`. A body that is neither is a string.
+fn read_event(headers: &HeaderMap, body: &[u8]) -> Result<Value, Problem> {
+    let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if content_type.contains("json") {
+        return document::parse_json(body);
+    }
+    match url::form_urlencoded::parse(body).next() {
+        Some((field, json)) if field == "payload" => document::parse_json(json.as_bytes()),
+        _ => Ok(document::parse_json(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into())),
+    }
+}
+
+async fn fire(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    sent: HeaderMap,
+    Json(request): Json<FireRequest>,
+) -> Result<OrNoContent<Accepted<Run>>> {
+    let trigger = api.load::<Trigger>(caller.team.id, &name).await?.value;
+    let now = Schedule::of(&trigger.body)?.map(|schedule| schedule.event(api.ports.clock.now()));
+    let event = request.event.or(now).unwrap_or_else(|| json!({}));
+    let id = match sent.get("idempotency-key").filter(|key| !key.is_empty()) {
+        Some(key) => String::from_utf8_lossy(key.as_bytes()).into(),
+        None => format!("{:032x}", api.ports.ids.fresh()),
+    };
+    let headers = request.headers.iter().map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
+    let headers = headers.take(1_000).collect::<Option<HeaderMap>>();
+    let headers =
+        headers.ok_or_else(|| Problem::invalid("headers: a name or a value cannot be an HTTP header's"))?;
+    let arrival =
+        Arrival { headers, by: Some(caller.name.clone()), ..Arrival::new(Source::Manual, id, event) };
+    Ok(OrNoContent(start(&api, &caller.team, &trigger, arrival).await?.map(|(run, _)| Accepted(run))))
+}
+
+async fn start(
+    api: &Api,
+    team: &Team,
+    trigger: &Named<Trigger>,
+    arrival: Arrival,
+) -> Result<Option<(Run, Delivery)>> {
+    let firing = Firing { store: &api.store, ports: &api.ports, runs: &api.runs, team, trigger };
+    match firing.fire(&arrival).await? {
+        Fired::Started(run, delivery) => Ok(Some((*run, delivery))),
+        Fired::Passed => Ok(None),
+        Fired::Refused(problem) => Err(problem.into()),
+    }
+}
+
+async fn list(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<List<Delivery>>> {
+    let trigger = api.load::<Trigger>(caller.team.id, &name).await?.value;
+    let newest_first = triggers::deliveries(caller.team.id, trigger.id).query().descending();
+    api.list_query(newest_first, &paging, |delivery: Delivery| delivery).await
+}

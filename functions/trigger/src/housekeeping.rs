@@ -1,0 +1,49 @@
+//! Retention, and removing what deleted teams had.
+
+use std::time::Duration;
+
+use oa_domain::TeamId;
+use oa_ports::BlobKey;
+use oa_store::teams::DeletedTeam;
+
+use crate::{TriggerError, Triggers, do_all};
+
+/// Teams take turns, so that a tick costs the same however many there are.
+const TEAMS_OF_A_TICK: usize = 50;
+/// Longer than any function runs. Work that was under way when a team was deleted may write until then.
+const SETTLING: Duration = Duration::from_secs(20 * 60);
+
+impl Triggers {
+    pub(crate) async fn expire_runs(&self) -> Result<(), TriggerError> {
+        let teams = self.store.teams().await?;
+        let minute = self.ports.clock.now().0.unsigned_abs() / 60_000;
+        let turn = minute as usize % teams.len().div_ceil(TEAMS_OF_A_TICK).max(1);
+        let teams = teams.iter().skip(turn * TEAMS_OF_A_TICK).take(TEAMS_OF_A_TICK);
+        do_all(teams.map(|team| self.expire(team.id)).collect()).await
+    }
+
+    async fn expire(&self, team: TeamId) -> Result<(), TriggerError> {
+        if let Some(team) = self.store.team(team).await? {
+            self.runs.expire(&team.value).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn purge_teams(&self) -> Result<(), TriggerError> {
+        do_all(self.store.deleted_teams().await?.into_iter().map(|team| self.purge(team)).collect()).await
+    }
+
+    async fn purge(&self, DeletedTeam { id: team, at }: DeletedTeam) -> Result<(), TriggerError> {
+        let settled = self.ports.clock.now().since(at) > SETTLING;
+        self.store.purge_triggers(team).await?;
+        self.runs.purge(team).await?;
+        self.store.purge_team(team).await?;
+        for folder in [BlobKey::team(team), BlobKey::uploads(team)] {
+            self.ports.blobs.delete_under(&folder).await?;
+        }
+        if settled {
+            self.store.forget_team(team).await?;
+        }
+        Ok(())
+    }
+}
