@@ -4,15 +4,15 @@ use crate::route::Route;
 
 mod about;
 mod agents;
-mod events;
 mod deliveries;
+mod events;
 mod files;
 mod graph;
 mod mcp;
 mod members;
 mod models;
-mod plugins;
 mod notifications;
+mod plugins;
 mod providers;
 mod runs;
 mod servers;

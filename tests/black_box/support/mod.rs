@@ -21,7 +21,7 @@ mod wait;
 
 pub use api::{Answer, Api};
 pub use command::{Command, Output};
-pub use mcp::{Mcp, McpReply};
+pub use mcp::{Builder as McpBuilder, Mcp, McpReply};
 pub use model::{Model, Reply, Turn};
 pub use oa::Oa;
 pub use serde_json::{Value, json};

@@ -1,1 +1,66 @@
-//! The tools tests.
+//! MCP servers, skills and the web.
+
+mod calls;
+mod commands;
+mod discovery;
+mod secrets;
+mod skills;
+mod web;
+
+use crate::support::*;
+
+/// A team whose agent `a` makes the calls that its input lists, all in one turn.
+struct Bench {
+    oa: Oa,
+    model: Model,
+    team: Team,
+}
+
+impl Bench {
+    async fn on(oa: Oa) -> Self {
+        let model = Model::scripted(|turn| match turn.step() {
+            0 => {
+                let calls: Vec<(String, Value)> = serde_json::from_str(&turn.input()).unwrap();
+                calls
+                    .into_iter()
+                    .fold(Reply::default(), |reply, (tool, arguments)| reply.and_call(&tool, arguments))
+            }
+            _ => Reply::text("done"),
+        });
+        let model = model.await;
+        Self { team: oa.team_with(&model).await, oa, model }
+    }
+
+    /// With all the tools of `mcp`, as the server `s`.
+    async fn with_server(mcp: &Mcp) -> Self {
+        let bench = Self::on(Oa::start().await).await;
+        bench.grant(json!({"name": "s", "url": mcp.url})).await;
+        bench
+    }
+
+    async fn grant(&self, server: Value) {
+        self.team.post("mcp-servers", server).await.expect(201);
+        self.team.add_agent(json!({"name": "a", "mcp_servers": [{"name": "s"}]})).await;
+    }
+
+    /// What the model is told of each call in `[[tool, arguments], ...]`.
+    async fn calls(&self, calls: Value) -> Vec<String> {
+        let run = self.team.run("a", &calls.to_string()).await;
+        assert_eq!(run["status"], "succeeded", "{run}");
+        self.model.last().results()
+    }
+
+    async fn call(&self, tool: &str, arguments: Value) -> String {
+        self.calls(json!([[tool, arguments]])).await.remove(0)
+    }
+}
+
+/// Each generation of the protocol, answering in JSON and in events.
+fn dialects() -> [McpBuilder; 4] {
+    let plain = Mcp::builder;
+    [plain(), plain().event_stream(), plain().handshake(), plain().handshake().event_stream()]
+}
+
+fn asked(mcp: &Mcp, method: &str) -> usize {
+    mcp.hits().iter().filter(|hit| hit.json()["method"] == method).count()
+}

@@ -1,0 +1,37 @@
+#![cfg(unix)]
+
+use super::*;
+
+/// A server of a handshake revision. `env` reports two variables, and `quit` exits without answering.
+const SERVER: &str = r#"
+while read -r line; do
+  id=${line#*\"id\":}; id=${id%%,*}
+  case $line in
+    *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"sh","version":"1"}}' ;;
+    *'"tools/list"'*) result='{"tools":[{"name":"env"},{"name":"quit"}]}' ;;
+    *'"name":"env"'*) result='{"content":[{"type":"text","text":"'"$GREETING/$OA_ADMIN_TOKEN"'"}]}' ;;
+    *'"name":"quit"'*) exit ;;
+    *'"id":'*) echo '{"jsonrpc":"2.0","id":'"$id"',"error":{"code":-32601,"message":"unknown"}}'; continue ;;
+    *) continue ;;
+  esac
+  echo '{"jsonrpc":"2.0","id":'"$id"',"result":'"$result"'}'
+done
+"#;
+
+#[tokio::test]
+async fn a_command_gets_its_own_variables_only_and_is_started_again_after_it_dies() {
+    let bench = Bench::on(Oa::dev().await).await;
+    bench.grant(json!({"name": "s", "command": ["sh", "-c", SERVER], "env": {"GREETING": "hello"}})).await;
+    assert_eq!(bench.call("s__env", json!({})).await, "hello/");
+    assert_contains(bench.call("s__quit", json!({})).await, "may or may not have taken effect");
+    assert_eq!(bench.call("s__env", json!({})).await, "hello/");
+}
+
+#[tokio::test]
+async fn a_command_that_cannot_serve_says_why() {
+    let oa = Oa::dev().await;
+    let team = oa.team().await;
+    let add = async |command: Value| team.post("mcp-servers", json!({"name": "s", "command": command})).await;
+    add(json!(["./no-such-program"])).await.refused(422, "`./no-such-program` cannot be started");
+    add(json!(["sh", "-c", "exit 1"])).await.refused(502, "run it by hand");
+}

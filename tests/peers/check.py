@@ -1,0 +1,145 @@
+"""Starts the peers and `oa dev`, and runs an agent for each pair of provider kind and MCP server.
+
+The model is tiny, so this proves wire formats and not judgement. Start it with tests/peers/run.
+"""
+
+import json
+import os
+import secrets
+import shlex
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parent
+TEAM = "peers"
+# The path that each kind's `baseUrl` ends in.
+KINDS = {"anthropic": "", "openai-compatible": "/v1", "openai": "/v1"}
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def is_up(port: int, health: str) -> bool:
+    try:
+        if health:
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            direct.open(f"http://127.0.0.1:{port}{health}", timeout=5).close()
+        else:
+            socket.create_connection(("127.0.0.1", port), timeout=5).close()
+    except OSError:
+        return False
+    return True
+
+
+def expect(what: str, found: object, wanted: object) -> None:
+    if found != wanted:
+        sys.exit(f"FAILED: {what} is {found!r}, not {wanted!r}")
+
+
+class Check:
+    def __init__(self, binary: str, stack: ExitStack) -> None:
+        self.binary, self.stack = binary, stack
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        # None of the caller's vendor keys or saved contexts.
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "PLACEHOLDER_KEY": "placeholder"}
+        self.env["OA_TOKEN"] = self.env["OA_ADMIN_TOKEN"] = secrets.token_hex(24)
+
+    def serve(self, *command: str | Path, health: str = "") -> str:
+        """Starts a server on the port that `{port}` stands for, and gives its URL once it is up."""
+        port = free_port()
+        words = [word if isinstance(word, Path) else word.replace("{port}", str(port)) for word in command]
+        log = self.folder / f"{port}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(words, env=self.env, stdout=output, stderr=output)
+        self.stack.callback(process.wait)
+        self.stack.callback(process.terminate)
+        deadline = time.monotonic() + 120
+        while not is_up(port, health):
+            if process.poll() is not None or time.monotonic() > deadline:
+                sys.exit(f"FAILED: {command[0]} did not start\n{log.read_text()}")
+            time.sleep(0.1)
+        return f"http://127.0.0.1:{port}"
+
+    def oa(self, *args: str, body: object = None) -> Any:
+        file = [] if body is None else ["-f", "-"]
+        command = [self.binary, *args, *file, "-o", "json"]
+        done = subprocess.run(command, input=json.dumps(body), env=self.env, capture_output=True, text=True)
+        expect(f"the exit status of {shlex.join(command)} ({done.stderr.strip()})", done.returncode, 0)
+        return json.loads(done.stdout)
+
+    def run(self, agent: str, word: str, follow: bool) -> None:
+        """Following a run also has the model stream."""
+        args = ["runs", "start", TEAM, agent, f"Echo the word {word}", *(["--follow"] if follow else [])]
+        print(f"\n$ oa {shlex.join(args)}", flush=True)
+        subprocess.run([self.binary, *args], env=self.env, stderr=subprocess.STDOUT, check=True)
+        run = self.listed("runs", "list", TEAM)[0]
+        while run["finished_at"] is None:
+            run = self.oa("runs", "get", TEAM, run["id"], "--wait", "25")
+        if not follow:
+            print(f"{run['status']}: {run['output'] or run['error']}")
+        expect("the status", run["status"], "succeeded")
+        events = self.listed("runs", "events", TEAM, run["id"])
+        calls = [event["arguments"] for event in events if event["type"] == "tool_call"]
+        results = [event["output"] for event in events if event["type"] == "tool_result"]
+        expect("the calls", calls, [{"message": word}])
+        expect("the results", results, [f"Echo: {word}"])
+        expect("whether the answer has the word", word in run["output"], True)
+        expect("whether tokens were counted", run["usage"]["output_tokens"] > 0, True)
+
+    def listed(self, *args: str) -> list[Any]:
+        return list(self.oa(*args)["items"])
+
+
+def main(check: Check, tools: Path) -> None:
+    weights = next((tools / "smollm2").rglob("*.gguf"))
+    llama = check.serve(
+        *(tools / "llama/bin/llama-server", "--host", "127.0.0.1", "--port", "{port}", "--offline", "--no-ui"),
+        *("--threads", "1", "--parallel", "1", "--ctx-size", "4096", "--model", weights),
+        *("--chat-template-file", HERE / "chat.jinja"),
+        health="/health",
+    )
+    everything = tools / "everything/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
+    node = check.serve("env", "PORT={port}", "node", "-r", HERE / "loopback.cjs", everything, "streamableHttp")
+    sdk = HERE / "sdk_server.py"
+    servers: dict[str, tuple[str, dict[str, object]]] = {
+        "everything": ("2025-11-25", {"url": f"{node}/mcp"}),
+        "sdk": ("2026-07-28", {"url": check.serve(sys.executable, sdk, "{port}") + "/mcp"}),
+        "everything-stdio": ("2025-11-25", {"command": ["node", str(everything), "stdio"]}),
+        "sdk-stdio": ("2026-07-28", {"command": [sys.executable, str(sdk)]}),
+    }
+    dev = (check.binary, "dev", "--listen", "127.0.0.1:{port}", "--data", check.folder / "data")
+    check.env["OA_SERVER"] = check.serve(*dev, health="/healthz")
+
+    check.oa("teams", "create", TEAM)
+    for name, (protocol, endpoint) in servers.items():
+        server = check.oa("mcp-servers", "create", TEAM, body={"name": name, **endpoint})
+        print(f"{name}: revision {server['protocol']}, tool count {server['tool_count']}")
+        expect("the revision", server["protocol"], protocol)
+    for kind, path in KINDS.items():
+        settings = {"baseUrl": llama + path, "apiKey": {"env": "PLACEHOLDER_KEY"}}
+        check.oa("providers", "create", TEAM, body={"name": kind, "kind": kind, "settings": settings})
+        for (name, _), follow in zip(servers.items(), [True, False, False, True], strict=True):
+            agent = {
+                "name": f"{kind}-{name}",
+                "model": {"name": f"{kind}/smollm2", "temperature": 0, "max_tokens": 100},
+                "max_steps": 3,
+                "mcp_servers": [{"name": name, "allow": ["echo"]}],
+            }
+            check.oa("agents", "create", TEAM, body=agent)
+            check.run(f"{kind}-{name}", "garden", follow)
+    print(f"\npassed: {len(KINDS) * len(servers)} runs")
+
+
+if __name__ == "__main__":
+    with ExitStack() as exits:
+        main(Check(sys.argv[1], exits), Path(sys.argv[2]))
