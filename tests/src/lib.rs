@@ -1,1 +1,4 @@
-//! Black-box tests, the simulation and benchmarks.
+//! The simulation: the real handlers, on a clock, a scheduler and faults that one seed decides.
+
+#[cfg(test)]
+mod simulation;

@@ -1,0 +1,116 @@
+//! The team that a simulation runs in.
+
+use oa_domain::agent::{Agent, AgentRequest, Bindings};
+use oa_domain::provider::Provider;
+use oa_domain::team::{Settings, Team};
+use oa_domain::tool::{Endpoint, McpServer, Tool};
+use oa_domain::{Bound, ResourceId, TeamId, Timestamp};
+use oa_ports::{BlobKey, Blobs};
+use oa_store::{Expect, Named, Resource, Store, Write};
+use serde_json::{Value, json};
+
+use super::world::World;
+
+pub const TEAM: TeamId = TeamId(1);
+const NAMES: [&str; 4] = ["tools", "vendor", "boss", "helper"];
+
+/// `look` is read-only, `pay` needs approval, and no agent has `secret`.
+pub fn granted(agent: &str) -> [&'static str; 3] {
+    if agent == "boss" { ["act", "look", "pay"] } else { ["help", "look", "pay"] }
+}
+
+pub fn team() -> Team {
+    Team { id: TEAM, name: "team".parse().unwrap(), created_at: Timestamp(0), settings: Settings::default() }
+}
+
+pub fn plain_agent() -> Value {
+    agent("boss")
+}
+
+pub fn random_agents(world: &World) -> Vec<Value> {
+    let random = |(name, other): (&str, &str)| {
+        let mut agent = agent(name);
+        agent["pattern"] = world.pick(&["react", "plan", "rewoo", "reflection", "code"]).into();
+        agent["max_steps"] = world.pick(&[2, 8, 8, 8]).into();
+        agent["tree_token_budget"] = world.pick(&[100, 400, 400]).into();
+        agent["steer_continuations"] = world.roll(2).into();
+        (agent["delegation"], agent["delegates"]) = ("listed".into(), json!([other]));
+        if world.one_in(3) {
+            agent["output_schema"] = json!({"type": "object", "required": ["answer"]});
+            agent["parser"] = world.one_in(2).into();
+        }
+        agent
+    };
+    [("boss", "helper"), ("helper", "boss")].map(random).into()
+}
+
+fn agent(name: &str) -> Value {
+    let grant = json!({"name": "tools", "allow": granted(name), "ask": ["pay"]});
+    json!({"name": name, "model": "vendor/m", "instructions": format!("You are {name}."), "mcp_servers": [grant]})
+}
+
+pub async fn install(store: &Store, blobs: &dyn Blobs, agents: Vec<Value>) {
+    let mut write = Write::new();
+    write.put(oa_store::teams::key(TEAM), &team(), Expect::Absent).unwrap();
+    let tools = ["act", "help", "look", "pay", "secret"].map(|name| Tool {
+        name: name.into(),
+        description: String::new(),
+        input_schema: json!({"type": "object", "required": ["token"]}),
+        repeatable: name == "look",
+        set_aside: None,
+    });
+    let list = BlobKey::resource(TEAM, bound("tools").id).join("list");
+    blobs.put(&list, json!(tools).to_string().into()).await.unwrap();
+    let url = "http://tools.invalid".parse().unwrap();
+    let server = McpServer {
+        endpoint: Endpoint::Http { url, token: None, headers: [].into() },
+        protocol: String::new(),
+        tools_sha256: "list".into(),
+        tool_count: tools.len(),
+        discovered_at: Timestamp(0),
+    };
+    put(&mut write, "tools", server);
+    let provider = Provider {
+        kind: "openai-compatible".parse().unwrap(),
+        plugin: None,
+        settings: [("baseUrl".into(), "http://vendor.invalid/v1".into())].into(),
+        secrets: [].into(),
+        secrets_reach: [].into(),
+        timeouts: Default::default(),
+        models: Vec::new(),
+        supplied: false,
+    };
+    put(&mut write, "vendor", provider);
+    for agent in agents {
+        let definition: AgentRequest = serde_json::from_value(agent).unwrap();
+        let delegates = definition.delegates.iter().map(|name| bound(name.as_str())).collect();
+        let bindings = Bindings { servers: vec![bound("tools")], skills: Vec::new(), delegates };
+        let name = definition.name.to_string();
+        let agent = Agent {
+            definition,
+            bindings,
+            version: 1,
+            changed_by: "operator".into(),
+            changed_at: Timestamp(0),
+        };
+        put(&mut write, &name, agent);
+    }
+    store.commit(&write).await.unwrap();
+}
+
+fn bound(name: &str) -> Bound {
+    let number = NAMES.iter().position(|known| *known == name).unwrap() + 1;
+    Bound { id: ResourceId(number as u128), name: name.parse().unwrap() }
+}
+
+fn put<T: Resource>(write: &mut Write, name: &str, body: T) {
+    let Bound { id, name } = bound(name);
+    let key = T::key(TEAM, &name);
+    write
+        .put(
+            key,
+            &Named { id, name, created_at: Timestamp(0), updated_at: Timestamp(0), body },
+            Expect::Absent,
+        )
+        .unwrap();
+}

@@ -1,0 +1,66 @@
+//! A tally of what the seeds reached, so that a workload which has gone tame is noticed.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use oa_domain::event::EventKind;
+
+use super::promises::Ended;
+use super::world::World;
+
+#[derive(Default)]
+pub struct Fates(BTreeMap<String, u64>);
+
+impl Fates {
+    pub fn count(&mut self, world: &World, all: &[Ended]) {
+        let mut note = |fate: String| *self.0.entry(fate).or_default() += 1;
+        world.log().faults.iter().for_each(|fault| note(format!("fault: {fault}")));
+        world.log().calls.iter().for_each(|_| note("tool calls".into()));
+        for Ended { run, state, events } in all {
+            note("runs".into());
+            note(format!("{} {}", state.origin.definition.pattern, run.status));
+            run.retry_of.inspect(|_| note("retried".into()));
+            run.parent.inspect(|_| note(format!("child {}", run.status)));
+            for event in events {
+                match &event.kind {
+                    EventKind::ApprovalDecided { approval } => note(format!("approval {}", approval.status)),
+                    EventKind::Compacted { .. } => note("compacted".into()),
+                    EventKind::Message { .. } => note("steered".into()),
+                    EventKind::ToolResult { output, .. } if output.contains("is unknown") => {
+                        note("unknown".into())
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    pub fn assert_varied(&self) {
+        let patterns =
+            ["react", "plan", "rewoo", "reflection", "code"].map(|pattern| format!("{pattern} succeeded"));
+        let others = [
+            "child succeeded",
+            "child cancelled",
+            "approval approved",
+            "approval denied",
+            "approval expired",
+        ];
+        let rarer = [
+            "retried",
+            "compacted",
+            "steered",
+            "unknown",
+            "fault: crash",
+            "fault: write happened and failed",
+        ];
+        for fate in patterns.iter().map(String::as_str).chain(others).chain(rarer) {
+            assert!(self.0.contains_key(fate), "no seed reached `{fate}`");
+        }
+    }
+}
+
+impl fmt::Display for Fates {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(fate, count)| write!(f, "\n{count:>9} {fate}"))
+    }
+}

@@ -1,0 +1,231 @@
+//! Runs the real handlers one pause at a time, in an order that chance picks, and kills them.
+
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+use oa_domain::run::Status;
+use oa_embedded::dynamo::{self, Database};
+use oa_embedded::{LocalFeed, LocalKeys, MemoryBlobs, RecordingBus};
+use oa_net::Guard;
+use oa_ports::{Clock, Delivery, Handler, Ports, QueueName};
+use oa_provider::Providers;
+use oa_runs::Runs;
+use oa_store::Store;
+use oa_worker::Worker;
+use serde_json::Value;
+
+use super::cast::{self, TEAM};
+use super::model::Vendor;
+use super::ports::Unreliable;
+use super::world::World;
+
+const VISIBILITY: Duration = Duration::from_secs(30);
+const MINUTE: Duration = Duration::from_secs(60);
+const MOST_TICKS: u32 = 200_000;
+
+pub struct Host {
+    pub world: Arc<World>,
+    pub store: Store,
+    ports: Ports,
+    tools: Arc<Unreliable>,
+    /// Like `oa dev`: a crash takes every task and every queued message. Otherwise it takes one invocation.
+    is_one_process: bool,
+    workers: Vec<Arc<Worker>>,
+    provider: Arc<Providers>,
+    tasks: Vec<Task>,
+    /// Without a schedule the sweep runs only when nothing else can, so that needing it shows.
+    next_sweep: Option<oa_domain::Timestamp>,
+    /// A fault struck outside a queue's handler, which leaves messages to the sweep.
+    sweep_is_owed: bool,
+}
+
+struct Task {
+    work: Pin<Box<dyn Future<Output = bool>>>,
+    woken: Arc<Woken>,
+    delivery: Option<Delivery>,
+}
+
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Host {
+    pub fn new(world: &Arc<World>, agents: Vec<Value>) -> Self {
+        let mut host = Self::warm(world, agents);
+        host.is_one_process = world.one_in(3);
+        host.next_sweep = world.one_in(3).then(|| world.now() + MINUTE);
+        if !host.is_one_process {
+            host.workers.push(worker(&host.store, &host.ports, &host.tools));
+        }
+        host
+    }
+
+    /// With a single worker, which so has every run in its cache.
+    pub fn warm(world: &Arc<World>, agents: Vec<Value>) -> Self {
+        let (database, blobs) = (Database::in_memory().unwrap(), MemoryBlobs::default());
+        let store_on =
+            |transport| Store::new(dynamo::client(transport), dynamo::TABLE, world.clone(), world.clone());
+        futures::executor::block_on(cast::install(&store_on(Arc::new(database.clone())), &blobs, agents));
+        let unreliable = Arc::new(Unreliable { world: world.clone(), database, blobs });
+        let ports = Ports {
+            clock: world.clone(),
+            ids: world.clone(),
+            queue: unreliable.clone(),
+            blobs: unreliable.clone(),
+            keys: Arc::new(LocalKeys::new([0; 32])),
+            invoker: unreliable.clone(),
+            feed: Arc::new(LocalFeed::default()),
+            bus: Arc::new(RecordingBus::default()),
+        };
+        let store = store_on(unreliable.clone());
+        Self {
+            world: world.clone(),
+            workers: vec![worker(&store, &ports, &unreliable)],
+            provider: Arc::new(Providers::new(store.clone(), ports.clone(), Arc::new(Vendor(world.clone())))),
+            store,
+            ports,
+            tools: unreliable,
+            is_one_process: false,
+            tasks: Vec::new(),
+            next_sweep: None,
+            sweep_is_owed: false,
+        }
+    }
+
+    pub fn runs(&self) -> Runs {
+        Runs::new(self.store.clone(), self.ports.clone())
+    }
+
+    pub fn spawn_person(&mut self, person: impl Future<Output = ()> + 'static) {
+        self.spawn(None, async {
+            person.await;
+            true
+        });
+    }
+
+    /// Runs `work` alone and without faults.
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        let spared = self.world.allow_faults(0);
+        let mut work = pin!(work);
+        loop {
+            if let Poll::Ready(result) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                self.world.allow_faults(spared);
+                return result;
+            }
+        }
+    }
+
+    /// Until no run is live, with nobody left to decide approvals.
+    pub fn run_to_rest(&mut self) {
+        for _ in 0..100 {
+            self.run_until_idle();
+            let live = self.block_on(self.store.live_runs(TEAM)).unwrap();
+            let Some(due) = live.iter().map(|live| live.due).min() else { return };
+            for live in live.iter().filter(|_| !self.sweep_is_owed) {
+                let status = self.block_on(self.runs().get(live.run)).unwrap().status;
+                assert_eq!(status, Status::Waiting, "{} was left to the sweep for no reason", live.run.id);
+            }
+            self.world.pass(due.since(self.world.now()).max(MINUTE));
+            self.sweep();
+        }
+        panic!("a run never ended");
+    }
+
+    /// Until no task or message is left.
+    pub fn run_until_idle(&mut self) {
+        let world = self.world.clone();
+        for _ in 0..MOST_TICKS {
+            let now = world.now();
+            let woken = Vec::from_iter(
+                (0..self.tasks.len()).filter(|i| self.tasks[*i].woken.0.load(Ordering::Relaxed)),
+            );
+            let visible =
+                Vec::from_iter(world.queued().iter().enumerate().filter(|(_, m)| m.0 <= now).map(|(i, _)| i));
+            match woken.len() + visible.len() {
+                0 => {
+                    let Some(due) = world.next_due() else {
+                        return assert!(self.tasks.is_empty(), "a task hangs");
+                    };
+                    world.pass(due.since(now));
+                    if self.next_sweep.is_some_and(|at| at <= due) {
+                        self.next_sweep = Some(due + MINUTE);
+                        self.sweep();
+                    }
+                }
+                choices => match world.roll(choices as u64) as usize {
+                    choice if choice < woken.len() => self.resume(woken[choice]),
+                    choice => {
+                        let (_, delivery) = world.queued().remove(visible[choice - woken.len()]);
+                        self.deliver(delivery);
+                    }
+                },
+            }
+        }
+        panic!("the runs never came to rest");
+    }
+
+    fn resume(&mut self, index: usize) {
+        let faults_before = self.world.log().faults.len();
+        let mut task = self.tasks.remove(index);
+        if self.world.fault("crash", 70) {
+            return self.crash(task);
+        }
+        task.woken.0.store(false, Ordering::Relaxed);
+        let polled = task.work.as_mut().poll(&mut Context::from_waker(&task.woken.clone().into()));
+        self.sweep_is_owed |= task.delivery.is_none() && self.world.log().faults.len() > faults_before;
+        match polled {
+            Poll::Pending => self.tasks.insert(index, task),
+            Poll::Ready(true) if !self.world.fault("acknowledgement lost", 40) => {}
+            Poll::Ready(_) => self.redeliver(task),
+        }
+    }
+
+    fn crash(&mut self, task: Task) {
+        let victim = self.world.roll(self.workers.len() as u64) as usize;
+        self.workers[victim] = worker(&self.store, &self.ports, &self.tools);
+        if !self.is_one_process {
+            self.sweep_is_owed |= task.delivery.is_none();
+            return self.redeliver(task);
+        }
+        self.tasks.clear();
+        self.world.queued().clear();
+        self.world.pass(Duration::from_secs(1));
+        self.block_on(self.runs().recover()).unwrap();
+    }
+
+    fn redeliver(&self, task: Task) {
+        if let Some(delivery) = task.delivery {
+            assert!(delivery.receive_count < 12, "a message fails every time");
+            self.world
+                .enqueue(Delivery { receive_count: delivery.receive_count + 1, ..delivery }, VISIBILITY);
+        }
+    }
+
+    fn deliver(&mut self, delivery: Delivery) {
+        let handler: Arc<dyn Handler> = match delivery.queue {
+            QueueName::Models => self.provider.clone(),
+            _ => self.world.pick::<Arc<Worker>>(&self.workers),
+        };
+        self.spawn(Some(delivery.clone()), async move { handler.handle(delivery).await.is_ok() });
+    }
+
+    fn sweep(&mut self) {
+        let runs = self.runs();
+        self.spawn(None, async move { runs.sweep().await.is_ok() });
+    }
+
+    fn spawn(&mut self, delivery: Option<Delivery>, work: impl Future<Output = bool> + 'static) {
+        self.tasks.push(Task { work: Box::pin(work), woken: Arc::new(Woken(true.into())), delivery });
+    }
+}
+
+fn worker(store: &Store, ports: &Ports, tools: &Arc<Unreliable>) -> Arc<Worker> {
+    Arc::new(Worker::new(store.clone(), ports.clone(), tools.clone(), oa_net::Client::new(Guard::new([]))))
+}

@@ -1,0 +1,133 @@
+//! A Chat Completions vendor that never gives the same reply twice, so a repeated call shows.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::StreamExt;
+use oa_domain::model::Failure;
+use oa_ports::{Clock, Ids};
+use oa_provider::{Body, Transport};
+use serde_json::{Value, json};
+
+use super::cast;
+use super::world::World;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Temper {
+    /// One call in each of so many turns, then an answer, all at once.
+    Steady { tool_turns: usize },
+    /// Anything that a model or its vendor has been known to do.
+    Wayward,
+}
+
+pub struct Vendor(pub Arc<World>);
+
+type Call = (String, Value);
+
+#[async_trait]
+impl Transport for Vendor {
+    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Body>, Failure> {
+        let (world, request): (_, Value) = (&self.0, serde_json::from_slice(request.body()).unwrap());
+        world.pause().await;
+        let (status, body) = match world.temper {
+            Temper::Steady { tool_turns } if turns(&request) < tool_turns => {
+                (200, reply("", &[("tools__act".into(), self.token("boss"))], "tool_calls"))
+            }
+            Temper::Steady { .. } => (200, reply("done", &[], "stop")),
+            Temper::Wayward => {
+                world.sleep(Duration::from_millis(world.pick(&[0, 100, 2_000]))).await;
+                self.wayward(&request)
+            }
+        };
+        let body = futures::stream::iter([Ok(body.to_string().into())]).boxed();
+        Ok(http::Response::builder()
+            .status(status)
+            .header("content-type", "application/json")
+            .body(body)
+            .unwrap())
+    }
+}
+
+impl Vendor {
+    fn wayward(&self, request: &Value) -> (u16, Value) {
+        let (world, messages) = (&self.0, request["messages"].as_array().unwrap());
+        let error = |status, code: &str| (status, json!({"error": {"code": code, "message": code}}));
+        let agent = if messages[0].to_string().contains("You are boss") { "boss" } else { "helper" };
+        let offers = |tool: &str| request["tools"].to_string().contains(&format!("\"name\":\"{tool}\""));
+        let calls = |calls: Vec<Call>| (200, reply("", &calls, "tool_calls"));
+        let some_calls = || (0..=world.roll(3)).map(|_| self.call(agent)).collect::<Vec<_>>();
+        match world.roll(40) {
+            0 => error(429, "rate_limit_exceeded"),
+            1 => error(503, "overloaded"),
+            2 if world.one_in(3) => error(401, "invalid_api_key"),
+            3 | 4 if messages.len() > 3 => error(400, "context_length_exceeded"),
+            5 => (200, reply("", &[], "stop")),
+            6 => (200, reply("cut", &some_calls(), "length")),
+            _ if request["tools"].is_null() => self.answer(),
+            10.. if messages.last().unwrap().to_string().contains("call submit_critique") => calls(vec![(
+                "submit_critique".into(),
+                json!({"approved": !world.one_in(3), "critique": "more"}),
+            )]),
+            roll if roll < 8 + 12 * turns(request) as u64 % 36 => self.answer(),
+            _ if offers("submit_plan") => calls(vec![("submit_plan".into(), self.plan(some_calls()))]),
+            _ if offers("run_code") => {
+                calls(vec![("run_code".into(), script(some_calls(), self.call(agent)))])
+            }
+            _ => calls(some_calls()),
+        }
+    }
+
+    fn answer(&self) -> (u16, Value) {
+        let text =
+            if self.0.one_in(3) { "prose".into() } else { json!({"answer": self.0.roll(1000)}).to_string() };
+        (200, reply(&text, &[], "stop"))
+    }
+
+    fn call(&self, agent: &str) -> Call {
+        let ([own, look, pay], other) =
+            (cast::granted(agent), if agent == "boss" { "helper" } else { "boss" });
+        if self.0.one_in(if agent == "boss" { 5 } else { 12 }) {
+            return ("delegate".into(), json!({"agent": other, "task": "help"}));
+        }
+        let tool = self.0.pick(&[own, own, own, own, look, look, pay, "secret", cast::granted(other)[0]]);
+        (format!("tools__{tool}"), self.token(agent))
+    }
+
+    fn token(&self, agent: &str) -> Value {
+        let token = (self.0.fresh() >> 16) as u64;
+        self.0.log().tokens.insert(token, agent.into());
+        json!({"token": token})
+    }
+
+    fn plan(&self, calls: Vec<Call>) -> Value {
+        let steps = calls.into_iter().enumerate().map(|(index, (tool, mut args))| {
+            if index > 0 && self.0.one_in(2) {
+                args["after"] = format!("#E{index}").into();
+            }
+            json!({"tool": tool, "args": args})
+        });
+        json!({"steps": steps.collect::<Value>()})
+    }
+}
+
+fn script(together: Vec<Call>, last: Call) -> Value {
+    let call = |(tool, arguments): &Call| format!("tools.{tool}({arguments})");
+    let together = together.iter().map(|each| format!("(async () => {})()", call(each))).collect::<Vec<_>>();
+    json!({"code": format!("await Promise.allSettled([{}]); return await {};", together.join(", "), call(&last))})
+}
+
+fn turns(request: &Value) -> usize {
+    request["messages"].as_array().unwrap().iter().filter(|message| message["role"] == "assistant").count()
+}
+
+/// Every call has the same id, as some vendors' do.
+fn reply(text: &str, calls: &[Call], finish: &str) -> Value {
+    let calls = calls.iter().map(|(name, arguments)| {
+        json!({"id": "call", "type": "function", "function": {"name": name, "arguments": arguments.to_string()}})
+    });
+    let message = json!({"role": "assistant", "content": text, "tool_calls": calls.collect::<Value>()});
+    let choice = json!({"index": 0, "message": message, "finish_reason": finish});
+    json!({"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 5}})
+}

@@ -1,0 +1,152 @@
+//! A store, a queue, blobs and a tool server that fail in the ways that real ones do.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use oa_domain::tool::ToolOutput;
+use oa_embedded::MemoryBlobs;
+use oa_embedded::dynamo::{Database, Request, Response, Transport};
+use oa_mcp::{Discovery, McpError, Server, ToolCaller};
+use oa_ports::message::{self, ModelCall, Notice};
+use oa_ports::sandbox::SandboxCall;
+use oa_ports::{BlobKey, Blobs, Clock, Delivery, Envelope, Function, Invoker, PortError, Queue, QueueName};
+use serde_json::Value;
+
+use super::model::Temper;
+use super::world::World;
+
+pub struct Unreliable {
+    pub world: Arc<World>,
+    pub database: Database,
+    pub blobs: MemoryBlobs,
+}
+
+impl Unreliable {
+    /// The effect may fail before it happens, or happen and then be reported as failed.
+    async fn risk<T>(&self, effect: impl Future<Output = Result<T, PortError>>) -> Result<T, PortError> {
+        let failure = PortError { operation: "a simulated request", cause: "a fault".into() };
+        self.world.pause().await;
+        if self.world.fault("request failed", 120) {
+            return Err(failure);
+        }
+        let result = effect.await;
+        self.world.pause().await;
+        if self.world.fault("reply lost", 80) { Err(failure) } else { result }
+    }
+}
+
+#[async_trait]
+impl Transport for Unreliable {
+    async fn send(&self, mut request: Request) -> Option<Response> {
+        let world = &self.world;
+        match request.operation.as_str() {
+            _ if !request.is_write() => world.log().requests.reads += 1,
+            "TransactWriteItems" => world.log().requests.transactions += 1,
+            _ => world.log().requests.writes += 1,
+        }
+        if world.fault("throttled", 200) {
+            return Some(Response::error(400, "ThrottlingException"));
+        }
+        if request.is_write() && world.fault("transaction conflict", 100) {
+            return Some(Response::error(400, "TransactionConflictException"));
+        }
+        if request.operation == "Query" && world.fault("short page", 60) {
+            let mut query: Value = serde_json::from_slice(&request.body).unwrap();
+            query["Limit"] = 1.into();
+            request.body = query.to_string().into();
+        }
+        let is_write = request.is_write();
+        let response = self.risk(async { Ok(self.database.send(request).await) }).await.ok().flatten();
+        // The store retries a lost reply itself. This is the failure that it gives up on.
+        if is_write && world.fault("write happened and failed", 100) {
+            return Some(Response::error(400, "AccessDeniedException"));
+        }
+        response
+    }
+}
+
+#[async_trait]
+impl Queue for Unreliable {
+    async fn send(&self, Envelope { queue, body, delay, .. }: Envelope) -> Result<(), PortError> {
+        let world = &self.world;
+        let send = async {
+            world.log().requests.sends += 1;
+            if queue == QueueName::Notices {
+                world.log().notices.insert(message::decode::<Notice>(&body).unwrap().id);
+                return Ok(());
+            }
+            if queue == QueueName::Models {
+                let ModelCall { run, request, body, .. } = message::decode(&body).unwrap();
+                let earlier =
+                    world.log().model_requests.entry(run.id).or_default().insert(request, body.clone());
+                assert!(
+                    earlier.is_none_or(|earlier| earlier == body),
+                    "request {request} changed when resent"
+                );
+            }
+            let delivery = Delivery { queue, body, receive_count: 1 };
+            if world.fault("message repeated", 30) {
+                let again = Delivery { receive_count: 1 + world.roll(2) as u32, ..delivery.clone() };
+                world.enqueue(again, delay + Duration::from_secs(world.pick(&[0, 1, 40])));
+            }
+            let lateness = if world.fault("message delayed", 60) { world.roll(90) } else { 0 };
+            world.enqueue(delivery, delay + Duration::from_secs(lateness));
+            Ok(())
+        };
+        self.risk(send).await
+    }
+}
+
+#[async_trait]
+impl Blobs for Unreliable {
+    async fn put(&self, key: &BlobKey, value: Bytes) -> Result<(), PortError> {
+        self.risk(self.blobs.put(key, value)).await
+    }
+
+    async fn get(&self, key: &BlobKey) -> Result<Option<Bytes>, PortError> {
+        self.risk(self.blobs.get(key)).await
+    }
+
+    async fn copy(&self, from: &BlobKey, to: &BlobKey) -> Result<bool, PortError> {
+        self.risk(self.blobs.copy(from, to)).await
+    }
+
+    async fn delete(&self, key: &BlobKey) -> Result<(), PortError> {
+        self.risk(self.blobs.delete(key)).await
+    }
+
+    async fn delete_under(&self, folder: &BlobKey) -> Result<(), PortError> {
+        self.risk(self.blobs.delete_under(folder)).await
+    }
+}
+
+#[async_trait]
+impl Invoker for Unreliable {
+    async fn invoke(&self, _: Function, payload: Bytes) -> Result<Bytes, PortError> {
+        let Ok(SandboxCall::RunScript(script)) = message::decode(&payload) else {
+            panic!("only scripts are run")
+        };
+        self.risk(async { message::encode(&oa_sandbox::run_script(&script)) }).await
+    }
+}
+
+#[async_trait]
+impl ToolCaller for Unreliable {
+    async fn discover(&self, _: &Server) -> Result<Discovery, McpError> {
+        panic!("a run never discovers");
+    }
+
+    async fn call(&self, _: &Server, tool: &str, arguments: Value) -> Result<ToolOutput, McpError> {
+        let (world, token) = (&self.world, arguments["token"].as_u64().unwrap());
+        world.pause().await;
+        world.log().calls.push((tool.into(), token));
+        world.pause().await;
+        if world.temper != Temper::Wayward {
+            return Ok(ToolOutput::text(format!("did {token}")));
+        }
+        world.sleep(Duration::from_millis(world.pick(&[0, 0, 50, 3_000, 70_000]))).await;
+        Ok(ToolOutput::text(format!("did {token} {}", "x".repeat(world.pick(&[0, 0, 0, 600, 600, 40_000])))))
+    }
+}

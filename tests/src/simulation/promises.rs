@@ -1,0 +1,164 @@
+//! What must be true once everything has come to rest.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use oa_domain::RunRef;
+use oa_domain::event::{Event, EventKind};
+use oa_domain::model::{Message, Request};
+use oa_domain::run::{ApprovalStatus, Run, Status};
+use oa_journal::State;
+use oa_runs::Filter;
+
+use super::cast::{self, TEAM};
+use super::host::Host;
+use super::world::Log;
+
+pub struct Ended {
+    pub run: Run,
+    pub state: Arc<State>,
+    pub events: Vec<Event>,
+}
+
+pub fn check(host: &Host) -> Vec<Ended> {
+    let runs = host.runs();
+    let (all, charged) = host.block_on(async {
+        let mut all = Vec::new();
+        for listed in runs.list(TEAM, &Filter::default(), None, 1_000).await.unwrap().items {
+            let run = RunRef { team: TEAM, id: listed.id };
+            let state = runs.load(run).await.unwrap().unwrap();
+            let events = runs.events(run, 0, None, Duration::ZERO).await.unwrap().events;
+            assert_eq!(listed.status, state.status());
+            all.push(Ended { run: state.view(), state, events });
+        }
+        assert_eq!(runs.approvals(TEAM, None, 10).await.unwrap().items, []);
+        (all, host.store.spend_since(TEAM, "").await.unwrap())
+    });
+    let log = host.world.log();
+    every_run_ends_once(&log, &all);
+    no_call_is_made_twice(&log, &all);
+    one_reply_is_used(&log, &all, charged.iter().map(|spend| spend.usage.tokens()).sum());
+    nothing_acknowledged_is_lost(&log, &all);
+    no_call_leaves_its_grants(&log, &all);
+    for ended in &all {
+        each_request_extends_the_last(&log, ended);
+        if ended.run.status == Status::Succeeded && ended.state.origin.definition.output_schema.is_some() {
+            assert!(ended.run.output_json.as_ref().is_some_and(|json| json.get("answer").is_some()));
+        }
+    }
+    all
+}
+
+fn every_run_ends_once(log: &Log, all: &[Ended]) {
+    for started in &log.started {
+        assert!(
+            all.iter().any(|ended| ended.run.id == started.id),
+            "{} was accepted and is gone",
+            started.id
+        );
+    }
+    let mut keys = BTreeSet::new();
+    for Ended { run, state, events } in all {
+        assert!(run.status.is_finished(), "{} is still {}", run.id, run.status);
+        let last = events.iter().position(|event| matches!(event.kind, EventKind::Finished { .. }));
+        assert_eq!(last, Some(events.len() - 1));
+        assert!(events.iter().map(|event| event.seq).eq(1..=events.len() as u64));
+        assert_eq!(log.notices.contains(&format!("{}_finished", run.id)), run.parent.is_none());
+        assert!(state.origin.idempotency_key.iter().all(|key| keys.insert(key)), "one key started two runs");
+        let children = all.iter().filter(|other| other.run.parent == Some(run.id)).map(|other| other.run.id);
+        assert_eq!(BTreeSet::from_iter(children), BTreeSet::from_iter(state.children.iter().copied()));
+    }
+}
+
+fn no_call_is_made_twice(log: &Log, all: &[Ended]) {
+    let mut made = BTreeSet::new();
+    for (tool, token) in &log.calls {
+        let may_repeat = tool == "look" && !log.faults.is_empty();
+        assert!(made.insert(token) || may_repeat, "call {token} of {tool} was made twice");
+    }
+    for event in all.iter().flat_map(|ended| &ended.events) {
+        let EventKind::ToolResult { output, .. } = &event.kind else { continue };
+        assert!(!output.starts_with("The outcome of this call is unknown") || !log.faults.is_empty());
+        if let Some(done) = output.strip_prefix("did ") {
+            assert!(made.contains(&done.split(' ').next().unwrap().parse::<u64>().unwrap()));
+        }
+    }
+}
+
+fn one_reply_is_used(log: &Log, all: &[Ended], charged: u64) {
+    let mut journalled = BTreeMap::<_, u32>::new();
+    for event in all.iter().flat_map(|ended| &ended.events) {
+        if let EventKind::ToolCall { arguments, .. } = &event.kind {
+            *journalled.entry(arguments["token"].as_u64()).or_default() += 1;
+        }
+    }
+    for (_, token) in &log.calls {
+        assert_eq!(
+            journalled.get(&Some(*token)),
+            Some(&1),
+            "call {token} came from a reply that was not used"
+        );
+    }
+    assert_eq!(charged, all.iter().map(|ended| ended.run.usage.tokens()).sum::<u64>());
+}
+
+fn nothing_acknowledged_is_lost(log: &Log, all: &[Ended]) {
+    let find = |id| all.iter().find(|ended| ended.run.id == id).unwrap();
+    for (id, text) in &log.messages {
+        let Ended { run, state, .. } = find(*id);
+        let times_in =
+            |messages: &[Arc<Message>]| messages.iter().filter(|m| ***m == Message::user(text)).count();
+        let requests = log.model_requests.get(id).into_iter().flat_map(BTreeMap::values);
+        let sent = requests.map(|request| times_in(&request.messages)).max().unwrap_or(0);
+        // A run that is stopped between writing a request and sending it leaves the message to its thread.
+        let read = if run.status == Status::Succeeded { sent } else { sent.max(times_in(&state.messages)) };
+        let unread = run.unread_messages.iter().filter(|unread| *unread == text).count();
+        assert_eq!(read + unread, 1, "{text} was read {read} times and is unread {unread} times");
+    }
+    for (id, status) in &log.decisions {
+        assert_eq!(find(id.run).state.approvals[id].status, *status);
+    }
+    for id in &log.cancelled {
+        assert_eq!(find(*id).run.status, Status::Cancelled);
+    }
+}
+
+fn no_call_leaves_its_grants(log: &Log, all: &[Ended]) {
+    let approvals = Vec::from_iter(all.iter().flat_map(|ended| ended.state.approvals.values()));
+    for (tool, token) in &log.calls {
+        assert!(cast::granted(&log.tokens[token]).contains(&tool.as_str()), "{tool} was not granted");
+        let approved =
+            approvals.iter().any(|a| a.status == ApprovalStatus::Approved && a.arguments["token"] == *token);
+        assert!(tool != "pay" || approved, "call {token} was not approved");
+    }
+}
+
+fn each_request_extends_the_last(log: &Log, Ended { run, state, events }: &Ended) {
+    let requests = log.model_requests.get(&run.id).into_iter().flat_map(BTreeMap::values);
+    let steps: Vec<_> =
+        requests.inspect(|r| calls_have_results(r)).filter(|r| r.system == state.prefix.system).collect();
+    assert!(steps.iter().all(|request| request.tools == state.prefix.tools));
+    let breaks = steps.windows(2).filter(|pair| !pair[1].messages.starts_with(&pair[0].messages)).count();
+    let summaries = events.iter().filter(|event| matches!(event.kind, EventKind::Compacted { .. })).count();
+    assert!(breaks <= summaries, "{} changed what it had sent", run.id);
+}
+
+fn calls_have_results(request: &Request) {
+    let (mut awaited, mut ids) = (Vec::new(), BTreeSet::new());
+    for message in &request.messages {
+        match &**message {
+            Message::Tool { call_id, .. } => assert_eq!(awaited.pop(), Some(call_id)),
+            _ if !awaited.is_empty() => panic!("a call has no result"),
+            Message::Assistant(turn) => awaited.extend(turn.tool_calls.iter().rev().map(|call| &call.id)),
+            Message::User { .. } => {}
+        }
+        assert!(
+            !matches!(&**message, Message::Tool { call_id, .. } if !ids.insert(call_id)),
+            "an id is reused"
+        );
+    }
+    assert!(
+        awaited.is_empty() && !matches!(*request.messages[request.messages.len() - 1], Message::Assistant(_))
+    );
+}
