@@ -39,7 +39,8 @@ async fn every_route_refuses_no_token_another_teams_token_and_too_small_a_role()
                 public.push(template.as_str());
                 continue;
             }
-            let (method, path) = (method.to_uppercase(), template.replace("{team}", &team.name).replace(['{', '}'], ""));
+            let (method, path) =
+                (method.to_uppercase(), template.replace("{team}", &team.name).replace(['{', '}'], ""));
             let call = async |api: &Api| Answer::of(api.request(&method, &path)).await;
             assert_eq!(call(&oa.with_token("")).await.expect(401)["code"], "unauthenticated");
             call(&oa.with_token("oa_unknown")).await.refused(401, "not known");
@@ -57,7 +58,10 @@ async fn every_route_refuses_no_token_another_teams_token_and_too_small_a_role()
             walked += 1;
         }
     }
-    assert_eq!(public, ["/healthz", "/openapi.json", "/agent.schema.json", "/teams/{team}/triggers/{name}/webhook"]);
+    assert_eq!(
+        public,
+        ["/healthz", "/openapi.json", "/agent.schema.json", "/teams/{team}/triggers/{name}/webhook"]
+    );
     assert!(walked > 70, "{walked}");
 }
 
@@ -131,13 +135,20 @@ async fn no_token_or_secret_is_on_disk_or_in_the_log() {
     let (oa, mcp) = (Oa::dev().await, Mcp::builder().echo().start().await);
     let team = oa.team().await;
     let member = team.member("ci", "admin").await;
-    let server = json!({"name": "findable", "url": mcp.url, "token": "hush-1", "headers": {"X-Key": "hush-2"}});
+    let server =
+        json!({"name": "findable", "url": mcp.url, "token": "hush-1", "headers": {"X-Key": "hush-2"}});
     member.post("mcp-servers", server).await.expect(201);
-    member.post("providers", json!({"name": "p", "kind": "gemini", "settings": {"apiKey": "hush-3"}})).await.expect(201);
+    member
+        .post("providers", json!({"name": "p", "kind": "gemini", "settings": {"apiKey": "hush-3"}}))
+        .await
+        .expect(201);
     member.patch("settings", json!({"search": {"kind": "brave", "api_key": "hush-4"}})).await.expect(200);
 
-    let files = walkdir::WalkDir::new(oa.data()).into_iter().filter_map(|entry| std::fs::read(entry.ok()?.path()).ok());
-    let mut everything = files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect::<String>() + &oa.log();
+    let files = walkdir::WalkDir::new(oa.data())
+        .into_iter()
+        .filter_map(|entry| std::fs::read(entry.ok()?.path()).ok());
+    let mut everything =
+        files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect::<String>() + &oa.log();
     assert_contains(&everything, "findable");
     for path in ["mcp-servers", "providers", "settings"] {
         everything += &team.get(path).await.expect(200).to_string();

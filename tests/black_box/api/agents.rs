@@ -25,7 +25,10 @@ async fn a_replace_resets_what_it_omits_and_only_a_real_change_makes_a_version()
     assert_eq!(team.get("agents/a").await.expect(200), read);
 
     let bare = team.put("agents/a", agent("a", json!({}))).await.expect(200);
-    assert_eq!(json!([bare["version"], bare["web"], bare["max_steps"], bare["skills"]]), json!([2, false, 25, []]));
+    assert_eq!(
+        json!([bare["version"], bare["web"], bare["max_steps"], bare["skills"]]),
+        json!([2, false, 25, []])
+    );
     assert_eq!(team.get("agents/a/versions/1").await.expect(200), read);
     team.delete("skills/pdf").await.expect(204);
     team.put("agents/a", agent("b", json!({}))).await.refused(422, "rename");
@@ -62,7 +65,8 @@ async fn of_replaces_based_on_one_version_exactly_one_wins() {
         let changed = agent("a", json!({"instructions": format!("{n}")}));
         Answer::of(team.request("PUT", "agents/a").header("if-match", &tag).json(&changed))
     };
-    let mut statuses: Vec<_> = join_all((0..6).map(replace)).await.iter().map(|answer| answer.status).collect();
+    let mut statuses: Vec<_> =
+        join_all((0..6).map(replace)).await.iter().map(|answer| answer.status).collect();
     statuses.sort_unstable();
     assert_eq!(statuses, [200, 412, 412, 412, 412, 412]);
     assert_eq!(team.list("agents/a/versions").await.len(), 2);
@@ -120,7 +124,10 @@ async fn the_published_schema_is_the_served_one_and_takes_what_get_gives() {
     let oa = Oa::start().await;
     let served = oa.with_token("").get("/agent.schema.json").await.expect(200);
     let published: Value = serde_json::from_str(include_str!("../../../docs/agent.schema.json")).unwrap();
-    assert!(published == served, "run: curl $OA_SERVER/agent.schema.json | python3 -m json.tool >docs/agent.schema.json");
+    assert!(
+        published == served,
+        "run: curl $OA_SERVER/agent.schema.json | python3 -m json.tool >docs/agent.schema.json"
+    );
 
     let (team, schema) = (oa.team().await, oa_domain::schema::Schema::compile(&served).unwrap());
     let saved = team.add_agent(json!({"name": "a", "model": {"name": MODEL, "thinking": "off"}})).await;

@@ -10,7 +10,10 @@ async fn a_grant_of_what_the_team_lacks_is_refused_by_name_and_changes_nothing()
     team.add_agent(json!({"name": "old"})).await;
     for (grants, words) in [
         (json!({"mcp_servers": [{"name": "tools"}, {"name": "github"}]}), "no MCP server `github`"),
-        (json!({"mcp_servers": [{"name": "tools", "allow": ["ecko"]}]}), "no tool `ecko`; did you mean `echo`?"),
+        (
+            json!({"mcp_servers": [{"name": "tools", "allow": ["ecko"]}]}),
+            "no tool `ecko`; did you mean `echo`?",
+        ),
         (json!({"mcp_servers": [{"name": "tools", "ask": ["ecko"]}]}), "no tool `ecko`"),
         (json!({"mcp_servers": [{"name": "tools"}], "skills": ["pdf"]}), "no skill `pdf`"),
         (json!({"delegation": "listed", "delegates": ["billing"]}), "no agent `billing`"),
@@ -50,7 +53,10 @@ async fn a_deleted_agent_leaves_every_list_of_delegates_and_its_heir_joins_none(
     team.add_agent(json!({"name": "goes", "delegation": "listed", "delegates": ["goes"]})).await;
     // More than one transaction takes.
     for n in 0..14 {
-        team.add_agent(json!({"name": format!("a{n}"), "delegation": "listed", "delegates": ["GOES", "stays"]})).await;
+        team.add_agent(
+            json!({"name": format!("a{n}"), "delegation": "listed", "delegates": ["GOES", "stays"]}),
+        )
+        .await;
     }
     team.delete("agents/goes").await.expect(204);
     team.add_agent(json!({"name": "goes"})).await;

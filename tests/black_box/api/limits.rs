@@ -23,7 +23,8 @@ async fn a_definition_is_limited_in_size_nesting_steps_and_grants() {
     ] {
         team.post("agents", agent("a", fields)).await.refused(status, words);
     }
-    let largest = json!({"instructions": "x".repeat(254 * KIB), "output_schema": nested(63), "max_steps": 1000});
+    let largest =
+        json!({"instructions": "x".repeat(254 * KIB), "output_schema": nested(63), "max_steps": 1000});
     team.add_agent(agent("a", largest)).await;
     assert_eq!(team.list("agents").await[0]["output_schema"], nested(63));
 }
@@ -50,7 +51,9 @@ async fn a_file_and_a_skill_are_limited() {
     let oa = Oa::start().await;
     let team = oa.team().await;
     let over = vec![b'x'; 4 * MIB + 1];
-    Answer::of(team.request("PUT", &format!("files/{}", sha256_hex(&over))).body(over)).await.refused(413, "4 MiB");
+    Answer::of(team.request("PUT", &format!("files/{}", sha256_hex(&over))).body(over))
+        .await
+        .refused(413, "4 MiB");
 
     let (entry, largest) = (team.upload(&skill_file("s")[0].1).await, team.upload(vec![b'x'; 4 * MIB]).await);
     let skill = |others: usize, sha256: &str| {

@@ -13,12 +13,18 @@ async fn call(team: &Team, name: &str, arguments: Value) -> Value {
 #[tokio::test]
 async fn one_teams_agent_can_be_another_teams_tool() {
     let inner = Model::scripted(|turn| Reply::text(format!("label for {}", turn.input()))).await;
-    let outer = Model::replying([Reply::call("them__triage", json!({"input": "issue 1"})), Reply::text("done")]).await;
+    let outer =
+        Model::replying([Reply::call("them__triage", json!({"input": "issue 1"})), Reply::text("done")])
+            .await;
     let oa = Oa::dev().await;
     let (serving, calling) = (oa.team_with(&inner).await, oa.team_with(&outer).await);
     serving.add_agent(json!({"name": "triage", "description": "Labels issues"})).await;
-    let (url, token) = (format!("{}/teams/{}/mcp", oa.server(), serving.name), serving.member("guest", "runner").await.token.clone());
-    let server = calling.post("mcp-servers", json!({"name": "them", "url": url, "token": token})).await.expect(201);
+    let (url, token) = (
+        format!("{}/teams/{}/mcp", oa.server(), serving.name),
+        serving.member("guest", "runner").await.token.clone(),
+    );
+    let server =
+        calling.post("mcp-servers", json!({"name": "them", "url": url, "token": token})).await.expect(201);
     assert_eq!(server["protocol"], "2026-07-28");
     assert_eq!(each(&calling.list("mcp-servers/them/tools").await, "name"), ["oa__wait", "triage"]);
 
@@ -47,10 +53,12 @@ async fn a_run_that_outlasts_its_call_is_picked_up_by_the_next() {
 
 #[tokio::test]
 async fn a_failed_run_or_a_bad_argument_is_a_result_and_an_unknown_tool_an_error() {
-    let (oa, model) = (Oa::start().await, Model::replying([Reply::error(401, "invalid_api_key", "no")]).await);
+    let (oa, model) =
+        (Oa::start().await, Model::replying([Reply::error(401, "invalid_api_key", "no")]).await);
     let team = oa.team_with(&model).await;
     team.add_agent(json!({"name": "a"})).await;
-    for (arguments, words) in [(json!({"input": "go"}), "key_rejected"), (json!({"inptu": "go"}), "`input`")] {
+    for (arguments, words) in [(json!({"input": "go"}), "key_rejected"), (json!({"inptu": "go"}), "`input`")]
+    {
         let result = call(&team, "a", arguments).await;
         assert_eq!(result["isError"], true);
         assert_contains(text(&result["content"][0]["text"]), words);
@@ -64,7 +72,10 @@ async fn a_handshake_agrees_on_a_revision_and_an_unknown_one_is_told_those_serve
     let oa = Oa::start().await;
     let team = oa.team().await;
     for (asked, agreed) in [("2025-06-18", "2025-06-18"), ("1999-01-01", "2025-11-25")] {
-        assert_eq!(rpc(&team, "initialize", json!({"protocolVersion": asked})).await["result"]["protocolVersion"], agreed);
+        assert_eq!(
+            rpc(&team, "initialize", json!({"protocolVersion": asked})).await["result"]["protocolVersion"],
+            agreed
+        );
     }
     team.post("mcp", json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await.expect(202);
     let list = team.request("POST", "mcp").json(&json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}));

@@ -4,13 +4,17 @@ use super::*;
 
 #[tokio::test]
 async fn a_replace_keeps_the_key_and_the_models_unless_the_address_changes() {
-    let (oa, model, elsewhere) = (Oa::start().await, Model::replying([Reply::text("ok")]).await, Model::replying([]).await);
+    let (oa, model, elsewhere) =
+        (Oa::start().await, Model::replying([Reply::text("ok")]).await, Model::replying([]).await);
     let team = oa.team_with(&model).await;
     team.post("providers/test/models", json!({"id": "m"})).await.expect(201);
     let at = |url: &str| json!({"name": "test", "kind": "openai-compatible", "settings": {"baseUrl": url}});
     team.put("providers/test", at(&elsewhere.url)).await.refused(422, "`apiKey`");
     let kept = team.put("providers/test", at(&model.url)).await.expect(200);
-    assert_eq!((&kept["secrets_set"], &kept["settings"]), (&json!(["apiKey"]), &json!({"baseUrl": model.url})));
+    assert_eq!(
+        (&kept["secrets_set"], &kept["settings"]),
+        (&json!(["apiKey"]), &json!({"baseUrl": model.url}))
+    );
     assert_eq!(team.post("providers/test/test", json!({})).await.expect(200)["ok"], true);
     assert_eq!(model.last().hit.header("authorization"), "Bearer scripted-key");
 }
@@ -46,7 +50,10 @@ async fn a_failed_test_raises_an_alert_and_a_good_one_clears_it_and_is_charged()
     assert_eq!(team.post("providers/test/test", json!({"model": "m"})).await.expect(200)["ok"], true);
     assert!(team.list("alerts").await.is_empty());
     let usage = team.get("usage").await.expect(200);
-    assert_eq!(json!([usage["items"][0]["model"], usage["total"]["cost_usd"], usage["month_cost_usd"]]), json!(["test/m", 2.0, 2.0]));
+    assert_eq!(
+        json!([usage["items"][0]["model"], usage["total"]["cost_usd"], usage["month_cost_usd"]]),
+        json!(["test/m", 2.0, 2.0])
+    );
     assert!(team.list("usage?since=2999-01-01").await.is_empty());
 }
 

@@ -12,12 +12,16 @@ use super::*;
 async fn an_omitted_secret_is_kept_and_null_clears_it() {
     let (oa, mcp) = (Oa::start().await, Mcp::builder().echo().start().await);
     let team = oa.team().await;
-    let sent = || ["authorization", "x-a", "x-b"].map(|name| mcp.hits().last().unwrap().header(name).to_owned());
-    let secrets = json!({"name": "s", "url": mcp.url, "token": "t1\r\n", "headers": {"X-A": "a1", "X-B": "b1"}});
+    let sent =
+        || ["authorization", "x-a", "x-b"].map(|name| mcp.hits().last().unwrap().header(name).to_owned());
+    let secrets =
+        json!({"name": "s", "url": mcp.url, "token": "t1\r\n", "headers": {"X-A": "a1", "X-B": "b1"}});
     let created = team.post("mcp-servers", secrets).await.expect(201);
     assert_eq!(created["secrets_set"], json!(["token", "headers.X-A", "headers.X-B"]));
 
-    team.put("mcp-servers/s", json!({"name": "s", "url": mcp.url, "headers": {"x-a": "a2"}})).await.expect(200);
+    team.put("mcp-servers/s", json!({"name": "s", "url": mcp.url, "headers": {"x-a": "a2"}}))
+        .await
+        .expect(200);
     assert_eq!(sent(), ["Bearer t1", "a2", "b1"]);
     let cleared = json!({"name": "s", "url": mcp.url, "token": null, "headers": {"X-B": null}});
     assert_eq!(team.put("mcp-servers/s", cleared).await.expect(200)["secrets_set"], json!(["headers.x-a"]));
@@ -28,9 +32,13 @@ async fn an_omitted_secret_is_kept_and_null_clears_it() {
 async fn a_secret_does_not_follow_its_server_to_a_new_url() {
     let (oa, old, new) = (Oa::start().await, Mcp::builder().start().await, Mcp::builder().start().await);
     let team = oa.team().await;
-    team.post("mcp-servers", json!({"name": "s", "url": old.url, "token": "t", "headers": {"X-A": "a"}})).await.expect(201);
+    team.post("mcp-servers", json!({"name": "s", "url": old.url, "token": "t", "headers": {"X-A": "a"}}))
+        .await
+        .expect(201);
     team.put("mcp-servers/s", json!({"name": "s", "url": new.url})).await.refused(422, "token: this secret");
-    team.put("mcp-servers/s", json!({"name": "s", "url": new.url, "token": "u"})).await.refused(422, "headers.X-A");
+    team.put("mcp-servers/s", json!({"name": "s", "url": new.url, "token": "u"}))
+        .await
+        .refused(422, "headers.X-A");
     assert!(new.hits().is_empty());
     let moved = json!({"name": "s", "url": new.url, "token": "u", "headers": null});
     assert_eq!(team.put("mcp-servers/s", moved).await.expect(200)["secrets_set"], json!(["token"]));
@@ -41,7 +49,8 @@ async fn tools_change_only_when_the_server_is_discovered_again() {
     let count = Arc::new(AtomicUsize::new(1));
     let listed = count.clone();
     let tool = |n| json!({"name": format!("t{n}"), "inputSchema": {"type": "object"}});
-    let mcp = Mcp::builder().pages(move |_| json!({"tools": Vec::from_iter((0..listed.load(Ordering::SeqCst)).map(tool))}));
+    let mcp = Mcp::builder()
+        .pages(move |_| json!({"tools": Vec::from_iter((0..listed.load(Ordering::SeqCst)).map(tool))}));
     let (oa, mcp) = (Oa::start().await, mcp.start().await);
     let team = oa.team().await;
     team.add_server("s", &mcp).await;
@@ -53,12 +62,15 @@ async fn tools_change_only_when_the_server_is_discovered_again() {
 
 #[tokio::test]
 async fn a_server_that_fails_is_not_registered_but_its_secret_can_still_be_cleared() {
-    let refusal = |hit: &Hit| hit.header("authorization").is_empty().then(|| StatusCode::SERVICE_UNAVAILABLE.into_response());
+    let refusal = |hit: &Hit| {
+        hit.header("authorization").is_empty().then(|| StatusCode::SERVICE_UNAVAILABLE.into_response())
+    };
     let (oa, mcp) = (Oa::start().await, Mcp::builder().echo().intercept(refusal).start().await);
     let team = oa.team().await;
     team.post("mcp-servers", json!({"name": "s", "url": mcp.url})).await.refused(502, "could not be listed");
     team.post("mcp-servers", json!({"name": "s", "url": mcp.url, "token": "t"})).await.expect(201);
-    let cleared = team.put("mcp-servers/s", json!({"name": "s", "url": mcp.url, "token": null})).await.expect(200);
+    let cleared =
+        team.put("mcp-servers/s", json!({"name": "s", "url": mcp.url, "token": null})).await.expect(200);
     assert_eq!((&cleared["secrets_set"], &cleared["tool_count"]), (&json!([]), &json!(1)));
     assert_contains(text(&cleared["warnings"][0]), "could not be listed");
 }

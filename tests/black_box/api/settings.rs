@@ -28,7 +28,9 @@ async fn an_admin_may_only_lower_the_operators_limits() {
     let team = oa.team().await;
     let admin = team.member("admin", "admin").await;
     for field in ["max_live_runs", "monthly_budget_usd"] {
-        let set = async |who: &Team, value: Value| who.patch("settings", json!({field: value})).await.expect(200)[field].as_f64();
+        let set = async |who: &Team, value: Value| {
+            who.patch("settings", json!({field: value})).await.expect(200)[field].as_f64()
+        };
         assert_eq!(set(&team, json!(10)).await, Some(10.0));
         admin.patch("settings", json!({field: 11})).await.refused(403, "the operator's limit is 10");
         assert_eq!(set(&admin, json!(3)).await, Some(3.0));

@@ -20,10 +20,16 @@ async fn a_waiting_run_survives_a_restart_and_then_makes_exactly_the_approved_ca
     oa.restart().await;
 
     let approval = team.list("approvals").await.remove(0);
-    assert_eq!((&approval["tool"], &approval["arguments"]), (&json!("tools__echo"), &json!({"text": "pay 5"})));
+    assert_eq!(
+        (&approval["tool"], &approval["arguments"]),
+        (&json!("tools__echo"), &json!({"text": "pay 5"}))
+    );
     assert_eq!(mcp.calls(), []);
     let approver = team.member("reviewer", "approver").await;
-    assert_eq!(decide(&approver, &approval, json!({"approve": true})).await.expect(200)["decided_by"], "reviewer");
+    assert_eq!(
+        decide(&approver, &approval, json!({"approve": true})).await.expect(200)["decided_by"],
+        "reviewer"
+    );
     assert_eq!(team.finished(&run).await["output"], "paid");
     assert_eq!((mcp.calls(), model.requests().len()), (vec![("echo".into(), json!({"text": "pay 5"}))], 2));
     decide(&team, &approval, json!({"approve": false})).await.refused(409, "already approved");
@@ -36,7 +42,9 @@ async fn only_the_listed_arguments_ask_and_a_denial_gives_the_model_its_reason()
     let model = Model::replying([calls, Reply::text("done")]).await;
     let team = team_of(&oa, &model, &mcp, asking(json!({"tool": "echo", "when": {"text": ["prod"]}}))).await;
     let run = team.run("a", "go").await;
-    decide(&team, &run["pending_approvals"][0], json!({"approve": false, "reason": "Not on Fridays"})).await.expect(200);
+    decide(&team, &run["pending_approvals"][0], json!({"approve": false, "reason": "Not on Fridays"}))
+        .await
+        .expect(200);
     team.finished(&run).await;
     assert_eq!(mcp.calls(), [("echo".into(), json!({"text": "test"}))]);
     assert_contains(&model.last().results()[1], "Not on Fridays");
@@ -66,14 +74,15 @@ async fn a_grandchilds_request_shows_on_the_root_until_it_is_decided() {
 #[tokio::test]
 async fn pending_approvals_are_paged_and_leave_with_a_cancelled_run() {
     let (oa, mcp) = (Oa::start().await, echo_server().await);
-    let three = echo("1").and_call("tools__echo", json!({"text": "2"})).and_call("tools__echo", json!({"text": "3"}));
+    let three =
+        echo("1").and_call("tools__echo", json!({"text": "2"})).and_call("tools__echo", json!({"text": "3"}));
     let model = Model::replying([three]).await;
     let team = team_of(&oa, &model, &mcp, asking("*".into())).await;
     let (first, second) = (team.run("a", "go").await, team.run("a", "go").await);
     let pending = |run: &Value| run["pending_approvals"].as_array().unwrap().clone();
     assert_eq!(team.list("approvals?limit=2").await, [pending(&first), pending(&second)].concat());
 
-    team.post(&path(&first, "/cancel"), json!({})).await;
+    team.post(&path(&first, "/cancel"), json!({})).await.expect(200);
     assert_eq!(team.list("approvals").await, pending(&second));
     decide(&team, &pending(&first)[0], json!({"approve": true})).await.refused(409, "cancelled");
 }

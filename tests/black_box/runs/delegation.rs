@@ -23,10 +23,16 @@ async fn eight_children_all_work_at_once_and_report_in_order() {
 
     let run = team.finished(&run).await;
     assert_eq!(run["output"], "01234567");
-    assert_eq!((&run["usage"]["input_tokens"], &run["tree_usage"]["input_tokens"]), (&json!(20), &json!(100)));
+    assert_eq!(
+        (&run["usage"]["input_tokens"], &run["tree_usage"]["input_tokens"]),
+        (&json!(20), &json!(100))
+    );
     let children = team.list(&path(&run, "/children")).await;
     assert_eq!(each(&children, "id"), each(&team.events_of(&run, "delegated").await, "run"));
-    assert!(children.len() == 8 && children.iter().all(|child| child["parent"] == run["id"] && child["depth"] == 1));
+    assert!(
+        children.len() == 8
+            && children.iter().all(|child| child["parent"] == run["id"] && child["depth"] == 1)
+    );
 }
 
 #[tokio::test]
@@ -35,7 +41,9 @@ async fn parent_and_child_neither_see_nor_reach_each_others_tools() {
     let mcp = Mcp::builder().echo().tool("own", |_| McpReply::text("own")).start().await;
     let model = Model::scripted(|turn| match (turn.input().as_str(), turn.step()) {
         ("go", 0) => delegate("child", "task").and_call("tools__own", json!({})),
-        ("task", 0) => echo("the parent's").and_call("call_tool", json!({"name": "tools__echo", "arguments": {}})),
+        ("task", 0) => {
+            echo("the parent's").and_call("call_tool", json!({"name": "tools__echo", "arguments": {}}))
+        }
         _ => Reply::text(turn.results().join("|")),
     });
     let model = model.await;
@@ -73,7 +81,8 @@ async fn a_refused_target_and_a_failed_child_are_tool_errors() {
     team.add_agent(json!({"name": "boss", "delegation": "listed", "delegates": ["poor"]})).await;
     assert_eq!(team.run("boss", "go").await["output"], "done");
     assert_contains(model.last().system(), "- poor: Has no tokens");
-    let expected = ["not an agent that you may", "not an agent that you may", "`poor` failed with token_budget"];
+    let expected =
+        ["not an agent that you may", "not an agent that you may", "`poor` failed with token_budget"];
     model.last().results().iter().zip(expected).for_each(|(result, words)| assert_contains(result, words));
 }
 
@@ -91,7 +100,8 @@ async fn endless(oa: &Oa, fields: Value) -> (Team, Model) {
     let team = oa.team_with(&model).await;
     for name in ["ping", "pong"] {
         let mut agent = fields.clone();
-        (agent["name"], agent["instructions"], agent["delegation"]) = (name.into(), name.into(), "team".into());
+        (agent["name"], agent["instructions"], agent["delegation"]) =
+            (name.into(), name.into(), "team".into());
         team.add_agent(agent).await;
     }
     (team, model)
@@ -133,7 +143,7 @@ async fn cancelling_a_run_cancels_every_descendant() {
     let team = team_of(&oa, &model, &mcp, json!({"delegation": "team"})).await;
     let root = team.start("a", "go").await;
     gate.reached(1).await;
-    team.post(&path(&root, "/cancel"), json!({})).await;
+    team.post(&path(&root, "/cancel"), json!({})).await.expect(200);
     for run in team.list("runs").await {
         assert_eq!(team.finished(&run).await["status"], "cancelled");
     }

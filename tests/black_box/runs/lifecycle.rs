@@ -5,23 +5,31 @@ use super::*;
 #[tokio::test]
 async fn a_run_shows_its_steps_usage_cost_and_numbered_events() {
     let (oa, mcp) = (Oa::start().await, echo_server().await);
-    let model = Model::replying([echo("hi").tokens(1_000, 100), Reply::text("done").tokens(2_000, 200)]).await;
+    let model =
+        Model::replying([echo("hi").tokens(1_000, 100), Reply::text("done").tokens(2_000, 200)]).await;
     let team = team_of(&oa, &model, &mcp, json!({})).await;
     let prices = json!({"id": "scripted", "prices": {"input": 1000.0, "output": 10000.0}});
     team.post("providers/test/models", prices).await.expect(201);
 
     let run = team.run("a", "go").await;
-    assert_eq!((&run["status"], &run["output"], &run["steps"]), (&json!("succeeded"), &json!("done"), &json!(2)));
+    assert_eq!(
+        (&run["status"], &run["output"], &run["steps"]),
+        (&json!("succeeded"), &json!("done"), &json!(2))
+    );
     let usage = json!({"input_tokens": 3_000, "output_tokens": 300, "cached_tokens": 0, "cost_usd": 6.0});
     assert_eq!((&run["usage"], &run["tree_usage"]), (&usage, &usage));
     let events = team.events(&run).await;
-    assert_eq!(each(&events, "type"), ["started", "model_reply", "tool_call", "tool_result", "model_reply", "finished"]);
+    assert_eq!(
+        each(&events, "type"),
+        ["started", "model_reply", "tool_call", "tool_result", "model_reply", "finished"]
+    );
     assert_eq!(each(&events, "seq"), [1, 2, 3, 4, 5, 6]);
 }
 
 #[tokio::test]
 async fn one_idempotency_key_starts_one_run_however_many_ask_at_once() {
-    let (oa, mcp, model) = (Oa::start().await, echo_server().await, Model::replying([Reply::text("done")]).await);
+    let (oa, mcp, model) =
+        (Oa::start().await, echo_server().await, Model::replying([Reply::text("done")]).await);
     let team = team_of(&oa, &model, &mcp, json!({})).await;
     let body = json!({"agent": "a", "input": "go", "thread": "t"});
     let start = || Answer::of(team.request("POST", "runs").header("Idempotency-Key", "k").json(&body));
@@ -34,7 +42,8 @@ async fn one_idempotency_key_starts_one_run_however_many_ask_at_once() {
 
 #[tokio::test]
 async fn a_start_that_cannot_work_is_refused_and_leaves_no_run() {
-    let (oa, mcp, model) = (Oa::start().await, echo_server().await, Model::replying([Reply::text("done")]).await);
+    let (oa, mcp, model) =
+        (Oa::start().await, echo_server().await, Model::replying([Reply::text("done")]).await);
     let team = team_of(&oa, &model, &mcp, json!({})).await;
     team.add_agent(json!({"name": "unset", "model": "nobody/m"})).await;
     let absent = json!([{"sha256": "0".repeat(64), "content_type": "image/png"}]);
@@ -70,7 +79,8 @@ async fn a_retry_goes_on_from_max_steps_on_the_new_limit_and_repeats_no_call() {
 
 #[tokio::test]
 async fn overspending_fails_the_run_with_both_figures_before_its_calls_run() {
-    let (oa, mcp, model) = (Oa::start().await, echo_server().await, Model::replying([echo("x").tokens(50, 10)]).await);
+    let (oa, mcp, model) =
+        (Oa::start().await, echo_server().await, Model::replying([echo("x").tokens(50, 10)]).await);
     let team = team_of(&oa, &model, &mcp, json!({"token_budget": 100})).await;
     assert_failed(&team.run("a", "go").await, "token_budget", "used 120 tokens, and its token_budget is 100");
     assert_eq!(mcp.calls().len(), 1);
@@ -80,7 +90,9 @@ async fn overspending_fails_the_run_with_both_figures_before_its_calls_run() {
 async fn a_cancelled_run_makes_none_of_the_calls_that_its_model_goes_on_to_ask_for() {
     let (oa, mcp, gate) = (Oa::start().await, echo_server().await, Gate::new());
     let held = echo("late").after(&gate);
-    let model = Model::scripted(move |turn| if turn.input() == "go" { held.clone() } else { Reply::text("ok") }).await;
+    let model =
+        Model::scripted(move |turn| if turn.input() == "go" { held.clone() } else { Reply::text("ok") })
+            .await;
     let team = team_of(&oa, &model, &mcp, json!({})).await;
     let run = team.start("a", "go").await;
     gate.reached(1).await;
@@ -112,7 +124,8 @@ async fn a_revoked_grant_stops_working_in_a_live_run() {
 
 #[tokio::test]
 async fn the_list_is_newest_first_filtered_and_paged() {
-    let (oa, mcp, model) = (Oa::start().await, echo_server().await, Model::replying([Reply::text("done")]).await);
+    let (oa, mcp, model) =
+        (Oa::start().await, echo_server().await, Model::replying([Reply::text("done")]).await);
     let team = team_of(&oa, &model, &mcp, json!({})).await;
     team.add_agent(json!({"name": "b", "token_budget": 1})).await;
     let mut runs = Vec::new();
@@ -121,7 +134,12 @@ async fn the_list_is_newest_first_filtered_and_paged() {
     }
     let ids = |picked: &[usize]| Vec::from_iter(picked.iter().map(|index| runs[*index]["id"].clone()));
     let since = format!("since={}", text(&runs[1]["created_at"]));
-    for (query, picked) in [("root=true", &[0, 1, 2, 3, 4][..]), ("agent=A", &[0, 2, 4]), ("status=failed", &[1, 3]), (&since, &[0, 1])] {
+    for (query, picked) in [
+        ("root=true", &[0, 1, 2, 3, 4][..]),
+        ("agent=A", &[0, 2, 4]),
+        ("status=failed", &[1, 3]),
+        (&since, &[0, 1]),
+    ] {
         let listed = team.list(&format!("runs?limit=2&{query}")).await;
         assert_eq!(each(&listed, "id"), ids(picked), "{query}");
         assert!(listed.iter().all(|run| run["abridged"] == true));
@@ -131,7 +149,8 @@ async fn the_list_is_newest_first_filtered_and_paged() {
 
 #[tokio::test]
 async fn an_attachment_reaches_the_model_in_its_run_and_in_the_threads_next() {
-    let (oa, mcp, model) = (Oa::start().await, echo_server().await, Model::replying([Reply::text("seen")]).await);
+    let (oa, mcp, model) =
+        (Oa::start().await, echo_server().await, Model::replying([Reply::text("seen")]).await);
     let team = team_of(&oa, &model, &mcp, json!({})).await;
     let picture = json!([{"sha256": team.upload("pixels").await, "content_type": "image/png"}]);
     for attachments in [picture, json!([])] {

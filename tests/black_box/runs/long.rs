@@ -13,10 +13,14 @@ async fn a_large_result_is_read_back_whole_in_parts() {
     let whole: String = (0..20_000).map(|n| format!("{n}é ")).collect();
     let (oa, result) = (Oa::start().await, McpReply::text(&whole));
     let mcp = Mcp::builder().tool("big", move |_| result.clone()).start().await;
-    let model = Model::scripted(|turn| match turn.results().last().map(|last| last.split_once("read_result with ")) {
-        None => Reply::call("tools__big", json!({})),
-        Some(Some((_, next))) => Reply::default().and_raw_call("", "read_result", next.trim_end_matches(".]")),
-        Some(None) => Reply::text("done"),
+    let model = Model::scripted(|turn| {
+        match turn.results().last().map(|last| last.split_once("read_result with ")) {
+            None => Reply::call("tools__big", json!({})),
+            Some(Some((_, next))) => {
+                Reply::default().and_raw_call("", "read_result", next.trim_end_matches(".]"))
+            }
+            Some(None) => Reply::text("done"),
+        }
     });
     let model = model.await;
     assert_eq!(team_of(&oa, &model, &mcp, json!({})).await.run("a", "go").await["output"], "done");
@@ -28,7 +32,9 @@ async fn a_large_result_is_read_back_whole_in_parts() {
 #[tokio::test]
 async fn a_conversation_goes_on_past_six_megabytes() {
     let (oa, mcp) = (Oa::start().await, echo_server().await);
-    let noise = |seed: usize| (0..16_000).map(|n| oa_domain::tool::sha256_hex(format!("{seed} {n}"))).collect::<String>();
+    let noise = |seed: usize| {
+        (0..16_000).map(|n| oa_domain::tool::sha256_hex(format!("{seed} {n}"))).collect::<String>()
+    };
     let block = noise(1);
     let model = Model::scripted(move |turn| match turn.step() {
         ..6 => Reply::text(&block).and_call("tools__echo", json!({"text": "x"})),
@@ -60,7 +66,9 @@ async fn five_hundred_turns_of_large_results_finish_on_a_model_with_a_small_cont
     }
     let run = team.finished(&run).await;
     assert_eq!((&run["status"], &run["steps"], mcp.calls().len()), (&json!("succeeded"), &json!(500), 499));
-    assert!(text(&run["output"]).starts_with("Read it all.") && text(&run["output"]).ends_with("Much was read."));
+    assert!(
+        text(&run["output"]).starts_with("Read it all.") && text(&run["output"]).ends_with("Much was read.")
+    );
     assert!(team.events_of(&run, "compacted").await.len() > 50);
 }
 

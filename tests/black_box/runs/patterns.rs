@@ -7,7 +7,8 @@ fn critique(approved: bool) -> Reply {
 }
 
 fn plan(steps: &[(&str, &str)]) -> Reply {
-    let steps = steps.iter().map(|(tool, text)| json!({"tool": format!("tools__{tool}"), "args": {"text": text}}));
+    let steps =
+        steps.iter().map(|(tool, text)| json!({"tool": format!("tools__{tool}"), "args": {"text": text}}));
     Reply::call("submit_plan", json!({"steps": steps.collect::<Value>()}))
 }
 
@@ -27,7 +28,8 @@ async fn in_every_pattern_each_request_extends_the_one_before() {
         ("reflection", vec![echo("x"), text("one"), critique(false), text("prose"), critique(true)]),
         ("code", vec![script.clone(), script, text("prose")]),
     ] {
-        let (steps, agent) = (replies.len() + 1, json!({"pattern": pattern, "output_schema": {"type": "array"}}));
+        let (steps, agent) =
+            (replies.len() + 1, json!({"pattern": pattern, "output_schema": {"type": "array"}}));
         let (run, model, mcp) = run_on(&oa, agent, replies.into_iter().chain([text("[]")])).await;
         assert_eq!((&run["output_json"], &run["steps"]), (&json!([]), &json!(steps)), "{pattern}: {run}");
         assert!(!mcp.calls().is_empty());
@@ -43,7 +45,10 @@ async fn in_every_pattern_each_request_extends_the_one_before() {
 async fn nothing_runs_in_a_planning_turn() {
     let replies = [echo("eager"), echo("planned"), Reply::text("done")];
     let (run, _, mcp) = run_on(&Oa::start().await, json!({"pattern": "plan"}), replies).await;
-    assert_eq!((&run["output"], mcp.calls()), (&json!("done"), vec![("echo".into(), json!({"text": "planned"}))]));
+    assert_eq!(
+        (&run["output"], mcp.calls()),
+        (&json!("done"), vec![("echo".into(), json!({"text": "planned"}))])
+    );
 }
 
 #[tokio::test]
@@ -60,7 +65,10 @@ async fn a_plans_independent_steps_run_together_and_later_ones_get_whole_results
 
     assert_eq!(team.finished(&run).await["steps"], 2);
     assert_eq!(mcp.calls()[2..], [("echo".into(), json!({"text": format!("<{}>", "y".repeat(40_000))}))]);
-    assert_contains(&model.last().results()[0], "#E5 (tools__echo) failed: Not run: it needs the result of step 4");
+    assert_contains(
+        &model.last().results()[0],
+        "#E5 (tools__echo) failed: Not run: it needs the result of step 4",
+    );
 }
 
 #[tokio::test]
@@ -72,7 +80,8 @@ async fn a_plan_can_delegate_and_wait_for_approval() {
         _ => Reply::text("reported"),
     });
     let model = model.await;
-    let agent = json!({"pattern": "rewoo", "delegation": "team", "mcp_servers": [{"name": "tools", "ask": ["*"]}]});
+    let agent =
+        json!({"pattern": "rewoo", "delegation": "team", "mcp_servers": [{"name": "tools", "ask": ["*"]}]});
     let team = team_of(&oa, &model, &mcp, agent).await;
     team.add_agent(json!({"name": "b"})).await;
     let run = team.run("a", "go").await;
@@ -92,8 +101,12 @@ async fn rewoo_copes_with_a_model_that_does_not_plan() {
         (vec![Reply::text("Plan: #E1 = echo"), plan(&[("echo", "x")])], 3, 1),
         (vec![malformed, plan(&[("echo", "#E2"), ("echo", "x")]), plan(&[])], 4, 0),
     ] {
-        let (run, _, mcp) = run_on(&oa, json!({"pattern": "rewoo"}), replies.into_iter().chain([done.clone()])).await;
-        assert_eq!((&run["output"], &run["steps"], mcp.calls().len()), (&json!("done"), &json!(steps), calls));
+        let (run, _, mcp) =
+            run_on(&oa, json!({"pattern": "rewoo"}), replies.into_iter().chain([done.clone()])).await;
+        assert_eq!(
+            (&run["output"], &run["steps"], mcp.calls().len()),
+            (&json!("done"), &json!(steps), calls)
+        );
     }
 }
 

@@ -18,12 +18,23 @@ fn calls_sent_back(turn: &Turn) -> Vec<Value> {
 async fn empty_arguments_are_an_empty_object_and_other_bad_ones_a_tool_error() {
     let deep = format!("{}1{}", "{\"a\":".repeat(100), "}".repeat(100));
     let bad = ["", "{\"text\": ", "[1]", &deep];
-    let reply = bad.iter().fold(Reply::default(), |reply, arguments| reply.and_raw_call("c", "tools__ping", arguments));
+    let reply = bad
+        .iter()
+        .fold(Reply::default(), |reply, arguments| reply.and_raw_call("c", "tools__ping", arguments));
     let reply = reply.and_call("tools__nope", json!({})).and_call("not a name!", json!({}));
-    let (run, model, mcp) = run_on([reply.and_call("tools__echo", json!({"text": 1})), Reply::text("done")], json!({})).await;
+    let (run, model, mcp) =
+        run_on([reply.and_call("tools__echo", json!({"text": 1})), Reply::text("done")], json!({})).await;
 
     assert_eq!((&run["output"], mcp.calls()), (&json!("done"), vec![("ping".into(), json!({}))]));
-    let expected = ["pong", "not valid JSON", "must be a JSON object", "nest", "Unknown tool", "Unknown tool", "at /text"];
+    let expected = [
+        "pong",
+        "not valid JSON",
+        "must be a JSON object",
+        "nest",
+        "Unknown tool",
+        "Unknown tool",
+        "at /text",
+    ];
     assert_eq!(model.last().results().len(), expected.len());
     model.last().results().iter().zip(expected).for_each(|(result, words)| assert_contains(result, words));
     for call in calls_sent_back(&model.last()) {
@@ -34,14 +45,17 @@ async fn empty_arguments_are_an_empty_object_and_other_bad_ones_a_tool_error() {
 
 #[tokio::test]
 async fn calls_with_missing_or_repeated_ids_each_run_once_and_get_their_own_result() {
-    let call = |reply: Reply, id, n: u32| reply.and_raw_call(id, "tools__echo", &format!("{{\"text\": \"{n}\"}}"));
+    let call =
+        |reply: Reply, id, n: u32| reply.and_raw_call(id, "tools__echo", &format!("{{\"text\": \"{n}\"}}"));
     let first = call(call(call(Reply::default(), "", 1), "same", 2), "same", 3);
-    let (_, model, mcp) = run_on([first, call(Reply::default(), "same", 4), Reply::text("done")], json!({})).await;
+    let (_, model, mcp) =
+        run_on([first, call(Reply::default(), "same", 4), Reply::text("done")], json!({})).await;
 
     let last = model.last();
     assert_eq!((mcp.calls().len(), last.results()), (4, ["1", "2", "3", "4"].map(String::from).into()));
     let asked = each(&calls_sent_back(&last), "id");
-    let answered = Vec::from_iter(last.messages().iter().filter_map(|message| message.get("tool_call_id").cloned()));
+    let answered =
+        Vec::from_iter(last.messages().iter().filter_map(|message| message.get("tool_call_id").cloned()));
     assert_eq!(asked, answered);
     assert_eq!(BTreeSet::from_iter(asked.iter().map(text)).len(), 4);
 }
@@ -49,7 +63,8 @@ async fn calls_with_missing_or_repeated_ids_each_run_once_and_get_their_own_resu
 #[tokio::test]
 async fn a_turn_that_was_cut_off_runs_no_call_and_two_in_a_row_fail_the_run() {
     let cut = echo("whole").and_raw_call("c", "tools__echo", "{\"te").finish("length");
-    let (run, model, mcp) = run_on([cut.clone(), echo("second try"), cut.clone(), Reply::text("done")], json!({})).await;
+    let (run, model, mcp) =
+        run_on([cut.clone(), echo("second try"), cut.clone(), Reply::text("done")], json!({})).await;
     assert_eq!((&run["output"], mcp.calls().len()), (&json!("done"), 1));
     assert_contains(&model.last().results()[0], "cut off");
 
@@ -67,7 +82,8 @@ async fn a_reply_with_nothing_in_it_is_no_success() {
 
 #[tokio::test]
 async fn without_usage_the_budget_binds_on_an_estimate_that_says_so() {
-    let (run, ..) = run_on([echo(&"word ".repeat(200)).usage(Value::Null)], json!({"token_budget": 2_000})).await;
+    let (run, ..) =
+        run_on([echo(&"word ".repeat(200)).usage(Value::Null)], json!({"token_budget": 2_000})).await;
     assert_failed(&run, "token_budget", "an estimate");
     assert_eq!(run["usage"]["estimated"], true);
 }

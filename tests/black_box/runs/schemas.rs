@@ -9,7 +9,8 @@ fn schema() -> Value {
 #[tokio::test]
 async fn an_answer_that_misses_goes_back_with_its_errors() {
     let (oa, mcp) = (Oa::start().await, echo_server().await);
-    let model = Model::replying(["seven", "{\"n\": \"7\"}", "```json\n{\"n\": 7}\n```"].map(Reply::text)).await;
+    let model =
+        Model::replying(["seven", "{\"n\": \"7\"}", "```json\n{\"n\": 7}\n```"].map(Reply::text)).await;
     let run = team_of(&oa, &model, &mcp, json!({"output_schema": schema()})).await.run("a", "go").await;
     assert_eq!((&run["output"], &run["output_json"]), (&json!("{\"n\": 7}"), &json!({"n": 7})));
     assert_contains(&model.last().said_by("user")[2], "at /n");
@@ -41,7 +42,8 @@ async fn a_parser_fits_prose_on_its_own_model_and_spends_tokens_but_no_step() {
         _ => Reply::text("It is seven."),
     });
     let model = model.await;
-    let agent = json!({"output_schema": schema(), "parser": true, "parser_model": "test/small", "max_steps": 1});
+    let agent =
+        json!({"output_schema": schema(), "parser": true, "parser_model": "test/small", "max_steps": 1});
     let run = team_of(&oa, &model, &mcp, agent).await.run("a", "go").await;
     assert_eq!((&run["output_json"], &run["steps"]), (&json!({"n": 7}), &json!(1)));
     assert_eq!(run["usage"]["input_tokens"], 30);

@@ -7,14 +7,14 @@ async fn start_in(team: &Team, thread: &str, input: &str) -> Answer {
 }
 
 async fn steer(team: &Team, run: &Value, words: &str) {
-    let answer = team.post(&path(run, "/messages"), json!({"text": words})).await;
-    assert!(answer.status < 300, "{answer:?}");
+    team.post(&path(run, "/messages"), json!({"text": words})).await.expect(200);
 }
 
-/// Answers with everything that people have said. Its first turn waits for `gate`.
+/// Answers with everything that people have said. Each turn waits for `gate`.
 async fn parrot(gate: &Gate) -> Model {
     let gate = gate.clone();
-    Model::scripted(move |turn| Reply::text(turn.said_by("user").join(" ").replace("\n\n", " ")).after(&gate)).await
+    Model::scripted(move |turn| Reply::text(turn.said_by("user").join(" ").replace("\n\n", " ")).after(&gate))
+        .await
 }
 
 #[tokio::test]
@@ -29,7 +29,9 @@ async fn a_thread_has_one_live_run_and_its_next_run_reads_what_was_left_unread()
     gate.open();
     assert_eq!(team.finished(&first).await["unread_messages"], json!(["late"]));
 
-    for (thread, input, heard) in [("t", "two", "one late two"), ("t", "three", "one late two three"), ("u", "new", "new")] {
+    for (thread, input, heard) in
+        [("t", "two", "one late two"), ("t", "three", "one late two three"), ("u", "new", "new")]
+    {
         assert_eq!(team.finished(&start_in(&team, thread, input).await.expect(202)).await["output"], heard);
     }
 }
@@ -44,7 +46,10 @@ async fn a_message_during_the_last_turn_makes_the_run_go_on() {
     steer(&team, &run, "and two").await;
     gate.open();
     let run = team.finished(&run).await;
-    assert_eq!((&run["output"], &run["steps"], &run["unread_messages"]), (&json!("one and two"), &json!(2), &json!([])));
+    assert_eq!(
+        (&run["output"], &run["steps"], &run["unread_messages"]),
+        (&json!("one and two"), &json!(2), &json!([]))
+    );
 }
 
 #[tokio::test]
@@ -57,7 +62,7 @@ async fn a_call_that_a_cancel_interrupted_has_a_result_in_the_threads_next_run()
     let first = start_in(&team, "t", "one").await.expect(202);
     gate.reached(1).await;
     steer(&team, &first, "hurry").await;
-    team.post(&path(&first, "/cancel"), json!({})).await;
+    team.post(&path(&first, "/cancel"), json!({})).await.expect(200);
 
     team.finished(&start_in(&team, "t", "two").await.expect(202)).await;
     assert_eq!(each(model.last().messages(), "role")[..4], ["user", "assistant", "tool", "user"]);
@@ -66,7 +71,8 @@ async fn a_call_that_a_cancel_interrupted_has_a_result_in_the_threads_next_run()
 
 #[tokio::test]
 async fn a_failed_run_whose_thread_has_moved_on_cannot_be_retried() {
-    let (oa, mcp, model) = (Oa::start().await, echo_server().await, Model::replying([Reply::text("x")]).await);
+    let (oa, mcp, model) =
+        (Oa::start().await, echo_server().await, Model::replying([Reply::text("x")]).await);
     let team = team_of(&oa, &model, &mcp, json!({"token_budget": 1})).await;
     let first = team.finished(&start_in(&team, "t", "one").await.expect(202)).await;
     team.finished(&start_in(&team, "t", "two").await.expect(202)).await;
