@@ -39,7 +39,11 @@ class Chat(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         message = {"role": "assistant", "content": "Done."}
-        choice = {"index": 0, "delta" if request.get("stream") else "message": message, "finish_reason": "stop"}
+        choice = {
+            "index": 0,
+            "delta" if request.get("stream") else "message": message,
+            "finish_reason": "stop",
+        }
         body = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 1, "completion_tokens": 1}})
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream" if request.get("stream") else "application/json")
@@ -94,10 +98,16 @@ def create_team(server: Api, providers: dict[str, str], agents: list[Line]) -> A
     server.send("POST", "/teams", {"name": "discovery"})
     team = Api(f"{server.url}/teams/discovery", server.token)
     for name, url in providers.items():
-        team.send("POST", "/providers", {"name": name, "kind": "openai-compatible", "settings": {"baseUrl": url}})
+        team.send(
+            "POST", "/providers", {"name": name, "kind": "openai-compatible", "settings": {"baseUrl": url}}
+        )
     team.send("POST", "/providers/embeddings/models", {"id": "all-MiniLM-L6-v2", "type": "embedding"})
     for agent in agents:
-        definition = {"name": agent_name(agent["name"]), "description": agent["description"], "model": "chat/any"}
+        definition = {
+            "name": agent_name(agent["name"]),
+            "description": agent["description"],
+            "model": "chat/any",
+        }
         team.send("POST", "/agents", definition)
     return team
 
@@ -122,7 +132,9 @@ def wait_for_drain(team: Api) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while (graph := team.send("GET", "/graph?limit=1"))["undrained"] or graph["unembedded"]:
         if time.monotonic() > deadline:
-            sys.exit(f"the drain did not finish: {graph['undrained']} changes, {graph['unembedded']} texts left")
+            sys.exit(
+                f"the drain did not finish: {graph['undrained']} changes, {graph['unembedded']} texts left"
+            )
         time.sleep(DRAIN_SECONDS)
 
 
@@ -149,7 +161,9 @@ def main() -> None:
     parser.add_argument("--oa", default="oa", help="the oa binary")
     arguments = parser.parse_args()
     try:
-        agents, history, queries = (read(arguments.data / f"{n}.jsonl") for n in ("tools", "history", "queries"))
+        agents, history, queries = (
+            read(arguments.data / f"{n}.jsonl") for n in ("tools", "history", "queries")
+        )
     except (OSError, ValueError) as error:
         sys.exit(f"cannot read the data in {arguments.data}: {error}")
 
@@ -162,7 +176,13 @@ def main() -> None:
             "embeddings": stack.enter_context(running(embeddings, r"^(http://127\S+)\n")),
         }
         data, token = stack.enter_context(tempfile.TemporaryDirectory()), secrets.token_hex(32)
-        dev = [arguments.oa, "dev", "--listen=127.0.0.1:0", f"--data={data}", f"--drain-every={DRAIN_SECONDS}"]
+        dev = [
+            arguments.oa,
+            "dev",
+            "--listen=127.0.0.1:0",
+            f"--data={data}",
+            f"--drain-every={DRAIN_SECONDS}",
+        ]
         url = stack.enter_context(running(dev, r"listening on (\S+)\s", OA_ADMIN_TOKEN=token))
         team = create_team(Api(url, token), providers, agents)
 

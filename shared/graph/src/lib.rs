@@ -6,6 +6,7 @@
 //! That is what lets the drain overlap, repeat and die.
 
 mod history;
+mod index;
 mod picture;
 mod rank;
 mod resource;

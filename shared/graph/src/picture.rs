@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 
 use oa_domain::graph::{Edge, EdgeKind, Node, NodeKind, Picture};
 use oa_domain::text::clip;
-use oa_domain::tool::offered_name;
 use oa_domain::{Name, ResourceId};
 
 use crate::{Graph, Resource, Shard};
@@ -121,8 +120,7 @@ fn neighbourhood(centre: usize, links: &BTreeSet<Link>) -> BTreeSet<usize> {
 
 impl Dot<'_> {
     fn name(&self) -> String {
-        let name = &self.resource.bound.name;
-        self.place.1.map_or_else(|| name.to_string(), |tool| offered_name(name, tool))
+        self.resource.name_of(self.place.1)
     }
 
     fn id(&self) -> String {

@@ -1,11 +1,10 @@
 //! What the graph keeps of an agent, a server or a skill.
 
-use oa_domain::Bound;
-use oa_domain::ResourceId;
 use oa_domain::agent::{Agent, Delegation};
 use oa_domain::graph::NodeKind;
 use oa_domain::skill::Skill;
-use oa_domain::tool::Tool;
+use oa_domain::tool::{Tool, offered_name};
+use oa_domain::{Bound, ResourceId};
 use serde::{Deserialize, Serialize};
 
 use crate::text::Text;
@@ -72,8 +71,8 @@ impl Resource {
         Self { kind, bound, entries, grants: Grants::default() }
     }
 
-    /// The place of a tool among the entries.
-    pub(crate) fn position(&self, tool: &str) -> Option<usize> {
-        self.entries.binary_search_by(|entry| entry.tool.as_deref().cmp(&Some(tool))).ok()
+    /// Its own name, or the name that a model sees for one of its tools.
+    pub(crate) fn name_of(&self, tool: Option<&str>) -> String {
+        tool.map_or_else(|| self.bound.name.to_string(), |tool| offered_name(&self.bound.name, tool))
     }
 }

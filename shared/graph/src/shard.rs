@@ -9,6 +9,7 @@ use oa_domain::{Name, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::history::History;
+use crate::index::{Index, LazyIndex};
 use crate::text::Text;
 use crate::{Resource, Task, Vector, words};
 
@@ -42,6 +43,8 @@ pub struct Shard {
     model: Option<ModelName>,
     resources: BTreeMap<(NodeKind, String), Arc<Resource>>,
     pub(crate) history: History,
+    #[serde(skip)]
+    index: LazyIndex,
 }
 
 impl Shard {
@@ -72,6 +75,7 @@ impl Shard {
     }
 
     pub fn forget_before(&mut self, cutoff: Timestamp) {
+        self.index.0.take();
         self.history.forget_before(cutoff);
     }
 
@@ -108,6 +112,10 @@ impl Shard {
         );
     }
 
+    pub(crate) fn index(&self) -> &Index {
+        self.index.0.get_or_init(|| Index::new(self.resources.values(), &self.history))
+    }
+
     pub(crate) fn resources(&self) -> impl Iterator<Item = &Resource> {
         self.resources.values().map(|resource| &**resource)
     }
@@ -119,6 +127,7 @@ impl Shard {
 
     /// Whatever holds no chosen text stays shared with the shard that this one was copied from.
     fn change_texts(&mut self, chosen: impl Fn(&Text) -> bool, change: impl Fn(&mut Text)) {
+        self.index.0.take();
         let resources = self.resources.values_mut();
         let resources = resources.filter(|resource| resource.entries.iter().any(|entry| chosen(&entry.text)));
         let entries = resources.flat_map(|resource| &mut Arc::make_mut(resource).entries);

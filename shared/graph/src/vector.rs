@@ -24,23 +24,18 @@ impl Vector {
         }
     }
 
-    /// The cosine with the weighted sum of those `vectors` that compare with this one.
-    pub(crate) fn cosine_with_sum<'a>(
-        &self,
-        vectors: impl Iterator<Item = (f32, &'a Self)>,
-        sum: &mut Vec<f32>,
-    ) -> Option<f32> {
-        sum.clear();
-        sum.resize(self.parts.len(), 0.0);
-        let mut along = 0.0;
-        for (weight, vector) in vectors {
-            let Some(cosine) = self.cosine(vector) else { continue };
-            along += weight * cosine;
-            let factor = weight * vector.scale;
-            sum.iter_mut().zip(&vector.parts).for_each(|(sum, part)| *sum += factor * f32::from(*part));
+    /// The direction of its sum with those `others` that have its size, each at `weight`.
+    pub(crate) fn drawn_towards<'a>(&self, others: impl Iterator<Item = &'a Self>, weight: f32) -> Self {
+        let mut others = others.filter(|other| other.parts.len() == self.parts.len()).peekable();
+        if others.peek().is_none() {
+            return self.clone();
         }
-        let square = square(sum);
-        (square > 0.0).then(|| along / square.sqrt())
+        let mut sum: Vec<f32> = self.parts.iter().map(|part| self.scale * f32::from(*part)).collect();
+        for other in others {
+            let factor = weight * other.scale;
+            sum.iter_mut().zip(&other.parts).for_each(|(sum, part)| *sum += factor * f32::from(*part));
+        }
+        Self::new(&sum)
     }
 
     /// None when the two cannot come from one model.
@@ -55,13 +50,6 @@ fn dot(a: &[i8], b: &[i8]) -> i32 {
     a.iter().zip(b).fold(0, |sum, (a, b)| sum.wrapping_add(i32::from(*a).wrapping_mul(i32::from(*b))))
 }
 
-/// In lanes, since the compiler may not reorder a sum of floats.
-fn square(values: &[f32]) -> f32 {
-    let (chunks, rest) = values.as_chunks::<8>();
-    let add = |lanes: [f32; 8], chunk: &[f32; 8]| std::array::from_fn(|at| lanes[at] + chunk[at] * chunk[at]);
-    chunks.iter().fold([0.0; 8], add).into_iter().chain(rest.iter().map(|value| value * value)).sum()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -70,6 +58,13 @@ mod tests {
     fn the_cosine_survives_quantising_whatever_the_length() {
         let cosine = Vector::new(&[3e-4, 4e-4]).cosine(&Vector::new(&[400.0, 300.0])).unwrap();
         assert!((cosine - 0.96).abs() < 0.005, "{cosine}");
+    }
+
+    #[test]
+    fn two_tasks_draw_a_description_half_way() {
+        let (description, task) = (Vector::new(&[1.0, 0.0]), Vector::new(&[0.0, 9.0]));
+        let centre = description.drawn_towards([&task, &Vector::default(), &task].into_iter(), 0.5);
+        assert_eq!(centre, Vector::new(&[1.0, 1.0]));
     }
 
     #[test]
