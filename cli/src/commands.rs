@@ -14,6 +14,7 @@ mod approvals;
 mod dev;
 mod doctor;
 mod files;
+mod graph;
 mod init;
 mod login;
 mod members;
@@ -102,6 +103,9 @@ enum Command {
     /// Agent Skills folders
     #[command(subcommand, alias = "skill")]
     Skills(skills::Skills),
+    /// Search and draw a team's agents, tools and skills
+    #[command(subcommand)]
+    Graph(graph::Graph),
     /// Files for skills and runs to name
     #[command(subcommand)]
     Files(files::Files),
@@ -160,6 +164,7 @@ impl Cli {
             Command::Approvals(command) => command.run(session).await,
             Command::McpServers(command) => command.run(session).await,
             Command::Skills(command) => command.run(session).await,
+            Command::Graph(command) => command.run(session).await,
             Command::Files(command) => command.run(session).await,
             Command::Providers(command) => command.run(session).await,
             Command::ProviderKinds(command) => command.run(session).await,
