@@ -1,6 +1,7 @@
 //! Starts runs from events and cron, tells the outside world of them, and keeps house once a minute.
 
 mod cron;
+mod dead_letters;
 mod event;
 mod housekeeping;
 mod notify;
@@ -15,6 +16,8 @@ use oa_firing::Firing;
 use oa_ports::{PortError, Ports};
 use oa_runs::{Runs, RunsError};
 use oa_store::{Named, Store, StoreError};
+
+pub use dead_letters::DeadLetters;
 
 const AT_ONCE: usize = 8;
 

@@ -10,6 +10,7 @@ use oa_ports::{Function, Handler, Ports, QueueName};
 use oa_provider::{Providers, Transport};
 use oa_runs::Runs;
 use oa_store::Store;
+use oa_trigger::{DeadLetters, Triggers};
 use oa_worker::Worker;
 use secrecy::SecretString;
 
@@ -29,6 +30,7 @@ pub struct Functions {
     pub api: Api,
     pub worker: Arc<Worker>,
     pub providers: Arc<Providers>,
+    pub triggers: Arc<Triggers>,
     pub drain: Drain,
     pub runs: Runs,
 }
@@ -38,6 +40,7 @@ impl Functions {
         Self {
             worker: Arc::new(Worker::new(store.clone(), ports.clone(), Arc::clone(&tools), net.clone())),
             providers: Arc::new(Providers::new(store.clone(), ports.clone(), models)),
+            triggers: Arc::new(Triggers::new(store.clone(), ports.clone(), net.clone())),
             drain: Drain::new(store.clone(), ports.clone()),
             runs: Runs::new(store.clone(), ports.clone()),
             api: Api::new(oa_api::Config {
@@ -61,12 +64,12 @@ impl Functions {
         });
     }
 
-    pub fn consumer(&self, queue: QueueName) -> Option<Consumer> {
+    pub fn consumer(&self, queue: QueueName) -> Consumer {
         let handler: Arc<dyn Handler> = match queue {
             QueueName::Steps => self.worker.clone(),
             QueueName::Models => self.providers.clone(),
-            QueueName::Notices => return None,
+            QueueName::Notices => self.triggers.clone(),
         };
-        Some(Consumer { handler, dead_letters: self.providers.clone() })
+        Consumer { handler, dead_letters: Arc::new(DeadLetters(self.runs.clone())) }
     }
 }

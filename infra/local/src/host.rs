@@ -101,17 +101,13 @@ impl Host {
         let consume =
             |name, consumer| Arc::clone(&queue).consume(name, consumer, stopping.clone().cancelled_owned());
         let forgetting = |handler| Arc::new(Forgetting { store: store.clone(), handler });
-        if let Some(Consumer { handler, dead_letters }) = functions.consumer(QueueName::Notices) {
-            let notices = Consumer { handler: forgetting(handler), dead_letters: forgetting(dead_letters) };
-            awaited.spawn(consume(QueueName::Notices, notices));
-        }
-        if let Some(c) = functions.consumer(QueueName::Steps) {
-            awaited.spawn(consume(QueueName::Steps, c));
-        }
-        if let Some(c) = functions.consumer(QueueName::Models) {
-            abandoned.spawn(consume(QueueName::Models, c));
-        }
+        let Consumer { handler, dead_letters } = functions.consumer(QueueName::Notices);
+        let notices = Consumer { handler: forgetting(handler), dead_letters: forgetting(dead_letters) };
+        awaited.spawn(consume(QueueName::Steps, functions.consumer(QueueName::Steps)));
+        awaited.spawn(consume(QueueName::Notices, notices));
+        abandoned.spawn(consume(QueueName::Models, functions.consumer(QueueName::Models)));
         abandoned.spawn(serve_http(listener, functions.api.router(), stopping.clone()));
+        abandoned.spawn(timers::tick(functions.triggers));
         abandoned.spawn(timers::tidy(folder.database.clone(), folder.blobs.clone()));
         if !options.drain_every.is_zero() {
             abandoned.spawn(timers::drain(functions.drain, options.drain_every));
