@@ -1,1 +1,5 @@
-//! The host tests.
+//! What the hosts themselves promise.
+
+mod folder;
+mod restart;
+mod size;
