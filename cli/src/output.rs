@@ -80,10 +80,13 @@ fn cell(pointer: &str, value: Option<&Value>) -> String {
     let shown = match value.unwrap_or(&Value::Null) {
         Value::Number(cost) if pointer.ends_with("_usd") => dollars(cost.as_f64().unwrap_or_default()),
         Value::String(time) if pointer.ends_with("_at") => format!("{}Z", time.get(..19).unwrap_or(time)),
+        Value::Object(options) if pointer == "/model" => options.get("name").map(text).unwrap_or_default(),
         Value::Array(values) => values.iter().map(text).collect::<Vec<_>>().join(", "),
         value => text(value),
     };
-    if shown.is_empty() { "-".into() } else { harmless(&one_line(&shown, CELL_WIDTH)).into() }
+    // Half of an id is of no use.
+    let width = if matches!(pointer, "/id" | "/name") { usize::MAX } else { CELL_WIDTH };
+    if shown.is_empty() { "-".into() } else { harmless(&one_line(&shown, width)).into() }
 }
 
 /// A string without its quotes, nothing for null, and JSON for the rest.

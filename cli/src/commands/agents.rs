@@ -62,11 +62,13 @@ impl Agents {
 
 #[derive(Args, Default)]
 pub struct AgentFields {
+    /// The model, whose options are kept
     #[arg(long, value_name = "PROVIDER/MODEL")]
     model: Option<ModelName>,
     /// What the agent is for
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
+    /// How it is to work
     #[arg(long, value_name = "TEXT")]
     instructions: Option<String>,
     /// Grant a server's tools: those listed, or all of them

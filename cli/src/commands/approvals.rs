@@ -25,6 +25,7 @@ pub enum Approvals {
 pub struct Decision {
     team: Name,
     id: ApprovalId,
+    /// Why, for the record and for the model
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
 }

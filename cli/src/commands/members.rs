@@ -43,7 +43,7 @@ pub fn show_token(format: Format, member: &Value) -> Result {
 
 #[derive(Args)]
 pub struct MemberFields {
-    /// Each role can do all that those before it can
+    /// Each role can do all that those before it can [default: viewer]
     #[arg(long, value_parser = ["viewer", "runner", "approver", "editor", "admin"])]
     role: Option<String>,
 }
@@ -52,7 +52,7 @@ impl Fields for MemberFields {
     const KIND: Kind = Kind::Member;
 
     async fn edit(self, body: &mut Value, _: &Api) -> Result {
-        set(body, "role", self.role);
+        set(body, "role", self.role.or(body["role"].is_null().then(|| "viewer".into())));
         Ok(())
     }
 

@@ -13,7 +13,7 @@ use tracing_subscriber::filter::LevelFilter;
 
 use super::Session;
 use super::dev::{log_to_stderr, stop_signal, url_of};
-use super::runs::{Following, Task, id_of};
+use super::runs::{Following, Task, Work, id_of};
 use crate::apply::{self, Plan};
 use crate::client::Api;
 use crate::error::{Error, Result};
@@ -58,6 +58,7 @@ impl Run {
         }
         let resources = needed(resources);
         let agent = self.agent.take().map_or_else(|| entry_agent(&resources), Ok)?;
+        let work = self.task.read()?;
 
         let stop = stop_signal()?;
         let data =
@@ -71,14 +72,21 @@ impl Run {
         };
         let host = Host::start(options).await.map_err(Error::invalid)?;
         let ended = tokio::select! {
-            ended = self.on(&host, resources, agent, session) => ended,
+            ended = self.on(&host, resources, agent, work, session) => ended,
             () = stop => return Err(Error::Interrupted),
         };
         host.stop().await;
         ended
     }
 
-    async fn on(self, host: &Host, resources: Vec<Resource>, agent: Name, session: &Session) -> Result {
+    async fn on(
+        self,
+        host: &Host,
+        resources: Vec<Resource>,
+        agent: Name,
+        work: Work,
+        session: &Session,
+    ) -> Result {
         let teams = Api::new(url_of(host)?, Some(host.token().clone()))?.at("teams");
         teams.post(&json!({"name": TEAM})).await?;
         let team = teams.at(TEAM);
@@ -88,7 +96,7 @@ impl Run {
         if let Some(model) = self.model {
             Kind::Settings.route(&team).patch(&json!({"default_model": model})).await?;
         }
-        let request = self.task.request(&team, agent, !self.following.quiet).await?;
+        let request = work.request(&team, agent, !self.following.quiet).await?;
         let run = team.at("runs").post(&request).await?;
         self.following.to_the_end(&team, id_of(&run)?, Approvals::Deny, session.format).await
     }

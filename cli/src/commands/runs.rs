@@ -1,23 +1,24 @@
 //! `oa runs`.
 
-use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
-
 use clap::{Args, Subcommand};
-use oa_domain::limits::{FILE_BYTES, INPUT_BYTES};
-use oa_domain::run::{Attachment, RunRequest};
+use oa_domain::limits::INPUT_BYTES;
+use oa_domain::run::RunRequest;
 use oa_domain::{Name, RunId, Timestamp};
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::Session;
-use super::dev::stop_signal;
 use crate::client::Api;
-use crate::error::{Error, Result};
-use crate::follow::{self, Approvals, Followed};
+use crate::error::Result;
 use crate::input;
-use crate::output::{Column, Format, count, elements, text};
-use crate::terminal::{self, DIM, GOOD, Styled};
+use crate::output::{Column, Format, elements, text};
+
+mod following;
+mod task;
+
+use following::Then;
+pub use following::{Following, id_of};
+pub use task::{Task, Work};
 
 #[derive(Subcommand)]
 pub enum Runs {
@@ -98,147 +99,18 @@ impl Run {
 }
 
 #[derive(Args)]
-pub struct Task {
-    /// What to do, or - for standard input
-    #[arg(value_name = "TASK")]
-    input: String,
-    /// An image or a recording for the model
-    #[arg(long, value_name = "FILE")]
-    attach: Vec<PathBuf>,
-}
-
-impl Task {
-    pub async fn request(self, team: &Api, agent: Name, stream: bool) -> Result<RunRequest> {
-        let input = input::argument(self.input, INPUT_BYTES)?;
-        let mut attachments = Vec::new();
-        for path in &self.attach {
-            let content_type = media_type(path)?.into();
-            attachments.push(Attachment {
-                sha256: team.upload(input::bytes(path, FILE_BYTES)?).await?,
-                content_type,
-            });
-        }
-        Ok(RunRequest { agent, input, thread: None, attachments, stream })
-    }
-}
-
-fn media_type(path: &Path) -> Result<&'static str> {
-    Ok(match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-        "png" => "image/png",
-        "jpg" | "jpeg" => "image/jpeg",
-        "gif" => "image/gif",
-        "webp" => "image/webp",
-        "wav" => "audio/wav",
-        "mp3" => "audio/mpeg",
-        _ => {
-            let advice =
-                "an attachment is a .png, .jpg, .gif, .webp, .wav or .mp3; put text in the task itself";
-            return Err(Error::invalid(advice).about(path.display()));
-        }
-    })
-}
-
-#[derive(Args)]
-pub struct Then {
-    /// Show its progress, then print its answer; fail unless it succeeded
-    #[arg(long)]
-    follow: bool,
-    #[command(flatten)]
-    following: Following,
-}
-
-#[derive(Args)]
-pub struct Following {
-    /// How to answer calls that need approval [default: ask on a terminal]
-    #[arg(long, value_enum, value_name = "HOW")]
-    approvals: Option<Approvals>,
-    /// Show no progress
-    #[arg(short, long)]
-    pub quiet: bool,
-}
-
-impl Following {
-    /// `unattended` is what happens to approvals when there is no terminal to ask on.
-    pub async fn to_the_end(&self, team: &Api, id: RunId, unattended: Approvals, format: Format) -> Result {
-        let attended = io::stdin().is_terminal() && io::stderr().is_terminal();
-        let approvals = self.approvals.unwrap_or(if attended { Approvals::Ask } else { unattended });
-        let Followed { run, streamed } = follow::follow(team, id, approvals, self.quiet).await?;
-        let output = text(&run["output"]);
-        let was_seen = streamed == output && io::stdout().is_terminal() && io::stderr().is_terminal();
-        let totals = totals(&run)?;
-        if run["status"] == "succeeded" && !self.quiet {
-            Styled::new(GOOD, "✓ succeeded").then(DIM, format!(" {totals}")).line().report();
-        }
-        match format {
-            Format::Table if output.is_empty() || was_seen => {}
-            Format::Table => terminal::print(output)?,
-            Format::Json | Format::Yaml => format.one(&run)?,
-        }
-        for message in elements(&run["unread_messages"]) {
-            terminal::warn(format!(
-                "the run ended without reading: {}",
-                terminal::one_line(&text(message), 80)
-            ));
-        }
-        match (text(&run["status"]).as_str(), &run["error"]) {
-            ("succeeded", _) => Ok(()),
-            (status, Value::Null) => Err(Error::invalid(format!("the run was {status} {totals}"))),
-            (status, error) => {
-                let (message, code) = (text(&error["message"]), text(&error["code"]));
-                Err(Error::invalid(format!("{message} ({code})\nthe run {status} {totals}")))
-            }
-        }
-    }
-
-    async fn on_server(&self, session: &Session, team: &Name, id: RunId) -> Result {
-        let (route, stop) = (session.team(team)?, stop_signal()?);
-        let ended = tokio::select! {
-            ended = self.to_the_end(&route, id, Approvals::Wait, session.format) => ended,
-            () = stop => Err(Error::Interrupted),
-        };
-        if matches!(ended, Err(Error::Interrupted | Error::Unreachable { .. })) {
-            terminal::note(format!(
-                "\nthe run goes on:\n  oa runs follow {team} {id}\n  oa runs cancel {team} {id}"
-            ));
-        }
-        ended
-    }
-}
-
-fn totals(run: &Value) -> Result<String> {
-    let time = |field| run.get(field)?.as_str()?.parse::<Timestamp>().ok();
-    let took =
-        time("finished_at").zip(time("created_at")).map(|(end, start)| end.since(start)).unwrap_or_default();
-    let spend = follow::spend(&serde_json::from_value(run["tree_usage"].clone())?);
-    Ok(format!("after {} and {:.1} s: {spend}", count(&run["steps"], "step"), took.as_secs_f64()))
-}
-
-pub fn id_of(run: &Value) -> Result<RunId> {
-    Ok(serde_json::from_value(run["id"].clone())?)
-}
-
-impl Then {
-    async fn after_start(self, session: &Session, team: &Name, run: &Value) -> Result {
-        let id = id_of(run)?;
-        if !self.follow {
-            return session.format.changed(run, id.to_string());
-        }
-        if !self.following.quiet {
-            Styled::new(DIM, id.to_string()).line().report();
-        }
-        self.following.on_server(session, team, id).await
-    }
-}
-
-#[derive(Args)]
 pub struct Filter {
     team: Name,
+    /// Only this agent's
     #[arg(long)]
     agent: Option<Name>,
+    /// Only those in this state
     #[arg(long, value_parser = ["queued", "running", "waiting", "succeeded", "failed", "cancelled"])]
     status: Option<String>,
+    /// Only those that this trigger started
     #[arg(long)]
     trigger: Option<Name>,
+    /// Only those of this conversation
     #[arg(long)]
     thread: Option<String>,
     /// Only the runs without a parent, or with a run's id only those of its tree
@@ -247,6 +119,7 @@ pub struct Filter {
     /// A day in UTC, such as 2026-12-01, or a time in RFC 3339
     #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<Timestamp>,
+    /// The most to list
     #[arg(short = 'n', long, default_value_t = 20)]
     limit: usize,
 }
@@ -275,7 +148,8 @@ impl Runs {
         match self {
             Self::Start { team, agent, task, thread, idempotency_key, then } => {
                 let route = session.team(&team)?;
-                let request = RunRequest { thread, ..task.request(&route, agent, then.follow).await? };
+                let request =
+                    RunRequest { thread, ..task.read()?.request(&route, agent, then.follow).await? };
                 let key = idempotency_key.map(|key| ("idempotency-key", key));
                 then.after_start(session, &team, &route.at("runs").send(Method::POST, &request, key).await?)
                     .await

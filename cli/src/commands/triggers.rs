@@ -93,6 +93,7 @@ pub struct TriggerFields {
     /// The conversation that its runs continue
     #[arg(long)]
     thread: Option<String>,
+    /// Whether it starts runs
     #[arg(long)]
     enabled: Option<bool>,
     #[command(flatten)]
@@ -117,6 +118,7 @@ impl Fields for TriggerFields {
 #[derive(Args)]
 #[command(after_help = "Its secret, which signs what is sent, is `secret`.")]
 pub struct NotificationFields {
+    /// Where the signed webhooks go
     #[arg(long)]
     url: Option<Url>,
     /// oa.run.finished, oa.approval.requested or oa.provider.alert

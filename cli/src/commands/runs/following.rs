@@ -1,0 +1,107 @@
+//! The flags for following a run, and what is printed when it ends.
+
+use std::io::{self, IsTerminal};
+
+use clap::Args;
+use oa_domain::{Name, RunId, Timestamp};
+use serde_json::Value;
+
+use crate::client::Api;
+use crate::commands::Session;
+use crate::commands::dev::stop_signal;
+use crate::error::{Error, Result};
+use crate::follow::{self, Approvals, Followed};
+use crate::output::{Format, count, elements, text};
+use crate::terminal::{self, DIM, GOOD, Styled};
+
+#[derive(Args)]
+pub struct Then {
+    /// Show its progress, then print its answer; fail unless it succeeded
+    #[arg(long)]
+    pub follow: bool,
+    #[command(flatten)]
+    following: Following,
+}
+
+#[derive(Args)]
+pub struct Following {
+    /// How to answer calls that need approval [default: ask on a terminal]
+    #[arg(long, value_enum, value_name = "HOW")]
+    approvals: Option<Approvals>,
+    /// Show no progress
+    #[arg(short, long)]
+    pub quiet: bool,
+}
+
+impl Following {
+    /// `unattended` is what happens to approvals when there is no terminal to ask on.
+    pub async fn to_the_end(&self, team: &Api, id: RunId, unattended: Approvals, format: Format) -> Result {
+        let attended = io::stdin().is_terminal() && io::stderr().is_terminal();
+        let approvals = self.approvals.unwrap_or(if attended { Approvals::Ask } else { unattended });
+        let Followed { run, streamed } = follow::follow(team, id, approvals, self.quiet).await?;
+        let output = text(&run["output"]);
+        let was_seen = streamed == output && io::stdout().is_terminal() && io::stderr().is_terminal();
+        let totals = totals(&run)?;
+        if run["status"] == "succeeded" && !self.quiet {
+            Styled::new(GOOD, "✓ succeeded").then(DIM, format!(" {totals}")).line().report();
+        }
+        match format {
+            Format::Table if output.is_empty() || was_seen => {}
+            Format::Table => terminal::print(output)?,
+            Format::Json | Format::Yaml => format.one(&run)?,
+        }
+        for message in elements(&run["unread_messages"]) {
+            terminal::warn(format!(
+                "the run ended without reading: {}",
+                terminal::one_line(&text(message), 80)
+            ));
+        }
+        match (text(&run["status"]).as_str(), &run["error"]) {
+            ("succeeded", _) => Ok(()),
+            (status, Value::Null) => Err(Error::invalid(format!("the run was {status} {totals}"))),
+            (status, error) => {
+                let (message, code) = (text(&error["message"]), text(&error["code"]));
+                Err(Error::invalid(format!("{message} ({code})\nthe run {status} {totals}")))
+            }
+        }
+    }
+
+    pub async fn on_server(&self, session: &Session, team: &Name, id: RunId) -> Result {
+        let (route, stop) = (session.team(team)?, stop_signal()?);
+        let ended = tokio::select! {
+            ended = self.to_the_end(&route, id, Approvals::Wait, session.format) => ended,
+            () = stop => Err(Error::Interrupted),
+        };
+        if matches!(ended, Err(Error::Interrupted | Error::Unreachable { .. })) {
+            terminal::note(format!(
+                "\nthe run goes on:\n  oa runs follow {team} {id}\n  oa runs cancel {team} {id}"
+            ));
+        }
+        ended
+    }
+}
+
+fn totals(run: &Value) -> Result<String> {
+    let time = |field| run.get(field)?.as_str()?.parse::<Timestamp>().ok();
+    let took =
+        time("finished_at").zip(time("created_at")).map(|(end, start)| end.since(start)).unwrap_or_default();
+    let spend = follow::spend(&serde_json::from_value(run["tree_usage"].clone())?);
+    Ok(format!("after {} and {:.1} s: {spend}", count(&run["steps"], "step"), took.as_secs_f64()))
+}
+
+pub fn id_of(run: &Value) -> Result<RunId> {
+    Ok(serde_json::from_value(run["id"].clone())?)
+}
+
+impl Then {
+    pub async fn after_start(self, session: &Session, team: &Name, run: &Value) -> Result {
+        let id = id_of(run)?;
+        if !self.follow {
+            return session.format.changed(run, id.to_string());
+        }
+        if !self.following.quiet {
+            Styled::new(DIM, id.to_string()).line().report();
+        }
+        self.following.on_server(session, team, id).await
+    }
+}

@@ -1,0 +1,65 @@
+//! What a run is asked to do, with its attachments.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use oa_domain::Name;
+use oa_domain::limits::{FILE_BYTES, INPUT_BYTES};
+use oa_domain::run::{Attachment, RunRequest};
+
+use crate::client::Api;
+use crate::error::{Error, Result};
+use crate::input;
+
+#[derive(Args)]
+pub struct Task {
+    /// What to do, or - for standard input
+    #[arg(value_name = "TASK")]
+    input: String,
+    /// An image or a recording for the model
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<PathBuf>,
+}
+
+/// A task whose text and files have been read.
+pub struct Work {
+    input: String,
+    attachments: Vec<(&'static str, Vec<u8>)>,
+}
+
+impl Task {
+    pub fn read(&self) -> Result<Work> {
+        let attachment = |path: &PathBuf| Ok((media_type(path)?, input::bytes(path, FILE_BYTES)?));
+        Ok(Work {
+            attachments: self.attach.iter().map(attachment).collect::<Result<_>>()?,
+            input: input::argument(self.input.clone(), INPUT_BYTES)?,
+        })
+    }
+}
+
+impl Work {
+    pub async fn request(self, team: &Api, agent: Name, stream: bool) -> Result<RunRequest> {
+        let mut attachments = Vec::new();
+        for (content_type, bytes) in self.attachments {
+            attachments
+                .push(Attachment { sha256: team.upload(bytes).await?, content_type: content_type.into() });
+        }
+        Ok(RunRequest { agent, input: self.input, thread: None, attachments, stream })
+    }
+}
+
+fn media_type(path: &Path) -> Result<&'static str> {
+    Ok(match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        "png" => "image/png",
+        "jpg" | "jpeg" => "image/jpeg",
+        "gif" => "image/gif",
+        "webp" => "image/webp",
+        "wav" => "audio/wav",
+        "mp3" => "audio/mpeg",
+        _ => {
+            let advice =
+                "an attachment is a .png, .jpg, .gif, .webp, .wav or .mp3; put text in the task itself";
+            return Err(Error::invalid(advice).about(path.display()));
+        }
+    })
+}
