@@ -8,6 +8,7 @@ use oa_domain::agent::AgentRequest;
 use oa_domain::model::ModelName;
 use oa_domain::provider::{Model, Timeouts};
 use oa_domain::team::SearchKind;
+use oa_domain::trigger::{EventType, Overlap};
 use oa_domain::{Name, document};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -67,7 +68,33 @@ struct McpServer {
     _env: Option<BTreeMap<String, ()>>,
 }
 
-/// `body` has no secrets.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Trigger {
+    name: Name,
+    agent: Name,
+    input: String,
+    cron: Option<String>,
+    time_zone: Option<String>,
+    overlap: Option<Overlap>,
+    when: Option<BTreeMap<String, Value>>,
+    thread: Option<String>,
+    enabled: Option<bool>,
+    #[serde(skip_serializing, rename = "webhook_secret")]
+    _webhook_secret: Option<()>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Notification {
+    name: Name,
+    url: Url,
+    events: Option<Vec<EventType>>,
+    #[serde(skip_serializing, rename = "secret")]
+    _secret: Option<()>,
+}
+
+/// `body` has no secrets. The types name them all the same, so that a misspelt one gets the right advice.
 pub fn form(kind: Kind, body: Value) -> Result<Value> {
     Ok(match kind {
         Kind::Agent => {
@@ -91,7 +118,24 @@ pub fn form(kind: Kind, body: Value) -> Result<Value> {
                 .collect()
         }
         Kind::McpServer => without_nulls(&through::<McpServer>(body)?),
-        Kind::Trigger | Kind::Notification | Kind::Plugin | Kind::Skill | Kind::Member => body,
+        Kind::Trigger => {
+            let mut trigger: Trigger = document::typed(body)?;
+            for values in trigger.when.iter_mut().flat_map(BTreeMap::values_mut).filter(|it| !it.is_array()) {
+                *values = json!([values]);
+            }
+            without(
+                json!(trigger),
+                &json!({"time_zone": "UTC", "overlap": "skip", "when": {}, "enabled": true}),
+            )
+        }
+        Kind::Notification => {
+            let mut notification: Notification = document::typed(body)?;
+            let in_order =
+                |events: Vec<_>| EventType::ALL.into_iter().filter(|it| events.contains(it)).collect();
+            notification.events = notification.events.map(in_order);
+            without(json!(notification), &json!({"events": EventType::ALL}))
+        }
+        Kind::Plugin | Kind::Skill | Kind::Member => body,
     })
 }
 
