@@ -40,7 +40,7 @@ pub enum Halt {
     Memory,
     #[error("it awaits a promise that nothing will settle")]
     Stuck,
-    /// What it sent over the bridge cannot be used.
+    /// It gave us something that cannot be used.
     #[error("{0}")]
     Unusable(String),
 }
@@ -189,7 +189,7 @@ impl<'js> Guest<'js> {
         }
         // With no memory left even for an error, QuickJS throws null.
         if thrown.is_null() {
-            return Halt::Memory;
+            return Halt::Unusable(format!("{}, or it threw null", Halt::Memory));
         }
         let at = thrown.as_exception().and_then(|error| position(&error.stack()?));
         let shown = self.bridge.get::<_, Function>("show").and_then(|show| show.call((thrown,)));
