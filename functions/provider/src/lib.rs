@@ -142,6 +142,8 @@ impl Providers {
     async fn trial(&self, Trial { team, model, kind }: Trial) -> Result<Usage, Failure> {
         self.accounts.forget(team, &model.provider);
         let account = self.account(team, &model).await?;
+        // The model on trial is about to be saved, and a copy from before that would not have its prices.
+        self.accounts.forget(team, &model.provider);
         self.alerts.forget(&account);
         match kind {
             ModelType::Chat => {

@@ -75,7 +75,9 @@ async fn a_grant_revoked_in_the_middle_of_a_script_stops_working_in_it() {
         .start()
         .await;
     let model = scripting(
-        "await tools.s__hold(); return tools.s__tick().catch((error) => 'refused: ' + error.message)",
+        "await tools.s__tick();
+        await tools.s__hold();
+        return tools.s__tick().catch((error) => 'refused: ' + error.message)",
     )
     .await;
     let team = team_granted(&oa, &model, &mcp, json!({})).await;
@@ -88,7 +90,7 @@ async fn a_grant_revoked_in_the_middle_of_a_script_stops_working_in_it() {
     tokio::time::sleep(std::time::Duration::from_secs(5)).await;
     gate.open();
     assert_contains(text(&team.finished(&run).await["output"]), "refused: ");
-    assert_eq!(mcp.calls().len(), 1);
+    assert_eq!(mcp.calls().len(), 2);
 }
 
 #[tokio::test]
