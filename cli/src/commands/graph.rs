@@ -35,8 +35,8 @@ pub enum Graph {
         #[arg(long)]
         limit: Option<u32>,
         /// How to draw it, unless -o asks for JSON or YAML
-        #[arg(long, value_enum, default_value_t)]
-        format: Drawing,
+        #[arg(long = "format", value_name = "FORMAT", value_enum, default_value_t)]
+        drawing: Drawing,
     },
     /// Have the next drain make the graph again from definitions and runs
     Rebuild {
@@ -68,7 +68,7 @@ impl Graph {
                 reply["warning"].as_str().into_iter().for_each(terminal::warn);
                 session.format.list(elements(&reply["items"]), &HITS, "nothing fits; try other words")
             }
-            Self::Show { team, agent, limit, format } => {
+            Self::Show { team, agent, limit, drawing } => {
                 let route = session.team(&team)?.at("graph").with_some("agent", agent);
                 let reply = route.with_some("limit", limit).get().await?;
                 if session.format != Format::Table {
@@ -81,7 +81,7 @@ impl Graph {
                 if picture.nodes.is_empty() {
                     terminal::note("the team has no agents, servers or skills yet");
                 }
-                match format {
+                match drawing {
                     Drawing::Text => outline(&picture).print(),
                     Drawing::Mermaid => terminal::print(mermaid(&picture)),
                 }
