@@ -1,5 +1,6 @@
 //! What a black-box test of one `oa dev` cannot set up: AWS as the host, and races between instances.
 
+use std::collections::BTreeSet;
 use std::pin::Pin;
 
 use async_trait::async_trait;
@@ -7,7 +8,7 @@ use axum::body::{Body, to_bytes};
 use oa_domain::TeamId;
 use oa_domain::tool::sha256_hex;
 use oa_embedded::Rig;
-use oa_embedded::dynamo::{self, Database, Request, Response, Transport};
+use oa_embedded::dynamo::{Database, Request, Response, Transport};
 use oa_ports::PortError;
 use oa_store::{Expect, Partition, Write};
 use parking_lot::Mutex;
@@ -20,6 +21,8 @@ use super::*;
 /// Lets something else happen between a request's reads and its transaction.
 struct Interrupted {
     database: Database,
+    /// The partition of every item that a request named.
+    partitions: Mutex<BTreeSet<String>>,
     meanwhile: Mutex<Option<Pin<Box<dyn Future<Output = ()> + Send>>>>,
 }
 
@@ -30,6 +33,9 @@ impl Transport for Interrupted {
         if let Some(meanwhile) = meanwhile {
             meanwhile.await;
         }
+        let body = String::from_utf8_lossy(&request.body).into_owned();
+        let named = body.split(r#""pk":{"S":""#).skip(1).filter_map(|rest| rest.split('"').next());
+        self.partitions.lock().extend(named.map(str::to_owned));
         self.database.send(request).await
     }
 }
@@ -53,8 +59,11 @@ struct Stack {
 
 impl Stack {
     async fn new() -> Self {
-        let transport =
-            Arc::new(Interrupted { database: Database::in_memory().unwrap(), meanwhile: Mutex::default() });
+        let transport = Arc::new(Interrupted {
+            database: Database::in_memory().unwrap(),
+            partitions: Mutex::default(),
+            meanwhile: Mutex::default(),
+        });
         let operator = Arc::new(Rotating(Mutex::new("first")));
         let stack = Self { rig: Arc::new(Rig::over(transport.clone())), transport, operator };
         let skill = "---\nname: s\ndescription: d\n---\n";
@@ -197,6 +206,15 @@ async fn a_purge_leaves_no_item_of_a_deleted_team() {
     assert_eq!(store.deleted_teams().await.unwrap()[0].id, team);
     store.purge_team(team).await.unwrap();
     store.forget_team(team).await.unwrap();
-    let left = stack.rig.client.scan().table_name(dynamo::TABLE).send().await.unwrap();
-    assert!(left.items().is_empty(), "{left:?}");
+    let partitions = stack.transport.partitions.lock().clone();
+    assert!(partitions.len() > 10, "{partitions:?}");
+    for name in partitions {
+        let (kind, rest) = name.split_once('#').unwrap();
+        let partition = match rest.strip_prefix('#') {
+            Some(part) => Partition::global(kind).within(part),
+            None if rest.is_empty() => Partition::global(kind),
+            None => Partition::of_team(kind, rest.parse().unwrap()),
+        };
+        assert_eq!(store.keys(partition.query()).await.unwrap(), [], "{name}");
+    }
 }
