@@ -4,6 +4,7 @@ use crate::route::Route;
 
 mod about;
 mod agents;
+mod console;
 mod deliveries;
 mod events;
 mod files;
@@ -39,6 +40,7 @@ pub fn all() -> Vec<Route> {
     routes.extend(events::routes());
     routes.extend(mcp::routes());
     routes.extend(usage::routes());
+    routes.extend(console::routes());
     routes.extend(triggers::routes());
     routes.extend(deliveries::routes());
     routes.extend(notifications::routes());

@@ -2,6 +2,7 @@
 
 mod access;
 mod agents;
+mod console;
 mod events;
 mod grants;
 mod limits;

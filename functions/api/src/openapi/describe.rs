@@ -47,6 +47,7 @@ impl Describe for Caller {}
 impl Describe for Identity {}
 impl Describe for PathTeam {}
 impl Describe for HeaderMap {}
+impl Describe for http::Uri {}
 impl Describe for Response {}
 impl<T, const AT: usize> Describe for Path<T, AT> {}
 

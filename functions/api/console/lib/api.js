@@ -1,0 +1,113 @@
+// Calls to the public API.
+
+/** The page's own folder, which holds a stage's name on some gateways. */
+const ROOT = new URL(".", location.href);
+
+export class ApiError extends Error {
+  /** @param {number} status 0 when there was no answer. @param {string} detail */
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+
+  get mayPass() {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
+}
+
+/** @param {Params} params */
+export function queryString(params) {
+  const given = Object.entries(params).filter(([, value]) => value != null && value !== "");
+  return given.length ? `?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}` : "";
+}
+
+/**
+ * Keeps integers past 2^53 as written, so that an approver reads the id that the tool will get.
+ * @param {string} text
+ */
+export function parseJson(text) {
+  /** @param {string} _ @param {unknown} value @param {{source: string}} [context] */
+  const exact = (_, value, context) =>
+    context && JSON.rawJSON && Number.isInteger(value) && !Number.isSafeInteger(value)
+      ? JSON.rawJSON(context.source)
+      : value;
+  return JSON.parse(text, exact);
+}
+
+export class Api {
+  /**
+   * @param {string} token
+   * @param {string[]} [base] The segments before every path.
+   * @param {AbortSignal} [signal] Stops reads. A write is never abandoned halfway.
+   */
+  constructor(token, base = [], signal) {
+    this.token = token;
+    this.base = base;
+    this.signal = signal;
+  }
+
+  /** @param {string[]} path */
+  url(path) {
+    const segments = [...this.base, ...path];
+    // URLs resolve these even when escaped, which would aim the call at another resource.
+    if (segments.some((segment) => /^\.{0,2}$/.test(segment))) throw new ApiError(404, "That is not a name.");
+    return new URL(segments.map(encodeURIComponent).join("/"), ROOT).href;
+  }
+
+  /** @param {string} url @param {RequestInit} init */
+  async #fetch(url, init) {
+    const headers = { authorization: `Bearer ${this.token}`, ...init.headers };
+    const response = await fetch(url, { ...init, headers }).catch((error) => {
+      throw init.signal?.aborted
+        ? error
+        : new ApiError(0, "The server did not answer. Check that it is running, then try again.");
+    });
+    if (response.ok) return response;
+    if (response.status === 401) dispatchEvent(new Event("unauthenticated"));
+    const problem = await response.json().catch(() => ({}));
+    throw new ApiError(response.status, problem.detail ?? `The server answered with status ${response.status}.`);
+  }
+
+  /** @param {string[]} path @param {Params} [query] */
+  async text(path, query = {}) {
+    return (await this.#fetch(this.url(path) + queryString(query), { signal: this.signal })).text();
+  }
+
+  /** @param {string[]} path @param {Params} [query] */
+  async get(path, query) {
+    return parseJson(await this.text(path, query));
+  }
+
+  /** Every page of a list. @param {string[]} path @param {Params} [query] */
+  async all(path, query) {
+    const items = [];
+    for (let cursor; cursor !== null; ) {
+      const page = await this.get(path, { ...query, limit: 1000, cursor });
+      items.push(...page.items);
+      cursor = page.next_cursor ?? null;
+    }
+    return items;
+  }
+
+  /** @param {string} method @param {string[]} path @param {unknown} [body] @param {Record<string, string>} [headers] */
+  async send(method, path, body, headers) {
+    const typed = body === undefined ? headers : { "content-type": "application/json", ...headers };
+    const response = await this.#fetch(this.url(path), { method, body: JSON.stringify(body), headers: typed });
+    return response.status === 204 ? null : parseJson(await response.text());
+  }
+
+  /** Replaces `old`, or creates one where there is none. @param {string} list @param {{name: string} | undefined} old @param {object} body */
+  save(list, old, body) {
+    return old ? this.send("PUT", [list, old.name], body) : this.send("POST", [list], body);
+  }
+
+  /** @param {Blob} file @returns {Promise<string>} The SHA-256 that names it. */
+  async upload(file) {
+    if (!isSecureContext)
+      throw new Error("Browsers hash files only on https or localhost. Open the console there, or use the oa command.");
+    const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await file.arrayBuffer()));
+    const sha256 = [...digest].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+    await this.#fetch(this.url(["files", sha256]), { method: "PUT", body: file });
+    return sha256;
+  }
+}

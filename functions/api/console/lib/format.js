@@ -1,0 +1,67 @@
+// Numbers, times and values as text.
+
+const whole = new Intl.NumberFormat("en");
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
+const fractions = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 4 });
+const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
+
+/** @param {number} value */
+export const count = (value) => (value < 10_000 ? whole : compact).format(value);
+
+/** @param {number} value @param {string} noun */
+export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+/** @param {Usage} usage */
+export const tokens = (usage) => usage.input_tokens + usage.output_tokens;
+
+/** @param {number | null | undefined} usd Null is an unpriced model, which is not the same as free. */
+export function money(usd) {
+  if (usd == null) return "–";
+  return usd > 0 && usd < 0.0001 ? "<$0.0001" : (usd < 1 ? fractions : cents).format(usd);
+}
+
+/** @param {string} from @param {string | null} to Now, when null. */
+export function elapsed(from, to) {
+  const milliseconds = Math.max(0, (to ? Date.parse(to) : Date.now()) - Date.parse(from));
+  const seconds = Math.floor(milliseconds / 1000);
+  if (to && seconds < 1) return `${milliseconds} ms`;
+  if (seconds < 60) return `${to ? (milliseconds / 1000).toFixed(1) : seconds} s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
+}
+
+/** @param {string} time */
+export function fromNow(time) {
+  const minutes = (Date.parse(time) - Date.now()) / 60_000;
+  if (Math.abs(minutes) < 1) return minutes > 0.1 ? "within a minute" : "just now";
+  if (Math.abs(minutes) < 60) return relative.format(Math.round(minutes), "minute");
+  if (Math.abs(minutes) < 48 * 60) return relative.format(Math.round(minutes / 60), "hour");
+  return relative.format(Math.round(minutes / 1440), "day");
+}
+
+/** Turns `keyRejected` and `key_rejected` into "key rejected". @param {string} code */
+export const words = (code) => code.replace(/_|(?=[A-Z])/g, " ").toLowerCase();
+
+/**
+ * JSON with the characters that hide or reorder text written as escapes, so that what is read is what is sent.
+ * @param {unknown} value @param {number} [indent]
+ */
+export function json(value, indent = 2) {
+  /** @param {string} hidden */
+  const escaped = (hidden) =>
+    hidden
+      .split("")
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+      .join("");
+  return (JSON.stringify(value, null, indent) ?? "").replace(/[\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]/gu, escaped);
+}
+
+/** @param {string | ModelChoice} model */
+export const modelName = (model) => (typeof model === "string" ? model : model.name);
+
+/** @param {Run} run */
+export const isLive = (run) => run.finished_at === null;
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

@@ -1,0 +1,37 @@
+// What the browser keeps: the token, the last team and the theme.
+
+const [TOKEN, TEAM, THEME] = ["oa.token", "oa.team", "oa.theme"];
+
+/** @type {Role[]} Each role has the permissions of those before it. */
+export const ROLES = ["viewer", "runner", "approver", "editor", "admin"];
+
+export const savedToken = () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
+
+/** @param {string} token @param {boolean} outlivesTab */
+export const saveToken = (token, outlivesTab) => (outlivesTab ? localStorage : sessionStorage).setItem(TOKEN, token);
+
+/** @param {string} token */
+export const replaceToken = (token) => saveToken(token, sessionStorage.getItem(TOKEN) === null);
+
+export function forgetToken() {
+  for (const storage of [sessionStorage, localStorage]) storage.removeItem(TOKEN);
+  localStorage.removeItem(TEAM);
+}
+
+export const lastTeam = () => localStorage.getItem(TEAM);
+
+/** @param {string} team */
+export const saveTeam = (team) => localStorage.setItem(TEAM, team);
+
+export function applyTheme() {
+  document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "system";
+}
+
+/** Coming back to the system's own theme follows the system again. */
+export function toggleTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const next = (localStorage.getItem(THEME) ?? system) === "dark" ? "light" : "dark";
+  if (next === system) localStorage.removeItem(THEME);
+  else localStorage.setItem(THEME, next);
+  applyTheme();
+}

@@ -1,0 +1,93 @@
+// The list of agents, and the frame around one agent's pages.
+
+import { h } from "../lib/dom.js";
+import { modelName, plural } from "../lib/format.js";
+import { confirmDelete } from "../ui/forms.js";
+import {
+  addButton,
+  button,
+  card,
+  clipped,
+  empty,
+  filtered,
+  muted,
+  page,
+  rowLink,
+  table,
+  tag,
+  time,
+} from "../ui/parts.js";
+import { startRun } from "./runs/start.js";
+
+/** No agent can have this name. */
+const NEW = "-";
+
+/** @param {View} view */
+export default async function agents(view) {
+  const [name, tab] = view.path;
+  if (!name) return list(view);
+  /** @type {[string, string]} */
+  const back = ["Agents", view.href(["agents"])];
+  if (name === NEW) return page({ title: "New agent", back }, await (await import("./agents/editor.js")).default(view));
+
+  /** @type {Agent} */
+  const agent = await view.api.get(["agents", name]);
+  const body = await (await (tab ? import("./agents/versions.js") : import("./agents/editor.js"))).default(view, agent);
+  const remove = () =>
+    confirmDelete(
+      view,
+      ["agents", agent.name],
+      "Its versions go with it, and other agents stop delegating to it. Its past runs stay.",
+      () => {
+        view.unsaved = false;
+        view.go(["agents"]);
+      },
+    );
+  const actions = [
+    view.can("editor") && button("Delete", remove),
+    view.can("runner") && button("Start run", () => startRun(view, { agent: agent.name }), { icon: "run" }),
+  ];
+  const tabs = h(
+    "nav",
+    { class: "tabs", "aria-label": "Agent" },
+    h("a", { href: view.href(["agents", name]), "aria-current": !tab && "page" }, "Definition"),
+    h("a", { href: view.href(["agents", name, "versions"]), "aria-current": tab && "page" }, "Versions"),
+    h("a", { href: view.href(["runs"], { agent: agent.name }) }, "Runs"),
+  );
+  return page({ title: agent.name, back, beside: tag(`version ${agent.version}`), actions }, tabs, body);
+}
+
+/** @param {View} view */
+async function list(view) {
+  /** @type {Agent[]} */
+  const all = await view.api.all(["agents"]);
+  const add = view.can("editor") && addButton("New agent", () => view.go(["agents", NEW]));
+  if (!all.length) {
+    const next = "An editor defines one from a model, instructions, and the tools that it may use.";
+    return page({ title: "Agents" }, empty("agent", "No agents yet", next, add));
+  }
+  /** @type {Column<Agent>[]} */
+  const columns = [
+    { title: "Name", cell: (agent) => rowLink(view.href(["agents", agent.name]), agent.name) },
+    { title: "Description", class: "fill", cell: (agent) => muted(clipped(agent.description ?? "")) },
+    { title: "Model", class: "minor", cell: (agent) => h("code", {}, modelName(agent.model)) },
+    { title: "Grants", class: "minor", cell: (agent) => grants(agent).map((grant) => grant && tag(grant)) },
+    { title: "Changed", class: "minor number", cell: (agent) => time(agent.updated_at) },
+  ];
+  return page(
+    { title: "Agents", actions: add },
+    card(
+      null,
+      null,
+      filtered("agents", all, (rows) => table(columns, rows)),
+    ),
+  );
+}
+
+/** @param {Agent} agent */
+const grants = ({ mcp_servers = [], skills = [], delegation, delegates = [], web }) => [
+  mcp_servers.length > 0 && plural(mcp_servers.length, "server"),
+  skills.length > 0 && plural(skills.length, "skill"),
+  delegation === "team" ? "whole team" : delegation === "listed" && plural(delegates.length, "delegate"),
+  web && "web",
+];

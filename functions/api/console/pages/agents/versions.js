@@ -1,0 +1,74 @@
+// An agent's history: the difference between any two versions, and the way back to one.
+
+import { diff } from "../../lib/diff.js";
+import { h } from "../../lib/dom.js";
+import { switcher } from "../../ui/fields.js";
+import { formDialog } from "../../ui/forms.js";
+import { button, card, muted, tag, time, toastSaved } from "../../ui/parts.js";
+import { basedOn, definitionOf, outline } from "./definition.js";
+
+const LISTED = 50;
+const SIGNS = { same: " ", removed: "−", added: "+" };
+
+/** @param {View} view @param {Agent} agent */
+export default async function versions(view, agent) {
+  const path = ["agents", agent.name, "versions"];
+  const to = Number(view.query.get("to") ?? agent.version);
+  const from = Number(view.query.get("from") ?? Math.max(1, to - 1));
+  /** @type {[List<Agent>, Agent, Agent]} */
+  const [recent, before, after] = await Promise.all([
+    view.api.get(path, { limit: LISTED }),
+    view.api.get([...path, String(from)]),
+    view.api.get([...path, String(to)]),
+  ]);
+
+  /** @param {"from" | "to"} end @param {number} chosen */
+  const picker = (end, chosen) => {
+    const numbers = Array.from({ length: agent.version }, (_, back) => String(agent.version - back));
+    return switcher(
+      `Compare ${end}`,
+      numbers.map((n) => [n, `Version ${n}`]),
+      String(chosen),
+      (now) => view.go(path, { from, to, [end]: now }),
+    );
+  };
+  const lines = (/** @type {Agent} */ version) =>
+    Object.entries(definitionOf(version)).flatMap(([key, value]) => outline(`${key}:`, value));
+  const changes = diff(lines(before), lines(after)).map(({ change, text }) =>
+    h(
+      change === "added" ? "ins" : change === "removed" ? "del" : "div",
+      {},
+      h("span", "sign", SIGNS[change]),
+      h("span", "grow", text),
+    ),
+  );
+
+  const rollBack = () => {
+    const action = async () => {
+      const saved = await view.api.send("POST", ["agents", agent.name, "rollback"], { version: to }, basedOn(agent));
+      toastSaved(`Version ${to} is back, as version ${saved.version}.`, saved);
+      view.go(path);
+    };
+    formDialog(
+      { title: `Roll back to version ${to}?`, submit: "Roll back", action },
+      h("p", {}, "Its definition and grants are saved as a new version. No version is lost."),
+    );
+  };
+  const history = recent.items.map(({ version, changed_by, updated_at }) =>
+    h(
+      "a",
+      { href: view.href(path, { to: version }), "aria-current": version === to && "true" },
+      h("span", "entry-head", h("strong", "grow", `Version ${version}`), version === agent.version && tag("current")),
+      h("small", {}, `${changed_by}, `, time(updated_at)),
+    ),
+  );
+  const back =
+    view.can("editor") && to !== agent.version && button(`Roll back to version ${to}`, rollBack, { icon: "retry" });
+  const compare = h("header", {}, h("div", "toolbar grow", picker("from", from), muted("to"), picker("to", to)), back);
+  return h(
+    "div",
+    "split",
+    h("section", "card", compare, h("div", "diff", changes)),
+    card("History", null, h("nav", { class: "tree", "aria-label": "Versions" }, history)),
+  );
+}

@@ -1,0 +1,81 @@
+// The URLs that are told when something happens in the team.
+
+import { h } from "../lib/dom.js";
+import { checklist, nameField, secretField, textField } from "../ui/fields.js";
+import { confirmDelete, formDialog } from "../ui/forms.js";
+import { addButton, badge, card, clipped, empty, muted, page, rowButton, table, tag, time } from "../ui/parts.js";
+
+const EVENTS = [
+  { name: "oa.run.finished", description: "A run ended. Delegates' runs are not announced." },
+  { name: "oa.approval.requested", description: "A call waits for a person." },
+  { name: "oa.provider.alert", description: "A provider began to fail." },
+];
+
+/** @param {View} view */
+export default async function notifications(view) {
+  /** @type {NotificationUrl[]} */
+  const all = await view.api.all(["notifications"]);
+  const add = view.can("editor") && addButton("Add notification", () => edit(view));
+  const next = "An editor adds a URL to be told, by signed webhook, of finished runs, approvals and failing providers.";
+  if (!all.length) return page({ title: "Notifications" }, empty("notification", "No notifications yet", next, add));
+  /** @param {NotificationUrl} row */
+  const lastAttempt = ({ last_attempt: last }) =>
+    last
+      ? [
+          badge(last.delivered ? "delivered" : "failed"),
+          " ",
+          time(last.at),
+          !last.delivered && h("small", "wrap", last.detail),
+        ]
+      : muted("none yet");
+  /** @type {Column<NotificationUrl>[]} */
+  const columns = [
+    {
+      title: "Name",
+      class: "fill",
+      cell: ({ name, url }) => [h("strong", "clip", name), h("small", "mono", clipped(url))],
+    },
+    { title: "Events", class: "minor", cell: ({ events }) => events.map((event) => tag(event.replace("oa.", ""))) },
+    { title: "Last attempt", class: "minor", cell: lastAttempt },
+    {
+      title: "Actions",
+      class: "buttons",
+      cell: (row) =>
+        view.can("editor") && [
+          rowButton("Edit", row.name, () => edit(view, row)),
+          rowButton("Delete", row.name, () =>
+            confirmDelete(view, ["notifications", row.name], "Its URL is told nothing more."),
+          ),
+        ],
+    },
+  ];
+  const about = "Signed as Standard Webhooks. They carry ids and status, and no input or output.";
+  return page({ title: "Notifications", about, actions: add }, card(null, null, table(columns, all)));
+}
+
+/** @param {View} view @param {NotificationUrl} [old] */
+function edit(view, old) {
+  const name = nameField(old, "on-call");
+  const url = textField("URL", old?.url, { required: true, mono: true, placeholder: "https://example.com/hooks/oa" });
+  const secret = secretField("Signing secret", Boolean(old), {
+    required: true,
+    hint: "The receiver checks signatures with it. A new URL needs it again.",
+  });
+  const events = checklist("Events", EVENTS, old?.events ?? EVENTS.map((event) => event.name));
+  const action = async () => {
+    await view.api.save("notifications", old, {
+      name: name.value(),
+      url: url.value(),
+      secret: secret.value(),
+      events: events.value(),
+    });
+    await view.reload();
+  };
+  formDialog(
+    { title: old ? `Edit ${old.name}` : "Add a notification", submit: old ? "Save" : "Add", action },
+    name.node,
+    url.node,
+    secret.node,
+    events.node,
+  );
+}

@@ -1,0 +1,159 @@
+// One run, live: its figures, its timeline, its tree, and what a person can do to it.
+
+import { fill, h, refill } from "../../lib/dom.js";
+import { count, elapsed, isLive, money, tokens } from "../../lib/format.js";
+import { poll } from "../../lib/poll.js";
+import { form, formDialog } from "../../ui/forms.js";
+import { badge, button, card, facts, link, notice, page, prose, stats, time } from "../../ui/parts.js";
+import { follow } from "./follow.js";
+import { starter, startRun } from "./start.js";
+import { Timeline } from "./timeline.js";
+import { tree } from "./tree.js";
+
+/** @param {View} view */
+export default async function runPage(view) {
+  const path = ["runs", view.path[0]];
+  /** @type {Run} */
+  let run = await view.api.get(path);
+  const [status, actions, figures] = [h("span", { role: "status" }), h("div", "actions"), h("div")];
+  const [side, composer, unread] = [h("aside", "stack"), h("div", "composer"), h("div", "stack")];
+  const changed = () => [wakeEvents, wakeRun, view.refreshShell].forEach((wake) => wake());
+  const timeline = new Timeline(view, run, changed);
+  const message = h("textarea", { rows: 1, required: true, "aria-label": "Message" });
+
+  /** @param {Run[]} family */
+  const show = (family) => {
+    refill(status, badge(run.status));
+    refill(figures, summary(run, family));
+    refill(
+      side,
+      family.length > 1 && card("Delegation", null, tree(view, family, run)),
+      card("Details", null, details(view, run)),
+    );
+    refill(
+      unread,
+      run.unread_messages.map((text) => notice("warn", "The run ended before it read this message:", prose(text))),
+    );
+    if (view.can("runner")) {
+      refill(actions, controls(view, run, changed));
+      if (composer.dataset.live !== String(isLive(run))) fill(composer, compose(view, run, message, changed));
+      composer.dataset.live = String(isLive(run));
+    }
+    timeline.setStatus(run.status);
+  };
+  show([run]);
+
+  const wakeRun = poll(view.signal, async () => {
+    const before = run.status;
+    /** @type {[Run, Run[]]} */
+    const [latest, listed] = await Promise.all([view.api.get(path), view.api.all(["runs"], { root: run.root })]);
+    run = latest;
+    const family = [run, ...listed.filter(({ id }) => id !== run.id)];
+    show(family);
+    if (run.status !== before) changed();
+    if (!family.some(isLive)) return null;
+    return run.status === "waiting" ? 5000 : 1000;
+  });
+  const wakeEvents = follow(view, run.id, timeline, {
+    holds: () => run.status !== "waiting",
+    pause: () => 5000,
+    onEvents: wakeRun,
+  });
+
+  return page(
+    { title: run.agent, back: ["Runs", view.href(["runs"])], beside: status, actions },
+    figures,
+    h(
+      "div",
+      "split",
+      h("div", "stack", h("section", { class: "card", "aria-label": "Timeline" }, timeline.node), unread, composer),
+      side,
+    ),
+  );
+}
+
+/** @param {Run} run @param {Run[]} family */
+function summary(run, family) {
+  // A run's `tree_usage` takes in a child's only when the child ends, so live children are added here.
+  /** @param {Run} parent @returns {Usage[]} */
+  const spent = (parent) => [parent.usage, ...family.filter((child) => child.parent === parent.id).flatMap(spent)];
+  const parts = isLive(run) ? spent(run) : [run.tree_usage];
+  /** @param {(usage: Usage) => number} figure */
+  const sum = (figure) => parts.reduce((total, usage) => total + figure(usage), 0);
+  const cost = parts.some((usage) => usage.cost_usd !== null) ? sum((usage) => usage.cost_usd ?? 0) : null;
+  const cached = sum((usage) => usage.cached_tokens);
+  const split = `${count(sum((usage) => usage.input_tokens))} in, ${count(sum((usage) => usage.output_tokens))} out`;
+  const costNote =
+    cost === null ? sum(tokens) > 0 && "no prices set" : sum(tokens) > tokens(run.usage) && "with its delegates";
+  return stats([
+    ["Steps", run.steps],
+    ["Tokens", count(sum(tokens)), cached ? `${split}, ${count(cached)} cached` : split],
+    ["Cost", money(cost), costNote],
+    [isLive(run) ? "Elapsed" : "Took", elapsed(run.created_at, run.finished_at)],
+  ]);
+}
+
+/** @param {View} view @param {Run} run */
+function details(view, run) {
+  const version = link(
+    view.href(["agents", run.agent, "versions"], { to: run.agent_version }),
+    `${run.agent}, version ${run.agent_version}`,
+  );
+  return facts([
+    ["Agent", run.agent === "hub" ? "hub" : version],
+    ["Started by", run.parent ? link(view.href(["runs", run.parent]), "its parent run") : run.started_by],
+    ["Started", time(run.created_at)],
+    ["Trigger", run.trigger && link(view.href(["triggers", run.trigger]), run.trigger)],
+    ["Thread", run.thread && link(view.href(["runs"], { agent: run.agent, thread: run.thread }), run.thread)],
+    ["Retry of", run.retry_of && link(view.href(["runs", run.retry_of]), "an earlier run")],
+    ["Id", h("code", {}, run.id)],
+  ]);
+}
+
+/** @param {View} view @param {Run} run @param {() => void} changed */
+function controls(view, run, changed) {
+  const cancel = () =>
+    formDialog(
+      {
+        title: "Cancel this run?",
+        submit: "Cancel run",
+        dismiss: "Keep running",
+        kind: "danger",
+        action: () => view.api.send("POST", ["runs", run.id, "cancel"]).then(changed),
+      },
+      h("p", {}, "It and its delegates start no more calls. Calls under way may finish."),
+    );
+  const retry = async () => view.go(["runs", (await view.api.send("POST", ["runs", run.id, "retry"])).id]);
+  if (isLive(run)) return button("Cancel run", cancel, { icon: "close" });
+  return [
+    button("Run again", () => startRun(view, run), { icon: "run" }),
+    run.status === "failed" && !run.parent && button("Retry", retry, { kind: "primary", icon: "retry" }),
+  ];
+}
+
+/**
+ * Steers a live run, or continues an ended one's thread. `message` outlives the change, with what was typed in it.
+ * @param {View} view @param {Run} run @param {HTMLTextAreaElement} message @param {() => void} changed
+ */
+function compose(view, run, message, changed) {
+  if (isLive(run)) {
+    message.placeholder = "Steer the run: it reads this at its next turn";
+    const action = async () => {
+      await view.api.send("POST", ["runs", run.id, "messages"], { text: message.value });
+      message.value = "";
+      changed();
+    };
+    return form({ submit: "Send", kind: "", action }, message);
+  }
+  if (!run.thread) return message.value && notice("warn", "The run ended before you sent this:", prose(message.value));
+  message.placeholder = "Continue this thread in a new run";
+  const start = starter(view);
+  return form(
+    {
+      submit: "Continue",
+      kind: "",
+      action: () => start({ agent: run.agent, thread: run.thread, input: message.value }),
+    },
+    message,
+  );
+}

@@ -1,0 +1,53 @@
+// The dialog that starts a run.
+
+import { h } from "../../lib/dom.js";
+import { fileField, selectField, textField } from "../../ui/fields.js";
+import { formDialog } from "../../ui/forms.js";
+
+/**
+ * Starts runs so that sending the same request again, after an answer that was lost, gives the same run.
+ * @param {View} view @returns {(request: object) => Promise<void>}
+ */
+export function starter(view) {
+  let [sent, key] = ["", ""];
+  return async (request) => {
+    if (JSON.stringify(request) !== sent)
+      [sent, key] = [JSON.stringify(request), crypto.getRandomValues(new Uint32Array(4)).join("-")];
+    const run = await view.api.send("POST", ["runs"], { ...request, stream: true }, { "idempotency-key": key });
+    view.go(["runs", run.id]);
+  };
+}
+
+/** @param {View} view @param {{agent?: string, input?: string}} initial */
+export async function startRun(view, initial) {
+  /** @type {Agent[]} */
+  const agents = await view.api.all(["agents"]);
+  const agent = selectField(
+    "Agent",
+    [...agents.map(({ name }) => name), ["hub", "hub: finds the right agent for the task"]],
+    initial.agent,
+  );
+  const input = textField("Task", initial.input, { rows: 6, required: true, placeholder: "What should the agent do?" });
+  const thread = textField("Thread", "", { hint: "Runs that share a thread's name continue one conversation." });
+  const files = fileField(
+    "Attachments",
+    { multiple: true, accept: "image/*,audio/*" },
+    "Images and audio, up to 4 MiB each.",
+  );
+  const start = starter(view);
+  const action = async () => {
+    const upload = async (/** @type {File} */ file) => ({
+      sha256: await view.api.upload(file),
+      content_type: file.type,
+    });
+    const attachments = await Promise.all(files.value().map(upload));
+    await start({ agent: agent.value(), input: input.value(), thread: thread.value() || undefined, attachments });
+  };
+  const more = h(
+    "details",
+    "more",
+    h("summary", {}, "Thread and attachments"),
+    h("div", "stack", thread.node, files.node),
+  );
+  formDialog({ title: "Start a run", submit: "Start", action }, agent.node, input.node, more);
+}

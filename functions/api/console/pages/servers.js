@@ -1,0 +1,159 @@
+// MCP servers and their tools.
+
+import { h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { across, nameField, secretField, selectField, shownWhen, textField } from "../ui/fields.js";
+import { confirmDelete, formDialog } from "../ui/forms.js";
+import {
+  addButton,
+  badge,
+  button,
+  card,
+  clipped,
+  empty,
+  facts,
+  filtered,
+  fold,
+  jsonBlock,
+  muted,
+  notice,
+} from "../ui/parts.js";
+import { page, prose, rowLink, table, tag, time, toastSaved } from "../ui/parts.js";
+
+const endpoint = (/** @type {Server} */ server) => server.url ?? server.command?.join(" ") ?? "";
+
+/** @param {View} view */
+export default async function servers(view) {
+  if (view.path.length) return serverPage(view, view.path[0]);
+  /** @type {Server[]} */
+  const all = await view.api.all(["mcp-servers"]);
+  const add = view.can("editor") && addButton("Add server", () => edit(view));
+  const next = "An editor adds a server by its URL, then grants its tools to agents.";
+  if (!all.length) return page({ title: "MCP servers" }, empty("server", "No servers yet", next, add));
+  /** @type {Column<Server>[]} */
+  const columns = [
+    { title: "Name", cell: (server) => rowLink(view.href(["servers", server.name]), server.name) },
+    { title: "Endpoint", class: "fill mono", cell: (server) => muted(clipped(endpoint(server))) },
+    { title: "Tools", class: "number", cell: (server) => count(server.tool_count) },
+    { title: "Listed", class: "minor number", cell: (server) => time(server.discovered_at) },
+  ];
+  return page(
+    { title: "MCP servers", actions: add },
+    card(
+      null,
+      null,
+      filtered("servers", all, (rows) => table(columns, rows)),
+    ),
+  );
+}
+
+/** @param {View} view @param {string} name */
+async function serverPage(view, name) {
+  const path = ["mcp-servers", name];
+  /** @type {[Server, Tool[]]} */
+  const [server, tools] = await Promise.all([view.api.get(path), view.api.all([...path, "tools"])]);
+  const discover = async () => {
+    toastSaved("The list of tools is up to date.", await view.api.send("POST", [...path, "discover"]));
+    await view.reload();
+  };
+  const actions = view.can("editor") && [
+    button("Delete", () => confirmDelete(view, path, "Its secrets go with it.", () => view.go(["servers"]))),
+    button("Edit", () => edit(view, server)),
+    button("List tools again", discover, { icon: "retry" }),
+  ];
+  /** @param {Tool} tool */
+  const row = (tool) =>
+    fold(
+      "call",
+      [
+        h("code", {}, tool.name),
+        h("span", "grow muted", clipped(tool.description)),
+        tool.repeatable && tag("repeatable"),
+        tool.set_aside && badge("set aside", "warn"),
+      ],
+      () => [
+        tool.set_aside && notice("warn", tool.set_aside),
+        prose(tool.description),
+        h("h3", {}, "Input schema"),
+        jsonBlock(tool.input_schema),
+      ],
+    );
+  const list = tools.length
+    ? filtered("tools", tools, (rows) => h("div", "rows", rows.map(row)))
+    : h("p", "pad muted", "The server lists no tools.");
+  const details = facts([
+    ["Endpoint", h("code", {}, endpoint(server))],
+    ["Protocol", server.protocol],
+    ["Secrets", server.secrets_set.join(", ") || "none"],
+    ["Listed", time(server.discovered_at)],
+  ]);
+  return page(
+    { title: server.name, back: ["MCP servers", view.href(["servers"])], actions },
+    h("div", "split", card("Tools", null, list), card("Details", null, details)),
+  );
+}
+
+/** @param {View} view @param {Server} [old] */
+function edit(view, old) {
+  const name = nameField(old, "github");
+  const transport = selectField(
+    "Reached by",
+    [
+      ["url", "A URL"],
+      ["command", "A command on this machine"],
+    ],
+    old?.command ? "command" : "url",
+  );
+  const url = textField("URL", old?.url, {
+    required: true,
+    mono: true,
+    placeholder: "https://mcp.example.com/mcp",
+    hint: old && "A new URL needs its secrets again.",
+  });
+  const token = secretField("Bearer token", old?.secrets_set.includes("token") ?? false);
+  const command = textField("Command", old?.command?.join("\n"), {
+    required: true,
+    mono: true,
+    rows: 3,
+    hint: "The program, then one argument a line.",
+  });
+  const [headers, env] = [namedSecrets("Header", "headers.", old), namedSecrets("Variable", "env.", old)];
+  const action = async () => {
+    const reach =
+      transport.value() === "url"
+        ? { url: url.value(), token: token.value(), headers: headers.value() }
+        : { command: command.value().trim().split("\n"), env: env.value() };
+    const saved = await view.api.save("mcp-servers", old, { name: name.value(), ...reach });
+    toastSaved(`Saved ${saved.name}.`, saved);
+    return old ? view.reload() : view.go(["servers", saved.name]);
+  };
+  formDialog(
+    { title: old ? `Edit ${old.name}` : "Add an MCP server", submit: old ? "Save" : "Add", action },
+    name.node,
+    view.me.operator && view.me.host === "local" && transport.node,
+    shownWhen(transport, (by) => by === "url", h("div", "stack", url.node, token.node, headers.node)),
+    shownWhen(transport, (by) => by === "command", h("div", "stack", command.node, env.node)),
+  );
+}
+
+/** Secrets under names that the user picks. @param {string} what @param {string} prefix @param {Server} [old] @returns {Field<object>} */
+function namedSecrets(what, prefix, old) {
+  const stored = (old?.secrets_set ?? [])
+    .filter((key) => key.startsWith(prefix))
+    .map((key) => key.slice(prefix.length));
+  const rows = stored.map((key) => ({ key: () => key, ...secretField(`${what} ${key}`, true) }));
+  const list = h(
+    "div",
+    "stack",
+    rows.map(({ node }) => node),
+  );
+  const add = () => {
+    const [key, secret] = [textField(what, "", { mono: true }), secretField("Value", false)];
+    rows.push({ key: key.value, ...secret });
+    list.appendChild(across(key, secret)).querySelector("input")?.focus();
+  };
+  return {
+    node: h("div", "stack", list, h("div", {}, button(`Add a ${what.toLowerCase()}`, add, { icon: "plus" }))),
+    value: () => Object.fromEntries(rows.map((row) => [row.key(), row.value()])),
+  };
+}

@@ -1,0 +1,128 @@
+// The team's settings.
+
+import { address } from "../lib/address.js";
+import { h } from "../lib/dom.js";
+import { across, checkField, numberField, secretField, selectField, shownWhen, textField } from "../ui/fields.js";
+import { form, formDialog, guarded } from "../ui/forms.js";
+import { modelPicker } from "../ui/model-picker.js";
+import { button, copyable, group, page, toast } from "../ui/parts.js";
+
+/** @param {View} view */
+export default async function settings(view) {
+  /** @type {[Settings, Provider[]]} */
+  const [old, providers] = await Promise.all([view.api.get(["settings"]), view.api.all(["providers"])]);
+  const { operator } = view.me;
+  /** @param {string} label @param {keyof Limits} key */
+  const limit = (label, key) => {
+    const ceiling = old.operator_limits[key];
+    const hint = operator
+      ? old[key] !== ceiling && `An admin has lowered it to ${old[key]}.`
+      : ceiling !== null && `The operator's limit is ${ceiling}.`;
+    return numberField(label, operator ? ceiling : old[key], { placeholder: "No limit", hint });
+  };
+  const fields = {
+    default_model: modelPicker("Default model", providers, old.default_model, {
+      none: "None",
+      hint: "The built-in hub agent runs on it.",
+    }),
+    decision_model: modelPicker("Decision model", providers, old.decision_model, {
+      type: "decision",
+      none: "None",
+      hint: "It answers the decide tool.",
+    }),
+    embedding_model: modelPicker("Embedding model", providers, old.embedding_model, {
+      type: "embedding",
+      none: "None",
+      hint: "Lets search match meaning as well as words.",
+    }),
+    search: searchFields(old),
+    monthly_budget_usd: limit("Monthly budget, in US dollars", "monthly_budget_usd"),
+    max_live_runs: limit("Most live runs", "max_live_runs"),
+    retention_days: numberField("Days that finished runs are kept", old.retention_days, { placeholder: "90" }),
+    bedrock_role: checkField("Let this team call Bedrock as the stack's own AWS role", old.bedrock_role),
+  };
+  const values = () =>
+    Object.entries(fields).map(
+      ([key, field]) => /** @type {const} */ ([key, field.value() === "" ? null : (field.value() ?? null)]),
+    );
+  const untouched = new Map(values().map(([key, value]) => [key, JSON.stringify(value)]));
+  // Only what changed is sent, so that a limit of the operator's is not saved as the admin's own.
+  const action = async () => {
+    await view.api.send(
+      "PATCH",
+      ["settings"],
+      Object.fromEntries(values().filter(([key, value]) => JSON.stringify(value) !== untouched.get(key))),
+    );
+    toast("Saved the settings.");
+    await view.reload();
+  };
+
+  const body = h(
+    "fieldset",
+    { class: "groups", disabled: !view.can("admin") },
+    group(
+      "Models",
+      "Those that belong to the team and not to one agent.",
+      fields.default_model.node,
+      fields.decision_model.node,
+      fields.embedding_model.node,
+    ),
+    group("Web search", "What web_search asks, for agents that are granted the web.", fields.search.node),
+    group(
+      "Limits",
+      "A run that would start past a limit is refused.",
+      across(fields.monthly_budget_usd, fields.max_live_runs),
+      fields.retention_days.node,
+    ),
+    group(
+      "MCP endpoint",
+      "An editor or another agent calls the team's agents here, with a member's token.",
+      copyable(view.api.url(["mcp"])),
+    ),
+    operator &&
+      group(
+        "Operator",
+        "Only the operator's token can do these.",
+        fields.bedrock_role.node,
+        h(
+          "div",
+          {},
+          button("Delete this team", () => deleteTeam(view)),
+        ),
+      ),
+  );
+  return page({ title: "Settings" }, view.can("admin") ? guarded(view, form({ submit: "Save", action }, body)) : body);
+}
+
+/** @param {Settings} old @returns {Field<object | null>} */
+function searchFields({ search, secrets_set }) {
+  const kind = selectField(
+    "Search engine",
+    [
+      ["", "None"],
+      ["brave", "Brave"],
+      ["tavily", "Tavily"],
+      ["searxng", "SearXNG"],
+    ],
+    search?.kind,
+  );
+  const url = textField("Search URL", search?.url, { mono: true, hint: "Required for SearXNG." });
+  const key = secretField("Search API key", secrets_set.length > 0);
+  return {
+    node: h("div", "stack", kind.node, shownWhen(kind, Boolean, across(key, url))),
+    value: () => (kind.value() ? { kind: kind.value(), url: url.value() || undefined, api_key: key.value() } : null),
+  };
+}
+
+/** @param {View} view */
+function deleteTeam(view) {
+  const name = textField("Type the team's name to confirm", "", { required: true });
+  const action = async () => {
+    if (name.value() !== view.team) throw new Error(`The team's name is ${view.team}.`);
+    await view.api.send("DELETE", []);
+    view.unsaved = false;
+    location.hash = address(["-"]);
+  };
+  const warning = h("p", {}, "Its agents, runs, providers, secrets and members are deleted for good.");
+  formDialog({ title: `Delete ${view.team}?`, submit: "Delete team", kind: "danger", action }, warning, name.node);
+}

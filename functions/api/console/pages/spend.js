@@ -1,0 +1,152 @@
+// Spend by day, as a stacked chart and a table.
+
+import { h, styled } from "../lib/dom.js";
+import { count, money, tokens } from "../lib/format.js";
+import { switcher } from "../ui/fields.js";
+import { card, clipped, empty, link, page, stats, table } from "../ui/parts.js";
+
+const DAY = 86_400_000;
+const PERIODS = ["7", "30", "90"];
+/** The series with a colour of their own. The rest share one. */
+const COLOURS = 5;
+const GRID_LINES = 4;
+const shortDay = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", timeZone: "UTC" });
+
+/** @param {View} view */
+export default async function spend(view) {
+  const chosen = Object.fromEntries(view.query);
+  const period = PERIODS.includes(chosen.days) ? Number(chosen.days) : 30;
+  const days = Array.from({ length: period }, (_, day) =>
+    new Date(Date.now() - (period - 1 - day) * DAY).toISOString().slice(0, 10),
+  );
+  /** @type {UsageReport} */
+  const report = await view.api.get(["usage"], { since: days[0], limit: 1000 });
+  /** @type {Spend[]} */
+  const rows = report.next_cursor ? await view.api.all(["usage"], { since: days[0] }) : report.items;
+  const by = chosen.by === "model" ? "model" : "agent";
+  const unit = chosen.unit ?? (report.total.cost_usd ? "cost" : "tokens");
+  /** @param {Spend[]} some @param {(usage: Usage) => number} [figure] */
+  const sum = (some, figure = unit === "cost" ? (usage) => usage.cost_usd ?? 0 : tokens) =>
+    some.reduce((total, row) => total + figure(row.usage), 0);
+  const series = [...Map.groupBy(rows, (row) => row[by] ?? "(no agent)")]
+    .map(([name, rows]) => ({ name, rows, total: sum(rows) }))
+    .sort((a, b) => b.total - a.total)
+    .map((one, rank) => ({ ...one, colour: `series-${Math.min(rank, COLOURS)}` }));
+
+  /** @param {string} key @param {string} label @param {[string, string][]} options @param {string} value */
+  const choice = (key, label, options, value) =>
+    switcher(label, options, value, (now) => view.go(["spend"], { ...chosen, [key]: now }));
+  const periods = choice(
+    "days",
+    "Period",
+    PERIODS.map((days) => [days, `Last ${days} days`]),
+    String(period),
+  );
+  const [total, budget] = [report.total, report.monthly_budget_usd];
+  const figures = stats([
+    ["Cost", money(total.cost_usd), `in ${period} days`],
+    ["Tokens", count(tokens(total)), `${count(total.input_tokens)} in, ${count(total.output_tokens)} out`],
+    ["Input from cache", `${Math.round((100 * total.cached_tokens) / (total.input_tokens || 1))}%`],
+    [
+      "This month",
+      money(report.month_cost_usd),
+      budget === null ? link(view.href(["settings"]), "Set a budget") : `of ${money(budget)}`,
+    ],
+  ]);
+  const head = { title: "Spend", about: "Days are UTC. Only models with prices have a cost.", actions: periods };
+  if (!rows.length) {
+    return page(
+      head,
+      empty(
+        "spend",
+        "Nothing spent in this period",
+        "Tokens and cost appear here as runs call models.",
+        link(view.href(["runs"]), "Open Runs"),
+      ),
+    );
+  }
+
+  const stacks = [...Map.groupBy(series, ({ colour }) => colour)].map(([colour, members]) => {
+    const byDay = Map.groupBy(
+      members.flatMap((one) => one.rows),
+      (row) => row.day,
+    );
+    return {
+      colour,
+      name: members.length > 1 ? "others" : members[0].name,
+      values: days.map((day) => sum(byDay.get(day) ?? [])),
+    };
+  });
+  /** @type {Column<(typeof series)[number]>[]} */
+  const columns = [
+    {
+      title: by === "agent" ? "Agent" : "Model",
+      class: "fill",
+      cell: ({ name, colour }) => h("span", "entry-head", h("span", `swatch ${colour}`), clipped(name)),
+    },
+    { title: "Input", class: "minor number", cell: ({ rows }) => count(sum(rows, (usage) => usage.input_tokens)) },
+    { title: "Cached", class: "minor number", cell: ({ rows }) => count(sum(rows, (usage) => usage.cached_tokens)) },
+    { title: "Output", class: "minor number", cell: ({ rows }) => count(sum(rows, (usage) => usage.output_tokens)) },
+    {
+      title: "Cost",
+      class: "number",
+      cell: ({ rows }) =>
+        money(rows.some(({ usage }) => usage.cost_usd !== null) ? sum(rows, (usage) => usage.cost_usd ?? 0) : null),
+    },
+    { title: "Share", class: "number", cell: ({ total }) => `${Math.round((100 * total) / (sum(rows) || 1))}%` },
+  ];
+  const switches = [
+    choice(
+      "unit",
+      "Measure",
+      [
+        ["cost", "Cost"],
+        ["tokens", "Tokens"],
+      ],
+      unit,
+    ),
+    choice(
+      "by",
+      "Group",
+      [
+        ["agent", "By agent"],
+        ["model", "By model"],
+      ],
+      by,
+    ),
+  ];
+  return page(
+    head,
+    figures,
+    card("By day", switches, chart(days, stacks, unit === "cost" ? money : count), table(columns, series)),
+  );
+}
+
+/** @param {string[]} days @param {{name: string, colour: string, values: number[]}[]} stacks @param {(value: number) => string} written */
+function chart(days, stacks, written) {
+  const totals = days.map((_, day) => stacks.reduce((total, { values }) => total + values[day], 0));
+  const least = (Math.max(...totals) || 1) / GRID_LINES;
+  const magnitude = 10 ** Math.floor(Math.log10(least));
+  const step = magnitude * ([1, 2, 2.5, 5].find((round) => round * magnitude >= least) ?? 10);
+  const axis = Array.from({ length: GRID_LINES + 1 }, (_, line) =>
+    h("div", {}, h("span", {}, written(step * (GRID_LINES - line)))),
+  );
+  const bars = days.map((date, day) => {
+    const name = shortDay.format(new Date(date));
+    const parts = stacks.filter(({ values }) => values[day] > 0);
+    const title = [
+      `${name}: ${written(totals[day])}`,
+      ...parts.map((part) => `${part.name}: ${written(part.values[day])}`),
+    ].join("\n");
+    const isLabelled = (days.length - 1 - day) % Math.ceil(days.length / 5) === 0;
+    return h(
+      "div",
+      { class: "day", title, role: "img", "aria-label": title },
+      parts.map(({ colour, values }) =>
+        styled(h("span", colour), { height: `${(100 * values[day]) / (step * GRID_LINES)}%` }),
+      ),
+      isLabelled && h("small", {}, name),
+    );
+  });
+  return h("div", "chart", h("div", { class: "axis", "aria-hidden": "true" }, axis), h("div", "days", bars));
+}

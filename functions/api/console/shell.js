@@ -1,0 +1,92 @@
+// What surrounds a team's pages: the navigation, and the banners for providers that are failing.
+
+import { address } from "./lib/address.js";
+import { Api } from "./lib/api.js";
+import { h, refill } from "./lib/dom.js";
+import { words } from "./lib/format.js";
+import { poll } from "./lib/poll.js";
+import { toggleTheme } from "./lib/session.js";
+import { SECTIONS } from "./sections.js";
+import { icon } from "./ui/icons.js";
+import { button, link, notice } from "./ui/parts.js";
+
+const REFRESH_MILLISECONDS = 15_000;
+
+export const logo = () => h("img", { class: "logo", src: new URL("logo.svg", import.meta.url).href, alt: "" });
+
+/** @param {string} token @param {Identity} me @param {string} team @param {() => void} signOut */
+export function makeShell(token, me, team, signOut) {
+  const lifetime = new AbortController();
+  const { signal } = lifetime;
+  const api = new Api(token, ["teams", team], signal);
+  const [outlet, alerts, waiting] = [h("div"), h("div", { role: "status" }), h("span", "count")];
+  const offline = h("div", { role: "status" });
+  addEventListener(
+    "offline-reads",
+    () => refill(offline, notice("warn", "The server is not answering. Trying again…")),
+    { signal },
+  );
+  addEventListener("online-reads", () => refill(offline), { signal });
+
+  const links = SECTIONS.map((section) => ({
+    ...section,
+    node: link(
+      address([team, section.path]),
+      icon(section.icon),
+      section.title,
+      section.path === "approvals" && waiting,
+    ),
+  }));
+  const groups = [...Map.groupBy(links, ({ group }) => group)].map(([group, members]) => [
+    h("span", "nav-group", group),
+    members.map(({ node }) => node),
+  ]);
+  const name = [logo(), h("strong", "clip grow", team)];
+  const sidebar = h(
+    "header",
+    "sidebar",
+    me.operator
+      ? h("a", { class: "team", href: address(["-"]), title: "Switch team" }, name, icon("switch"))
+      : h("div", "team", name),
+    h("nav", { "aria-label": "Sections" }, groups),
+    h(
+      "div",
+      "account",
+      h("div", "grow who", h("span", "clip", me.name), h("small", {}, me.role ?? `oa ${me.version}`)),
+      button("", toggleTheme, { kind: "quiet", icon: "theme", name: "Switch between light and dark" }),
+      button("", signOut, { kind: "quiet", icon: "leave", name: "Sign out" }),
+    ),
+  );
+
+  /** @param {Alert & {provider: string}} alert */
+  const banner = ({ provider, kind, message }) =>
+    notice(
+      "bad",
+      h("strong", {}, `${provider} is failing: ${words(kind)}. `),
+      message,
+      " ",
+      link(address([team, "providers"]), "Open AI Providers"),
+    );
+  const refresh = poll(signal, async () => {
+    const [failing, approvals] = await Promise.all([api.all(["alerts"]), api.get(["approvals"], { limit: 99 })]);
+    refill(alerts, failing.map(banner));
+    refill(waiting, approvals.items.length > 0 && `${approvals.items.length}${approvals.next_cursor ? "+" : ""}`);
+    return REFRESH_MILLISECONDS;
+  });
+
+  const skip = button("Skip to content", () => outlet.querySelector("h1")?.focus(), { kind: "skip" });
+  return {
+    team,
+    token,
+    outlet,
+    refresh,
+    node: h("div", "shell", skip, sidebar, h("main", {}, h("div", "banners", offline, alerts), outlet)),
+    close: () => lifetime.abort(),
+    /** @param {string} current */
+    mark(current) {
+      for (const { path, node } of links) node.ariaCurrent = path === current ? "page" : null;
+      const marked = links.find(({ path }) => path === current)?.node;
+      marked?.parentElement?.scrollTo({ left: marked.offsetLeft - innerWidth / 3 });
+    },
+  };
+}

@@ -1,0 +1,108 @@
+// Signing in, roles, and the keyboard.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { inBrowser, OPERATOR, TEAM } from "./support/world.js";
+
+test(
+  "a token signs in for one tab, survives its own rotation, and signs out when it is revoked",
+  inBrowser(async (w) => {
+    w.expectError(/status of 401/);
+    const { token } = await w.api("POST", "members", { name: "lead", role: "admin" });
+    await w.page.goto(`${w.origin}/#/${TEAM}/members`);
+    await w.field("Token").fill("oa_wrong");
+    await w.press("Sign in");
+    await w.page.getByRole("alert").getByText("not known").waitFor();
+    await w.field("Token").fill(` ${token} `);
+    await w.press("Sign in");
+
+    await w.press("Rotate the token of lead");
+    await w.submit("Rotate");
+    const rotated = await w.dialog.locator("code").innerText();
+    assert.notEqual(rotated, token);
+    await w.page.reload();
+    await w.see("Add member");
+    const stored = () => w.page.evaluate(() => [sessionStorage.getItem("oa.token"), localStorage.getItem("oa.token")]);
+    assert.deepEqual(await stored(), [rotated, null]);
+
+    await w.api("DELETE", "members/lead");
+    await w.page.getByRole("link", { name: "Agents" }).click();
+    await w.see("Sign in to oa");
+    assert.deepEqual(await stored(), [null, null]);
+  }),
+);
+
+test(
+  "a viewer is offered nothing that writes",
+  inBrowser(async (w) => {
+    await w.api("POST", "providers", { name: "p", kind: "anthropic", settings: { apiKey: "a-key" } });
+    await w.api("POST", "agents", { name: "a", model: "p/m" });
+    await w.signIn((await w.api("POST", "members", { name: "guest", role: "viewer" })).token);
+    for (const path of [
+      "runs",
+      "agents",
+      "agents/a",
+      "servers",
+      "skills",
+      "triggers",
+      "providers",
+      "notifications",
+      "members",
+      "settings",
+    ]) {
+      await w.open(path);
+      const offered = await w.page.locator("main :is(button, input, select, textarea):enabled").allTextContents();
+      assert.deepEqual(offered, [], path);
+    }
+  }),
+);
+
+test(
+  "the keyboard alone signs in, reaches a page and fills in a dialog",
+  inBrowser(async (w) => {
+    const { keyboard } = w.page;
+    const focused = () => w.page.evaluate(() => document.activeElement?.textContent);
+    /** @param {string} text */
+    const tabTo = async (text) => {
+      for (let presses = 0; (await focused()) !== text; presses++) {
+        assert.ok(presses < 40, `Tab never reached ${text}`);
+        await keyboard.press("Tab");
+      }
+    };
+    await w.page.goto(w.origin);
+    await w.settled();
+    await keyboard.type(`${OPERATOR}\n`);
+    await w.see("Choose a team");
+    await tabTo(TEAM);
+    await keyboard.press("Enter");
+    await w.see("No runs yet");
+    await tabTo("Members");
+    await keyboard.press("Enter");
+    await w.see("No members yet");
+    assert.equal(await focused(), "Members");
+
+    await tabTo("Add member");
+    await keyboard.press("Enter");
+    await keyboard.press("Escape");
+    assert.equal(await focused(), "Add member");
+    await keyboard.press("Enter");
+    await keyboard.type("ci");
+    await keyboard.press("Tab");
+    await keyboard.press("ArrowDown");
+    await keyboard.press("Control+Enter");
+    await w.see("The token of ci");
+    assert.equal((await w.api("GET", "members/ci")).role, "runner");
+  }),
+);
+
+test(
+  "an address that names nothing says so",
+  inBrowser(async (w) => {
+    w.expectError(/status of 404/);
+    await w.signIn();
+    for (const path of ["nowhere", "agents/absent", "agents/..", "runs/%E0", "servers/a%2F..%2F..%2Fmembers"]) {
+      await w.open(path);
+      assert.equal(await w.page.locator("h1").innerText(), "Not found", path);
+    }
+  }),
+);

@@ -1,0 +1,97 @@
+// Every page in light, in dark and on a phone: it fits the screen and passes axe's accessibility rules.
+
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+import axe from "axe-core";
+import { supportDesk } from "./support/desk.js";
+import { inBrowser } from "./support/world.js";
+
+/** @type {[string, "light" | "dark", number][]} */
+const LOOKS = [
+  ["light", "light", 1280],
+  ["dark", "dark", 1280],
+  ["phone", "light", 375],
+];
+const SECTIONS =
+  "runs approvals graph spend agents servers skills triggers providers notifications members settings".split(" ");
+
+/** @param {import("./support/world.js").World} w @param {string} name @returns {Promise<string[]>} What is wrong. */
+async function inspect({ page }, name) {
+  const faults = [];
+  if (await page.evaluate("!window.axe")) await page.evaluate(axe.source);
+  for (const [look, colorScheme, width] of LOOKS) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 800 });
+    const folder = process.env.OA_SCREENSHOTS;
+    if (folder) await page.screenshot({ path: join(folder, `${name}.${look}.png`), fullPage: true, caret: "initial" });
+    if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth))
+      faults.push(`${name}, ${look}: too wide`);
+    /** @type {axe.AxeResults} */
+    const { violations } = await page.evaluate("axe.run({runOnly: ['wcag2a', 'wcag2aa', 'wcag21aa'], preload: false})");
+    faults.push(...violations.map(({ help, nodes }) => `${name}, ${look}: ${help}: ${nodes[0].html}`));
+  }
+  await page.setViewportSize({ width: LOOKS[0][2], height: 800 });
+  return faults;
+}
+
+test(
+  "every page of a busy team fits and is accessible",
+  inBrowser(async (w, t) => {
+    const { finished, waiting } = await supportDesk(w, t);
+    await w.api("POST", "notifications", {
+      name: "on-call",
+      url: `${w.origin}/hooks`,
+      secret: "a-secret-that-is-long-enough",
+    });
+    await w.page.goto(w.origin);
+    await w.settled();
+    const faults = await inspect(w, "sign-in");
+    await w.signIn();
+    faults.push(...(await inspect(w, "teams")));
+    /** @param {string} button */
+    const opening = (button) => () => w.press(button).then(() => w.dialog.waitFor());
+    /** @type {[string, string, (() => Promise<unknown>)?][]} */
+    const pages = [
+      ...SECTIONS.map((section) => /** @type {[string, string]} */ ([section, section])),
+      ["run-waiting", `runs/${waiting.id}`, () => w.see("It is BUG-212").then(() => w.see("Delegation"))],
+      ["run-finished", `runs/${finished.id}`, () => w.page.locator("summary").click()],
+      ["agent", "agents/billing", () => w.see("Refunds a charge")],
+      ["versions", "agents/billing/versions"],
+      ["server", "servers/payments"],
+      ["skill", "skills/refund-policy"],
+      ["trigger", "triggers/new-ticket"],
+      [
+        "search",
+        "graph",
+        () =>
+          w
+            .field("Search the graph")
+            .fill("refund a charge")
+            .then(() => w.page.locator(".node.agent.hit", { hasText: "billing" }).waitFor()),
+      ],
+      ["start-run", "runs", opening("Start run")],
+      ["add-provider", "providers", opening("Add provider")],
+      ["add-trigger", "triggers", opening("Add trigger")],
+      ["add-server", "servers", opening("Add server")],
+    ];
+    for (const [name, path, prepare] of pages) {
+      await w.open(path);
+      await prepare?.();
+      faults.push(...(await inspect(w, name)));
+    }
+    assert.deepEqual(faults, []);
+  }),
+);
+
+test(
+  "every empty page says what to do next",
+  inBrowser(async (w) => {
+    await w.signIn();
+    for (const section of SECTIONS.filter((section) => section !== "settings")) {
+      await w.open(section);
+      assert.ok(await w.page.locator(".empty :is(a, button)").first().isVisible(), section);
+      if (section === "runs" || section === "providers") assert.deepEqual(await inspect(w, `empty-${section}`), []);
+    }
+  }),
+);
