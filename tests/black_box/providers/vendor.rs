@@ -1,7 +1,7 @@
 //! A scripted vendor of any kind: a test says what happens, and this says it in the kind's format.
 //!
 //! With `OA_TEST_EXCHANGES` naming a folder, every request and reply is saved there, for
-//! `tests/vendors/check.sh` to hold against the vendors' own types.
+//! `tests/vendors/check` to hold against the vendors' own types.
 
 mod faults;
 mod replies;
