@@ -50,9 +50,13 @@ async def complete(request: web.Request) -> web.Response:
     choice = {"index": 0, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
     reply = {"id": f"reply_{turn}", "created": 0, "model": "scripted", "usage": USAGE}
     if not STREAM.search(body):
-        return web.json_response({**reply, "object": "chat.completion", "choices": [{**choice, "message": message}]})
+        return web.json_response(
+            {**reply, "object": "chat.completion", "choices": [{**choice, "message": message}]}
+        )
     chunk = {**reply, "object": "chat.completion.chunk", "choices": [{**choice, "delta": message}]}
-    return web.Response(text=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n", content_type="text/event-stream")
+    return web.Response(
+        text=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n", content_type="text/event-stream"
+    )
 
 
 async def mcp(request: web.Request) -> web.Response:
@@ -80,7 +84,9 @@ async def report(_: web.Request) -> web.Response:
 
 def main() -> None:
     app = web.Application(client_max_size=64 << 20)
-    app.add_routes([web.post("/v1/chat/completions", complete), web.post("/mcp", mcp), web.get("/counts", report)])
+    app.add_routes(
+        [web.post("/v1/chat/completions", complete), web.post("/mcp", mcp), web.get("/counts", report)]
+    )
     listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
     print(f"http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
     web.run_app(app, sock=listener, backlog=4096, print=None, access_log=None, loop=uvloop.new_event_loop())

@@ -27,7 +27,9 @@ Json = dict[str, Any]
 
 # What the scripted vendor's provider signs with.
 AWS_KEYS = Credentials("AKIDEXAMPLE", "vendor-key-0123456789")
-BEDROCK = botocore.session.get_session().get_service_model("bedrock-runtime").operation_model("ConverseStream")
+BEDROCK = (
+    botocore.session.get_session().get_service_model("bedrock-runtime").operation_model("ConverseStream")
+)
 
 
 class Misfit(Exception):
@@ -49,7 +51,9 @@ def fit(value: Any, kind: Any, path: str = "request") -> None:
         require(isinstance(value, dict), path, f"is not a {kind.__name__}")
         members = typing_extensions.get_type_hints(kind, include_extras=True)
         required = {name for name, hint in members.items() if typing.get_origin(hint) is typing.Required}
-        require(value.keys() <= members.keys(), path, f"{kind.__name__} has no {value.keys() - members.keys()}")
+        require(
+            value.keys() <= members.keys(), path, f"{kind.__name__} has no {value.keys() - members.keys()}"
+        )
         require(required <= value.keys(), path, f"{kind.__name__} needs {required - value.keys()}")
         for name, member in value.items():
             fit(member, members[name], f"{path}.{name}")
@@ -177,7 +181,9 @@ CHECKS = {
 
 def refuses(exchange: Json, body: Json) -> Exception | None:
     try:
-        CHECKS[exchange["kind"]]({**exchange, "body": json.dumps(body)} if "spoilt" in body else exchange, body)
+        CHECKS[exchange["kind"]](
+            {**exchange, "body": json.dumps(body)} if "spoilt" in body else exchange, body
+        )
     except (Misfit, pydantic.ValidationError, botocore.exceptions.ParamValidationError) as error:
         return error
     return None
