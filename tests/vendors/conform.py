@@ -38,7 +38,8 @@ class Misfit(Exception):
 
 def fit(value: Any, kind: Any, path: str = "request") -> None:
     """Holds JSON to a request type. Unlike pydantic on these types, it refuses unknown members."""
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    origin: Any = typing.get_origin(kind)
+    arguments = typing.get_args(kind)
     if kind in (object, Any):
         return
     if origin in (typing.Union, types.UnionType):
@@ -115,9 +116,10 @@ def check_openai(exchange: Json, body: Json) -> None:
         parse_all(openai.types.chat.ChatCompletionChunk, exchange["events"])
 
 
-class GeminiRequest(pydantic.BaseModel, extra="forbid"):
+class GeminiRequest(pydantic.BaseModel):
     """The package has a type for each member, and none for the whole."""
 
+    model_config = pydantic.ConfigDict(extra="forbid")
     contents: list[gemini.Content]
     generationConfig: gemini.GenerationConfig
     systemInstruction: gemini.Content | None = None
