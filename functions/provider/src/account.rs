@@ -64,7 +64,14 @@ impl Account {
     /// The failure as members may read it: named, short, and without the key that a vendor quoted.
     pub fn publishable(&self, failure: Failure) -> Failure {
         let message = oa_net::scrub(&failure.message, self.secrets.values().map(ExposeSecret::expose_secret));
-        Failure { message: format!("provider `{}`: {}", self.name, clip(&message, MESSAGE_BYTES)), ..failure }
+        let is_keyless =
+            self.secrets.is_empty() && self.plugin.is_none() && !kinds::uses_stack_role(&self.settings);
+        let hint =
+            if is_keyless && failure.kind == FailureKind::KeyRejected { " (no `apiKey` is set)" } else { "" };
+        Failure {
+            message: format!("provider `{}`: {}{hint}", self.name, clip(&message, MESSAGE_BYTES)),
+            ..failure
+        }
     }
 }
 

@@ -94,7 +94,7 @@ impl Providers {
         prepare::fit(&mut request, account);
         let call =
             self.vendor(account, ModelType::Chat).map(|vendor| vendor.complete(account, &request, live));
-        let mut reply = self.attempt(account, call, knowledge).await?;
+        let mut reply = self.attempt(account, call, knowledge).await.map_err(vendor::noting_overflow)?;
         live.show_all(&reply.assistant.text).await;
         if let Some(thinking) = &mut reply.assistant.thinking {
             thinking.origin = account.origin(&request.model.id);

@@ -23,6 +23,7 @@ use oa_domain::kinds::BuiltIn;
 use oa_domain::model::{Failure, FailureKind, Reply, Request};
 use oa_ports::Clock;
 
+pub(crate) use self::failure::noting_overflow;
 use self::wire::Wire;
 use crate::Transport;
 use crate::account::Account;

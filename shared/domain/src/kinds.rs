@@ -75,8 +75,7 @@ impl BuiltIn {
         let region = settings.get(REGION).and_then(Value::as_str).unwrap_or("us-east-1");
         let by_role = uses_stack_role(settings);
         let by_keys = [ACCESS_KEY_ID, SECRET_ACCESS_KEY, SESSION_TOKEN].into_iter().any(&is_set);
-        // The region becomes part of a host name.
-        let fault = if !region.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-') {
+        let fault = if !is_region(region) {
             "setting `region` must be an AWS region, such as us-east-1"
         } else if by_role && settings.contains_key(BASE_URL) {
             "`useStackRole` signs only for AWS's own endpoint: leave `baseUrl` out"
@@ -145,6 +144,15 @@ pub fn uses_stack_role(settings: &BTreeMap<String, Value>) -> bool {
     settings.get(USE_STACK_ROLE) == Some(&Value::Bool(true))
 }
 
+/// It becomes part of a host name, where `s3-us-west-2` would name someone's bucket.
+fn is_region(region: &str) -> bool {
+    let is_word = |part: &&str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_lowercase());
+    match region.split('-').collect::<Vec<_>>().as_slice() {
+        [words @ .., number] => words.len() >= 2 && words.iter().all(is_word) && number.parse::<u8>().is_ok(),
+        [] => false,
+    }
+}
+
 fn setting(key: &str, title: &str, kind: SettingType) -> Setting {
     Setting { key: key.into(), title: title.into(), kind, options: vec![], default: None, required: false }
 }
@@ -172,6 +180,7 @@ mod tests {
         for (settings, named) in [
             (json!({"useStackRole": true, "baseUrl": "https://example.com"}), "`baseUrl`"),
             (json!({"useStackRole": true, "region": "example.com/"}), "`region`"),
+            (json!({"useStackRole": true, "region": "s3-us-west-2"}), "`region`"),
             (json!({"accessKeyId": "a"}), "`secretAccessKey`"),
             (json!({"useStackRole": true, "apiKey": "k"}), "one way"),
         ] {
