@@ -15,7 +15,7 @@ use crate::account::Account;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Knowledge {
     Cached,
-    /// The call was tried before, perhaps by a process that raised an alert and did not announce it.
+    /// The call was tried before, perhaps by a process that raised an alert.
     Doubted,
 }
 

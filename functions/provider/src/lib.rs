@@ -197,8 +197,9 @@ impl Providers {
 #[async_trait]
 impl Handler for Providers {
     async fn handle(&self, delivery: Delivery) -> Result<(), Retry> {
-        let ModelCall { run, request, stream, body, .. } = message::decode(&delivery.body)?;
-        let knowledge = if delivery.receive_count > 1 { Knowledge::Doubted } else { Knowledge::Cached };
+        let ModelCall { run, request, is_retry, stream, body } = message::decode(&delivery.body)?;
+        let knowledge =
+            if is_retry || delivery.receive_count > 1 { Knowledge::Doubted } else { Knowledge::Cached };
         drop(delivery);
         let outcome = match self.accounts.get(run.team, &body.model.provider).await? {
             Ok(account) => {

@@ -7,7 +7,7 @@ use aws_credential_types::Credentials;
 use futures::{StreamExt, stream};
 use oa_domain::limits::CACHE_AGE;
 use oa_domain::model::{Assistant, Media, MediaKind};
-use oa_domain::provider::{Model, Provider};
+use oa_domain::provider::{Alert, Model, Provider};
 use oa_domain::team::{Settings, Team};
 use oa_domain::{Purpose, ResourceId, RunId, RunRef};
 use oa_embedded::Rig;
@@ -43,6 +43,7 @@ struct Bench {
     rig: Rig,
     vendor: Arc<Scripted>,
     providers: Providers,
+    is_retry: bool,
 }
 
 impl Bench {
@@ -51,7 +52,7 @@ impl Bench {
         let role = Credentials::new("ROLE-ID", "role-secret", Some("role-token".into()), None, "test");
         let providers = Providers::new(rig.store.clone(), rig.ports.clone(), vendor.clone())
             .with_role(SharedCredentialsProvider::new(role));
-        let bench = Self { rig, vendor, providers };
+        let bench = Self { rig, vendor, providers, is_retry: false };
         bench.set_key("first-key").await;
         bench.says(&[json!({"content": "Hi"})]);
         bench
@@ -111,7 +112,9 @@ impl Bench {
             messages: messages.into_iter().map(Arc::new).collect(),
             output_schema: None,
         };
-        let body = message::encode(&ModelCall { run: RUN, request: 3, stream: true, body }).unwrap();
+        let body =
+            message::encode(&ModelCall { run: RUN, request: 3, is_retry: self.is_retry, stream: true, body })
+                .unwrap();
         self.providers.handle(Delivery { queue: QueueName::Models, body, receive_count: 1 }).await.unwrap();
         match self.rig.queue.take::<Step>().as_slice() {
             [Step { run: RUN, cause: Cause::Model { request: 3, outcome } }] => outcome.clone(),
@@ -186,6 +189,17 @@ async fn a_hard_failure_is_announced_once_and_stands_until_a_call_succeeds() {
     assert_eq!(bench.alert().await, Some(FailureKind::KeyRejected));
 
     bench.says(&[json!({"content": "Hi"})]);
+    bench.hello().await.unwrap();
+    assert_eq!(bench.alert().await, None);
+}
+
+#[tokio::test]
+async fn a_retry_that_succeeds_clears_an_alert_that_another_process_raised() {
+    let mut bench = Bench::new().await;
+    bench.hello().await.unwrap();
+    let alert = Alert { kind: FailureKind::RateLimited, message: "no".into(), since: Default::default() };
+    bench.rig.store.raise_alert(RUN.team, ID, &alert).await.unwrap();
+    bench.is_retry = true;
     bench.hello().await.unwrap();
     assert_eq!(bench.alert().await, None);
 }

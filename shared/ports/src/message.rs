@@ -45,6 +45,9 @@ pub struct ModelCall {
     pub run: RunRef,
     /// Numbers the run's requests. Each attempt has a number of its own.
     pub request: u32,
+    /// An earlier attempt failed, and may have raised an alert in another process.
+    #[serde(default)]
+    pub is_retry: bool,
     /// Whether to write the text to the feed as it comes.
     pub stream: bool,
     pub body: Request,

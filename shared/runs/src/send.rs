@@ -52,7 +52,8 @@ impl Runs {
                 let Some(mut body) = state.model_request() else { return Ok(()) };
                 self.inline_media(run, &mut body).await?;
                 let stream = state.origin.stream && state.aside.is_none();
-                queue.post(&ModelCall { run, request, stream, body }).await?;
+                let is_retry = state.attempt.is_some_and(|attempt| attempt.number > 1);
+                queue.post(&ModelCall { run, request, is_retry, stream, body }).await?;
             }
             Owed::ApprovalNotice(id) => {
                 let Some(approval) = state.approvals.get(&id) else { return Ok(()) };
