@@ -7,6 +7,7 @@ mod housekeeping;
 mod notify;
 #[cfg(test)]
 mod tests;
+mod traces;
 
 use futures::{StreamExt, stream};
 use oa_domain::Problem;
@@ -18,6 +19,7 @@ use oa_runs::{Runs, RunsError};
 use oa_store::{Named, Store, StoreError};
 
 pub use dead_letters::DeadLetters;
+pub use crate::traces::Collector;
 
 const AT_ONCE: usize = 8;
 
@@ -51,11 +53,16 @@ pub struct Triggers {
     ports: Ports,
     runs: Runs,
     net: oa_net::Client,
+    collector: Option<Collector>,
 }
 
 impl Triggers {
     pub fn new(store: Store, ports: Ports, net: oa_net::Client) -> Self {
-        Self { runs: Runs::new(store.clone(), ports.clone()), store, ports, net }
+        Self { runs: Runs::new(store.clone(), ports.clone()), store, ports, net, collector: None }
+    }
+
+    pub fn with_traces(self, collector: Option<Collector>) -> Self {
+        Self { collector, ..self }
     }
 
     /// Call it about once a minute. Ticks may overlap, repeat, be missed or die midway.

@@ -37,7 +37,9 @@ impl Handler for Triggers {
                     let leg = Some(Leg { notification: listener.id, attempt: 1 });
                     self.ports.queue.post(&Notice { leg, ..notice.clone() }).await?;
                 }
-                Ok(self.ports.bus.publish(&notice, &body).await?)
+                self.ports.bus.publish(&notice, &body).await?;
+                self.export_trace(&team.value, &notice).await;
+                Ok(())
             }
             Some(leg) => match listeners.iter().find(|listener| listener.id == leg.notification) {
                 Some(listener) => self.attempt(notice, leg, listener, body).await,

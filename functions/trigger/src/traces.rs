@@ -15,6 +15,7 @@ use oa_domain::provider::Provider;
 use oa_domain::team::Team;
 use oa_domain::{Problem, RunId, RunRef};
 use oa_net::{NetError, Request};
+use oa_ports::message::{Notice, NoticeKind};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use url::Url;
@@ -56,10 +57,15 @@ impl Collector {
             (None, None) => return Ok(None),
         };
         let url = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| Problem::invalid(format!("{name} must be a URL, such as http://localhost:4318")))?;
+        let url = url.ok_or_else(|| {
+            Problem::invalid(format!("{name} must be a URL, such as http://localhost:4318"))
+        })?;
         let mut request = Request::post(url).timeout(TIMEOUT).without_redirects();
-        for pair in variable(HEADERS).iter().flat_map(|all| all.split(',')).filter(|pair| !pair.trim().is_empty()) {
-            let malformed = || Problem::invalid(format!("{HEADERS} must be NAME=VALUE pairs, separated by commas"));
+        for pair in
+            variable(HEADERS).iter().flat_map(|all| all.split(',')).filter(|pair| !pair.trim().is_empty())
+        {
+            let malformed =
+                || Problem::invalid(format!("{HEADERS} must be NAME=VALUE pairs, separated by commas"));
             let (name, value) = pair.split_once('=').ok_or_else(malformed)?;
             request = request.header(name.trim(), percent_decode_str(value).decode_utf8_lossy());
         }
@@ -79,8 +85,10 @@ enum ExportError {
 
 impl Triggers {
     /// Never fails: repeating the notice for the sake of a trace would repeat its notifications.
-    pub(crate) async fn export_trace(&self, team: &Team, root: RunId) {
+    pub(crate) async fn export_trace(&self, team: &Team, notice: &Notice) {
         if let Some(collector) = &self.collector
+            && notice.kind == NoticeKind::RunFinished
+            && let Some(root) = notice.data["run"].as_str().and_then(|id| id.parse().ok())
             && let Err(error) = self.export_tree(collector, team, root).await
         {
             tracing::warn!(team = %team.id, run = %root, %error, "a trace was not exported");
@@ -91,12 +99,14 @@ impl Triggers {
         let (mut unread, mut spans) = (VecDeque::from([(root, None)]), Vec::new());
         while let Some((id, parent_span)) = unread.pop_front() {
             let run = RunRef { team: team.id, id };
-            let (view, events) = (self.runs.get(run).await.map_err(TriggerError::from)?, self.all_events(run).await?);
+            let (view, events) =
+                (self.runs.get(run).await.map_err(TriggerError::from)?, self.all_events(run).await?);
             let provider = match spans::model(&events) {
                 Some(model) => Some(self.provider_name(team, model).await?),
                 None => None,
             };
-            let subject = Subject { team: &team.name, run: &view, provider, parent_span, now: self.ports.clock.now() };
+            let subject =
+                Subject { team: &team.name, run: &view, provider, parent_span, now: self.ports.clock.now() };
             spans.extend(subject.spans(&events));
             unread.extend(spans::children(id, &events).map(|(child, span)| (child, Some(span))));
             while spans.len() >= SPANS_OF_A_REQUEST {
@@ -136,11 +146,14 @@ impl Triggers {
         let request = collector.request.clone().json(&body);
         let mut delays = RETRY_DELAYS.into_iter();
         loop {
-            let (error, may_pass) = match collector.net.send(request.clone()).await.map(|reply| reply.status()) {
-                Ok(status) if status.is_success() => return Ok(()),
-                Ok(status) => (ExportError::Refused(status.as_u16()), matches!(status.as_u16(), 429 | 502..=504)),
-                Err(error) => (error.clone().into(), error.is_transient()),
-            };
+            let (error, may_pass) =
+                match collector.net.send(request.clone()).await.map(|reply| reply.status()) {
+                    Ok(status) if status.is_success() => return Ok(()),
+                    Ok(status) => {
+                        (ExportError::Refused(status.as_u16()), matches!(status.as_u16(), 429 | 502..=504))
+                    }
+                    Err(error) => (error.clone().into(), error.is_transient()),
+                };
             match delays.next().filter(|_| may_pass) {
                 Some(delay) => self.ports.clock.sleep(delay).await,
                 None => return Err(error),
@@ -154,7 +167,8 @@ mod tests {
     use super::*;
 
     fn collector(variables: &[(&str, &str)]) -> Result<Option<Collector>, Problem> {
-        let variable = |name: &str| variables.iter().find(|(set, _)| *set == name).map(|(_, value)| (*value).into());
+        let variable =
+            |name: &str| variables.iter().find(|(set, _)| *set == name).map(|(_, value)| (*value).into());
         Collector::from_env(variable, oa_net::Client::new(oa_net::Guard::default()))
     }
 

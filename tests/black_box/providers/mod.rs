@@ -2,4 +2,5 @@
 
 mod cases;
 mod operation;
+mod traces;
 mod vendor;

@@ -16,7 +16,10 @@ fn outline(spans: &[Value], span: &Value, depth: usize) -> String {
     let error = attribute(span, "error.type").as_str().map(|error| format!(" ({error})")).unwrap_or_default();
     let mut lines = format!("{}{}{error}\n", "  ".repeat(depth), text(&span["name"]));
     for child in spans.iter().filter(|child| child["parentSpanId"] == span["spanId"]) {
-        assert!(nanos(span, "start") <= nanos(child, "start") && nanos(child, "end") <= nanos(span, "end"), "{child}");
+        assert!(
+            nanos(span, "start") <= nanos(child, "start") && nanos(child, "end") <= nanos(span, "end"),
+            "{child}"
+        );
         lines += &outline(spans, child, depth + 1);
     }
     lines
@@ -35,7 +38,8 @@ async fn a_tree_is_one_trace_without_its_words_and_outlasts_a_busy_collector() {
         _ => axum::http::StatusCode::OK,
     });
     let (model, collector) = (model.await, collector.await);
-    let env = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*collector.url), ("OTEL_EXPORTER_OTLP_HEADERS", "x-key=a%20b")];
+    let env =
+        [("OTEL_EXPORTER_OTLP_ENDPOINT", &*collector.url), ("OTEL_EXPORTER_OTLP_HEADERS", "x-key=a%20b")];
     let oa = Oa::dev_with(&[], &env).await;
     let team = oa.team_with(&model).await;
     team.add_agent(json!({"name": "helper"})).await;

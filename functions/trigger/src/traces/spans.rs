@@ -82,7 +82,9 @@ impl Subject<'_> {
                     add_usage(&mut span.attributes, usage);
                     spans.push(span);
                 }
-                EventKind::Retrying { code, .. } => spans.push(Span { error: Some(code.to_string()), ..chat(model) }),
+                EventKind::Retrying { code, .. } => {
+                    spans.push(Span { error: Some(code.to_string()), ..chat(model) })
+                }
                 EventKind::Finished { error: Some(error), .. } if MODEL_FAILURES.contains(&error.code) => {
                     spans.push(Span { error: Some(error.code.to_string()), ..chat(model) });
                 }
@@ -102,7 +104,9 @@ impl Subject<'_> {
             }
             asked = match kind {
                 EventKind::Retrying { retry_at, .. } => *retry_at,
-                EventKind::Started { .. } | EventKind::ModelReply { .. } | EventKind::ToolResult { .. } => *at,
+                EventKind::Started { .. } | EventKind::ModelReply { .. } | EventKind::ToolResult { .. } => {
+                    *at
+                }
                 _ => asked,
             };
         }
@@ -124,12 +128,18 @@ impl Subject<'_> {
             "oa.trigger": run.trigger,
         });
         add_usage(&mut attributes, &run.usage);
-        let error = run.error.as_ref().filter(|_| run.status == Status::Failed).map(|error| error.code.to_string());
+        let error =
+            run.error.as_ref().filter(|_| run.status == Status::Failed).map(|error| error.code.to_string());
         Span {
             parent: self.parent_span.clone(),
             attributes,
             error,
-            ..self.span("run", format!("invoke_agent {}", run.agent), run.created_at, run.finished_at.unwrap_or(self.now))
+            ..self.span(
+                "run",
+                format!("invoke_agent {}", run.agent),
+                run.created_at,
+                run.finished_at.unwrap_or(self.now),
+            )
         }
     }
 
@@ -147,8 +157,7 @@ impl Subject<'_> {
         // The model wrote the name, and it need not be a tool's.
         let tool = clip(tool, 64);
         let mut span = self.span(call, format!("execute_tool {tool}"), start, end);
-        span.attributes =
-            json!({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool, "gen_ai.tool.call.id": call});
+        span.attributes = json!({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool, "gen_ai.tool.call.id": call});
         // A third number marks a call that a plan or a script made.
         if let Some((maker, _)) = call.rsplit_once('.').filter(|(maker, _)| maker.contains('.')) {
             span.parent = Some(span_id(self.run.id, maker));
