@@ -18,8 +18,8 @@ use oa_ports::{PortError, Ports};
 use oa_runs::{Runs, RunsError};
 use oa_store::{Named, Store, StoreError};
 
-pub use dead_letters::DeadLetters;
 pub use crate::traces::Collector;
+pub use dead_letters::DeadLetters;
 
 const AT_ONCE: usize = 8;
 

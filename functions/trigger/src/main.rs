@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use oa_aws::{Error, Stack, sqs};
 use oa_ports::{Delivery, Handler, Ports, QueueName, Retry};
 use oa_runs::Runs;
-use oa_trigger::{DeadLetters, Triggers};
+use oa_trigger::{Collector, DeadLetters, Triggers};
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
@@ -23,13 +23,22 @@ impl Handler for Queues {
     }
 }
 
+/// The collector is the operator's own, and is often inside the VPC.
+fn collector() -> Result<Option<Collector>, Error> {
+    let mut net = oa_net::Client::new(oa_net::Guard::new(oa_aws::allowed_ranges()?).allowing_local());
+    if let Some(pem) = oa_aws::ca_bundle()? {
+        net = net.with_ca_bundle(pem.as_bytes())?;
+    }
+    Ok(Collector::from_env(|name| std::env::var(name).ok(), net)?)
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     oa_aws::log::init();
     let stack = Stack::connect().await?;
     let (store, queues) = (stack.store()?, stack.queues()?);
     let ports = Ports { queue: queues.clone(), keys: stack.keys()?, bus: stack.bus()?, ..stack.ports() };
-    let triggers = Triggers::new(store.clone(), ports.clone(), oa_aws::net()?);
+    let triggers = Triggers::new(store.clone(), ports.clone(), oa_aws::net()?).with_traces(collector()?);
     let handler = Queues(triggers.clone(), DeadLetters(Runs::new(store, ports)));
     oa_aws::serve(async |event| {
         if let Some(batch) = sqs::batch(event) {

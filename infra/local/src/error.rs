@@ -26,6 +26,8 @@ pub enum StartError {
     Listen { address: SocketAddr, cause: io::Error },
     #[error("OLLAMA_HOST must be a host, a host and port, or a URL, such as 127.0.0.1:11434")]
     OllamaHost,
+    #[error(transparent)]
+    Traces(oa_domain::Problem),
     #[error("cannot find the oa program, which runs the sandbox: {0}")]
     Program(io::Error),
     #[error("cannot take up the folder's earlier work: {0}")]

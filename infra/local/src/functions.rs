@@ -10,7 +10,7 @@ use oa_ports::{Function, Handler, Ports, QueueName};
 use oa_provider::{Providers, Transport};
 use oa_runs::Runs;
 use oa_store::Store;
-use oa_trigger::{DeadLetters, Triggers};
+use oa_trigger::{Collector, DeadLetters, Triggers};
 use oa_worker::Worker;
 use secrecy::SecretString;
 
@@ -53,6 +53,10 @@ impl Functions {
                 supplied,
             }),
         }
+    }
+
+    pub fn with_traces(self, collector: Option<Collector>) -> Self {
+        Self { triggers: Arc::new(Arc::unwrap_or_clone(self.triggers).with_traces(collector)), ..self }
     }
 
     /// Has `invoker` send direct calls to the provider function.

@@ -74,6 +74,8 @@ impl Host {
         let invoker = Arc::new(LocalInvoker::default());
         let guard = Guard::new(options.allow_net.iter().copied());
         let nearby = oa_net::Client::new(guard.clone().allowing_local());
+        let collector = oa_trigger::Collector::from_env(|name| std::env::var(name).ok(), nearby.clone())
+            .map_err(StartError::Traces)?;
         let functions = Functions::assemble(Parts {
             store: store.clone(),
             ports: Ports {
@@ -91,7 +93,8 @@ impl Host {
             tools: Arc::new(oa_mcp::Client::new(nearby).with_commands()),
             net: oa_net::Client::new(guard),
             supplied,
-        });
+        })
+        .with_traces(collector);
         resume(&functions, &keeping).await.map_err(StartError::Resume)?;
         serve_sandbox(&invoker, options.allow_net)?;
         functions.answer_calls(&invoker);
