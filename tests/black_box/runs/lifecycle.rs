@@ -105,24 +105,6 @@ async fn a_cancelled_run_makes_none_of_the_calls_that_its_model_goes_on_to_ask_f
 }
 
 #[tokio::test]
-async fn a_revoked_grant_stops_working_in_a_live_run() {
-    let (oa, mcp) = (Oa::start().await, echo_server().await);
-    let model = Model::scripted(|turn| match turn.results().last() {
-        Some(result) if result.contains("not granted") => Reply::text("stopped"),
-        _ => echo("again"),
-    });
-    let model = model.await;
-    let team = team_of(&oa, &model, &mcp, json!({"max_steps": 1000})).await;
-    let run = team.start("a", "go").await;
-    until("the tool is called", || !mcp.calls().is_empty()).await;
-    team.put("agents/a", json!({"name": "a", "model": MODEL})).await.expect(200);
-    let run = team.finished(&run).await;
-    // A fast machine can use up the steps within the 5 s that a revocation may take.
-    assert!(run["output"] == "stopped" || run["steps"] == 1000, "{run}");
-    assert_eq!(run["agent_version"], 1);
-}
-
-#[tokio::test]
 async fn the_list_is_newest_first_filtered_and_paged() {
     let (oa, mcp, model) =
         (Oa::start().await, echo_server().await, Model::replying([Reply::text("done")]).await);

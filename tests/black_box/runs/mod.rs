@@ -2,6 +2,7 @@
 
 mod approvals;
 mod delegation;
+mod fixture;
 mod lifecycle;
 mod long;
 mod patterns;

@@ -6,7 +6,8 @@ use super::*;
 
 async fn run_on(replies: impl IntoIterator<Item = Reply>, agent: Value) -> (Value, Model, Mcp) {
     let (oa, model) = (Oa::start().await, Model::replying(replies).await);
-    let mcp = Mcp::builder().echo().tool("ping", |_| McpReply::text("pong")).start().await;
+    let ping = json!({"name": "ping", "inputSchema": {"type": "object", "properties": {"text": {"type": "string"}}}});
+    let mcp = Mcp::builder().echo().defined(ping, |_| McpReply::text("pong")).start().await;
     (team_of(&oa, &model, &mcp, agent).await.run("a", "go").await, model, mcp)
 }
 
@@ -23,7 +24,7 @@ async fn empty_arguments_are_an_empty_object_and_other_bad_ones_a_tool_error() {
         .fold(Reply::default(), |reply, arguments| reply.and_raw_call("c", "tools__ping", arguments));
     let reply = reply.and_call("tools__nope", json!({})).and_call("not a name!", json!({}));
     let (run, model, mcp) =
-        run_on([reply.and_call("tools__echo", json!({"text": 1})), Reply::text("done")], json!({})).await;
+        run_on([reply.and_call("tools__ping", json!({"text": 1})), Reply::text("done")], json!({})).await;
 
     assert_eq!((&run["output"], mcp.calls()), (&json!("done"), vec![("ping".into(), json!({}))]));
     let expected = [

@@ -119,6 +119,11 @@ impl Oa {
         Team::new(self.api.under(&name), name)
     }
 
+    /// A team that exists already.
+    pub fn existing_team(&self, name: &str) -> Team {
+        Team::new(self.api.under(name), name.into())
+    }
+
     /// A new team whose [`super::MODEL`] is `model`.
     pub async fn team_with(&self, model: &Model) -> Team {
         let team = self.team().await;

@@ -98,6 +98,12 @@ pub async fn install(store: &Store, blobs: &dyn Blobs, agents: Vec<Value>) {
     store.commit(&write).await.unwrap();
 }
 
+pub async fn revoke_tools(store: &Store) {
+    let mut boss = store.find::<Agent>(TEAM, &bound("boss").name).await.unwrap().unwrap();
+    boss.value.body.definition.mcp_servers[0].allow = Some(Vec::new());
+    store.commit(Write::new().put(boss.key, &boss.value, Expect::Present).unwrap()).await.unwrap();
+}
+
 fn bound(name: &str) -> Bound {
     let number = NAMES.iter().position(|known| *known == name).unwrap() + 1;
     Bound { id: ResourceId(number as u128), name: name.parse().unwrap() }
