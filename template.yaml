@@ -67,6 +67,20 @@ Parameters:
     Type: Number
     AllowedValues: [1, 3, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
     Default: 30
+  OtlpEndpoint:
+    Type: String
+    Default: ""
+    Description: An OpenTelemetry collector's base URL for OTLP over HTTP. Each finished tree of runs is one trace.
+  OtlpHeaders:
+    Type: String
+    Default: ""
+    NoEcho: true
+    Description: Headers for the collector, as name=value pairs separated by commas.
+  TableSuffix:
+    Type: String
+    Default: ""
+    AllowedPattern: "^[A-Za-z0-9_.-]*$"
+    Description: Leave it empty, except to use a backup that was restored to the table's name and this suffix.
 
 Conditions:
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
@@ -88,7 +102,7 @@ Globals:
         OA_LOG: !Ref LogLevel
         OA_ALLOW_NET: !Ref AllowNet
         OA_CA_BUNDLE: !If [HasCaBundle, /opt/ca-bundle.pem, ""]
-        OA_TABLE: !Ref Table
+        OA_TABLE: !Sub ${Table}${TableSuffix}
         OA_BUCKET: !Ref Bucket
         OA_KEY: !GetAtt Key.Arn
         OA_STEPS_QUEUE: !Ref StepsQueue
@@ -252,7 +266,7 @@ Resources:
       Layers: [!If [HasCaBundle, !Ref CaBundleLayer, !Ref AWS::NoValue]]
       Environment:
         Variables:
-          OA_OPERATOR_TOKEN_SECRET: !Ref OperatorToken
+          OA_OPERATOR_TOKEN_SECRET: !GetAtt OperatorToken.Id
 
   Worker:
     Type: AWS::Serverless::Function
@@ -337,6 +351,8 @@ Resources:
       Environment:
         Variables:
           OA_BUS: !Ref Bus
+          OTEL_EXPORTER_OTLP_ENDPOINT: !Ref OtlpEndpoint
+          OTEL_EXPORTER_OTLP_HEADERS: !Ref OtlpHeaders
       Events:
         Minute:
           Type: ScheduleV2
@@ -381,27 +397,26 @@ Resources:
                 Resource: !GetAtt Logs.Arn
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
                       [TEAMS#*, DELETED#*, TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*,
                        PLUGIN#*, MEMBER#*, TOKEN#*, GRANTS#*, LEDGER#*, ALERT#*, OUTBOX#*, RUN#*, JOURNAL#*,
                        LIVE#*, CLAIM#*, ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*,
-                       RECEIPT#*, GRAPH#*, FEED#*, USAGE#*, SPEND#*]
+                       GRAPH#*, FEED#*, USAGE#*, SPEND#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
                       [TEAMS#*, DELETED#*, TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*,
                        PLUGIN#*, MEMBER#*, TOKEN#*, GRANTS#*, LEDGER#*, ALERT#*, OUTBOX#*, RUN#*, JOURNAL#*,
-                       LIVE#*, CLAIM#*, ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*,
-                       RECEIPT#*]
+                       LIVE#*, CLAIM#*, ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*]
@@ -433,7 +448,7 @@ Resources:
                 Condition: {StringEquals: {kms:EncryptionContext:purpose: [tool, webhook]}}
               - Effect: Allow
                 Action: [secretsmanager:GetSecretValue]
-                Resource: !Ref OperatorToken
+                Resource: !GetAtt OperatorToken.Id
 
   WorkerRole:
     Type: AWS::IAM::Role
@@ -452,7 +467,7 @@ Resources:
                 Resource: !GetAtt Logs.Arn
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
@@ -460,14 +475,14 @@ Resources:
                        CLAIM#*, ASKING#*, TREE#*, GRAPH#*, OUTBOX#*, SPEND#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
                       [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*]
@@ -514,13 +529,13 @@ Resources:
                 Resource: !GetAtt Logs.Arn
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: [TEAM#*, PROVIDER#*, PLUGIN#*, ALERT#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: [ALERT#*, FEED#*]
@@ -594,20 +609,20 @@ Resources:
                 Resource: !GetAtt Logs.Arn
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
                       [TEAMS#*, TEAM#*, AGENT#*, SERVER#*, SKILL#*, RUN#*, GRAPH#*, OUTBOX#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: [GRAPH#*, OUTBOX#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: [USAGE#*, SPEND#*]
@@ -642,18 +657,17 @@ Resources:
               # It removes all that a deleted team had, so it reads and deletes every kind.
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem, dynamodb:DeleteItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
               - Effect: Allow
                 Action: [dynamodb:PutItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
-                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, CRON#*, DELIVERY#*, RECEIPT#*,
-                       OUTBOX#*]
+                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, CRON#*, DELIVERY#*, OUTBOX#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*]
@@ -896,9 +910,9 @@ Resources:
             ["AWS/Lambda", "Errors", "FunctionName", "${Trigger}"],
             ["AWS/Lambda", "Errors", "FunctionName", "${Drain}"]]}},
           {"type": "metric", "width": 8, "properties": {"title": "Table", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
-            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}"],
-            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}"],
-            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}"]]}}
+            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}${TableSuffix}"],
+            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}${TableSuffix}"],
+            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}${TableSuffix}"]]}}
         ]}
 
 Outputs:
@@ -907,7 +921,7 @@ Outputs:
     Value: !GetAtt HttpApi.ApiEndpoint
   OperatorTokenSecretArn:
     Description: Holds the operator's token. oa login --stack fetches it.
-    Value: !Ref OperatorToken
+    Value: !GetAtt OperatorToken.Id
   EventBusName:
     Description: Carries the events that oa sends.
     Value: !Ref Bus
@@ -919,3 +933,5 @@ Outputs:
     Value: !Ref Alarms
   LogGroupName:
     Value: !Ref Logs
+  TableName:
+    Value: !Ref Table

@@ -1,7 +1,8 @@
 """Starts ministack, and gives its IAM evaluator two condition keys that it leaves out.
 
 Without them a role's `dynamodb:LeadingKeys` would allow every item, and its KMS encryption context
-would allow no call. Each denial is printed, because a function may swallow one and carry on.
+would allow no call. Each denial is printed, because a function may swallow one and carry on. So is
+each request, for measure.py to count.
 """
 
 import json
@@ -9,12 +10,14 @@ from typing import Any
 
 from ministack import app
 from ministack.core import iam_actions, iam_evaluator
+from ministack.services import lambda_svc
 
 LEADING_KEYS = "dynamodb:LeadingKeys"
 
 request_context = iam_actions.request_tag_context
 transaction_checks = iam_actions.dynamodb_transaction_checks
 enforce = iam_evaluator.enforce
+concurrency = lambda_svc._sqs_esm_concurrency
 
 
 class ItemAction(str):
@@ -29,6 +32,7 @@ def partition(request: dict[str, Any]) -> str:
 
 
 def with_conditions(service: str, action: str, body: bytes, parameters: Any) -> dict[str, Any]:
+    print("REQUEST", action, len(body or b""), flush=True)
     context = dict(request_context(service, action, body, parameters))
     if action in ("kms:Encrypt", "kms:Decrypt"):
         for name, value in json.loads(body).get("EncryptionContext", {}).items():
@@ -59,4 +63,6 @@ if __name__ == "__main__":
     iam_actions.request_tag_context = with_conditions
     iam_actions.dynamodb_transaction_checks = with_partitions
     iam_evaluator.enforce = enforce_aloud
+    # CloudFormation would have turned the parameter into a number.
+    lambda_svc._sqs_esm_concurrency = lambda *mapping: int(concurrency(*mapping))
     app.main()

@@ -1,16 +1,30 @@
-"""The stack on the emulator that infra/aws/check started. As a program: deploys it, and prints how to reach it."""
+"""The stack on the emulator that infra/aws/check started. Run, it deploys it and prints how to reach it."""
 
 import json
 import os
 import subprocess
 import sys
+import time
 import urllib.request
-from typing import Any
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
 
 import boto3
 
 NAME = "oa"
 ENDPOINT = os.environ["AWS_ENDPOINT_URL"]
+
+T = TypeVar("T")
+
+
+def eventually(probe: Callable[[], T | None], seconds: int = 150) -> T:
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"nothing within {seconds} s"
+        time.sleep(0.5)
+    return found
 
 
 def deploy(*parameters: str) -> None:
@@ -58,6 +72,31 @@ def call(url: str, bearer: str, body: Any = None, method: str | None = None) -> 
         urllib.request.Request(url, data, headers, method=method), timeout=60
     ) as reply:
         return json.loads(reply.read() or "null")
+
+
+def children(pid: int) -> list[int]:
+    files = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for file in files for child in file.read_text().split()]
+
+
+def processes(function: str) -> list[int]:
+    """Those of the emulator's own children that run this function."""
+    mark = f"AWS_LAMBDA_FUNCTION_NAME={resource(function)}\0".encode()
+    candidates = children(int(os.environ["OA_TEST_EMULATOR"]))
+    return [pid for pid in candidates if mark in Path(f"/proc/{pid}/environ").read_bytes()]
+
+
+class Team:
+    """A new team whose provider `test` is at `model`. Calling it makes a request under its path."""
+
+    def __init__(self, model: str) -> None:
+        self.server, self.token, self.name = server(), token(), f"t{uuid.uuid4().hex}"
+        call(f"{self.server}/teams", self.token, {"name": self.name})
+        settings = {"baseUrl": f"{model}/v1", "apiKey": "scripted"}
+        self("providers", {"name": "test", "kind": "openai-compatible", "settings": settings})
+
+    def __call__(self, path: str, body: Any = None, method: str | None = None) -> Any:
+        return call(f"{self.server}/teams/{self.name}/{path}", self.token, body, method)
 
 
 if __name__ == "__main__":

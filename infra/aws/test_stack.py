@@ -3,59 +3,17 @@
 import json
 import os
 import signal
-import threading
 import time
 import unittest
 import uuid
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.error import HTTPError
 
 import boto3
 import stack
-
-T = TypeVar("T")
-
-
-def eventually(probe: Callable[[], T | None], seconds: int = 150) -> T:
-    deadline = time.monotonic() + seconds
-    while not (found := probe()):
-        assert time.monotonic() < deadline, f"nothing within {seconds} s"
-        time.sleep(0.5)
-    return found
-
-
-class Model(ThreadingHTTPServer):
-    """A Chat Completions server that answers "done" whenever its gate is open."""
-
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), Completion)
-        self.gate, self.calls = threading.Event(), 0
-        self.gate.set()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def handle_error(self, *_: Any) -> None:
-        """A caller that was killed takes no reply."""
-
-
-class Completion(BaseHTTPRequestHandler):
-    server: Model
-
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.calls += 1
-        self.server.gate.wait()
-        choice = {"message": {"role": "assistant", "content": "done"}, "finish_reason": "stop"}
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps({"choices": [choice]}).encode())
-
-    def log_message(self, *_: Any) -> None:
-        pass
+from peer import Peer
+from stack import eventually
 
 
 def invoke_trigger(payload: Any) -> None:
@@ -64,28 +22,12 @@ def invoke_trigger(payload: Any) -> None:
     assert "FunctionError" not in reply, reply["Payload"].read()
 
 
-def processes(function: str) -> list[int]:
-    """The emulator's own children that run this function."""
-    tasks = Path(f"/proc/{os.environ['OA_TEST_EMULATOR']}/task")
-    children = [pid for file in tasks.glob("*/children") for pid in file.read_text().split()]
-    mark = f"AWS_LAMBDA_FUNCTION_NAME={stack.resource(function)}\0".encode()
-    return [int(pid) for pid in children if mark in Path(f"/proc/{pid}/environ").read_bytes()]
-
-
 class Stack(unittest.TestCase):
     def setUp(self) -> None:
-        self.server, self.token, self.team = stack.server(), stack.token(), f"t{uuid.uuid4().hex}"
-        self.model = Model()
-        self.addCleanup(self.model.server_close)
-        self.addCleanup(self.model.shutdown)
-        self.addCleanup(self.model.gate.set)
-        stack.call(f"{self.server}/teams", self.token, {"name": self.team})
-        settings = {"baseUrl": f"http://127.0.0.1:{self.model.server_port}/v1", "apiKey": "scripted"}
-        self.api("providers", {"name": "test", "kind": "openai-compatible", "settings": settings})
+        self.model = self.enterContext(Peer())
+        self.api = stack.Team(self.model.url)
+        self.team = self.api.name
         self.api("agents", {"name": "a", "model": "test/scripted"})
-
-    def api(self, path: str, body: Any = None, method: str | None = None) -> Any:
-        return stack.call(f"{self.server}/teams/{self.team}/{path}", self.token, body, method)
 
     def start(self) -> Any:
         return self.api("runs", {"agent": "a", "input": "go"})
@@ -169,7 +111,7 @@ class Stack(unittest.TestCase):
 
     def test_a_provider_killed_in_a_model_call_is_recovered_within_two_minutes(self) -> None:
         run = self.start_and_hold()
-        for pid in processes("Provider"):
+        for pid in stack.processes("Provider"):
             os.kill(pid, signal.SIGKILL)
         killed = time.monotonic()
         self.model.gate.set()
@@ -205,11 +147,11 @@ class Stack(unittest.TestCase):
     def test_the_operators_token_can_be_rotated(self) -> None:
         def accepts(token: str) -> bool:
             try:
-                return bool(stack.call(f"{self.server}/teams", token))
+                return bool(stack.call(f"{self.api.server}/teams", token))
             except HTTPError as error:
                 self.assertEqual(error.code, 401)
                 return False
 
         secret, fresh = stack.output("OperatorTokenSecretArn"), uuid.uuid4().hex
         boto3.client("secretsmanager").put_secret_value(SecretId=secret, SecretString=f"{fresh}\n")
-        eventually(lambda: accepts(fresh) and not accepts(self.token), seconds=60)
+        eventually(lambda: accepts(fresh) and not accepts(self.api.token), seconds=60)

@@ -54,3 +54,35 @@ async fn a_vendors_variables_give_each_team_a_provider_whose_key_is_not_on_disk(
         assert!(!String::from_utf8_lossy(&content).contains(env[1].1), "{}", file.path().display());
     }
 }
+
+#[tokio::test]
+#[ignore = "it fills a disk, so tests/full-disk gives it a small one"]
+async fn a_full_disk_is_named_and_loses_nothing() {
+    let disk = std::env::var("OA_TEST_SMALL_DISK").expect("run this with tests/full-disk");
+    let (mut oa, gate) = (Oa::dev().await, Gate::new());
+    assert!(oa.data().starts_with(&disk));
+    let mcp = Mcp::builder().echo().start().await;
+    let call = Reply::call("tools__echo", json!({"text": "hi"})).after(&gate);
+    let model = Model::replying([call, Reply::text("done")]).await;
+    let team = oa.team_with(&model).await;
+    team.add_server("tools", &mcp).await;
+    team.add_agent(json!({"name": "a", "mcp_servers": [{"name": "tools"}]})).await;
+    let run = team.start("a", "go").await;
+    gate.reached(1).await;
+
+    let mut filler = tempfile::NamedTempFile::new_in(&disk).unwrap();
+    let full = std::io::copy(&mut std::io::repeat(1), &mut filler).unwrap_err();
+    assert_eq!(full.kind(), std::io::ErrorKind::StorageFull);
+    gate.open();
+    team.post("agents", json!({"name": "b", "model": MODEL})).await.expect(503);
+    // For longer than a failing message usually lives.
+    until("the step has failed six times", || oa.log().contains(r#""receive_count":6"#)).await;
+    assert_contains(oa.log(), "disk is full");
+    assert_eq!(mcp.calls(), []);
+
+    drop(filler);
+    assert_eq!(team.finished(&run).await["output"], "done");
+    oa.restart().await;
+    assert_eq!(each(&team.list("agents").await, "name"), ["a"]);
+    assert_eq!((team.events_of(&run, "finished").await.len(), mcp.calls().len()), (1, 1));
+}

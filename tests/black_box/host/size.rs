@@ -35,12 +35,13 @@ async fn a_request_and_a_reply_too_large_for_a_message_arrive_whole() {
 #[tokio::test]
 async fn a_script_reads_results_and_returns_a_value_too_large_for_an_invoke() {
     let oa = Oa::start().await;
-    let mcp = Mcp::builder().tool("large", |_| McpReply::text("x".repeat(6_500_000))).start().await;
-    let code = "const text = await tools.tools__large({}); return text.length + ':' + text";
+    // As JSON, a quotation mark takes two bytes and a control character six.
+    let mcp = Mcp::builder().tool("large", |_| McpReply::text("\"".repeat(3_400_000))).start().await;
+    let code = r"return (await tools.tools__large({})).length + ':' + '\x01'.repeat(1e6)";
     let model = Model::replying([Reply::call("run_code", json!({"code": code})), Reply::text("done")]).await;
     let team = oa.team_with(&model).await;
     team.add_server("tools", &mcp).await;
     team.add_agent(json!({"name": "a", "pattern": "code", "mcp_servers": [{"name": "tools"}]})).await;
     assert_eq!(team.run("a", "go").await["output"], "done");
-    assert_contains(&model.last().results()[0], "6500000:xxx");
+    assert_contains(&model.last().results()[0], "3400000:");
 }

@@ -1,0 +1,80 @@
+"""A scripted Chat Completions server and an MCP server with one tool, `echo`, on one loopback port."""
+
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+
+Json = dict[str, Any]
+
+
+class Peer(ThreadingHTTPServer):
+    """The model calls `echo` with 1 KiB in each of `tool_turns` turns, then answers "done"."""
+
+    def __init__(self, tool_turns: int = 0) -> None:
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.tool_turns, self.calls = tool_turns, 0
+        self.gate = threading.Event()
+        self.gate.set()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.gate.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_: Any) -> None:
+        """A caller that was killed takes no reply."""
+
+    def complete(self, request: Json) -> Json:
+        self.calls += 1
+        self.gate.wait()
+        turn = sum(message["role"] == "tool" for message in request["messages"])
+        if turn >= self.tool_turns:
+            return {"choices": [{"message": {"content": "done"}, "finish_reason": "stop"}]}
+        function = {"name": "tools__echo", "arguments": json.dumps({"text": os.urandom(512).hex()})}
+        calls = [{"id": f"call{turn}", "type": "function", "function": function}]
+        return {"choices": [{"message": {"tool_calls": calls}, "finish_reason": "tool_calls"}]}
+
+
+def serve_mcp(method: str, parameters: Json) -> Json:
+    match method:
+        case "initialize":
+            info = {"name": "echo", "version": "1"}
+            return {
+                "result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
+            }
+        case "tools/list":
+            return {"result": {"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]}}
+        case "tools/call":
+            return {"result": {"content": [{"type": "text", "text": parameters["arguments"]["text"]}]}}
+        case _:
+            return {"error": {"code": -32601, "message": "no such method"}}
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: Peer
+
+    def do_POST(self) -> None:
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path != "/mcp":
+            self.reply(200, self.server.complete(request))
+        elif "id" in request:
+            outcome = serve_mcp(request["method"], request.get("params", {}))
+            self.reply(200, {"jsonrpc": "2.0", "id": request["id"], **outcome})
+        else:
+            self.reply(202, {})
+
+    def reply(self, status: int, body: Json) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_: Any) -> None:
+        pass
