@@ -82,22 +82,19 @@ class Check:
         args = ["runs", "start", TEAM, agent, f"Echo the word {word}", *(["--follow"] if follow else [])]
         print(f"\n$ oa {shlex.join(args)}", flush=True)
         subprocess.run([self.binary, *args], env=self.env, stderr=subprocess.STDOUT, check=True)
-        run = self.listed("runs", "list", TEAM)[0]
+        run = self.oa("runs", "list", TEAM)[0]
         while run["finished_at"] is None:
             run = self.oa("runs", "get", TEAM, run["id"], "--wait", "25")
         if not follow:
             print(f"{run['status']}: {run['output'] or run['error']}")
         expect("the status", run["status"], "succeeded")
-        events = self.listed("runs", "events", TEAM, run["id"])
+        events = self.oa("runs", "events", TEAM, run["id"])
         calls = [event["arguments"] for event in events if event["type"] == "tool_call"]
         results = [event["output"] for event in events if event["type"] == "tool_result"]
         expect("the calls", calls, [{"message": word}])
         expect("the results", results, [f"Echo: {word}"])
         expect("whether the answer has the word", word in run["output"], True)
         expect("whether tokens were counted", run["usage"]["output_tokens"] > 0, True)
-
-    def listed(self, *args: str) -> list[Any]:
-        return list(self.oa(*args)["items"])
 
 
 def main(check: Check, tools: Path) -> None:
