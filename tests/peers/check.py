@@ -73,7 +73,9 @@ class Check:
     def oa(self, *args: str, body: object = None) -> Any:
         file = [] if body is None else ["-f", "-"]
         command = [self.binary, *args, *file, "-o", "json"]
-        done = subprocess.run(command, input=json.dumps(body), env=self.env, capture_output=True, text=True)
+        done = subprocess.run(
+            command, check=False, input=json.dumps(body), env=self.env, capture_output=True, text=True
+        )
         expect(f"the exit status of {shlex.join(command)} ({done.stderr.strip()})", done.returncode, 0)
         return json.loads(done.stdout)
 
@@ -100,13 +102,23 @@ class Check:
 def main(check: Check, tools: Path) -> None:
     weights = next((tools / "smollm2").rglob("*.gguf"))
     llama = check.serve(
-        *(tools / "llama/bin/llama-server", "--host", "127.0.0.1", "--port", "{port}", "--offline", "--no-ui"),
+        *(
+            tools / "llama/bin/llama-server",
+            "--host",
+            "127.0.0.1",
+            "--port",
+            "{port}",
+            "--offline",
+            "--no-ui",
+        ),
         *("--threads", "1", "--parallel", "1", "--ctx-size", "4096", "--model", weights),
         *("--chat-template-file", HERE / "chat.jinja"),
         health="/health",
     )
     everything = tools / "everything/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
-    node = check.serve("env", "PORT={port}", "node", "-r", HERE / "loopback.cjs", everything, "streamableHttp")
+    node = check.serve(
+        "env", "PORT={port}", "node", "-r", HERE / "loopback.cjs", everything, "streamableHttp"
+    )
     sdk = HERE / "sdk_server.py"
     servers: dict[str, tuple[str, dict[str, object]]] = {
         "everything": ("2025-11-25", {"url": f"{node}/mcp"}),

@@ -38,6 +38,8 @@ pub struct Client {
 /// Calls that arrive together share one handshake. A connection closes when its last call has ended.
 struct Slot {
     fingerprint: String,
+    /// What was stored when it opened. Another process may since have discovered something else.
+    protocol: Option<String>,
     connection: OnceCell<Connection>,
 }
 
@@ -54,10 +56,14 @@ impl Client {
     fn slot(&self, server: &Server) -> Arc<Slot> {
         let fingerprint = secrets::fingerprint(&server.endpoint);
         let mut slots = self.slots.lock();
-        if let Some(slot) = slots.get(&server.id).filter(|slot| slot.fingerprint == fingerprint) {
+        if let Some(slot) = slots.get(&server.id)
+            && slot.fingerprint == fingerprint
+            && (slot.protocol.is_none() || slot.protocol == server.protocol)
+        {
             return slot.clone();
         }
-        let slot = Arc::new(Slot { fingerprint, connection: OnceCell::new() });
+        let slot =
+            Arc::new(Slot { fingerprint, protocol: server.protocol.clone(), connection: OnceCell::new() });
         slots.put(server.id, slot.clone());
         slot
     }

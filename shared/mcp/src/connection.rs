@@ -178,12 +178,12 @@ fn not_sent(error: &DynamicTransportError) -> Failure {
 fn not_opened(error: ClientInitializeError) -> McpError {
     match error {
         ClientInitializeError::LegacyFallbackFailed { fallback, .. } => not_opened(*fallback),
-        ClientInitializeError::TransportError { error, .. } => not_sent(&error).into(),
-        ClientInitializeError::JsonRpcError(error) => Failure::Answered(error).into(),
-        ClientInitializeError::ConnectionClosed(_) => McpError::Unavailable(
+        ClientInitializeError::TransportError { error, .. } if error.error.is::<HttpError>() => not_sent(&error).into(),
+        ClientInitializeError::TransportError { .. } | ClientInitializeError::ConnectionClosed(_) => McpError::Unavailable(
             "the server closed the connection before it answered; if it is a command, run it by hand to see why"
                 .into(),
         ),
+        ClientInitializeError::JsonRpcError(error) => Failure::Answered(error).into(),
         other => McpError::Unavailable(format!("the server does not speak a revision of MCP that oa knows: {other}")),
     }
 }

@@ -12,7 +12,7 @@ pub enum NetError {
     Invalid(String),
     #[error(
         "{host} is at {address}, which is not a public address; \
-         the operator can allow its range with --allow-net or the stack's parameter"
+         the operator can allow its range with --allow-net or the stack's AllowNet"
     )]
     Blocked { host: String, address: IpAddr },
     #[error("{0} is not among the hosts that may be fetched")]

@@ -8,7 +8,6 @@
 //! team.add_agent(json!({"name": "a", "mcp_servers": [{"name": "tools"}]})).await;
 //! assert_eq!(team.run("a", "go").await["output"], "done");
 //! ```
-#![allow(dead_code, unused_imports)]
 
 mod api;
 mod command;
@@ -20,7 +19,7 @@ mod team;
 mod wait;
 
 pub use api::{Answer, Api};
-pub use command::{Command, Output};
+pub use command::Command;
 pub use mcp::{Builder as McpBuilder, Mcp, McpReply};
 pub use model::{Model, Reply, Turn};
 pub use oa::Oa;

@@ -74,6 +74,19 @@ async fn a_server_that_forgets_its_client_is_greeted_again_and_runs_each_call_on
 }
 
 #[tokio::test]
+async fn a_server_that_answers_a_stale_session_with_400_is_greeted_again_too() {
+    let first_session = std::sync::OnceLock::new();
+    let mcp = Mcp::builder().handshake().echo().intercept(move |hit| {
+        let session = hit.header("mcp-session-id");
+        let stale = is_call(hit) && first_session.get_or_init(|| session.to_owned()) == session;
+        stale.then(|| rejection(hit, -32000, "Bad Request: No valid session ID provided"))
+    });
+    let mcp = mcp.start().await;
+    assert_eq!(Bench::with_server(&mcp).await.call("s__echo", json!({"text": "hi"})).await, "hi");
+    assert_eq!(mcp.calls().len(), 1);
+}
+
+#[tokio::test]
 async fn a_call_that_may_have_arrived_is_not_sent_again_and_the_model_is_told() {
     let faults: [fn() -> Response; 4] = [
         || StatusCode::BAD_GATEWAY.into_response(),

@@ -64,6 +64,15 @@ async fn oa_dev_lets_a_model_be_local_but_not_what_it_fetches() {
 }
 
 #[tokio::test]
+async fn a_proxy_in_the_environment_is_not_used() {
+    let (proxy, site) = (site().await, site().await);
+    let env = ["HTTP_PROXY", "http_proxy", "ALL_PROXY"].map(|name| (name, proxy.url.as_str()));
+    let bench = bench(Oa::dev_with(&["--allow-net", "127.0.0.1/32"], &env).await).await;
+    bench.call("web_fetch", json!({"url": site.url})).await;
+    assert_eq!((site.hits().len(), proxy.hits().len()), (1, 0));
+}
+
+#[tokio::test]
 async fn searching_without_an_engine_says_how_to_set_one_up() {
     let result = bench(Oa::start().await).await.call("web_search", json!({"query": "tides"})).await;
     assert_contains(result, "kind: searxng, url: URL");

@@ -15,7 +15,7 @@ pub fn routes() -> Vec<Route> {
     let (all, one) = ("/teams/{team}/notifications", "/teams/{team}/notifications/{name}");
     let editor = Needs(Permission::TriggerWrite);
     let example = json!({
-        "name": "on-call", "url": "https://example.com/hooks/oa", "secret": "whsec_c2hhcmVkIHdpdGggdGhlIHJlY2VpdmVy",
+        "name": "on-call", "url": "https://example.com/hooks/oa", "secret": "shared-with-the-receiver",
         "events": ["oa.approval.requested"],
     });
     vec![

@@ -1,6 +1,7 @@
 //! The main text of an HTML page, as Markdown.
 
 use std::cell::Cell;
+use std::time::{Duration, Instant};
 
 use dom_query::{Document, NodeId};
 use dom_smoothie::Readability;
@@ -9,19 +10,31 @@ use htmd::HtmlToMarkdown;
 use htmd::options::{BulletListMarker, Options};
 use html5ever::tendril::TendrilSink;
 use html5ever::tree_builder::Tracer;
-use oa_domain::limits::KIB;
+use oa_domain::limits::{KIB, MIB};
 use oa_domain::text::head;
 use url::Url;
 
 /// Parsing takes time by the square of the depth, and converting takes stack by it.
 const DEPTH: usize = 200;
+const NODES: usize = 300_000;
+const ATTRIBUTE_BYTES: usize = 16 * MIB;
+/// One tag takes time by the square of its number of attributes.
+const PARSE_TIME: Duration = Duration::from_secs(20);
 /// Finding the main text takes several passes and copies, so a larger page is converted whole.
-const READABLE_BYTES: usize = 2048 * KIB;
+const READABLE_BYTES: usize = 2 * MIB;
 const NOT_TEXT: &str = "script, style, template, noscript, svg, iframe, img[src^='data:']";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the page's HTML nests more than the limit of {DEPTH} elements deep")]
-pub struct TooDeep;
+pub enum PastLimit {
+    #[error("the page's HTML nests more than the limit of {DEPTH} elements deep")]
+    Depth,
+    #[error("the page's HTML has more than the limit of {NODES} elements and runs of text")]
+    Nodes,
+    #[error("the page's links and other attributes come to more than the limit of {} MiB", ATTRIBUTE_BYTES / MIB)]
+    Attributes,
+    #[error("the page's HTML took longer to parse than the limit of {} s", PARSE_TIME.as_secs())]
+    Time,
+}
 
 /// What a `<meta>` near the start says. A page that can be read this far as ASCII is not UTF-16.
 pub fn declared_charset(html: &[u8]) -> Option<&'static Encoding> {
@@ -33,8 +46,8 @@ pub fn declared_charset(html: &[u8]) -> Option<&'static Encoding> {
     Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding)
 }
 
-pub fn main_text(html: &str, url: &Url) -> Result<String, TooDeep> {
-    let document = parse(html)?;
+pub fn main_text(html: &str, url: &Url) -> Result<String, PastLimit> {
+    let document = parse(html, url)?;
     document.select(NOT_TEXT).remove();
     let title = document.select_single("title").text().split_whitespace().collect::<Vec<_>>().join(" ");
     let whole = document.select("body").html();
@@ -53,22 +66,44 @@ pub fn main_text(html: &str, url: &Url) -> Result<String, TooDeep> {
     Ok(if title.is_empty() { text } else { format!("# {title}\n\n{text}") })
 }
 
-/// Parses in parts, to stop early in a page that only goes deeper.
-fn parse(mut html: &str) -> Result<Document, TooDeep> {
+/// Parses in parts, to stop early in a page that would take all the time or memory there is.
+fn parse(mut html: &str, url: &Url) -> Result<Document, PastLimit> {
+    let started = Instant::now();
     let mut parser = html5ever::parse_document(Document::default(), Default::default());
     while !html.is_empty() {
-        let part = head(html, 8 * KIB);
+        let part = head(html, KIB);
         html = &html[part.len()..];
         parser.process(part.into());
-        let held = Tally::default();
-        parser.tokenizer.sink.trace_handles(&held);
+        let (builder, held) = (&parser.tokenizer.sink, Tally::default());
+        builder.trace_handles(&held);
         if held.0.get() > 2 * DEPTH {
-            return Err(TooDeep);
+            return Err(PastLimit::Depth);
+        } else if builder.sink.tree.len() > NODES {
+            return Err(PastLimit::Nodes);
+        } else if started.elapsed() > PARSE_TIME {
+            return Err(PastLimit::Time);
         }
     }
     let document = parser.finish();
-    let too_deep = document.root().descendants_it().any(|node| node.ancestors_it(None).nth(DEPTH).is_some());
-    if too_deep { Err(TooDeep) } else { Ok(document) }
+    check_shape(&document, url).map(|()| document)
+}
+
+/// A small page can grow: the parser copies an unclosed element into each paragraph after it, and
+/// every link gains the base URL.
+fn check_shape(document: &Document, url: &Url) -> Result<(), PastLimit> {
+    let base = url.as_str().len() + document.base_uri().map_or(0, |base| base.len());
+    let mut bytes = 0;
+    for node in document.root().descendants_it() {
+        let links = usize::from(node.has_attr("href") || node.has_attr("src"));
+        bytes +=
+            links * base + node.attrs().iter().map(|a| a.name.local.len() + a.value.len()).sum::<usize>();
+        if bytes > ATTRIBUTE_BYTES {
+            return Err(PastLimit::Attributes);
+        } else if node.ancestors_it(None).nth(DEPTH).is_some() {
+            return Err(PastLimit::Depth);
+        }
+    }
+    Ok(())
 }
 
 /// Counts the elements that the parser holds: each open one, and a second time if it is formatting.
@@ -87,7 +122,7 @@ impl Tracer for Tally {
 mod tests {
     use super::*;
 
-    fn markdown(html: &str) -> Result<String, TooDeep> {
+    fn markdown(html: &str) -> Result<String, PastLimit> {
         main_text(html, &"https://example.com/docs/page".parse().unwrap())
     }
 
@@ -110,10 +145,24 @@ mod tests {
         for tag in ["<div>", "<blockquote>", "<b>", "<ul><li>", "<table><tr><td>"] {
             let depth = (DEPTH - 10) / (tag.matches('<').count() + tag.matches("table").count());
             assert!(markdown(&(tag.repeat(depth) + "deep")).unwrap().contains("deep"), "{tag}");
-            assert_eq!(markdown(&tag.repeat(500_000)), Err(TooDeep), "{tag}");
+            assert_eq!(markdown(&tag.repeat(500_000)), Err(PastLimit::Depth), "{tag}");
         }
         for start in ["<table>", "<template>"] {
-            assert_eq!(markdown(&(start.to_owned() + &"<div>".repeat(500_000))), Err(TooDeep), "{start}");
+            assert_eq!(
+                markdown(&(start.to_owned() + &"<div>".repeat(500_000))),
+                Err(PastLimit::Depth),
+                "{start}"
+            );
         }
+    }
+
+    #[test]
+    fn a_small_page_that_would_grow_without_bound_is_refused() {
+        let (long, paragraphs) = ("x".repeat(100 * KIB), "<p>x".repeat(5_000));
+        let unclosed: String = (0..100).map(|n| format!("<b id={n}>")).collect();
+        assert_eq!(markdown(&format!("<p>{unclosed}{paragraphs}")), Err(PastLimit::Nodes));
+        assert_eq!(markdown(&format!("<p><b title={long}>{paragraphs}")), Err(PastLimit::Attributes));
+        let links = "<a href=a>x</a>".repeat(1_000);
+        assert_eq!(markdown(&format!("<base href=/{long}/>{links}")), Err(PastLimit::Attributes));
     }
 }

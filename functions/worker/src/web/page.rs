@@ -9,7 +9,7 @@ use oa_domain::tool::ToolOutput;
 use oa_net::{NetError, Request};
 use url::Url;
 
-use super::html::{self, TooDeep};
+use super::html::{self, PastLimit};
 
 const ACCEPT: &str = "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5";
 const ERROR_PAGE_BYTES: usize = 1_000;
@@ -21,7 +21,7 @@ enum FetchError {
     #[error(transparent)]
     Net(#[from] NetError),
     #[error(transparent)]
-    TooDeep(#[from] TooDeep),
+    PastLimit(#[from] PastLimit),
     #[error("the page is {0}, which cannot be read as text")]
     NotText(String),
     #[error("the page's text is larger than the limit of 8 MiB")]

@@ -14,7 +14,11 @@ struct Peer {
 
 impl Peer {
     async fn answering(replies: impl IntoIterator<Item = String>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        Self::at("127.0.0.1", replies).await
+    }
+
+    async fn at(address: &str, replies: impl IntoIterator<Item = String>) -> Self {
+        let listener = TcpListener::bind((address, 0)).await.unwrap();
         let url = format!("http://{}/", listener.local_addr().unwrap()).parse().unwrap();
         let heard = Arc::new(Mutex::new(Vec::new()));
         let (log, replies) = (heard.clone(), Vec::from_iter(replies));
@@ -96,6 +100,24 @@ async fn a_redirect_is_checked_like_the_first_url() {
     let first = Peer::answering([redirect(302, other.url.as_str().replace("//", "//me:pw@").as_str())]).await;
     assert!(matches!(error(&local(), Request::get(first.url)).await, NetError::Invalid(_)));
     assert!(other.heard().is_empty());
+}
+
+/// Only Linux has a second loopback address without being set up for it.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_redirect_cannot_lead_from_an_allowed_address_to_a_refused_one() {
+    let refused = Peer::answering([ok("")]).await;
+    let client = Client::new(Guard::new(["127.0.0.2/32".parse().unwrap()]));
+    for to in [refused.url.to_string(), refused.url.as_str().replace("127.0.0.1", "localhost")] {
+        let first = Peer::at("127.0.0.2", [redirect(302, &to)]).await;
+        assert!(matches!(error(&client, Request::get(first.url.clone())).await, NetError::Blocked { .. }));
+        assert_eq!((first.heard().len(), refused.heard().len()), (1, 0));
+    }
+}
+
+#[test]
+fn a_ca_bundle_without_a_certificate_is_refused() {
+    assert!(local().with_ca_bundle(b"not PEM").is_err());
 }
 
 #[tokio::test]
