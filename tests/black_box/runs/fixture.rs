@@ -55,7 +55,6 @@ async fn server(gate: &Gate) -> Mcp {
 }
 
 #[tokio::test]
-#[ignore]
 async fn a_folder_in_format_1_opens_whole_and_its_runs_finish() {
     let (mut oa, mcp) = (Oa::dev().await, server(&Gate::new()).await);
     oa.kill().await;
