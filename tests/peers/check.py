@@ -117,7 +117,7 @@ def main(check: Check, tools: Path) -> None:
     )
     everything = tools / "everything/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
     node = check.serve(
-        "env", "PORT={port}", "node", "-r", HERE / "loopback.cjs", everything, "streamableHttp"
+        "env", "PORT={port}", "node", "--import", HERE / "loopback.mjs", everything, "streamableHttp"
     )
     sdk = HERE / "sdk_server.py"
     servers: dict[str, tuple[str, dict[str, object]]] = {

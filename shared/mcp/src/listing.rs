@@ -64,9 +64,6 @@ fn read(entry: &Value, position: usize) -> Tool {
     let usable = match name {
         None => Err("it has no name".into()),
         Some(name) if name.len() > NAME_BYTES => Err(format!("its name is longer than {NAME_BYTES} bytes")),
-        Some(_) if entry["execution"]["taskSupport"] == "required" => {
-            Err("it runs only as an MCP task, which oa does not support".into())
-        }
         Some(_) => input_schema(&entry["inputSchema"]),
     };
     let description = entry["description"].as_str().or(entry["title"].as_str()).unwrap_or_default();
@@ -152,7 +149,6 @@ mod tests {
             (json!({"name": "a", "inputSchema": {"properties": {"n": {"type": "int"}}}}), "not a valid"),
             (json!({"name": "a", "inputSchema": {"$ref": "other.json"}}), "not a valid"),
             (json!({"name": "a", "inputSchema": deep}), "nests"),
-            (json!({"name": "a", "execution": {"taskSupport": "required"}}), "task"),
         ] {
             assert!(read(&entry, 1).set_aside.is_some_and(|why| why.contains(reason)), "{reason}");
         }

@@ -1,0 +1,5 @@
+declare module "node:net" {
+  export class Server {
+    listen(...args: unknown[]): Server;
+  }
+}
