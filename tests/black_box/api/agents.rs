@@ -126,7 +126,7 @@ async fn the_published_schema_is_the_served_one_and_takes_what_get_gives() {
     let published: Value = serde_json::from_str(include_str!("../../../docs/agent.schema.json")).unwrap();
     assert!(
         published == served,
-        "run: curl $OA_SERVER/agent.schema.json | python3 -m json.tool >docs/agent.schema.json"
+        "run: oa schema >docs/agent.schema.json"
     );
 
     let (team, schema) = (oa.team().await, oa_domain::schema::Schema::compile(&served).unwrap());

@@ -76,3 +76,21 @@ async fn a_wait_that_runs_out_gives_the_run_as_it_is() {
     gate.open();
     assert_eq!(team.get(&format!("{path}/events?after=1&wait=999")).await.expect(200)["items"][0]["seq"], 2);
 }
+
+#[tokio::test]
+async fn a_stream_ends_once_its_token_has() {
+    let (oa, model) = (Oa::start().await, Model::replying([Reply::text("never").after(&Gate::new())]).await);
+    let team = oa.team_with(&model).await;
+    team.add_agent(json!({"name": "a"})).await;
+    let (run, viewer) = (team.start("a", "go").await, team.member("viewer", "viewer").await);
+    let stream = tokio::spawn(open(&viewer, &run, "").await.error_for_status().unwrap().text());
+    team.delete("members/viewer").await.expect(204);
+    let messages = format!("runs/{}/messages", text(&run["id"]));
+    eventually("the stream ends", async || {
+        team.post(&messages, json!({"text": "news"})).await.expect(200);
+        stream.is_finished().then_some(())
+    })
+    .await;
+    assert_eq!(open(&viewer, &run, "").await.status(), 401);
+    team.post(&format!("runs/{}/cancel", text(&run["id"])), json!({})).await.expect(200);
+}

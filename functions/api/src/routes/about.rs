@@ -2,7 +2,6 @@
 
 use oa_domain::agent::AgentRequest;
 use oa_domain::team::Role;
-use schemars::generate::SchemaSettings;
 
 use crate::access::{Identity, OPERATOR};
 use crate::openapi;
@@ -47,9 +46,8 @@ async fn openapi() -> Json<Value> {
     Json(openapi::document(&super::all()))
 }
 
-/// In draft 7, which every editor reads.
 async fn agent_schema() -> Json<Value> {
-    Json(SchemaSettings::draft07().into_generator().into_root_schema_for::<AgentRequest>().into())
+    Json(schemars::schema_for!(AgentRequest).into())
 }
 
 async fn whoami(State(api): State<Api>, identity: Identity) -> Json<Whoami> {
