@@ -149,7 +149,11 @@ def check_generated(stage: Stage, _: argparse.Namespace) -> None:
     run = module("api.runs.get_run").sync(TEAM, run.id, client=client, wait=25)
     assert (run.status, run.output) == (models.Status.SUCCEEDED, "did this"), run
     events = module("api.runs.list_run_events").sync(TEAM, run.id, client=client).items
-    assert [event.type_ for event in events] == ["started", "model_reply", "finished"], events
+    assert [type(event) for event in events] == [
+        models.EventStarted,
+        models.EventModelReply,
+        models.EventFinished,
+    ], events
     print(f"ok: a generated client defined an agent and ran {run.id}")
 
 

@@ -9,6 +9,7 @@ use crate::error::{PROBLEM_JSON, ProblemBody};
 use crate::route::Route;
 
 mod describe;
+mod generators;
 
 pub use describe::{Describe, Documented, Signature};
 
@@ -50,7 +51,8 @@ impl Operation<'_> {
     }
 
     pub fn gives_json<T: JsonSchema>(&mut self, status: u16, description: &str) {
-        let media = media(self.replies.subschema_for::<T>().into(), self.notes.answer.as_ref());
+        let media =
+            media(generators::spelt_out(self.replies.subschema_for::<T>()), self.notes.answer.as_ref());
         self.gives(status, description, Some((JSON, media)));
     }
 
@@ -125,8 +127,7 @@ fn schemas(mut requests: SchemaGenerator, mut replies: SchemaGenerator) -> Map<S
         keywords.retain(|keyword, value| keyword != "additionalProperties" || *value != false);
     }
     schemas.extend(requests.take_definitions(true));
-    schemas.sort_keys();
-    schemas
+    generators::simplify(schemas)
 }
 
 fn operation(route: &Route, requests: &mut SchemaGenerator, replies: &mut SchemaGenerator) -> Value {

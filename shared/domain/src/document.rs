@@ -49,8 +49,26 @@ fn parse_yaml(bytes: &[u8]) -> Result<Value, Problem> {
         Some(_) => too_many_values(),
         None => {
             let cause = error.render_with_formatter(&UserMessageFormatter);
-            ProblemCode::Malformed.because(format!("not valid YAML or JSON: {}", clip(&cause, 300)))
+            let (cause, hint) = (clip(&cause, 300), likely_slip(&String::from_utf8_lossy(bytes)));
+            ProblemCode::Malformed
+                .because(format!("not valid YAML or JSON: {cause}{}", hint.unwrap_or_default()))
         }
+    })
+}
+
+/// The parser reports these slips by their effects, often on another line.
+fn likely_slip(text: &str) -> Option<String> {
+    text.lines().zip(1..).find_map(|(line, number)| {
+        let slip = match line.trim_start_matches([' ', '\t']) {
+            line if line.starts_with('\u{a0}') || line.contains(":\u{a0}") => {
+                "has a no-break space; type a plain one"
+            }
+            line if line.starts_with("//") || line.starts_with("/*") => {
+                "has a comment; only YAML's `#` starts one"
+            }
+            _ => return None,
+        };
+        Some(format!(" (line {number} {slip})"))
     })
 }
 
@@ -82,9 +100,26 @@ pub fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T, Problem> {
             empty_keys += 1;
             continue;
         }
+        if cause.starts_with("invalid type: floating point") && make_whole(&mut value) {
+            continue;
+        }
         let place = if path.is_empty() { String::new() } else { format!("{}: ", error.path()) };
         return Err(Problem::invalid(format!("{}{}", clip(&place, 200), explain(&cause))));
     }
+}
+
+/// Reads `1024.0` and `1e6` as integers, as JSON Schema does. Says whether there were any.
+fn make_whole(value: &mut Value) -> bool {
+    let children: Vec<_> = match value {
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(fields) => fields.values_mut().collect(),
+        Value::Number(number) if number.is_f64() => {
+            let whole = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok());
+            return whole.map(|whole| *number = whole.into()).is_some();
+        }
+        _ => return false,
+    };
+    children.into_iter().map(make_whole).filter(|changed| *changed).count() > 0
 }
 
 /// Puts serde's message in the words of someone who edits the file.
@@ -100,7 +135,7 @@ fn explain(cause: &str) -> String {
     } else if let Some(found) = found.strip_prefix("invalid type: ").or(found.strip_prefix("invalid value: "))
     {
         let (found, expected) = (plain(found), plain(expected));
-        let needs_quotes = expected == "text" && matches!(found, "a number" | "true or false");
+        let needs_quotes = expected == "text" && (found.starts_with("a number") || found == "true or false");
         format!("expected {expected}, found {found}{}", if needs_quotes { "; put it in quotes" } else { "" })
     } else {
         clip(cause, 400).into()
@@ -110,7 +145,8 @@ fn explain(cause: &str) -> String {
 fn plain(kind: &str) -> &str {
     match kind.trim_start_matches("a ").split(' ').next().unwrap_or_default() {
         "string" => "text",
-        "integer" | "floating" | "f32" | "f64" => "a number",
+        "integer" | "f32" | "f64" => "a number",
+        "floating" => "a number with a fraction",
         "boolean" => "true or false",
         "sequence" => "a list",
         "map" | "struct" | "internally" => "a mapping",
@@ -186,6 +222,22 @@ mod tests {
     #[test]
     fn a_syntax_error_gives_its_line() {
         assert!(refusal("name: a\nmodel: p/m\nskills: [a\nweb: true").contains("line"));
+    }
+
+    #[test]
+    fn a_slip_that_the_parser_cannot_see_is_named() {
+        assert!(refusal("name:\u{a0}a\nmodel: p/m").contains("line 1 has a no-break space"));
+        assert!(
+            refusal("// Triage\n{\"name\": \"a\",\n\"model\": \"p/m\"}").contains("line 1 has a comment")
+        );
+    }
+
+    #[test]
+    fn a_whole_number_may_be_written_as_a_decimal() {
+        let agent: AgentRequest =
+            read(b"name: a\nmodel: {name: p/m, max_tokens: 1024.0}\ntoken_budget: 2e6").unwrap();
+        assert_eq!((agent.model.params.max_tokens, agent.token_budget), (Some(1024), 2_000_000));
+        assert!(refusal("name: a\nmodel: p/m\nmax_steps: 2.5").ends_with("found a number with a fraction"));
     }
 
     #[test]

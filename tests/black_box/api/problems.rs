@@ -27,19 +27,13 @@ async fn a_request_that_reaches_no_handler_is_still_a_problem() {
     }
 }
 
-/// The values of an enum in the OpenAPI document, which lists those with descriptions apart.
-fn values(schema: &Value) -> Vec<&str> {
-    let plain = schema["enum"].as_array().into_iter().flatten().chain(schema.get("const")).map(text);
-    plain.chain(schema["oneOf"].as_array().into_iter().flatten().flat_map(values)).collect()
-}
-
 #[tokio::test]
 async fn the_manual_has_a_row_for_every_error_code() {
     let document = Oa::start().await.get("/openapi.json").await.expect(200);
     for kind in ["ProblemCode", "ErrorCode"] {
-        let codes = values(&document["components"]["schemas"][kind]);
+        let codes = document["components"]["schemas"][kind]["enum"].as_array().unwrap();
         assert!(codes.len() >= 15, "{kind}: {codes:?}");
-        for code in codes {
+        for code in codes.iter().map(text) {
             assert_contains(include_str!("../../../docs/errors.md"), &format!("| `{code}` |"));
         }
     }
