@@ -126,11 +126,12 @@ class Benchmark:
         )
 
     async def ms_to_ready(self, make: Callable[[], Subject]) -> float:
+        """The first start is left out: it fills the page cache, and Python's cache of bytecode."""
         seconds = []
-        for _ in range(self.options.passes):
+        for _ in range(1 + self.options.passes):
             async with make() as subject:
                 seconds.append(subject.seconds_to_ready)
-        return 1000 * statistics.median(seconds)
+        return 1000 * statistics.median(seconds[1:])
 
     async def start(self) -> None:
         ours = await self.ms_to_ready(self.oa)
