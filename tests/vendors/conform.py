@@ -38,7 +38,7 @@ class Misfit(Exception):
 
 def fit(value: Any, kind: Any, path: str = "request") -> None:
     """Holds JSON to a request type. Unlike pydantic on these types, it refuses unknown members."""
-    origin: Any = typing.get_origin(kind)
+    origin = typing.cast(object, typing.get_origin(kind))
     arguments = typing.get_args(kind)
     if kind in (object, Any):
         return
