@@ -38,8 +38,7 @@ class Misfit(Exception):
 
 def fit(value: Any, kind: Any, path: str = "request") -> None:
     """Holds JSON to a request type. Unlike pydantic on these types, it refuses unknown members."""
-    origin = typing.cast(object, typing.get_origin(kind))
-    arguments = typing.get_args(kind)
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if kind in (object, Any):
         return
     if origin in (typing.Union, types.UnionType):
@@ -51,7 +50,7 @@ def fit(value: Any, kind: Any, path: str = "request") -> None:
     elif typing_extensions.is_typeddict(kind):
         require(isinstance(value, dict), path, f"is not a {kind.__name__}")
         members = typing_extensions.get_type_hints(kind, include_extras=True)
-        required = {name for name, hint in members.items() if typing.get_origin(hint) is typing.Required}
+        required = {name for name, hint in members.items() if is_required(hint)}
         require(
             value.keys() <= members.keys(), path, f"{kind.__name__} has no {value.keys() - members.keys()}"
         )
@@ -66,6 +65,10 @@ def fit(value: Any, kind: Any, path: str = "request") -> None:
             fit(item, arguments[0], f"{path}[{index}]")
     else:
         require(type(value) is kind or (kind is float and type(value) is int), path, f"is not {kind}")
+
+
+def is_required(hint: object) -> bool:
+    return typing.get_origin(hint) is typing.Required
 
 
 def fit_one_of(value: Any, choices: tuple[Any, ...], path: str) -> None:
