@@ -40,7 +40,7 @@ pub fn declarations(program: &Program) -> Result<Declared, Halt> {
     serde_json::from_str(&json).map_err(|error| Halt::Unusable(format!("its manifest is unusable: {error}")))
 }
 
-/// Blocks its thread, which must belong to a Tokio runtime.
+/// Blocks its thread, which must be inside a Tokio runtime that another thread drives.
 pub fn run(net: &oa_net::Client, call: &RunHandler) -> HandlerOutcome {
     let RunHandler { handler, request, settings, secrets, models, .. } = call;
     let Ok(program) = serde_json::from_str::<Program>(&call.code) else {

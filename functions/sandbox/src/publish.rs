@@ -28,7 +28,7 @@ struct Fault {
     message: String,
 }
 
-/// Blocks its thread, which must belong to a Tokio runtime.
+/// Blocks its thread, which must be inside a Tokio runtime that another thread drives.
 pub fn publish(source: &str) -> Result<Compiled, Problem> {
     Problem::check_size("the plugin", source.len(), PLUGIN_BYTES)?;
     let source = source.trim_start_matches('\u{feff}');

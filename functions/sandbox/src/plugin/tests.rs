@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{AppendHeaders, Redirect};
 use axum::routing::any;
 use oa_net::{Client, Guard};
-use oa_ports::sandbox::ListedModel;
+use oa_ports::sandbox::{Compiled, Configured, ListedModel};
 
 use super::*;
 use crate::publish::publish;
@@ -208,4 +208,24 @@ async fn fetches_are_limited_in_time_and_number() {
         return all.filter((each) => each.status == 'fulfilled').length"
     );
     assert_eq!(reply(RunHandler { egress: vec![host], ..call(&body) }).await, 100);
+}
+
+#[tokio::test]
+async fn a_provider_that_sets_nothing_gets_the_default_settings_and_timeouts() {
+    let source = "globalThis.manifest = {modelProvider: {kindId: 'acme', displayName: 'Acme'}, settings: [
+            {key: 'n', title: 'N', type: 'number', default: 2}, {key: 'k', title: 'K', type: 'secret', default: 'demo'}]};
+        modelProvider.complete = () => [host.settings.get('n'), host.settings.getSecret('k')]";
+    let Compiled { manifest, code, .. } = publish(source).unwrap();
+    let configured = Configured {
+        code: code.into(),
+        manifest: &manifest,
+        settings: &BTreeMap::new(),
+        secrets: &BTreeMap::new(),
+        timeouts: Default::default(),
+        models: Arc::new([]),
+    };
+    let calls = PluginHandler::ALL.map(|handler| configured.call(handler, json!({})));
+    let seconds = calls.each_ref().map(|call| (call.timeout.as_secs(), call.fetch_timeout.as_secs()));
+    assert_eq!(seconds, [(30, 10), (10, 10), (10, 10), (10, 10), (30, 10)]);
+    assert_eq!(reply(calls[0].clone()).await, json!([2, "demo"]));
 }

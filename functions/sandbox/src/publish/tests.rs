@@ -8,7 +8,7 @@ use super::*;
 const MANIFEST: &str = "globalThis.manifest = {modelProvider: {kindId: 'acme', displayName: 'Acme'}};";
 
 fn published(source: &str) -> Result<Compiled, Problem> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
     let _inside = runtime.enter();
     publish(source)
 }
