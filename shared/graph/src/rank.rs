@@ -16,6 +16,8 @@ pub use corpus::Scope;
 
 /// The share of a score that meaning gives, where there are embeddings. Words give the rest.
 const MEANING_SHARE: f32 = 0.7;
+/// The centre of several texts says more than one description does.
+const MEANING_SHARE_WITH_TASKS: f32 = 0.8;
 const WORDS_IN_A_REASON: usize = 6;
 
 pub struct Query<'a> {
@@ -39,10 +41,12 @@ impl Graph {
         let by_meaning =
             query.meaning.map_or(vec![None; all.len()], |(_, vector)| signals::meaning(all, vector));
         // What is not embedded yet competes on its words at full weight, and so is found at once.
-        let join = |(words, meaning): (&f32, &Option<f32>)| {
-            meaning.map_or(*words, |meaning| MEANING_SHARE * meaning + (1.0 - MEANING_SHARE) * words)
+        let join = |at: usize| {
+            let [_, task_terms] = all[at].row.lengths;
+            let share = if task_terms > 0 { MEANING_SHARE_WITH_TASKS } else { MEANING_SHARE };
+            by_meaning[at].map_or(by_words[at], |meaning| share * meaning + (1.0 - share) * by_words[at])
         };
-        let alone: Vec<f32> = by_words.iter().zip(&by_meaning).map(join).collect();
+        let alone: Vec<f32> = (0..all.len()).map(join).collect();
         let borrowed = signals::neighbours(all, &alone);
         let name = index::name_key(query.text.trim());
         let is_named = |at: usize| all[at].row.names.contains(&name);
