@@ -14,7 +14,8 @@ async fn main() -> Result<(), Error> {
     oa_aws::log::init();
     let (stack, net) = (Stack::connect().await?, oa_aws::net()?);
     let queues = stack.queues()?;
-    let ports = Ports { queue: queues.clone(), keys: stack.keys()?, invoker: stack.invoker()?, ..stack.ports() };
+    let ports =
+        Ports { queue: queues.clone(), keys: stack.keys()?, invoker: stack.invoker()?, ..stack.ports() };
     let worker = Worker::new(stack.store()?, ports, Arc::new(oa_mcp::Client::new(net.clone())), net);
     oa_aws::serve(async |event| {
         queues.receive(sqs::batch(event).ok_or("the worker takes only SQS events")?, &worker).await

@@ -27,8 +27,11 @@ impl Worker {
                 }
             },
         };
-        for (content_type, bytes) in media {
-            let Some(kind) = MediaKind::of(&content_type) else { continue };
+        for (content_type, bytes) in media.into_iter().filter(|(label, _)| MediaKind::of(label).is_some()) {
+            let Some((kind, content_type)) = identify(&content_type, &bytes) else {
+                outcome.text += "\n\n[An image in this result is left out: it is no PNG, JPEG, GIF or WebP.]";
+                continue;
+            };
             match self.runs.put_blob(run, bytes.into()).await {
                 Ok(data) => outcome.media.push(Media { kind, content_type, data }),
                 Err(error) => outcome.text += &lost("An attachment", &error),
@@ -53,6 +56,14 @@ impl Worker {
             Err(_) => ToolOutput::error("That result is not text."),
         })
     }
+}
+
+/// Servers often mislabel images. A vendor refuses a request with one, and so every later request of
+/// that conversation, retried or not.
+fn identify(label: &str, bytes: &[u8]) -> Option<(MediaKind, String)> {
+    let kind = MediaKind::of(label)?;
+    let content_type = if kind == MediaKind::Image { infer::get(bytes)?.mime_type() } else { label };
+    (MediaKind::of(content_type)? == kind).then(|| (kind, content_type.into()))
 }
 
 fn part(text: &str, id: &str, offset: usize) -> String {

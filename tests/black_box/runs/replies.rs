@@ -104,3 +104,17 @@ async fn a_finished_call_is_recorded_while_a_slow_one_works_and_results_keep_cal
     team.finished(&run).await;
     assert_eq!(model.last().results(), ["slow", "fast"]);
 }
+
+#[tokio::test]
+async fn a_tools_image_is_sent_as_what_it_is_or_not_at_all() {
+    let (jpeg, html) = ("/9j/4AAQSkZJRgAB", "PGh0bWw+PC9odG1sPg==");
+    let images = [jpeg, html].map(|data| json!({"type": "image", "mimeType": "image/png", "data": data}));
+    let result = McpReply::result(json!({"content": images}));
+    let (oa, mcp) = (Oa::start().await, Mcp::builder().tool("look", move |_| result.clone()).start().await);
+    let model = Model::replying([Reply::call("tools__look", json!({})), Reply::text("seen")]).await;
+    assert_eq!(team_of(&oa, &model, &mcp, json!({})).await.run("a", "go").await["output"], "seen");
+    let body = model.last().body.to_string();
+    assert_contains(&body, &format!("data:image/jpeg;base64,{jpeg}"));
+    assert_contains(&body, "An image in this result is left out");
+    assert!(!body.contains(html));
+}
