@@ -74,16 +74,21 @@ impl Runs {
                 _ => Err(ProblemCode::AlreadyDecided.because(format!("{id} is already {current}")).into()),
             }
         });
-        if let Err(error) = self.relay_up(decided.await?).await {
+        if let Err(error) = self.relay_up(id, decided.await?).await {
             tracing::warn!(%team, run = %id.run, %error, "a decision is left to the worker to relay");
         }
         Ok(Approval { status, decided_by: Some(by), reason, ..asked })
     }
 
     /// The worker would do this too, but the decider must not find the root still `waiting`.
-    async fn relay_up(&self, mut child: Arc<State>) -> Result<(), RunsError> {
+    async fn relay_up(&self, decided: ApprovalId, mut child: Arc<State>) -> Result<(), RunsError> {
+        // A parent that has heard of the decision has seen the child since, and perhaps waiting again.
+        let has_heard = |parent: &State| {
+            parent.approvals.get(&decided).is_some_and(|known| known.status != ApprovalStatus::Pending)
+        };
         while let Some(parent) = child.origin.parent() {
-            child = self.append(child.run.sibling(parent), |parent| Ok(parent.relay(&child))).await?;
+            let news = |parent: &State| Ok(parent.relay(&child).filter(|_| !has_heard(parent)));
+            child = self.append(child.run.sibling(parent), news).await?;
         }
         Ok(())
     }

@@ -86,3 +86,25 @@ async fn pending_approvals_are_paged_and_leave_with_a_cancelled_run() {
     assert_eq!(team.list("approvals").await, pending(&second));
     decide(&team, &pending(&first)[0], json!({"approve": true})).await.refused(409, "cancelled");
 }
+
+#[tokio::test]
+async fn a_root_waits_again_after_each_decision_while_its_child_has_more_to_ask() {
+    let (oa, mcp) = (Oa::start().await, echo_server().await);
+    let model = Model::scripted(|turn| match (turn.input().as_str(), turn.step()) {
+        ("go", 0) => delegate("a", "child"),
+        (_, 0) => {
+            (1..5).fold(echo("0"), |reply, n| reply.and_call("tools__echo", json!({"text": n.to_string()})))
+        }
+        _ => Reply::text("done"),
+    });
+    let model = model.await;
+    let team = team_of(&oa, &model, &mcp, asking("*".into())).await;
+    let mut root = team.run("a", "go").await;
+    for left in (1..=5).rev() {
+        let pending = root["pending_approvals"].as_array().unwrap();
+        assert_eq!((&root["status"], pending.len()), (&json!("waiting"), left));
+        decide(&team, &pending[0], json!({"approve": false})).await.expect(200);
+        root = team.settled(&root).await;
+    }
+    assert_eq!((&root["output"], mcp.calls().len()), (&json!("done"), 0));
+}
