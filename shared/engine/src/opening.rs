@@ -69,7 +69,8 @@ fn tools(grants: &Grants, setup: &Setup, pattern: &dyn Pattern) -> Vec<ToolSpec>
         _ => true,
     });
     let granted: Vec<_> = setup.tools.iter().cloned().chain(builtins.map(Builtin::spec)).collect();
-    let can_have_results = !granted.is_empty() || !setup.inheritance.blobs.is_empty();
+    let can_have_results =
+        !granted.is_empty() || pattern.makes_results() || !setup.inheritance.blobs.is_empty();
     let mut tools = pattern.offer(granted);
     tools.extend(can_have_results.then(|| Builtin::ReadResult.spec()));
     tools

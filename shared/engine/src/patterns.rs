@@ -31,6 +31,11 @@ pub trait Pattern {
         granted
     }
 
+    /// Whether its own tool can give a long result when the run is granted no other.
+    fn makes_results(&self) -> bool {
+        false
+    }
+
     /// A turn called no tool.
     fn on_text(&self, draft: &mut Draft<'_>, text: &str) -> Step {
         answer::conclude(draft, text)

@@ -202,8 +202,11 @@ impl State {
         let Some(AsideKind::Summary { covers }) = self.aside.take().map(|aside| aside.kind) else {
             return Err(Illegal::NoSummary);
         };
-        let summary = Arc::new(Message::User { text: text.into(), media: self.origin.media.clone() });
-        let kept = self.messages.iter().skip(covers).map(Self::without_thinking);
+        let kept: Vec<_> = self.messages.iter().skip(covers).map(Self::without_thinking).collect();
+        // In a thread the task's own message may be among the kept, and its attachments must not double.
+        let mut media = self.origin.media.clone();
+        media.retain(|medium| kept.iter().all(|message| !message.media().contains(medium)));
+        let summary = Arc::new(Message::User { text: text.into(), media });
         self.messages = std::iter::once(summary).chain(kept).collect();
         Ok(())
     }

@@ -91,3 +91,36 @@ async fn summarising_is_bounded_and_each_request_is_smaller_than_the_last_of_its
     assert_failed(&team.run("a", "a task that is too long alone").await, "context_overflow", "too long");
     assert_eq!(model.requests().len(), calls + 1);
 }
+
+#[tokio::test]
+async fn a_scripts_long_result_can_be_read_on_by_an_agent_with_no_tools() {
+    let script = Reply::call("run_code", json!({"code": "return 'x'.repeat(40000)"}));
+    let (oa, model) = (Oa::start().await, Model::replying([script, Reply::text("done")]).await);
+    let team = oa.team_with(&model).await;
+    team.add_agent(json!({"name": "a", "pattern": "code"})).await;
+    assert_eq!(team.run("a", "go").await["output"], "done");
+    assert_contains(&model.last().results()[0], "call read_result");
+    assert_contains(model.last().body["tools"].to_string(), "\"read_result\"");
+}
+
+#[tokio::test]
+async fn after_a_summary_each_attachment_is_sent_once() {
+    let oa = Oa::start().await;
+    let model = Model::scripted(|turn| match turn.body.to_string() {
+        body if body.contains("Summarise this transcript") => Reply::text("Much was said."),
+        body if body.len() > 10_000 => too_long(),
+        body if body.contains("Much was said.") => Reply::text("seen"),
+        _ => Reply::text("x".repeat(20_000)),
+    });
+    let model = model.await;
+    let team = oa.team_with(&model).await;
+    team.add_agent(json!({"name": "a"})).await;
+    let picture = json!([{"sha256": team.upload("pixels").await, "content_type": "image/png"}]);
+    for attachments in [json!([]), picture] {
+        let start = json!({"agent": "a", "input": "look", "thread": "t", "attachments": attachments});
+        assert_eq!(team.finished(&team.post("runs", start).await.expect(202)).await["status"], "succeeded");
+    }
+    let body = model.last().body.to_string();
+    assert_contains(&body, "Much was said.");
+    assert_eq!(body.matches("base64,cGl4ZWxz").count(), 1);
+}

@@ -38,6 +38,10 @@ impl super::Pattern for Code {
         vec![spec(TOOL, &format!("{ABOUT}{tools}"), json!({"code": text("The function's body.")}), &["code"])]
     }
 
+    fn makes_results(&self) -> bool {
+        true
+    }
+
     fn own_tool(&self) -> Option<&'static str> {
         Some(TOOL)
     }
