@@ -1,15 +1,14 @@
 //! Makes a team what its folder says: a plan of changes first, then the writes.
 
 use serde_json::{Value, json};
-use similar::{ChangeTag, TextDiff};
 
 use crate::client::Api;
 use crate::error::Result;
 use crate::folder::{self, Resource, normal};
 use crate::kind::Kind;
-use crate::output::{self, elements, text};
-use crate::terminal::{BAD, DIM, GOOD, Styled, WARN};
+use crate::output::{elements, text};
 
+mod diff;
 pub mod export;
 mod plan;
 pub mod write;
@@ -83,28 +82,5 @@ impl Change {
     pub fn summary(&self) -> Value {
         let (action, kind, name) = self.subject();
         json!({"action": action, "kind": kind.plural(), "name": name})
-    }
-
-    pub fn diff(&self) -> Result<Styled> {
-        let (_, kind, name) = self.subject();
-        let heading =
-            |style, sign| Styled::new(style, format!("{sign} {} {name}", kind.noun()).trim_end()).line();
-        let Self::Put(put) = self else { return Ok(heading(BAD.bold(), '-')) };
-        let Some(before) = &put.before else { return Ok(heading(GOOD.bold(), '+')) };
-        let (old, new) = (output::yaml(&before.definition)?, output::yaml(&put.resource.definition)?);
-        let mut shown = heading(WARN.bold(), '~');
-        let diff = TextDiff::from_lines(&old, &new);
-        for change in diff.grouped_ops(2).iter().flatten().flat_map(|op| diff.iter_changes(op)) {
-            let (style, sign) = match change.tag() {
-                ChangeTag::Equal => (DIM, ' '),
-                ChangeTag::Delete => (BAD, '-'),
-                ChangeTag::Insert => (GOOD, '+'),
-            };
-            shown = shown.then(style, format!("    {sign} {}", change.value().trim_end_matches('\n'))).line();
-        }
-        Ok(put
-            .secrets
-            .iter()
-            .fold(shown, |shown, key| shown.then(WARN, format!("    ~ secret {key}")).line()))
     }
 }

@@ -127,6 +127,9 @@ enum Command {
     /// URLs that hear of finished runs, approvals and alerts
     #[command(subcommand, alias = "notification")]
     Notifications(verbs::Verbs<triggers::NotificationFields>),
+    /// A team's agents as tools for an editor or another MCP client
+    #[command(subcommand)]
+    Mcp(teams::Mcp),
     /// Ask a team's decision model
     Decide(models::Decide),
     /// Show what a team has spent
@@ -172,6 +175,7 @@ impl Cli {
             Command::Plugins(command) => command.run(session).await,
             Command::Triggers(command) => command.run(session).await,
             Command::Notifications(command) => command.run(session).await,
+            Command::Mcp(command) => command.run(session).await,
             Command::Decide(command) => command.run(session).await,
             Command::Usage(command) => command.run(session).await,
             Command::Login(command) => command.run(session).await,

@@ -23,6 +23,9 @@ pub use view::spend;
 use view::{Place, View};
 
 const WAIT_SECONDS: u32 = 25;
+/// On AWS a held poll takes a slot from the functions that do the work, so a wide tree is looked at in turns.
+const HELD_POLLS: usize = 8;
+const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 /// How long the server may stay away before following gives up.
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
 
@@ -56,7 +59,7 @@ pub async fn follow(team: &Api, root: RunId, approvals: Approvals, quiet: bool) 
     let mut tree = BTreeMap::from([(root, Node::default())]);
     let mut view = View::default();
     let mut approver = Approver::new(team.clone(), approvals);
-    let mut polls = FuturesUnordered::from_iter([poll(team, root, 0, Some((0, 0)))]);
+    let mut polls = FuturesUnordered::from_iter([poll(team, root, 0, Some((0, 0)), 0)]);
     while !is_over(&tree, root) {
         let (id, page) = tokio::select! {
             Some(polled) = polls.next() => polled?,
@@ -81,7 +84,7 @@ pub async fn follow(team: &Api, root: RunId, approvals: Approvals, quiet: bool) 
                 node.children.insert(call, run);
                 let place = view.place_child(&node.place, &agent);
                 tree.insert(run, Node { place, ..Node::default() });
-                polls.push(poll(team, run, 0, None));
+                polls.push(poll(team, run, 0, None, polls.len()));
             }
         }
         page.deltas.iter().filter(|_| id == root).for_each(|delta| view.delta(delta));
@@ -91,7 +94,7 @@ pub async fn follow(team: &Api, root: RunId, approvals: Approvals, quiet: bool) 
         }
         approver.announce();
         if !page.finished {
-            polls.push(poll(team, id, after, (id == root).then(|| view.live_position())));
+            polls.push(poll(team, id, after, (id == root).then(|| view.live_position()), polls.len()));
         }
     }
     let run = patiently(&team.at("runs").at(root)).await?;
@@ -116,8 +119,20 @@ fn next_to_show(tree: &mut BTreeMap<RunId, Node>) -> Option<(RunId, Event)> {
     Some((id, tree.get_mut(&id)?.unshown.pop_front()?))
 }
 
-async fn poll(team: &Api, run: RunId, after: u64, live: Option<(u32, usize)>) -> Result<(RunId, Page)> {
-    let events = team.at("runs").at(run).at("events").with("after", after).with("wait", WAIT_SECONDS);
+async fn poll(
+    team: &Api,
+    run: RunId,
+    after: u64,
+    live: Option<(u32, usize)>,
+    others: usize,
+) -> Result<(RunId, Page)> {
+    let wait = if live.is_some() || others < HELD_POLLS {
+        WAIT_SECONDS
+    } else {
+        tokio::time::sleep(BETWEEN_LOOKS).await;
+        0
+    };
+    let events = team.at("runs").at(run).at("events").with("after", after).with("wait", wait);
     let (request, offset) = live.unzip();
     let events = events.with_some("request", request).with_some("offset", offset);
     Ok((run, serde_json::from_value(patiently(&events).await?)?))

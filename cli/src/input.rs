@@ -51,7 +51,7 @@ pub fn text(path: &Path, limit: usize) -> Result<String> {
 /// Text without its byte-order mark and with Unix line ends, so that every checkout has one digest.
 pub fn decode(bytes: &[u8]) -> Result<String> {
     match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) => Ok(text.replace("\r\n", "\n")),
+        (text, _, false) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
         (_, _, true) => Err(Error::invalid("this is not UTF-8 text; save it as UTF-8")),
     }
 }

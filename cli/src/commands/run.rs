@@ -1,7 +1,7 @@
 //! `oa run`: one run on a platform that lasts as long as the command.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use oa_domain::Name;
@@ -90,8 +90,10 @@ impl Run {
         let teams = Api::new(url_of(host)?, Some(host.token().clone()))?.at("teams");
         teams.post(&json!({"name": TEAM})).await?;
         let team = teams.at(TEAM);
-        check_providers(&resources, &Kind::Provider.route(&team).list().await?)?;
-        let plan = Plan::make(&team, resources, apply::Options::default()).await?;
+        let supplied = Kind::Provider.route(&team).list().await?;
+        let with_hint = |error| with_folder_hint(error, &self.file, &agent);
+        check_providers(&resources, &supplied).map_err(with_hint)?;
+        let plan = Plan::make(&team, resources, apply::Options::default()).await.map_err(with_hint)?;
         plan.carry_out(&team).await.map_err(|stopped| stopped.cause)?;
         if let Some(model) = self.model {
             Kind::Settings.route(&team).patch(&json!({"default_model": model})).await?;
@@ -100,6 +102,16 @@ impl Run {
         let run = team.at("runs").post(&request).await?;
         self.following.to_the_end(&team, id_of(&run)?, Approvals::Deny, session.format).await
     }
+}
+
+/// What one agent's file lacks is usually in the folder around it.
+fn with_folder_hint(error: Error, file: &Path, agent: &Name) -> Error {
+    let agents = file.parent().filter(|parent| file.is_file() && parent.ends_with(Kind::Agent.plural()));
+    let Some(folder) = agents.and_then(Path::parent) else { return error };
+    let folder = if folder == Path::new("") { Path::new(".") } else { folder }.display();
+    Error::Invalid(format!(
+        "{error}\nonly that file was read; for its whole team: -f {folder} --agent {agent}"
+    ))
 }
 
 /// Keeps the options, such as `max_tokens`, that an agent sets.

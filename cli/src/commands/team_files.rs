@@ -56,7 +56,9 @@ impl Apply {
             if is_new {
                 terminal::Styled::new(terminal::GOOD.bold(), format!("+ team {name}")).line().print()?;
             }
-            plan.changes.iter().try_for_each(|change| change.diff()?.print())?;
+            for change in &plan.changes {
+                change.diff(&team).await?.print()?;
+            }
         }
         if plan.extra > 0 && self.file.is_dir() {
             terminal::note(format!(

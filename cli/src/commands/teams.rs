@@ -1,4 +1,4 @@
-//! `oa teams` and `oa settings`.
+//! `oa teams`, `oa settings` and `oa mcp`.
 
 use std::path::PathBuf;
 
@@ -97,6 +97,22 @@ impl Settings {
                 session.format.changed(&route.patch(&body).await?, format!("changed the settings of {team}"))
             }
         }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Mcp {
+    /// Print the endpoint, which takes a member's token as its bearer token
+    Url { team: Name },
+}
+
+impl Mcp {
+    pub async fn run(self, session: &Session) -> Result {
+        let Self::Url { team } = self;
+        let team = session.team(&team)?;
+        team.get().await?;
+        let url = team.at("mcp").url().to_string();
+        session.format.changed(&json!({"url": url}), &url)
     }
 }
 

@@ -76,11 +76,15 @@ async fn applying_twice_changes_nothing_and_needs_no_secret_the_second_time() {
 }
 
 #[tokio::test]
-async fn a_folder_saved_on_windows_is_the_same_team() {
+async fn a_folder_with_other_line_ends_or_in_utf16_is_the_same_team() {
     let (oa, model, mcp) = peers().await;
     let (team, clean) = (oa.team().await, everything(&model, &mcp));
     with_secrets(apply(&oa, &team, &folder(&clean), "")).run().await.ok();
-    for save in [|text: &str| on_windows(text).into_bytes(), in_utf16] {
+    for save in [
+        |text: &str| on_windows(text).into_bytes(),
+        in_utf16,
+        |text: &str| text.replace('\n', "\r").into_bytes(),
+    ] {
         let files = folder(&Vec::from_iter(clean.iter().map(|(path, text)| (*path, save(text)))));
         for litter in [
             "agents/desktop.ini",
@@ -115,6 +119,42 @@ async fn a_dry_run_shows_the_difference_and_makes_none() {
     assert_eq!(each(&team.list("agents").await, "name"), ["a", "b", "old"]);
     apply(&oa, &team, &files, "--prune").run().await.ok();
     assert_eq!(each(&team.list("agents").await, "name"), ["a", "b"]);
+}
+
+#[tokio::test]
+async fn a_changed_skill_or_plugin_is_shown_by_its_lines() {
+    let oa = Oa::start().await;
+    let team = oa.team().await;
+    let files = folder(&[("skills/s/SKILL.md", SKILL), ("skills/s/old.txt", ""), ("plugins/p.ts", PLUGIN)]);
+    apply(&oa, &team, &files, "").run().await.ok();
+    let files = folder(&[
+        ("skills/s/SKILL.md", SKILL.replace("each", "every")),
+        ("skills/s/new.txt", String::new()),
+        ("plugins/p.ts", format!("// Mine.\n{PLUGIN}")),
+    ]);
+
+    let shown = apply(&oa, &team, &files, "--prune").run().await.ok().stdout;
+
+    assert_contains(&shown, "~ plugin p.ts\n    + // Mine.\n");
+    assert_contains(
+        &shown,
+        "    - Read each field.\n    + Read every field.\n  + new.txt\n  - old.txt\n2 changes made",
+    );
+    assert_eq!(each(&team.list("plugins").await, "version"), [2]);
+}
+
+#[tokio::test]
+async fn an_apply_that_the_server_stops_says_how_far_it_got_and_can_be_taken_up() {
+    let (oa, model, mcp) = peers().await;
+    let (team, files) = (oa.team().await, folder(&everything(&model, &mcp)));
+    let lead = read(files.path(), "agents/lead.yaml");
+    write(files.path(), "agents/lead.yaml", lead.replace("[echo]", "[ehco]"));
+    let stopped = with_secrets(apply(&oa, &team, &files, "")).run().await.failed("lead.yaml: mcp_servers");
+    assert_contains(stopped.stderr, "6 of 10 changes made");
+
+    write(files.path(), "agents/lead.yaml", lead);
+    assert_contains(with_secrets(apply(&oa, &team, &files, "")).run().await.ok().stdout, "4 changes made");
+    assert_eq!(changes(apply(&oa, &team, &files, "-o json")).await, [""; 0]);
 }
 
 #[tokio::test]

@@ -43,6 +43,25 @@ async fn progress_goes_to_standard_error_in_order_and_the_answer_to_standard_out
 }
 
 #[tokio::test]
+async fn every_child_of_a_wide_tree_is_shown_to_its_end() {
+    let model = Model::scripted(|turn| match (turn.input().as_str(), turn.step()) {
+        ("go", 0) => (0..12).fold(Reply::default(), |reply, part| {
+            reply.and_call("delegate", json!({"agent": "child", "task": format!("part {part}")}))
+        }),
+        _ => Reply::text("done"),
+    });
+    let (oa, model) = (Oa::start().await, model.await);
+    let team = oa.team_with(&model).await;
+    team.add_agent(json!({"name": "child"})).await;
+    team.add_agent(json!({"name": "lead", "delegation": "team"})).await;
+
+    let progress = cli(&oa, &team, "runs start TEAM lead go --follow").run().await.ok().stderr;
+
+    assert_eq!(progress.matches("✓ succeeded after 1 step").count(), 12, "{progress}");
+    assert_contains(progress, "│ child#12 ✓");
+}
+
+#[tokio::test]
 async fn text_is_shown_while_the_model_is_still_writing() {
     let gate = Gate::new();
     let (oa, model) =

@@ -17,10 +17,12 @@ fn repository() -> PathBuf {
 async fn follow_page(page: &str) -> usize {
     let home = TempDir::new().unwrap();
     std::os::unix::fs::symlink(repository().join("docs"), home.path().join("docs")).unwrap();
-    let programs = Path::new(env!("CARGO_BIN_EXE_oa")).parent().unwrap().display();
+    let programs = program();
+    let programs = programs.parent().unwrap().display();
     let path = format!("{programs}:{}", std::env::var("PATH").unwrap());
     let (mut servers, mut output, mut ran) = (Vec::new(), None, 0);
     for block in read(&repository(), page).split("```").skip(1).step_by(2) {
+        let block = block.replace("cargo run -- ", "oa ");
         let (language, body) = block.split_once('\n').unwrap();
         let lines =
             Vec::from_iter(body.lines().filter(|line| !BUILDING.iter().any(|it| line.starts_with(it))));
@@ -72,4 +74,9 @@ async fn shell(lines: &[&str], home: &Path, path: &str) -> String {
 #[tokio::test]
 async fn the_tutorial_works_as_written() {
     assert!(follow_page("docs/tutorial.md").await >= 8);
+}
+
+#[tokio::test]
+async fn the_readme_works_as_written() {
+    assert!(follow_page("README.md").await >= 2);
 }

@@ -250,12 +250,36 @@ async fn every_table_shows_what_was_created() {
         ("notifications list TEAM", "oa.run.finished"),
         ("runs list TEAM --status succeeded --since 2020-01-01 --root", "a succeeded 1 $3.00"),
         (&format!("runs events TEAM {id} --after 1"), "model_reply - done"),
+        ("mcp url TEAM", &format!("/teams/{}/mcp", team.name)),
         ("usage TEAM", "a test/scripted 1000000 0 0 $3.00"),
         ("usage TEAM --by model", "COST test/scripted 1000000"),
         ("doctor TEAM", "has 1 provider and 1 agent"),
     ] {
         assert_contains(run(line).await.split_whitespace().collect::<Vec<_>>().join(" "), row);
     }
+}
+
+#[tokio::test]
+async fn a_key_starts_one_run_and_a_failed_run_is_retried_on_new_limits() {
+    let model = Model::replying([Reply::call("nothing", json!({})), Reply::text("done")]).await;
+    let oa = Oa::start().await;
+    let team = oa.team_with(&model).await;
+    team.add_agent(json!({"name": "a", "max_steps": 1})).await;
+    let start =
+        async || cli(&oa, &team, "runs start TEAM a go --idempotency-key once").run().await.ok().stdout;
+    let id = start().await;
+    assert_eq!(start().await, id);
+
+    cli(&oa, &team, &format!("runs follow TEAM {id}")).run().await.failed("max_steps");
+    cli(&oa, &team, "agents replace TEAM a --model test/scripted").run().await.ok();
+    assert_eq!(cli(&oa, &team, &format!("runs retry TEAM {id} --follow")).run().await.ok().stdout, "done\n");
+    assert_eq!(
+        cli(&oa, &team, "runs list TEAM -n 1 -o json").run().await.json().as_array().unwrap().len(),
+        1
+    );
+
+    cli(&oa, &team, "teams delete TEAM").run().await.ok();
+    cli(&oa, &team, "teams get TEAM").run().await.failed("not_found");
 }
 
 #[tokio::test]

@@ -79,6 +79,8 @@ async fn the_starter_team_runs_without_a_key_and_is_never_written_over() {
         .ok();
     assert_contains(&ran.stderr, "│ billing ✓ succeeded");
     assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
+    let alone = Command::new(["run", "-f", "team/agents/billing.yaml", "go"]).dir(&files);
+    alone.run().await.failed("for its whole team: -f team --agent billing");
 
     write(files.path(), "team/team.yaml", "# Mine.");
     Command::new(["init", "team"]).dir(&files).run().await.failed("there already");

@@ -12,10 +12,13 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::wait::{PATIENCE, until};
 
+/// OA_TEST_BINARY tries another build, such as a release.
+pub fn program() -> std::path::PathBuf {
+    std::env::var_os("OA_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_oa").into()).into()
+}
+
 pub(super) fn binary(home: &Path) -> tokio::process::Command {
-    // OA_TEST_BINARY tries another build, such as a release.
-    let program = std::env::var_os("OA_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_oa").into());
-    let mut command = tokio::process::Command::new(program);
+    let mut command = tokio::process::Command::new(program());
     command.env_clear().env("HOME", home).env("AWS_EC2_METADATA_DISABLED", "true");
     command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);

@@ -19,7 +19,7 @@ mod team;
 mod wait;
 
 pub use api::{Answer, Api};
-pub use command::Command;
+pub use command::{Command, program};
 pub use mcp::{Builder as McpBuilder, Mcp, McpReply};
 pub use model::{Model, Reply, Turn};
 pub use oa::Oa;
