@@ -58,15 +58,16 @@ impl Key {
 
 pub(crate) fn encode(key: &Key, value: &impl Serialize) -> Result<Attributes, StoreError> {
     let json = serde_json::to_string(value).map_err(|error| key.corrupt(error))?;
-    let (name, value) = if json.len() > PACK_ABOVE {
-        let packed = lz4_flex::compress_prepend_size(json.as_bytes());
-        if packed.len() > MAX_VALUE {
-            return Err(StoreError::TooLarge { key: key.to_string(), bytes: packed.len() });
-        }
-        (PACKED, AttributeValue::B(Blob::new(packed)))
-    } else {
-        (TEXT, AttributeValue::S(json))
-    };
+    let packed = (json.len() > PACK_ABOVE).then(|| lz4_flex::compress_prepend_size(json.as_bytes()));
+    // Bytes travel, and are kept locally, in base64, so a smaller saving than a quarter is a loss.
+    let (name, value) =
+        match packed.filter(|packed| packed.len() * 4 < json.len() * 3 || json.len() > MAX_VALUE) {
+            Some(packed) if packed.len() > MAX_VALUE => {
+                return Err(StoreError::TooLarge { key: key.to_string(), bytes: packed.len() });
+            }
+            Some(packed) => (PACKED, AttributeValue::B(Blob::new(packed))),
+            None => (TEXT, AttributeValue::S(json)),
+        };
     let mut attributes = key.attributes();
     attributes.insert(FORMAT.into(), AttributeValue::N(CURRENT_FORMAT.to_string()));
     attributes.insert(name.into(), value);
