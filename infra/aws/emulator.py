@@ -53,6 +53,9 @@ def with_partitions(action: str, body: bytes, region: str, account: str) -> list
 def enforce_aloud(access_key: str, action: str, *rest: Any, **named: Any) -> Any:
     if isinstance(action, ItemAction):
         named["service_context"] = {LEADING_KEYS: [action.partition_key]}
+    if action == "sqs:ChangeMessageVisibilityBatch":
+        # IAM has no action for a batch; SQS authorizes it as the single call.
+        action = "sqs:ChangeMessageVisibility"
     denial = enforce(access_key, action, *rest, **named)
     if denial:
         print("IAM DENIED", getattr(denial, "principal_arn", denial), action, named, flush=True)

@@ -62,7 +62,7 @@ def server() -> str:
 
 def token() -> str:
     secret = boto3.client("secretsmanager").get_secret_value(SecretId=output("OperatorTokenSecretArn"))
-    return str(secret["SecretString"])
+    return str(secret["SecretString"]).strip()
 
 
 def call(url: str, bearer: str, body: Any = None, method: str | None = None) -> Any:
