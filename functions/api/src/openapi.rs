@@ -99,7 +99,7 @@ pub fn document(routes: &[Route]) -> Value {
     });
     let mut paths = json!({});
     for route in routes.iter().filter(|route| !route.notes.hidden) {
-        paths[route.path][route.method.as_str().to_lowercase()] =
+        paths[route.template()][route.method.as_str().to_lowercase()] =
             operation(route, &mut requests, &mut replies);
     }
     json!({
@@ -140,7 +140,8 @@ fn operation(route: &Route, requests: &mut SchemaGenerator, replies: &mut Schema
         }
         Access::Operator => ("operator".into(), "Needs the operator's token.".into()),
     };
-    let segments: Vec<_> = route.path.split('/').collect();
+    let template = route.template();
+    let segments: Vec<_> = template.split('/').collect();
     let tag = match segments[..] {
         [_, "teams", _, resource, ..] => resource,
         [_, "teams", ..] => "teams",

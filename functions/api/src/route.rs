@@ -91,6 +91,11 @@ impl Route {
         self.notes.hidden = true;
         self
     }
+
+    /// The path as OpenAPI writes it, with no mark on a parameter that may hold slashes.
+    pub fn template(&self) -> String {
+        self.path.replace("{*", "{")
+    }
 }
 
 pub fn router(api: &Api, routes: Vec<Route>) -> Router {

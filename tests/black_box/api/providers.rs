@@ -30,6 +30,7 @@ async fn a_model_is_addressed_by_its_percent_encoded_id() {
     team.put(path, json!({"id": id, "type": "decision"})).await.refused(422, "not decision");
     team.put(path, json!({"id": id, "prices": {"input": 2}})).await.expect(200);
     assert_eq!(team.get(path).await.expect(200)["prices"]["input"], 2.0);
+    assert_eq!(team.get(&format!("providers/test/models/{id}")).await.expect(200)["id"], id);
     team.delete(path).await.expect(204);
     assert!(team.list("providers/test/models").await.is_empty());
 }

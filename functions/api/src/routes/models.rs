@@ -18,7 +18,8 @@ const MODELS_OF_A_PROVIDER: usize = 500;
 const HIGHEST_PRICE: f64 = 1e6;
 
 pub fn routes() -> Vec<Route> {
-    let (all, one) = ("/teams/{team}/providers/{name}/models", "/teams/{team}/providers/{name}/models/{id}");
+    // API Gateway decodes a path before passing it on, so the slashes of an id arrive bare.
+    let (all, one) = ("/teams/{team}/providers/{name}/models", "/teams/{team}/providers/{name}/models/{*id}");
     let admin = Needs(Permission::ProviderWrite);
     let model = json!({"id": "claude-sonnet-5-5", "prices": {"input": 3, "output": 15, "cache_read": 0.3}});
     vec![
