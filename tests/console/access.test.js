@@ -26,7 +26,7 @@ test(
     assert.deepEqual(await stored(), [rotated, null]);
 
     await w.api("DELETE", "members/lead");
-    await w.page.getByRole("link", { name: "Agents" }).click();
+    await w.page.reload();
     await w.see("Sign in to oa");
     assert.deepEqual(await stored(), [null, null]);
   }),
@@ -104,5 +104,27 @@ test(
       await w.open(path);
       assert.equal(await w.page.locator("h1").innerText(), "Not found", path);
     }
+  }),
+);
+
+test(
+  "on a phone the menu leads to every section, and a team is deleted only by its name",
+  inBrowser(async (w) => {
+    await w.page.setViewportSize({ width: 375, height: 700 });
+    await w.signIn();
+    await w.open("runs");
+    const sections = w.page.getByRole("navigation", { name: "Sections" }).getByRole("link");
+    await w.press("Menu");
+    assert.equal(await sections.count(), 12);
+    await sections.getByText("Settings").click();
+    await w.press("Delete this team");
+    assert.equal(await sections.count(), 0);
+
+    await w.field("Type the team's name to confirm").fill("another");
+    await w.press("Delete team");
+    await w.see(`The team's name is ${TEAM}.`);
+    await w.field("Type the team's name to confirm").fill(TEAM);
+    await w.submit("Delete team");
+    await w.see("Create your first team");
   }),
 );

@@ -60,7 +60,6 @@ test(
         "Acme from plugin",
       ]);
       await field("Kind").selectOption("acme");
-      await field("Name").fill("acme");
       await field("Acme key").fill("wrong-key");
       await field("Region").selectOption("us");
       await field("Priority").fill("2");

@@ -92,7 +92,10 @@ test(
     const tree = w.page.getByRole("navigation", { name: "Delegation tree" });
     await tree.getByRole("link", { name: /billing waiting/ }).waitFor();
     await tree.getByRole("link", { name: /technical succeeded/ }).waitFor();
-    await w.field("Reason").fill("Finance has already refunded it");
+    await w.press("Review call");
+    await w.page.keyboard.press("Tab");
+    await w.page.keyboard.press("Tab");
+    await w.page.keyboard.type("Finance has already refunded it");
 
     w.expectError(/ERR_CONNECTION|ERR_EMPTY_RESPONSE/);
     await w.stop();
@@ -124,5 +127,30 @@ test(
     await w.page.getByRole("row", { name: /succeeded triage/ }).waitFor();
     await w.field("Filter by status").selectOption("waiting");
     await w.see("No runs match");
+  }),
+);
+
+test(
+  "a start whose answer was lost can be sent again without a second run, and carries its attachment",
+  inBrowser(async (w, t) => {
+    await w.addProvider(
+      await scriptedModel(t, ({ messages }) => ({ say: [`Given ${/data:[^"]*/.exec(JSON.stringify(messages))}`] })),
+    );
+    await w.api("POST", "agents", { name: "viewer", model: "local/scripted" });
+    await w.signIn();
+    await w.open("runs");
+    await w.press("Start run");
+    await w.field("Task").fill("Look.");
+    await w.page.getByText("Thread and attachments").click();
+    await w
+      .field("Attachments")
+      .setInputFiles({ name: "a.png", mimeType: "image/png", buffer: Buffer.from("\x89PNG\r\n\x1a\n", "latin1") });
+    w.expectError(/ERR_FAILED/);
+    await w.page.route("**/runs", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    await w.press("Start", w.dialog);
+    await w.dialog.getByText("The server did not answer").waitFor();
+    await w.submit("Start");
+    await w.see("Given data:image/png;base64,iVBORw0KGgo=");
+    assert.equal((await w.api("GET", "runs")).items.length, 1);
   }),
 );

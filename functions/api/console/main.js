@@ -28,6 +28,7 @@ async function draw(isArrival) {
   const { signal } = (visit = new AbortController());
   [shownHash, view] = [location.hash, undefined];
   if (isArrival) for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  if (isArrival) for (const failed of toasts.querySelectorAll(".bad")) failed.remove();
   root.ariaBusy = "true";
   const content = await contentOf(signal).catch(failure);
   if (signal.aborted) return;

@@ -41,6 +41,13 @@ export function makeShell(token, me, team, signOut) {
     h("span", "nav-group", group),
     members.map(({ node }) => node),
   ]);
+  // Only a narrow window shows this button, and hides the sections behind it.
+  /** @type {HTMLElement} */
+  const menu = button("Menu", () => (menu.ariaExpanded = String(menu.ariaExpanded !== "true")), {
+    kind: "menu",
+    icon: "menu",
+  });
+  menu.ariaExpanded = "false";
   const name = [logo(), h("strong", "clip grow", team)];
   const sidebar = h(
     "header",
@@ -48,13 +55,14 @@ export function makeShell(token, me, team, signOut) {
     me.operator
       ? h("a", { class: "team", href: address(["-"]), title: "Switch team" }, name, icon("switch"))
       : h("div", "team", name),
-    h("nav", { "aria-label": "Sections" }, groups),
+    h("nav", { "aria-label": "Sections", onclick: () => void (menu.ariaExpanded = "false") }, groups),
     h(
       "div",
       "account",
       h("div", "grow who", h("span", "clip", me.name), h("small", {}, me.role ?? `oa ${me.version}`)),
       button("", toggleTheme, { kind: "quiet", icon: "theme", name: "Switch between light and dark" }),
       button("", signOut, { kind: "quiet", icon: "leave", name: "Sign out" }),
+      menu,
     ),
   );
 
@@ -63,8 +71,8 @@ export function makeShell(token, me, team, signOut) {
     notice(
       "bad",
       h("strong", {}, `${provider} is failing: ${words(kind)}. `),
-      message,
-      " ",
+      message.replace(`provider \`${provider}\`: `, ""),
+      " · ",
       link(address([team, "providers"]), "Open AI Providers"),
     );
   const refresh = poll(signal, async () => {
@@ -85,8 +93,6 @@ export function makeShell(token, me, team, signOut) {
     /** @param {string} current */
     mark(current) {
       for (const { path, node } of links) node.ariaCurrent = path === current ? "page" : null;
-      const marked = links.find(({ path }) => path === current)?.node;
-      marked?.parentElement?.scrollTo({ left: marked.offsetLeft - innerWidth / 3 });
     },
   };
 }

@@ -206,6 +206,7 @@ interface Run {
   usage: Usage;
   tree_usage: Usage;
   unread_messages: string[];
+  pending_approvals: Approval[];
   trigger: string | null;
   retry_of: string | null;
   started_by: string;

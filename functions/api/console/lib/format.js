@@ -63,5 +63,8 @@ export const modelName = (model) => (typeof model === "string" ? model : model.n
 /** @param {Run} run */
 export const isLive = (run) => run.finished_at === null;
 
+/** Live, and not waiting for a person. @param {Run} run */
+export const isWorking = (run) => isLive(run) && run.status !== "waiting";
+
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

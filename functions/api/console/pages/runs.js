@@ -1,7 +1,7 @@
 // The list of runs.
 
 import { h, refill } from "../lib/dom.js";
-import { count, elapsed, isLive, money, tokens } from "../lib/format.js";
+import { count, elapsed, isWorking, money, tokens } from "../lib/format.js";
 import { poll } from "../lib/poll.js";
 import { switcher } from "../ui/fields.js";
 import { icon } from "../ui/icons.js";
@@ -44,7 +44,7 @@ export default async function runs(view) {
       items.length ? card(null, null, table(columns(view), items)) : nothing,
       h("div", "actions", newest, older),
     );
-    return items.some((run) => isLive(run) && run.status !== "waiting") ? 2000 : 10_000;
+    return items.some(isWorking) ? 2000 : 10_000;
   };
   poll(view.signal, async () => show(await view.api.get(["runs"], query)), show(first));
 

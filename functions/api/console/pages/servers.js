@@ -33,7 +33,7 @@ export default async function servers(view) {
   /** @type {Column<Server>[]} */
   const columns = [
     { title: "Name", cell: (server) => rowLink(view.href(["servers", server.name]), server.name) },
-    { title: "Endpoint", class: "fill mono", cell: (server) => muted(clipped(endpoint(server))) },
+    { title: "Endpoint", class: "fill", cell: (server) => h("code", "muted", clipped(endpoint(server))) },
     { title: "Tools", class: "number", cell: (server) => count(server.tool_count) },
     { title: "Listed", class: "minor number", cell: (server) => time(server.discovered_at) },
   ];

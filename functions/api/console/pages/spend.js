@@ -9,7 +9,7 @@ const DAY = 86_400_000;
 const PERIODS = ["7", "30", "90"];
 /** The series with a colour of their own. The rest share one. */
 const COLOURS = 5;
-const GRID_LINES = 4;
+const MOST_GRID_LINES = 5;
 const shortDay = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", timeZone: "UTC" });
 
 /** @param {View} view */
@@ -53,14 +53,18 @@ export default async function spend(view) {
       budget === null ? link(view.href(["settings"]), "Set a budget") : `of ${money(budget)}`,
     ],
   ]);
-  const head = { title: "Spend", about: "Days are UTC. Only models with prices have a cost.", actions: periods };
+  const head = {
+    title: "Spend",
+    about: "A run counts once it has ended. Days are UTC, and only models with prices have a cost.",
+    actions: periods,
+  };
   if (!rows.length) {
     return page(
       head,
       empty(
         "spend",
         "Nothing spent in this period",
-        "Tokens and cost appear here as runs call models.",
+        "Tokens and cost appear here as runs end.",
         link(view.href(["runs"]), "Open Runs"),
       ),
     );
@@ -125,11 +129,12 @@ export default async function spend(view) {
 /** @param {string[]} days @param {{name: string, colour: string, values: number[]}[]} stacks @param {(value: number) => string} written */
 function chart(days, stacks, written) {
   const totals = days.map((_, day) => stacks.reduce((total, { values }) => total + values[day], 0));
-  const least = (Math.max(...totals) || 1) / GRID_LINES;
+  const least = (Math.max(...totals) || 1) / MOST_GRID_LINES;
   const magnitude = 10 ** Math.floor(Math.log10(least));
   const step = magnitude * ([1, 2, 2.5, 5].find((round) => round * magnitude >= least) ?? 10);
-  const axis = Array.from({ length: GRID_LINES + 1 }, (_, line) =>
-    h("div", {}, h("span", {}, written(step * (GRID_LINES - line)))),
+  const lines = Math.ceil((least * MOST_GRID_LINES) / step);
+  const axis = Array.from({ length: lines + 1 }, (_, line) =>
+    h("div", {}, h("span", {}, written(step * (lines - line)))),
   );
   const bars = days.map((date, day) => {
     const name = shortDay.format(new Date(date));
@@ -143,7 +148,7 @@ function chart(days, stacks, written) {
       "div",
       { class: "day", title, role: "img", "aria-label": title },
       parts.map(({ colour, values }) =>
-        styled(h("span", colour), { height: `${(100 * values[day]) / (step * GRID_LINES)}%` }),
+        styled(h("span", colour), { height: `${(100 * values[day]) / (step * lines)}%` }),
       ),
       isLabelled && h("small", {}, name),
     );

@@ -31,6 +31,7 @@ const PATHS = {
   switch: "M5 6l3-3 3 3M5 10l3 3 3-3",
   check: "M3 8.5 6.5 12 13 4.5",
   close: "M4 4l8 8M12 4l-8 8",
+  menu: "M2.5 4h11M2.5 8h11M2.5 12h11",
   plus: "M8 3v10M3 8h10",
 };
 

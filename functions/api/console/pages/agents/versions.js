@@ -32,16 +32,20 @@ export default async function versions(view, agent) {
       (now) => view.go(path, { from, to, [end]: now }),
     );
   };
-  const lines = (/** @type {Agent} */ version) =>
-    Object.entries(definitionOf(version)).flatMap(([key, value]) => outline(`${key}:`, value));
-  const changes = diff(lines(before), lines(after)).map(({ change, text }) =>
-    h(
-      change === "added" ? "ins" : change === "removed" ? "del" : "div",
-      {},
-      h("span", "sign", SIGNS[change]),
-      h("span", "grow", text),
-    ),
-  );
+  // Field by field, so that one field's lines never pair with another's.
+  const [old, now] = [definitionOf(before), definitionOf(after)];
+  /** @param {Record<string, unknown>} definition @param {string} key */
+  const lines = (definition, key) => (key in definition ? outline(`${key}:`, definition[key]) : []);
+  const changes = Object.keys({ ...now, ...old })
+    .flatMap((key) => diff(lines(old, key), lines(now, key)))
+    .map(({ change, text }) =>
+      h(
+        change === "added" ? "ins" : change === "removed" ? "del" : "div",
+        {},
+        h("span", "sign", SIGNS[change]),
+        h("span", "grow", text),
+      ),
+    );
 
   const rollBack = () => {
     const action = async () => {

@@ -23,7 +23,10 @@ export function drawPicture(picture, onSelect) {
     members.map((node, row) => {
       const y = (height - members.length * pitch) / 2 + (row + 0.5) * pitch;
       if (typeof node === "number")
-        return styled(h("small", "node tool rest", `and ${plural(node, "more tool")}`), { top: `${y}px` });
+        return styled(
+          h("small", "node tool rest", `and ${picture.truncated ? "more tools" : plural(node, "more tool")}`),
+          { top: `${y}px` },
+        );
       const onclick = () => {
         onSelect((selected = selected === node ? undefined : node));
         light(selected);

@@ -18,7 +18,7 @@ export function modelTable(view, provider, kind) {
   /** @param {Model} model */
   const test = async ({ id }) => {
     const { error } = await view.api.send("POST", ["providers", provider.name, "test"], { model: id });
-    if (error) toast(`${id} failed: ${words(error.kind)}. ${error.message}`, "bad");
+    if (error) toast(`${id} failed: ${words(error.kind)}.\n${error.message}`, "bad");
     else toast(`${id} answered.`);
     await view.reload();
   };

@@ -1,7 +1,7 @@
 // Adding or editing a provider, with the settings form drawn from its kind's manifest.
 
 import { fill, h } from "../../lib/dom.js";
-import { across, checkField, nameField, numberField, secretField, selectField, textField } from "../../ui/fields.js";
+import { across, checkField, numberField, secretField, selectField, textField } from "../../ui/fields.js";
 import { formDialog } from "../../ui/forms.js";
 import { toastSaved } from "../../ui/parts.js";
 
@@ -17,7 +17,10 @@ export function editProvider(view, kinds, old) {
     undefined,
     { readonly: Boolean(old) },
   );
-  const name = nameField(old, "The part before the slash in a model's name");
+  const name = textField("Name", old?.name, {
+    readonly: Boolean(old),
+    hint: !old && "Agents name its models NAME/MODEL. Leave it empty to use the kind's name.",
+  });
   const holder = h("div", "stack");
   const chosen = () => kindFields(kinds.find(({ kind_id }) => kind_id === choice.value()) ?? kinds[0], old);
   let fields = chosen();
@@ -27,7 +30,7 @@ export function editProvider(view, kinds, old) {
 
   const action = async () => {
     const saved = await view.api.save("providers", old, {
-      name: name.value(),
+      name: name.value() || choice.value(),
       kind: choice.value(),
       ...fields.value(),
     });

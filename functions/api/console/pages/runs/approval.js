@@ -19,7 +19,7 @@ export function approvalCard(view, asked, changed, extra) {
     type: "text",
     class: "grow",
     "aria-label": "Reason",
-    placeholder: "Reason (the model reads it if you deny)",
+    placeholder: "Reason, told to the model if denied",
   });
 
   /** @param {boolean} approve */
@@ -47,7 +47,12 @@ export function approvalCard(view, asked, changed, extra) {
       button("Deny", () => decide(false)),
       button("Approve", () => decide(true), { kind: "primary", icon: "check" }),
     ];
-    fill(foot, view.can("approver") ? [reason, buttons] : muted("Someone with the approver role must decide this."));
+    fill(
+      foot,
+      view.can("approver")
+        ? [reason, h("div", "actions", buttons)]
+        : muted("Someone with the approver role must decide this."),
+    );
   }
 
   update(asked);

@@ -1,7 +1,7 @@
 // One run, live: its figures, its timeline, its tree, and what a person can do to it.
 
 import { fill, h, refill } from "../../lib/dom.js";
-import { count, elapsed, isLive, money, tokens } from "../../lib/format.js";
+import { count, elapsed, isLive, isWorking, money, tokens } from "../../lib/format.js";
 import { poll } from "../../lib/poll.js";
 import { form, formDialog } from "../../ui/forms.js";
 import { badge, button, card, facts, link, notice, page, prose, stats, time } from "../../ui/parts.js";
@@ -24,7 +24,7 @@ export default async function runPage(view) {
   /** @param {Run[]} family */
   const show = (family) => {
     refill(status, badge(run.status));
-    refill(figures, summary(run, family));
+    refill(figures, summary(run));
     refill(
       side,
       family.length > 1 && card("Delegation", null, tree(view, family, run)),
@@ -35,7 +35,11 @@ export default async function runPage(view) {
       run.unread_messages.map((text) => notice("warn", "The run ended before it read this message:", prose(text))),
     );
     if (view.can("runner")) {
-      refill(actions, controls(view, run, changed));
+      const review =
+        run.pending_approvals.length > 0 &&
+        view.can("approver") &&
+        button("Review call", () => timeline.showPending(), { icon: "approval" });
+      refill(actions, review, controls(view, run, changed));
       if (composer.dataset.live !== String(isLive(run))) fill(composer, compose(view, run, message, changed));
       composer.dataset.live = String(isLive(run));
     }
@@ -52,7 +56,7 @@ export default async function runPage(view) {
     show(family);
     if (run.status !== before) changed();
     if (!family.some(isLive)) return null;
-    return run.status === "waiting" ? 5000 : 1000;
+    return family.some(isWorking) ? 1000 : 5000;
   });
   const wakeEvents = follow(view, run.id, timeline, {
     holds: () => run.status !== "waiting",
@@ -72,23 +76,18 @@ export default async function runPage(view) {
   );
 }
 
-/** @param {Run} run @param {Run[]} family */
-function summary(run, family) {
-  // A run's `tree_usage` takes in a child's only when the child ends, so live children are added here.
-  /** @param {Run} parent @returns {Usage[]} */
-  const spent = (parent) => [parent.usage, ...family.filter((child) => child.parent === parent.id).flatMap(spent)];
-  const parts = isLive(run) ? spent(run) : [run.tree_usage];
-  /** @param {(usage: Usage) => number} figure */
-  const sum = (figure) => parts.reduce((total, usage) => total + figure(usage), 0);
-  const cost = parts.some((usage) => usage.cost_usd !== null) ? sum((usage) => usage.cost_usd ?? 0) : null;
-  const cached = sum((usage) => usage.cached_tokens);
-  const split = `${count(sum((usage) => usage.input_tokens))} in, ${count(sum((usage) => usage.output_tokens))} out`;
+/** @param {Run} run */
+function summary(run) {
+  const all = run.tree_usage;
+  const split = `${count(all.input_tokens)} in, ${count(all.output_tokens)} out`;
   const costNote =
-    cost === null ? sum(tokens) > 0 && "no prices set" : sum(tokens) > tokens(run.usage) && "with its delegates";
+    all.cost_usd === null
+      ? tokens(all) > 0 && "no prices set"
+      : tokens(all) > tokens(run.usage) && "with its delegates";
   return stats([
     ["Steps", run.steps],
-    ["Tokens", count(sum(tokens)), cached ? `${split}, ${count(cached)} cached` : split],
-    ["Cost", money(cost), costNote],
+    ["Tokens", count(tokens(all)), all.cached_tokens ? `${split}, ${count(all.cached_tokens)} cached` : split],
+    ["Cost", money(all.cost_usd), costNote],
     [isLive(run) ? "Elapsed" : "Took", elapsed(run.created_at, run.finished_at)],
   ]);
 }

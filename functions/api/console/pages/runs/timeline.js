@@ -11,6 +11,16 @@ import { follow } from "./follow.js";
 
 /** Each open delegate is one more run to poll. */
 const DELEGATES_OPENED = 3;
+const TASK_CHARACTERS = 1200;
+
+/** A long task must not push the run itself out of sight. @param {string} task */
+const abridged = (task) =>
+  task.length <= TASK_CHARACTERS
+    ? prose(task)
+    : [
+        prose(`${task.slice(0, TASK_CHARACTERS / 2).toWellFormed()}…`),
+        fold("more", `All ${count(task.length)} characters`, () => code(task)),
+      ];
 
 /** @param {IconName} picture @param {string} tone @param {...Child} body */
 const entry = (picture, tone, ...body) =>
@@ -53,7 +63,7 @@ export class Timeline {
     this.changed = changed;
     /** @type {Timeline} */
     this.top = owner instanceof Timeline ? owner.top : this;
-    const task = !(owner instanceof Timeline) && entry("message", "", heading("Task"), prose(owner.input));
+    const task = !(owner instanceof Timeline) && entry("message", "", heading("Task"), abridged(owner.input));
     this.node = h("ol", "timeline", task, this.#live);
     this.#live.hidden = true;
   }
@@ -63,6 +73,10 @@ export class Timeline {
     if (status !== this.status) for (const wake of this.#wakeChildren) wake();
     this.status = status;
     this.node.dataset.status = status;
+  }
+
+  showPending() {
+    [...this.#approvals.values()].find(({ node }) => node.dataset.status === "pending")?.node.focus();
   }
 
   /** @param {string} text */
