@@ -12,7 +12,7 @@ interface PluginManifest {
     kindId: string;
     displayName: string;
     /** Other media are stripped before `complete` is called. */
-    mediaSupport?: MediaType[];
+    mediaSupport?: MediaType[] | Partial<Record<MediaType, boolean>>;
   };
   /** The only hosts that may be fetched: `HOST`, `HOST:PORT`, or the host of a URL setting. */
   egress?: (string | { setting: string })[];
@@ -43,7 +43,7 @@ interface PluginHost {
 interface HostFetchRequest {
   method?: string;
   url: string | URL;
-  headers?: Record<string, string | undefined>;
+  headers?: Record<string, string | undefined> | [string, string][] | Map<string, string>;
   body?: string;
 }
 
@@ -202,7 +202,12 @@ interface EmbeddingResponse {
 }
 
 /** Shown by `oa plugins test`, and by nothing else. */
-declare var console: Record<"log" | "info" | "warn" | "error" | "debug", (...values: unknown[]) => void>;
+declare var console: Record<
+  | ("log" | "info" | "warn" | "error" | "debug" | "trace" | "dir" | "table" | "group" | "groupCollapsed" | "assert")
+  // These show nothing.
+  | ("groupEnd" | "time" | "timeLog" | "timeEnd" | "count" | "countReset" | "clear"),
+  (...values: unknown[]) => void
+>;
 declare var crypto: { randomUUID(): string; getRandomValues<View extends ArrayBufferView>(view: View): View };
 declare function setTimeout(callback: (...values: never[]) => void, milliseconds?: number): number;
 declare function clearTimeout(timer: number): void;

@@ -102,6 +102,8 @@ impl Providers {
         if reply.tokens == Tokens::default() {
             reply.tokens = prepare::estimate(&request, &reply.assistant);
         }
+        // Budgets count only input and output, so cached tokens must never be left outside them.
+        reply.tokens.input = reply.tokens.input.max(reply.tokens.cached + reply.tokens.cache_write);
         reply.cost_usd = account.cost(&request.model.id, reply.tokens);
         Ok(reply)
     }

@@ -74,7 +74,9 @@ async fn media_that_the_manifest_does_not_list_is_stripped() {
     let oa = Oa::start().await;
     let image =
         json!([{"type": "image", "url": "data:image/png;base64,iVBORw0KGgo=", "contentType": "image/png"}]);
-    for (support, expected) in [("undefined", Value::Null), ("['image']", image)] {
+    for (support, expected) in
+        [("undefined", Value::Null), ("['image']", image.clone()), ("{image: true, audio: false}", image)]
+    {
         let body = format!("manifest.modelProvider.mediaSupport = {support}; {SAYS_ITS_REQUEST}");
         let team = with_plugin(&oa, &plugin("", &body), json!({})).await;
         let attachments = json!([
@@ -100,6 +102,39 @@ async fn the_platform_prices_the_tokens_and_lists_the_teams_models() {
     let usage =
         json!({"input_tokens": 1000, "output_tokens": 100, "cached_tokens": 600, "cost_usd": 0.00295});
     assert_eq!(run["usage"], usage);
+}
+
+#[tokio::test]
+async fn cached_tokens_that_a_plugin_left_out_of_the_input_still_count() {
+    let oa = Oa::start().await;
+    let body = "modelProvider.complete = () => ({...say(1),
+        usage: {inputTokens: 1, outputTokens: 1, cachedTokens: 600, cacheWriteTokens: 100}})";
+    let team = with_plugin(&oa, &plugin("", body), json!({})).await;
+    assert_eq!(team.run("a", "go").await["usage"]["input_tokens"], 700);
+}
+
+#[tokio::test]
+async fn a_null_field_of_a_setting_is_absent_and_a_blank_default_leaves_it_required() {
+    let oa = Oa::start().await;
+    let settings = "settings: [
+        {key: 'apiKey', title: 'Key', type: 'secret', required: true, default: ''},
+        {key: 'note', title: 'Note', type: 'string', options: null, default: null, required: null},
+    ]";
+    let team =
+        with_plugin(&oa, &plugin(settings, SAYS_ITS_REQUEST), json!({"settings": {"apiKey": "k"}})).await;
+    team.post("providers", json!({"name": "q", "kind": "acme"})).await.refused(422, "`apiKey`");
+}
+
+#[tokio::test]
+async fn inline_type_imports_and_the_rest_of_console_do_not_stop_a_plugin() {
+    let oa = Oa::start().await;
+    let body = "import {type Reply} from './types';
+        modelProvider.complete = (): Reply => {
+            console.time('t'); console.table([1]); console.assert(false, 'no'); console.timeEnd('t');
+            return say('fine');
+        }";
+    let team = with_plugin(&oa, &plugin("", body), json!({})).await;
+    assert_eq!(said(&team.run("a", "go").await), "fine");
 }
 
 #[tokio::test]

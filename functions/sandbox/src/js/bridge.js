@@ -28,7 +28,12 @@
 
   /** @param {unknown[]} values */
   const log = (...values) => native.print(values.map(show).join(" "));
-  Object.assign(globalThis, { console: { log, info: log, warn: log, error: log, debug: log } });
+  const shown = ["log", "info", "warn", "error", "debug", "trace", "dir", "table", "group", "groupCollapsed"];
+  const ignored = ["groupEnd", "time", "timeLog", "timeEnd", "count", "countReset", "clear"];
+  const console = Object.fromEntries([...shown.map((name) => [name, log]), ...ignored.map((name) => [name, () => {}])]);
+  /** @type {(holds: unknown, ...values: unknown[]) => void} */
+  console.assert = (holds, ...values) => void (holds || log("Assertion failed", ...values));
+  Object.assign(globalThis, { console });
   Math.random = native.random;
 
   /** @type {Record<string, unknown> | undefined} */

@@ -18,7 +18,9 @@
       if (typeof (body ?? "") !== "string") {
         throw new TypeError("host.fetch takes its body as a string: use JSON.stringify");
       }
-      const set = Object.entries(headers ?? {}).filter(([, value]) => value !== undefined && value !== null);
+      /** @type {unknown[][]} */
+      const pairs = Array.isArray(headers) || headers instanceof Map ? [...headers] : Object.entries(headers ?? {});
+      const set = pairs.filter(([, value]) => value !== undefined && value !== null);
       return bridge.ask({
         fetch: {
           method: String(method ?? "GET"),

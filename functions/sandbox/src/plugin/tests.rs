@@ -84,6 +84,20 @@ async fn settings_secrets_and_models_need_no_await() {
 }
 
 #[tokio::test]
+async fn headers_may_be_an_object_or_pairs() {
+    let host = vendor().await;
+    for headers in ["{'x-key': 'k'}", "[['x-key', 'k']]", "new Map([['x-key', 'k']])"] {
+        let body =
+            format!("return (await host.fetch({{url: 'http://{host}/echo', headers: {headers}}})).body");
+        assert_eq!(
+            reply(RunHandler { egress: vec![host.clone()], ..call(&body) }).await,
+            "GET k ",
+            "{headers}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn the_host_has_nothing_else() {
     let body = "return [Object.keys(host), ['fetch', 'require', 'process', 'std', 'os'].filter((n) => n in globalThis)]";
     assert_eq!(reply(call(body)).await, json!([["settings", "models", "fetch"], []]));

@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use oxc::ast::ast::{
-    BindingPattern, CallExpression, ChainElement, Expression, ImportExpression, MemberExpression,
-    ModuleDeclaration, Program, VariableDeclarator,
+    BindingPattern, CallExpression, ChainElement, Expression, ImportDeclaration, ImportDeclarationSpecifier,
+    ImportExpression, MemberExpression, ModuleDeclaration, Program, VariableDeclarator,
 };
 use oxc::ast_visit::{Visit, walk};
 use oxc::semantic::{Scoping, SymbolId};
@@ -30,7 +30,9 @@ pub fn check(tree: &Program<'_>, scoping: &Scoping) -> Result<(), Vec<Fault>> {
 
     for statement in tree.body.iter().filter_map(|statement| statement.as_module_declaration()) {
         let imports_values = match statement {
-            ModuleDeclaration::ImportDeclaration(import) => import.import_kind.is_value(),
+            ModuleDeclaration::ImportDeclaration(import) => {
+                import.import_kind.is_value() && !names_only_types(import)
+            }
             ModuleDeclaration::ExportAllDeclaration(export) => export.export_kind.is_value(),
             ModuleDeclaration::ExportFromDeclaration(export) => export.export_kind.is_value(),
             _ => false,
@@ -41,6 +43,12 @@ pub fn check(tree: &Program<'_>, scoping: &Scoping) -> Result<(), Vec<Fault>> {
     }
     finder.faults.sort_by_key(|fault| fault.offset);
     if finder.faults.is_empty() { Ok(()) } else { Err(finder.faults) }
+}
+
+/// As `import {type A} from "./a"` does, which is stripped whole.
+fn names_only_types(import: &ImportDeclaration<'_>) -> bool {
+    let is_type = |name: &ImportDeclarationSpecifier<'_>| matches!(name, ImportDeclarationSpecifier::ImportSpecifier(name) if name.import_kind.is_type());
+    import.specifiers.as_ref().is_some_and(|names| !names.is_empty() && names.iter().all(is_type))
 }
 
 fn is_forbidden(path: &[String]) -> bool {

@@ -45,7 +45,7 @@ pub fn read(declared: &Declared) -> Result<(Manifest, Vec<String>), Problem> {
     }
     Problem::check_size("the manifest", written.to_string().len(), DEFINITION_BYTES)?;
     let Written { model_provider, egress, settings } =
-        read_json(written).map_err(|cause| Problem::invalid(format!("manifest: {cause}")))?;
+        read_json(&plain(written)).map_err(|cause| Problem::invalid(format!("manifest: {cause}")))?;
     let provider =
         model_provider.ok_or_else(|| invalid("modelProvider", "is required: write {kindId, displayName}"))?;
     if kinds::find(&provider.kind_id).is_some() {
@@ -72,6 +72,25 @@ pub fn read(declared: &Declared) -> Result<(Manifest, Vec<String>), Problem> {
     };
     warnings.truncate(WARNINGS);
     Ok((manifest, warnings))
+}
+
+/// Rewrites the other ways in which authors say the same thing.
+fn plain(manifest: &Value) -> Value {
+    let mut manifest = manifest.clone();
+    // `{image: true, audio: false}` is `["image"]`.
+    if let Some(media) = manifest.pointer_mut("/modelProvider/mediaSupport")
+        && let Some(flags) = media.as_object().filter(|flags| flags.values().all(Value::is_boolean))
+    {
+        *media = flags.iter().filter(|(_, is_on)| **is_on == true).map(|(kind, _)| kind.as_str()).collect();
+    }
+    let settings = manifest.get_mut("settings").and_then(Value::as_array_mut);
+    for setting in settings.into_iter().flatten().filter_map(Value::as_object_mut) {
+        // A blank default must not stand in for a value that is required.
+        let is_required = setting.get("required").is_some_and(|required| *required == true);
+        setting
+            .retain(|field, value| !(value.is_null() || is_required && field == "default" && *value == ""));
+    }
+    manifest
 }
 
 fn invalid(field: &str, fault: &str) -> Problem {

@@ -125,7 +125,13 @@ fn what_only_looks_like_a_forbidden_call_is_fine() {
 
 #[test]
 fn a_plugin_is_one_file() {
-    for import in ["import fs from 'fs'; fs.x", "export * from './b'", "const f = () => import('fs')"] {
+    for import in [
+        "import fs from 'fs'; fs.x",
+        "import {type A, b} from 'b'; b()",
+        "import 'b'",
+        "export * from './b'",
+        "const f = () => import('fs')",
+    ] {
         assert_refused(with_manifest(import), "line 2: a plugin is one file");
     }
 }
