@@ -95,8 +95,9 @@ pub fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T, Problem> {
         if let ([Segment::Map { key }], Some(fields)) = (path.as_slice(), value.as_object_mut())
             && !cause.starts_with("unknown field")
             && empty_keys < EMPTY_KEYS
-            && fields.shift_remove(key) == Some(Value::Null)
+            && fields.get(key).is_some_and(Value::is_null)
         {
+            fields.shift_remove(key);
             empty_keys += 1;
             continue;
         }
@@ -238,6 +239,16 @@ mod tests {
             read(b"name: a\nmodel: {name: p/m, max_tokens: 1024.0}\ntoken_budget: 2e6").unwrap();
         assert_eq!((agent.model.params.max_tokens, agent.token_budget), (Some(1024), 2_000_000));
         assert!(refusal("name: a\nmodel: p/m\nmax_steps: 2.5").ends_with("found a number with a fraction"));
+    }
+
+    #[test]
+    fn a_top_level_decimal_is_read_or_refused_and_never_dropped() {
+        for model in ["p/m", "{name: p/m, temperature: 1.0}"] {
+            let agent: AgentRequest =
+                read(format!("name: a\ntoken_budget: 2e3\nmodel: {model}").as_bytes()).unwrap();
+            assert_eq!(agent.token_budget, 2_000);
+            assert!(refusal(&format!("name: a\nmax_steps: 2.5\nmodel: {model}")).starts_with("max_steps: "));
+        }
     }
 
     #[test]
