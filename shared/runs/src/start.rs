@@ -28,6 +28,12 @@ impl Runs {
     pub async fn start(&self, team: &Team, start: Start) -> Result<Run, RunsError> {
         let Start { request, started_by, trigger, idempotency_key } = start;
         check(&request)?;
+        // An unset variable in a caller's script would otherwise give every start the first one's run.
+        if idempotency_key.as_deref().is_some_and(str::is_empty) {
+            return Err(
+                Problem::invalid("the Idempotency-Key is empty; give one, or leave the header out").into()
+            );
+        }
         if let Some(run) = self.started_with(team, idempotency_key.as_deref()).await? {
             return Ok(run);
         }

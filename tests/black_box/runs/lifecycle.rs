@@ -57,6 +57,8 @@ async fn a_start_that_cannot_work_is_refused_and_leaves_no_run() {
     ] {
         team.post("runs", body).await.refused(status, words);
     }
+    let blank_key = team.request("POST", "runs").header("Idempotency-Key", "");
+    Answer::of(blank_key.json(&json!({"agent": "a", "input": "go"}))).await.refused(422, "Idempotency-Key");
     assert_eq!(team.list("runs").await.len(), 0);
 }
 
