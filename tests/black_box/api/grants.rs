@@ -72,3 +72,18 @@ async fn delegates_need_not_exist_while_they_have_no_effect() {
     let saved = oa.team().await.add_agent(json!({"name": "a", "delegates": ["billing"]})).await;
     assert_contains(saved["warnings"].to_string(), "no effect");
 }
+
+#[tokio::test]
+async fn a_rule_on_an_argument_that_its_tool_lacks_is_a_warning() {
+    let merge = json!({"name": "merge", "inputSchema": {"type": "object", "properties": {"branch": {}}}});
+    let mcp = Mcp::builder().defined(merge, |_| McpReply::text("merged")).start().await;
+    let oa = Oa::start().await;
+    let team = oa.team().await;
+    team.add_server("git", &mcp).await;
+    for (argument, warns) in [("branch", false), ("brnch", true)] {
+        let ask = json!([{"tool": "merge", "when": {argument: ["main"]}}]);
+        let saved =
+            team.add_agent(json!({"name": argument, "mcp_servers": [{"name": "git", "ask": ask}]})).await;
+        assert_eq!(saved["warnings"].to_string().contains("did you mean `branch`?"), warns, "{saved}");
+    }
+}

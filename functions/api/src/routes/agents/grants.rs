@@ -89,5 +89,34 @@ pub async fn warnings(api: &Api, team: &Team, definition: &AgentRequest) -> Resu
     if definition.decide && team.settings.decision_model.is_none() {
         warnings.push("`decide` will fail until the team's settings name a `decision_model`".into());
     }
+    for grant in &definition.mcp_servers {
+        warnings.extend(unknown_arguments(api, team.id, grant).await?);
+    }
+    Ok(warnings)
+}
+
+/// A rule on a misspelt argument never asks. It is only a warning, as a tool may take more than it declares.
+async fn unknown_arguments(api: &Api, team: TeamId, grant: &ServerGrant) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    if !grant.ask.iter().any(|ask| matches!(ask, Ask::When(_))) {
+        return Ok(warnings);
+    }
+    let Some(server) = api.store.find::<McpServer>(team, &grant.name).await? else { return Ok(warnings) };
+    let tools = api.tools_of(team, &server.value).await?;
+    for ask in &grant.ask {
+        let Ask::When(rule) = ask else { continue };
+        let covered = tools.iter().filter(|tool| ask.covers(&tool.name));
+        let declared = covered.filter_map(|tool| tool.input_schema["properties"].as_object());
+        let known: BTreeSet<&str> = declared.flat_map(|fields| fields.keys().map(String::as_str)).collect();
+        if let Some(unknown) = rule.when.keys().find(|argument| !known.contains(argument.as_str()))
+            && let Some(guess) = nearest(unknown, known)
+        {
+            let (tool, server, unknown) = (&rule.tool, &grant.name, clip(unknown, 80));
+            warnings.push(format!(
+                "`{tool}` of `{server}` declares no argument `{unknown}`, so its rule in `ask` may never match; \
+                 did you mean `{guess}`?"
+            ));
+        }
+    }
     Ok(warnings)
 }
