@@ -13,6 +13,8 @@ pub mod model;
 mod name;
 pub mod plugin;
 mod problem;
+#[cfg(test)]
+mod properties;
 pub mod provider;
 pub mod run;
 pub mod schema;

@@ -86,3 +86,27 @@ fn tidy_arguments(call: &mut ToolCall) -> Option<String> {
     let written = std::mem::replace(&mut call.arguments, "{}".into());
     fault.map(|fault| format!("{fault} You wrote: {}", clip(&written, 500)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn any_call_is_left_as_one_that_vendors_take_back(
+            name in "[a9_.é]{0,70}",
+            arguments in r#"(\{"a":|\{\}|[\[\]{}"1, é]){0,6}"#,
+        ) {
+            let mut call = ToolCall { id: String::new(), name, arguments };
+            tidy_name(&mut call);
+            tidy_arguments(&mut call);
+            assert!(is_portable(&call.name));
+            assert!(serde_json::from_str::<Value>(&call.arguments).unwrap().is_object());
+        }
+
+        #[test]
+        fn a_fence_gives_up_whatever_is_inside_it(language in "[a-z]{0,4}", inside in r"[`a é\n]{0,12}") {
+            assert_eq!(unfenced(&format!(" ```{language}\n{inside}\n```\n")), inside.trim());
+        }
+    }
+}

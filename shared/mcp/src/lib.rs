@@ -6,6 +6,8 @@ mod connection;
 mod http;
 mod listing;
 mod output;
+#[cfg(test)]
+mod properties;
 mod secrets;
 
 use async_trait::async_trait;

@@ -166,3 +166,22 @@ impl Follower {
         Ok(page)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Position, Seen};
+
+    proptest::proptest! {
+        #[test]
+        fn an_id_resumes_where_it_was_given(after in 0..u64::MAX, request in 0..u32::MAX, offset in 0..usize::MAX) {
+            let seen = Seen::parse(format!("{after}.{request}.{offset}").as_bytes());
+            assert_eq!(seen, Ok(Seen { after, text: Position { request, offset } }));
+            assert_eq!(Seen::parse(after.to_string().as_bytes()), Ok(Seen { after, text: Position::default() }));
+        }
+
+        #[test]
+        fn any_other_id_is_refused(id in "[0-9.]{0,6}[a é-][0-9.]{0,6}") {
+            assert!(Seen::parse(id.as_bytes()).is_err());
+        }
+    }
+}

@@ -274,4 +274,12 @@ mod tests {
             read_front_matter(b"---\nname: pdf\ndescription: Use when: forms\n---\n").err().unwrap();
         assert!(problem.detail.contains("line 3"), "{problem}");
     }
+
+    proptest::proptest! {
+        #[test]
+        fn a_path_that_is_taken_only_goes_down(path in r"(\.\.|[a./\\:é]){0,6}") {
+            let goes_down = |part: std::path::Component<'_>| matches!(part, std::path::Component::Normal(_));
+            assert!(check_path(&path).is_err() || std::path::Path::new(&path).components().all(goes_down));
+        }
+    }
 }

@@ -113,4 +113,13 @@ mod tests {
         assert_eq!(page(br#"{"a": "<b>"}"#, "application/ld+json").as_deref(), Ok(r#"{"a": "<b>"}"#));
         assert!(page(b"%PDF", "application/pdf").unwrap_err().contains("application/pdf"));
     }
+
+    proptest::proptest! {
+        #[test]
+        fn a_charset_is_found_after_any_text(bytes in proptest::collection::vec(0x3du8..=0xff, 0..64)) {
+            let page = [bytes.as_slice(), b"<meta charset=shift_jis>".as_slice()].concat();
+            assert_eq!(html::declared_charset(&page), Some(encoding_rs::SHIFT_JIS));
+            assert_eq!(html::declared_charset(&bytes), None);
+        }
+    }
 }

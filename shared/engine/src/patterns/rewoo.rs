@@ -208,4 +208,21 @@ mod tests {
         let plan = json!({"steps": [{"tool": "a", "args": {"x": "#E2"}}, {"tool": "b"}]});
         assert!(read_plan(&plan).err().unwrap().starts_with("Step 1 uses #E2"));
     }
+
+    proptest::proptest! {
+        #[test]
+        fn each_reference_becomes_its_result_and_nothing_else_changes(
+            pieces in proptest::collection::vec((1u32..4, "[ .é][aE1é]{0,3}#{0,1}"), 0..6),
+        ) {
+            let results = [(1, "#E2"), (2, ""), (3, "日本")];
+            let (mut written, mut filled) = (String::new(), String::new());
+            for (number, after) in &pieces {
+                written += &format!("#E{number}{after}");
+                filled.extend([results[*number as usize - 1].1, after.as_str()]);
+            }
+            let mut arguments = Value::String(written);
+            substitute(&mut arguments, &results, &mut 100).unwrap();
+            assert_eq!(arguments, Value::String(filled));
+        }
+    }
 }
