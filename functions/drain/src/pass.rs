@@ -11,14 +11,15 @@ use oa_ports::PortError;
 use oa_search::Sources;
 use oa_store::graph::{self, Head, StoredShard};
 use oa_store::outbox::{self, Change};
+use oa_store::runs::{self, Row};
 use oa_store::{Expect, Item, Key, StoreError, Write, teams};
 
 use crate::{Report, embed};
 
 const ROWS: usize = 1_000;
 const DELETES_A_WRITE: usize = 100;
-/// A rebuild learns this many runs at a time, so that it holds little more than what is kept.
-const RUNS_A_BATCH: usize = 2_000;
+/// A rebuild reads this many runs at a time, so that it holds little more than what is kept.
+pub(crate) const RUNS_A_PAGE: usize = 500;
 
 struct Pass<'a> {
     sources: Sources<'a>,
@@ -133,9 +134,16 @@ impl Pass<'_> {
     }
 
     async fn rebuild(&self) -> Result<Graph, StoreError> {
-        let mut graph = Graph::default();
-        for runs in self.sources.store.handled_runs(self.sources.team).await?.chunks(RUNS_A_BATCH) {
-            graph.apply(runs.iter().flat_map(Sources::lessons).collect());
+        let Sources { store, team, .. } = self.sources;
+        let (mut graph, mut after) = (Graph::default(), None);
+        loop {
+            let page = store.page::<Row>(runs::list(team).query().after(after).limit(RUNS_A_PAGE)).await?;
+            let handled = page.items.iter().filter_map(|row| row.value.handled.as_ref());
+            graph.apply(handled.flat_map(Sources::lessons).collect());
+            after = page.next;
+            if after.is_none() {
+                break;
+            }
         }
         graph.apply(self.sources.resources().await?);
         Ok(graph)

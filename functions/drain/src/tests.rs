@@ -228,6 +228,23 @@ async fn a_lost_shard_is_reported_and_then_made_again() {
 }
 
 #[tokio::test]
+async fn a_rebuild_learns_from_every_page_of_runs() {
+    let world = World::new(None).await;
+    world.put_agent("ada", "").await;
+    for _ in 0..crate::pass::RUNS_A_PAGE {
+        world.handle("ada", "timbuktu").await;
+    }
+    world.handle("ada", "zanzibar").await;
+    world.drained().await;
+
+    world.rig.store.purge_graph(TEAM).await.unwrap();
+    world.commit(Write::new(), Change::Rebuild { embed_again: false }).await;
+    world.drained().await;
+    assert_eq!(world.names("timbuktu").await, ["ada"]);
+    assert_eq!(world.names("zanzibar").await, ["ada"]);
+}
+
+#[tokio::test]
 async fn a_team_deleted_during_a_drain_gets_no_graph() {
     let world = World::new(None).await;
     world.put_agent("ada", "Pays").await;
