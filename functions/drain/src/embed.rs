@@ -15,6 +15,8 @@ use oa_store::StoreError;
 const TEXTS_A_PASS: usize = 16 * EMBED_BATCH;
 /// A vendor that hangs must not keep changes from being published.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// How many times larger than the last a batch may be.
+const GROWTH: usize = 8;
 /// A text that every working model takes.
 const PROBE: &str = "hello";
 
@@ -39,6 +41,9 @@ pub(crate) async fn fill(
     let mut wanted: Vec<&str> = copies.iter().flat_map(Shard::unembedded).collect();
     let mut seen = HashSet::new();
     wanted.retain(|text| !known.contains_key(text) && seen.insert(*text));
+    // So that a text on which the vendor always fails does not hold up the same others each time.
+    let start = sources.ports.clock.now().0.unsigned_abs() % wanted.len().max(1) as u64;
+    wanted.rotate_left(start as usize);
 
     let mut vendor = Vendor { sources, model, usage: Usage::default(), works: false };
     let mut vectors = Vec::new();
@@ -75,17 +80,32 @@ impl Vendor<'_> {
         vectors: &mut Vec<Arc<Vector>>,
         deadline: Timestamp,
     ) -> Result<(), EmbedError> {
-        let mut batches: Vec<&[&str]> = texts.chunks(EMBED_BATCH).rev().collect();
-        while let Some(batch) = batches.pop().filter(|_| self.sources.ports.clock.now() < deadline) {
+        let ports = self.sources.ports;
+        let (mut rest, mut size) = (texts, 1);
+        let mut halves: Vec<&[&str]> = Vec::new();
+        while ports.clock.now() < deadline {
+            let batch = match halves.pop() {
+                Some(half) => half,
+                None if rest.is_empty() => break,
+                None => {
+                    let (batch, later) = rest.split_at(rest.len().min(size));
+                    rest = later;
+                    batch
+                }
+            };
+            let asked = ports.clock.now();
             match self.ask(batch).await {
-                Ok(made) => vectors.extend(made),
+                Ok(made) => {
+                    vectors.extend(made);
+                    size = next_size(batch.len(), ports.clock.now().since(asked));
+                }
                 Err(EmbedError::Rejected(_)) => {
                     if !self.works || batch.len() == 1 {
                         self.ask(&[PROBE]).await?;
                     }
                     match batch.split_at(batch.len() / 2) {
                         ([], _) => vectors.push(Arc::default()),
-                        (first, second) => batches.extend([second, first]),
+                        (first, second) => halves.extend([second, first]),
                     }
                 }
                 Err(error) => return Err(error),
@@ -100,4 +120,10 @@ impl Vendor<'_> {
         self.works = true;
         Ok(vectors)
     }
+}
+
+/// Aims at half of [`PATIENCE`], since a model on a CPU may never finish a full batch in time.
+fn next_size(last: usize, took: Duration) -> usize {
+    let fits = ((PATIENCE / 2).as_millis() * last as u128).div_ceil(took.as_millis().max(1));
+    (fits as usize).min(last * GROWTH).clamp(1, EMBED_BATCH)
 }

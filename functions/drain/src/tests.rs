@@ -133,6 +133,31 @@ async fn a_small_batch_limit_or_one_rejected_text_holds_up_no_other() {
 }
 
 #[tokio::test]
+async fn a_vendor_too_slow_for_a_full_batch_still_embeds_everything() {
+    let world = World::new(Some("small")).await;
+    world.outside.lock().a_text_takes = std::time::Duration::from_secs(1);
+    for n in 0..70 {
+        world.put_agent(&format!("a{n}"), "Files").await;
+    }
+    world.drained().await;
+    world.drained().await;
+    assert_eq!(world.take_embedded().len(), 70);
+}
+
+#[tokio::test]
+async fn a_text_on_which_the_vendor_always_fails_holds_up_no_other_for_good() {
+    let world = World::new(Some("small")).await;
+    for n in 0..10 {
+        world.put_agent(&format!("a{n}"), if n == 4 { "Reports a crash" } else { "Files" }).await;
+    }
+    for _ in 0..20 {
+        world.rig.clock.advance(std::time::Duration::from_millis(1));
+        world.drained().await;
+    }
+    assert_eq!(world.take_embedded().len(), 9);
+}
+
+#[tokio::test]
 async fn a_task_leaves_every_blob_when_its_run_is_past_retention() {
     let world = World::new(None).await;
     world.put_agent("ada", "").await;

@@ -15,7 +15,7 @@ use oa_domain::tool::{Endpoint, McpServer, Tool, sha256_hex};
 use oa_domain::usage::Usage;
 use oa_domain::{Bound, Name, RunId, TeamId, Timestamp};
 use oa_embedded::dynamo::{Database, Request, Response, Transport};
-use oa_embedded::{MemoryBlobs, Rig};
+use oa_embedded::{ManualClock, MemoryBlobs, Rig};
 use oa_graph::Graph;
 use oa_ports::provider::{Embeddings, ProviderCall};
 use oa_ports::{BlobKey, Blobs, Function, PortError, message};
@@ -40,6 +40,7 @@ pub struct Outside {
     pub embedded: Vec<String>,
     pub failure: Option<FailureKind>,
     pub largest_batch: Option<usize>,
+    pub a_text_takes: Duration,
 }
 
 struct Paused<T>(T, Arc<Mutex<Outside>>);
@@ -97,14 +98,19 @@ impl Blobs for Paused<Arc<MemoryBlobs>> {
     }
 }
 
-/// Rejects any text with `poison` in it. A vector depends on the model and on the text.
-fn vendor(outside: &mut Outside, payload: &[u8]) -> Result<Embeddings, Failure> {
+/// Rejects any text with `poison` in it, and fails on one with `crash` or after 20 s. A vector depends on
+/// the model and on the text.
+fn vendor(outside: &mut Outside, clock: &ManualClock, payload: &[u8]) -> Result<Embeddings, Failure> {
     let Ok(ProviderCall::Embed(call)) = message::decode(payload) else {
         panic!("only embeddings are served")
     };
     let refused = call.inputs.iter().any(|text| text.contains("poison"))
         || outside.largest_batch.is_some_and(|largest| call.inputs.len() > largest);
-    if let Some(kind) = outside.failure.or(refused.then_some(FailureKind::RequestRejected)) {
+    let (takes, patience) = (outside.a_text_takes * call.inputs.len() as u32, Duration::from_secs(20));
+    clock.advance(takes.min(patience));
+    let fails = takes > patience || call.inputs.iter().any(|text| text.contains("crash"));
+    let failure = outside.failure.or(fails.then_some(FailureKind::Unavailable));
+    if let Some(kind) = failure.or(refused.then_some(FailureKind::RequestRejected)) {
         return Err(Failure {
             kind,
             message: "not today".into(),
@@ -135,9 +141,9 @@ impl World {
         let outside = Arc::new(Mutex::new(Outside::default()));
         let mut rig = Rig::over(Arc::new(Paused(Database::in_memory().unwrap(), outside.clone())));
         rig.ports.blobs = Arc::new(Paused(rig.blobs.clone(), outside.clone()));
-        let served = outside.clone();
+        let (served, clock) = (outside.clone(), rig.clock.clone());
         rig.invoker.serve(Function::Provider, move |payload| {
-            std::future::ready(message::encode(&vendor(&mut served.lock(), &payload)))
+            std::future::ready(message::encode(&vendor(&mut served.lock(), &clock, &payload)))
         });
         rig.store.create_team(&Self::team(model), Write::new()).await.unwrap();
         let (store, ports) = (&rig.store, &rig.ports);
