@@ -332,6 +332,8 @@ Resources:
         Minute:
           Type: ScheduleV2
           Properties:
+            # SAM's own name for a schedule is the same in every stack.
+            Name: !Sub ${AWS::StackName}-drain
             ScheduleExpression: rate(1 minute)
 
   Trigger:
@@ -357,6 +359,7 @@ Resources:
         Minute:
           Type: ScheduleV2
           Properties:
+            Name: !Sub ${AWS::StackName}-trigger
             ScheduleExpression: rate(1 minute)
             Input: '{"tick": "minute"}'
         Notices:

@@ -162,6 +162,11 @@ class Operations(unittest.TestCase):
             if alarm["Namespace"] == "oa":
                 self.assertIn(alarm["MetricName"], metrics)
 
+    def test_two_stacks_in_one_region_share_no_name(self) -> None:
+        for resource, each in RESOURCES.items():
+            for key in ("Name", "FunctionName", "DashboardName", "QueueName", "TableName", "RoleName"):
+                self.assertNotIsInstance(each.get("Properties", {}).get(key), str, resource)
+
     def test_the_manual_lists_every_parameter_and_output(self) -> None:
         template, manual = yaml_parse((ROOT / "template.yaml").read_text()), ROOT / "docs/deploying.md"
         for name in [*template["Parameters"], *template["Outputs"]]:
