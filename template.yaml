@@ -71,11 +71,10 @@ Parameters:
     Type: String
     Default: ""
     Description: An OpenTelemetry collector's base URL for OTLP over HTTP. Each finished tree of runs is one trace.
-  OtlpHeaders:
+  OtlpHeadersSecret:
     Type: String
     Default: ""
-    NoEcho: true
-    Description: Headers for the collector, as name=value pairs separated by commas.
+    Description: A Secrets Manager secret's name. It holds the collector's headers, as name=value pairs separated by commas.
   TableSuffix:
     Type: String
     Default: ""
@@ -85,6 +84,7 @@ Parameters:
 Conditions:
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   HasCaBundle: !Not [!Equals [!Ref CaBundleLayer, ""]]
+  HasOtlpHeaders: !Not [!Equals [!Ref OtlpHeadersSecret, ""]]
   CallsBedrock: !Equals [!Ref AllowBedrockRole, "true"]
 
 Globals:
@@ -354,7 +354,7 @@ Resources:
         Variables:
           OA_BUS: !Ref Bus
           OTEL_EXPORTER_OTLP_ENDPOINT: !Ref OtlpEndpoint
-          OTEL_EXPORTER_OTLP_HEADERS: !Ref OtlpHeaders
+          OTEL_EXPORTER_OTLP_HEADERS: !If [HasOtlpHeaders, !Sub "{{resolve:secretsmanager:${OtlpHeadersSecret}}}", ""]
       Events:
         Minute:
           Type: ScheduleV2

@@ -167,6 +167,11 @@ class Operations(unittest.TestCase):
             for key in ("Name", "FunctionName", "DashboardName", "QueueName", "TableName", "RoleName"):
                 self.assertNotIsInstance(each.get("Properties", {}).get(key), str, resource)
 
+    def test_a_guided_deploy_can_take_every_default(self) -> None:
+        for name, parameter in yaml_parse((ROOT / "template.yaml").read_text())["Parameters"].items():
+            self.assertIn("Default", parameter, name)
+            self.assertNotIn("NoEcho", parameter, "SAM asks for a hidden value until one is typed")
+
     def test_the_manual_lists_every_parameter_and_output(self) -> None:
         template, manual = yaml_parse((ROOT / "template.yaml").read_text()), ROOT / "docs/deploying.md"
         for name in [*template["Parameters"], *template["Outputs"]]:
