@@ -76,10 +76,9 @@ impl Login {
         };
         let server = server_url(&output("ApiUrl")?).map_err(Error::Invalid)?;
         let secret = format!("--secret-id={}", output("OperatorTokenSecretArn")?);
-        Ok(Context {
-            server,
-            token: text(&self.aws(["secretsmanager", "get-secret-value", &secret])?["SecretString"]),
-        })
+        let token = text(&self.aws(["secretsmanager", "get-secret-value", &secret])?["SecretString"]);
+        // A value set from a file or a pipe ends in a newline.
+        Ok(Context { server, token: token.trim().into() })
     }
 
     /// The AWS CLI knows every way of signing in, and whoever deployed the stack has it set up.

@@ -44,11 +44,11 @@ async fn a_stacks_address_and_token_come_from_the_aws_cli() {
     let oa = Oa::start().await;
     let outputs = [("ApiUrl", oa.server()), ("OperatorTokenSecretArn", "the-arn".into())];
     let stack = json!({"Stacks": [{"Outputs": outputs.map(|(key, value)| json!({"OutputKey": key, "OutputValue": value}))}]});
-    let secret = json!({"SecretString": oa.token});
+    let secret = json!({"SecretString": format!("{}\n", oa.token)});
     let script = format!(
         "#!/bin/sh\ncase \"$*\" in\n\
          'cloudformation describe-stacks --stack-name=oa --output=json --region=r') echo '{stack}' ;;\n\
-         'secretsmanager get-secret-value --secret-id=the-arn --output=json --region=r') echo '{secret}' ;;\n\
+         'secretsmanager get-secret-value --secret-id=the-arn --output=json --region=r') printf %s '{secret}' ;;\n\
          *) echo 'Stack does not exist' >&2; exit 254 ;;\nesac\n"
     );
     let home = folder(&[("aws", script)]);
