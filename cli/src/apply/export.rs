@@ -7,11 +7,11 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::Existing;
-use super::plan::{defines, read_plain_settings};
+use super::plan::{align, defines, read_plain_settings};
 use crate::client::Api;
 use crate::error::{Error, Result};
 use crate::folder::{self, Resource, SETTINGS_FILE};
-use crate::kind::Kind;
+use crate::kind::{Kind, keys};
 use crate::output::{self, elements, text};
 
 /// What an export will write, by path. Nothing is written until all of it has been fetched.
@@ -65,7 +65,7 @@ impl Export {
                     let bytes = route.at("files").at(text(sha256)).download().await?;
                     self.files.insert(inside(&path, inner)?, bytes);
                 }
-                let had = old.iter().flat_map(|old| crate::kind::keys(&old.definition["files"]));
+                let had = old.iter().flat_map(|old| keys(&old.definition["files"]));
                 self.stale
                     .extend(had.filter(|it| definition["files"].get(it).is_none()).map(|it| path.join(it)));
             }
@@ -98,8 +98,11 @@ impl Export {
 
 fn says_all(mut file: Resource, existing: &Existing, manifests: &[Value]) -> bool {
     let is_readable = file.kind != Kind::Provider || read_plain_settings(&mut file, manifests).is_ok();
+    let mut aligned = existing.clone();
+    align(&mut file.definition, &mut aligned);
     is_readable
-        && file.definition == existing.definition
+        && file.definition == aligned.definition
+        && keys(&existing.definition).all(|key| file.definition.get(&key).is_some())
         && existing.secrets().all(|key| file.variables.keys().any(|it| it.eq_ignore_ascii_case(&key)))
 }
 

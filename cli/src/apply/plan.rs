@@ -115,7 +115,7 @@ fn put(
 }
 
 /// Takes out of the comparison what a file leaves as it is.
-fn align(definition: &mut Value, before: &mut Existing) {
+pub(super) fn align(definition: &mut Value, before: &mut Existing) {
     let Value::Object(fields) = &mut before.definition else { return };
     match before.kind {
         Kind::Settings => {

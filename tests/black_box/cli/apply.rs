@@ -257,6 +257,23 @@ async fn an_export_overwrites_only_what_differs_and_only_when_told_to() {
 }
 
 #[tokio::test]
+async fn an_export_leaves_alone_files_that_spell_out_a_default() {
+    let oa = Oa::start().await;
+    let files = folder(&[
+        ("team.yaml", "retention_days: 90\ndefault_model:\n"),
+        ("plugins/offline.ts", PLUGIN),
+        ("providers/offline.yaml", "name: offline\nkind: offline\nmodels: []\n"),
+    ]);
+    let team = oa.team().await;
+    apply(&oa, &team, &files, "").run().await.ok();
+    let export = |flags: &str| cli(&oa, &team, &format!("export TEAM -f . {flags}")).dir(&files);
+    assert_eq!(export("-o json").run().await.json()["written"], json!([]));
+
+    cli(&oa, &team, "settings set TEAM max_live_runs=3").run().await.ok();
+    export("").run().await.failed("team.yaml: it differs");
+}
+
+#[tokio::test]
 async fn a_folder_can_price_a_supplied_provider_without_losing_its_key() {
     let model = Model::replying([Reply::text("ok")]).await;
     let oa = Oa::dev_with(&[], &[("OPENAI_API_KEY", "supplied"), ("OPENAI_BASE_URL", &model.url)]).await;
