@@ -76,12 +76,28 @@ impl Plan {
 
 pub(super) fn defines(resource: &Resource, existing: &Existing) -> bool {
     match (resource.kind, existing.kind) {
-        // Only the server can run the file to learn its kind. A wrong guess here merely spares a plugin.
         (Kind::Plugin, Kind::Plugin) => {
-            resource.definition == existing.definition || resource.source().contains(&existing.name)
+            resource.definition == existing.definition || may_declare(&resource.source(), &existing.name)
         }
         _ => resource.is(existing.kind, &existing.name),
     }
+}
+
+/// Only the server can run a plugin. Where its `kindId` is not written out, any mention of the kind counts.
+fn may_declare(source: &str, kind: &str) -> bool {
+    let written: Vec<_> = source.split("kindId").skip(1).filter_map(literal_value).collect();
+    if written.is_empty() {
+        return source.contains(kind);
+    }
+    written.iter().any(|it| it.eq_ignore_ascii_case(kind))
+}
+
+/// The value of a property, given the code after its name, if that is one plain string.
+fn literal_value(code: &str) -> Option<&str> {
+    const QUOTES: [char; 2] = ['"', '\''];
+    let value = code.trim_start_matches(QUOTES).trim_start().strip_prefix(':')?.trim_start();
+    let (literal, rest) = value.strip_prefix(QUOTES)?.split_once(QUOTES)?;
+    rest.trim_start().starts_with([',', '}']).then_some(literal)
 }
 
 fn put(

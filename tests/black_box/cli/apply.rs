@@ -274,6 +274,19 @@ async fn an_export_leaves_alone_files_that_spell_out_a_default() {
 }
 
 #[tokio::test]
+async fn a_plugin_that_mentions_anothers_kind_is_not_taken_for_it() {
+    let oa = Oa::start().await;
+    let other = PLUGIN.replace("kindId: \"offline\"", "kindId: \"offline-eu\"");
+    let (team, files) = (oa.team().await, folder(&[("plugins/a.ts", &*other), ("plugins/b.ts", PLUGIN)]));
+    apply(&oa, &team, &files, "").run().await.ok();
+
+    let exported = cli(&oa, &team, "export TEAM -f . --force -o json").dir(&files).run().await.json();
+    assert_eq!(exported["written"], json!([]));
+    std::fs::remove_file(files.path().join("plugins/b.ts")).unwrap();
+    assert_eq!(changes(apply(&oa, &team, &files, "--prune -o json")).await, ["delete plugins offline"]);
+}
+
+#[tokio::test]
 async fn a_folder_can_price_a_supplied_provider_without_losing_its_key() {
     let model = Model::replying([Reply::text("ok")]).await;
     let oa = Oa::dev_with(&[], &[("OPENAI_API_KEY", "supplied"), ("OPENAI_BASE_URL", &model.url)]).await;
