@@ -1,14 +1,17 @@
 //! Equivalent forms of the schemas, from which generators make better clients.
 
 use schemars::Schema;
-use schemars::transform::{ReplaceBoolSchemas, Transform};
+use schemars::transform::{RecursiveTransform, Transform};
 use serde_json::{Map, Value, json};
 
 /// Writes "any value" as `{}` and not as `true`, which some generators cannot read.
 pub fn spelt_out(mut schema: Schema) -> Value {
-    let mut transform = ReplaceBoolSchemas::default();
-    transform.skip_additional_properties = true;
-    transform.transform(&mut schema);
+    let spell_out = |part: &mut Schema| {
+        if part.as_bool() == Some(true) {
+            part.ensure_object();
+        }
+    };
+    RecursiveTransform(spell_out).transform(&mut schema);
     schema.into()
 }
 
@@ -59,4 +62,15 @@ fn named_variants(name: &str, schema: &Value, schemas: &mut Map<String, Value>) 
         schemas.insert(own, variant);
     }
     Some(json!({"oneOf": references, "discriminator": {"propertyName": "type", "mapping": mapping}}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_value_is_spelt_out_at_every_depth_and_a_closed_object_stays_closed() {
+        let schema = |any: Value| json!({"additionalProperties": false, "properties": {"when": {"additionalProperties": {"items": any}}}});
+        assert_eq!(spelt_out(schema(true.into()).try_into().unwrap()), schema(json!({})));
+    }
 }
