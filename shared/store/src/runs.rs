@@ -114,17 +114,4 @@ impl Store {
         }
         Ok(live)
     }
-
-    /// What the team's runs that are still kept have taught the graph, oldest first.
-    pub async fn handled_runs(&self, team: TeamId) -> Result<Vec<Handled>, StoreError> {
-        let (mut handled, mut after) = (Vec::new(), None);
-        loop {
-            let page = self.page::<Row>(list(team).query().after(after).limit(PAGE)).await?;
-            handled.extend(page.items.into_iter().filter_map(|item| item.value.handled));
-            after = page.next;
-            if after.is_none() {
-                return Ok(handled);
-            }
-        }
-    }
 }

@@ -15,7 +15,6 @@ import {
   filtered,
   fold,
   jsonBlock,
-  muted,
   notice,
 } from "../ui/parts.js";
 import { page, prose, rowLink, table, tag, time, toastSaved } from "../ui/parts.js";
