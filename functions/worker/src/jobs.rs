@@ -110,6 +110,9 @@ impl Worker {
         let Some(model) = access.team.settings.decision_model.clone() else {
             return Ok(ToolOutput::error("The team has no decision model. An admin can set decision_model."));
         };
+        if let Err(problem) = request.check() {
+            return Ok(ToolOutput::error(problem.detail));
+        }
         Ok(
             match self
                 .ports

@@ -1,11 +1,13 @@
 //! Questions for a decision model, and its answers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Problem;
+use crate::text::clip;
 use crate::usage::Usage;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,6 +16,21 @@ pub struct DecideRequest {
     /// What the questions are about: a string, an object or an array.
     pub state: Value,
     pub questions: Vec<Question>,
+}
+
+impl DecideRequest {
+    /// Refuses what no model could answer: a plugin would throw on it, and that raises an alert.
+    pub fn check(&self) -> Result<(), Problem> {
+        if !matches!(self.state, Value::String(_) | Value::Object(_) | Value::Array(_)) {
+            return Err(Problem::invalid("state: must be a string, an object or an array"));
+        }
+        for (index, question) in self.questions.iter().enumerate() {
+            if let Some(fault) = question.fault() {
+                return Err(Problem::invalid(format!("questions[{index}].{fault}")));
+            }
+        }
+        Ok(())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,6 +48,24 @@ pub enum Question {
     Choose { instructions: String, options: Vec<Choice> },
     /// Where the state stands on a scale, whose lowest level comes first.
     Score { instructions: String, levels: Vec<String> },
+}
+
+impl Question {
+    /// The field that is wrong, and what to do about it.
+    fn fault(&self) -> Option<String> {
+        match self {
+            Self::Choose { options, .. } if options.is_empty() => {
+                Some("options: give at least one option".into())
+            }
+            Self::Choose { options, .. } => {
+                let mut keys = BTreeSet::new();
+                let repeated = options.iter().find(|option| !keys.insert(option.key.clone()))?;
+                Some(format!("options: `{}` is there twice; give each its own key", clip(&repeated.key, 80)))
+            }
+            Self::Score { levels, .. } if levels.is_empty() => Some("levels: give at least one level".into()),
+            Self::Noul { .. } | Self::Score { .. } => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -113,6 +113,31 @@ async fn the_decide_tool_gives_the_model_the_answers_and_charges_the_run() {
 }
 
 #[tokio::test]
+async fn a_question_that_cannot_be_answered_is_refused_before_the_vendor_is_asked() {
+    let (oa, vendor) = (Oa::start().await, system_one().await);
+    let team = deciding_team(&oa, &vendor).await;
+    let asking = |question: Value| json!({"state": "s", "questions": [question]});
+    let choosing =
+        |options: Value| asking(json!({"type": "choose", "instructions": "i", "options": options}));
+    for (request, words) in [
+        (json!({"state": 1, "questions": [{"type": "noul", "instructions": "i"}]}), "state: must be"),
+        (choosing(json!([])), "questions[0].options"),
+        (choosing(json!([{"key": "a"}, {"key": "a"}])), "`a` is there twice"),
+        (asking(json!({"type": "score", "instructions": "i", "levels": []})), "questions[0].levels"),
+    ] {
+        team.post("decide", request).await.refused(422, words);
+    }
+
+    let model = Model::replying([Reply::call("decide", choosing(json!([]))), Reply::text("done")]).await;
+    team.add_provider("test", &model).await;
+    team.add_agent(json!({"name": "judge", "decide": true})).await;
+    team.run("judge", "go").await;
+    assert_contains(&model.last().results()[0], "questions[0].options");
+    // The one call is the trial.
+    assert_eq!(vendor.hits().len(), 1);
+}
+
+#[tokio::test]
 async fn a_kind_serves_only_the_types_of_model_that_it_has_handlers_for() {
     let oa = Oa::start().await;
     let team = with_plugin(&oa, &plugin("", "modelProvider.complete = () => say(1)"), json!({})).await;

@@ -170,6 +170,7 @@ async fn decide(
     let (team, settings) = (caller.team.id, &caller.team.settings);
     let unset = || Problem::invalid("the team has no decision model; set `decision_model` in its settings");
     let model = settings.decision_model.clone().ok_or_else(unset)?;
+    request.check()?;
     if let Some(budget) = settings.quota().monthly_budget_usd
         && api.store.spent_this_month(team, api.ports.clock.now()).await? >= budget
     {
