@@ -22,6 +22,16 @@ async fn the_example_team_runs_a_skill_a_decision_and_a_delegation_with_no_key()
 }
 
 #[tokio::test]
+async fn the_hub_of_the_example_team_finds_an_agent_and_delegates_with_no_key() {
+    let task = "I was charged twice and need a refund";
+    let output = Command::new(["run", "-f", SUPPORT, task, "--agent", "hub"]).run().await.ok();
+    assert_contains(&output.stdout, "duplicate charge");
+    for step in ["find_agents", "billing"] {
+        assert_contains(&output.stderr, step);
+    }
+}
+
+#[tokio::test]
 async fn the_same_command_with_a_model_uses_that_vendor() {
     let model =
         Model::replying([Reply::call("load_skill", json!({"name": "routing"})), Reply::text("from it")])

@@ -4,7 +4,8 @@
 // As a chat model it takes the first of these steps that it has the tool for and has not taken:
 //   1. `load_skill`, for the listed skill that shares most words with the task;
 //   2. `decide`, among the skill's `- key: description` lines and on its numbered levels;
-//   3. `delegate`, to the key that was chosen.
+//   3. `find_agents`, if it has no skill, as `hub` has none;
+//   4. `delegate`, to the key that was chosen or the first agent that was found.
 // Then it answers with what the delegate said, or with the skill's best-matching paragraph.
 
 globalThis.manifest = { modelProvider: { kindId: "offline", displayName: "Offline rules (no LLM)" } };
@@ -71,8 +72,11 @@ function nextMove({ messages, tools }: CompletionRequest): string | { name: stri
     return { name: "decide", input: { state: task, questions } };
   }
 
-  const [chosen, scored] = decided(resultOf("decide") ?? "");
-  if (isDue("delegate") && chosen) return { name: "delegate", input: { agent: chosen.choice, task } };
+  if (isDue("find_agents") && skills.length === 0) return { name: "find_agents", input: { query: task } };
+
+  const [chosen, scored] = parsed<{ answers: [ChoiceAnswer?, ScoreAnswer?] }>(resultOf("decide"))?.answers ?? [];
+  const agent = chosen?.choice ?? parsed<{ name: string }[]>(resultOf("find_agents"))?.[0]?.name;
+  if (isDue("delegate") && agent) return { name: "delegate", input: { agent, task } };
 
   const paragraphs = skill.split(/\n\s*\n/).filter((paragraph) => /^\p{L}/u.test(paragraph.trim()));
   const quoted = paragraphs[likeliest(odds(task, paragraphs))]?.replace(/\s+/g, " ").trim();
@@ -83,12 +87,12 @@ function nextMove({ messages, tools }: CompletionRequest): string | { name: stri
   ].filter(Boolean).join("\n");
 }
 
-/** Nothing, when `decide` was not called or failed. */
-function decided(result: string): [ChoiceAnswer?, ScoreAnswer?] {
+/** Nothing, when the tool was not called or failed. */
+function parsed<T>(result: string | undefined): T | undefined {
   try {
-    return JSON.parse(result).answers ?? [];
+    return JSON.parse(result ?? "");
   } catch {
-    return [];
+    return undefined;
   }
 }
 
