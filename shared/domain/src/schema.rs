@@ -5,9 +5,17 @@ use serde_json::Value;
 
 use crate::text::clip;
 
-const ERRORS_SHOWN: usize = 10;
+mod cost;
 
-pub struct Schema(Validator);
+use cost::Affordable;
+
+const ERRORS_SHOWN: usize = 10;
+const UNEXPLAINED: &str = "it misses the schema, and is too large or too deeply nested to say where";
+
+pub struct Schema {
+    validator: Validator,
+    source: Value,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("not a valid JSON Schema: {0}")]
@@ -23,13 +31,22 @@ impl Schema {
         jsonschema::options()
             .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(100_000))
             .build(schema)
-            .map(Self)
+            .map(|validator| Self { validator, source: schema.clone() })
             .map_err(|error| BadSchema(describe(&error)))
     }
 
     pub fn check(&self, value: &Value) -> Result<(), Misfit> {
-        let errors: Vec<_> = self.0.iter_errors(value).take(ERRORS_SHOWN).map(|e| describe(&e)).collect();
-        if errors.is_empty() { Ok(()) } else { Err(Misfit(errors.join("\n"))) }
+        if self.validator.is_valid(value) {
+            return Ok(());
+        }
+        let errors: Vec<String> = match cost::affordable(&self.source, value) {
+            Affordable::All => {
+                self.validator.iter_errors(value).take(ERRORS_SHOWN).map(|e| describe(&e)).collect()
+            }
+            Affordable::First => self.validator.validate(value).err().iter().map(describe).collect(),
+            Affordable::Nothing => Vec::new(),
+        };
+        Err(Misfit(if errors.is_empty() { UNEXPLAINED.to_owned() } else { errors.join("\n") }))
     }
 }
 
@@ -62,5 +79,36 @@ mod tests {
         let schema = Schema::compile(&json!({"properties": {"n": {"type": "integer"}}})).unwrap();
         assert_eq!(schema.check(&json!({"n": 1})), Ok(()));
         assert!(schema.check(&json!({"n": "x"})).unwrap_err().0.starts_with("at /n: "));
+    }
+
+    #[test]
+    fn a_miss_deep_in_a_recursive_union_is_refused_without_gathering_every_error() {
+        let branch =
+            |op: &str| json!({"type": "object", "properties": {"arg": {"$ref": "#"}, "op": {"const": op}}});
+        let union = json!({"anyOf": [branch("neg"), branch("abs"), branch("not"), {"type": "integer"}]});
+        let schema = Schema::compile(&union).unwrap();
+        let nested =
+            |depth: usize, leaf: Value| (0..depth).fold(leaf, |arg, _| json!({"arg": arg, "op": "not"}));
+        assert_eq!(schema.check(&nested(14, json!(1))), Ok(()));
+        assert_eq!(schema.check(&nested(14, json!("x"))).unwrap_err().0, UNEXPLAINED);
+        assert_ne!(schema.check(&nested(3, json!("x"))).unwrap_err().0, UNEXPLAINED);
+    }
+
+    #[test]
+    fn a_long_chain_of_references_does_not_overflow_the_stack() {
+        let mut links = json!({"d3000": {"type": "integer"}});
+        for n in 0..3_000 {
+            links[format!("d{n}")] = json!({"$ref": format!("#/$defs/d{}", n + 1)});
+        }
+        let schema = Schema::compile(&json!({"$ref": "#/$defs/d0", "$defs": links})).unwrap();
+        assert_eq!(schema.check(&json!(1)), Ok(()));
+        assert_eq!(schema.check(&json!("x")).unwrap_err().0, UNEXPLAINED);
+    }
+
+    #[test]
+    fn a_value_that_misses_everywhere_gets_its_first_error() {
+        let schema = Schema::compile(&json!({"items": {"type": "string"}})).unwrap();
+        let Misfit(errors) = schema.check(&Value::Array(vec![json!(1); 200_000])).unwrap_err();
+        assert!(errors.starts_with("at /0: ") && errors.lines().count() == 1, "{errors}");
     }
 }
