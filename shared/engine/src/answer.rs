@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use oa_domain::document;
 use oa_domain::model::Message;
 use oa_domain::run::ErrorCode;
 use oa_domain::schema::Schema;
 use oa_journal::{Aside, AsideKind, Ending, Entry, Stage};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::{Draft, Step, tidy};
@@ -47,10 +49,9 @@ pub fn conclude(draft: &mut Draft<'_>, text: &str) -> Step {
 }
 
 fn check(schema: &Value, json: &str) -> Result<(), String> {
-    let value = serde_json::from_str(json).map_err(|error| format!("it is not JSON: {error}"))?;
-    if tidy::nests_too_deep(&value) {
-        return Err("it nests too deep".into());
-    }
+    serde_json::from_str::<IgnoredAny>(json).map_err(|error| format!("it is not JSON: {error}"))?;
+    // The text is the output, so a repeated key would carry a value that the schema never saw.
+    let value = document::parse_json(json.as_bytes()).map_err(|problem| problem.detail)?;
     Schema::compile(schema).map_err(|bad| bad.to_string())?.check(&value).map_err(|misfit| misfit.0)
 }
 

@@ -17,6 +17,15 @@ async fn an_answer_that_misses_goes_back_with_its_errors() {
 }
 
 #[tokio::test]
+async fn a_repeated_key_cannot_hide_a_value_that_misses() {
+    let (oa, mcp) = (Oa::start().await, echo_server().await);
+    let model = Model::replying(["{\"n\": \"x\", \"n\": 7}", "{\"n\": 7}"].map(Reply::text)).await;
+    let run = team_of(&oa, &model, &mcp, json!({"output_schema": schema()})).await.run("a", "go").await;
+    assert_eq!(run["output"], "{\"n\": 7}");
+    assert_contains(&model.last().said_by("user")[1], "`n` is given twice");
+}
+
+#[tokio::test]
 async fn no_pattern_succeeds_with_an_answer_that_misses() {
     let (oa, model) = (Oa::start().await, Model::replying([Reply::text("{\"n\": null}")]).await);
     let team = oa.team_with(&model).await;
