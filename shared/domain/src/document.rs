@@ -49,6 +49,10 @@ fn parse_yaml(bytes: &[u8]) -> Result<Value, Problem> {
         Some(_) => too_many_values(),
         None => {
             let cause = error.render_with_formatter(&UserMessageFormatter);
+            // The scanner reads ahead through brackets, and meets its own limit before the budget's.
+            if cause.starts_with("recursion limit exceeded") {
+                return too_deep();
+            }
             let (cause, hint) = (clip(&cause, 300), likely_slip(&String::from_utf8_lossy(bytes)));
             ProblemCode::Malformed
                 .because(format!("not valid YAML or JSON: {cause}{}", hint.unwrap_or_default()))
@@ -258,6 +262,7 @@ mod tests {
             assert!(parse(nested(NESTING).as_bytes()).is_ok());
             assert_eq!(parse(nested(NESTING + 1).as_bytes()), Err(too_deep()));
             assert_eq!(parse(nested(100_000).as_bytes()), Err(too_deep()));
+            assert_eq!(parse(format!("a: {}", nested(300)).as_bytes()), Err(too_deep()));
         }
     }
 
