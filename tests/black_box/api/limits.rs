@@ -78,3 +78,29 @@ async fn a_server_a_secret_and_a_plugin_are_limited() {
     team.post("mcp-servers", long_token).await.refused(413, "4 KiB");
     team.post("plugins", json!({"source": " ".repeat(MIB + 1)})).await.refused(413, "1 MiB");
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_body_that_would_expand_is_refused_in_bounded_memory() {
+    let oa = Oa::dev().await;
+    let team = oa.team().await;
+    let mut aliases = "a0: &a0 [x, x]\n".to_owned();
+    for level in 1..20 {
+        aliases += &format!("a{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(", "));
+    }
+    for (path, body, status, words) in [
+        ("agents", "[".repeat(200_000), 422, "limit of 64"),
+        ("agents", "- ".repeat(100_000), 422, "limit of 64"),
+        ("agents", aliases, 413, "150000 values"),
+        ("agents", format!("a: &a {}\nb: [{}]", "x".repeat(120_000), "*a,".repeat(30_000)), 413, "8 MiB"),
+        ("runs", format!("[{}0]", r#"{"":0},"#.repeat(700_000)), 413, "150000 values"),
+        ("runs", " ".repeat(15 * MIB), 413, "1 MiB"),
+        ("plugins", " ".repeat(15 * MIB), 413, "1 MiB"),
+    ] {
+        let post = team.request("POST", path).header("content-type", "application/yaml").body(body);
+        Answer::of(post).await.refused(status, words);
+    }
+    let status = std::fs::read_to_string(format!("/proc/{}/status", oa.pid().unwrap())).unwrap();
+    let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+    assert!(peak.parse::<usize>().unwrap() * KIB < 256 * MIB, "it peaked at {peak} KiB");
+}
