@@ -3,8 +3,10 @@
 use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 
+use crate::limits::NESTING;
 use crate::text::clip;
 
+mod chains;
 mod cost;
 
 use cost::Affordable;
@@ -28,6 +30,11 @@ pub struct Misfit(pub String);
 
 impl Schema {
     pub fn compile(schema: &Value) -> Result<Self, BadSchema> {
+        if !chains::are_short(schema) {
+            return Err(BadSchema(format!(
+                "its `$ref`s loop, or nest more than {NESTING} deep, without going into a property or an item"
+            )));
+        }
         jsonschema::options()
             .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(100_000))
             .build(schema)
@@ -95,14 +102,22 @@ mod tests {
     }
 
     #[test]
-    fn a_long_chain_of_references_does_not_overflow_the_stack() {
-        let mut links = json!({"d3000": {"type": "integer"}});
-        for n in 0..3_000 {
-            links[format!("d{n}")] = json!({"$ref": format!("#/$defs/d{}", n + 1)});
+    fn references_that_loop_or_go_on_past_the_limit_are_refused() {
+        let chain = |links: usize| {
+            let mut defs = json!({});
+            for n in 0..links {
+                let next = json!({"$ref": format!("#/$defs/d{}", n + 1)});
+                defs[format!("d{n}")] = json!({"allOf": [next.clone(), next]});
+            }
+            defs[format!("d{links}")] = json!({"type": "integer"});
+            Schema::compile(&json!({"$ref": "#/$defs/d0", "$defs": defs}))
+        };
+        let longest = chain(31).unwrap();
+        assert_eq!(longest.check(&json!(1)), Ok(()));
+        assert_eq!(longest.check(&json!("x")).unwrap_err().0, UNEXPLAINED);
+        for refused in [chain(32), chain(3_500), Schema::compile(&json!({"$ref": "#"}))] {
+            assert!(refused.err().unwrap().0.contains("more than 64 deep"));
         }
-        let schema = Schema::compile(&json!({"$ref": "#/$defs/d0", "$defs": links})).unwrap();
-        assert_eq!(schema.check(&json!(1)), Ok(()));
-        assert_eq!(schema.check(&json!("x")).unwrap_err().0, UNEXPLAINED);
     }
 
     #[test]
