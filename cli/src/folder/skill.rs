@@ -67,5 +67,6 @@ fn is_entry(name: &str) -> bool {
 fn name_in(entry: &str) -> Result<Name> {
     let (front, _) = split_front_matter(entry)
         .ok_or(Error::invalid("it must start with `name` and `description` between two lines of `---`"))?;
-    Ok(document::read::<FrontMatter>(front.as_bytes())?.name)
+    // The blank line stands for the fence, so that a syntax error gives the file's own line.
+    Ok(document::read::<FrontMatter>(format!("\n{front}").as_bytes())?.name)
 }

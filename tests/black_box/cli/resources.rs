@@ -317,6 +317,12 @@ async fn a_skill_leaves_litter_behind_and_cannot_link_out_of_its_folder() {
 }
 
 #[tokio::test]
+async fn a_syntax_error_in_a_skill_gives_the_files_own_line() {
+    let files = folder(&[("skills/s/SKILL.md", "---\nname: s\ndescription: Use when: asked\n---\n")]);
+    Command::new(["run", "-f", ".", "task"]).dir(&files).run().await.failed("at line 3,");
+}
+
+#[tokio::test]
 async fn completions_name_the_commands() {
     for shell in ["bash", "zsh", "fish"] {
         assert_contains(Command::new(["completions", shell]).run().await.ok().stdout, "mcp-servers");
