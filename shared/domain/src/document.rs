@@ -53,7 +53,10 @@ fn parse_yaml(bytes: &[u8]) -> Result<Value, Problem> {
             if cause.starts_with("recursion limit exceeded") {
                 return too_deep();
             }
-            let (cause, hint) = (clip(&cause, 300), likely_slip(&String::from_utf8_lossy(bytes)));
+            let (cause, mut hint) = (clip(&cause, 300), likely_slip(&String::from_utf8_lossy(bytes)));
+            if hint.is_none() && cause.contains("mapping values are not allowed") {
+                hint = Some(" (put text that holds `: ` in quotes, or check the indentation)".to_owned());
+            }
             ProblemCode::Malformed
                 .because(format!("not valid YAML or JSON: {cause}{}", hint.unwrap_or_default()))
         }
@@ -235,6 +238,11 @@ mod tests {
         assert!(
             refusal("// Triage\n{\"name\": \"a\",\n\"model\": \"p/m\"}").contains("line 1 has a comment")
         );
+    }
+
+    #[test]
+    fn a_colon_in_plain_text_gets_its_remedy() {
+        assert!(refusal("name: a\nmodel: p/m\ndescription: Use when: asked\n").contains("in quotes"));
     }
 
     #[test]
