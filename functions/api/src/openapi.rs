@@ -47,6 +47,10 @@ impl Operation<'_> {
         reply["description"] = description.into();
         if let Some((content_type, media)) = content {
             reply["content"][content_type] = media;
+            // Generators take the first type, and `application/json` sorts before `text/event-stream`.
+            if let Some(types) = reply["content"].as_object_mut() {
+                types.sort_keys();
+            }
         }
     }
 
@@ -215,6 +219,23 @@ mod tests {
                 assert_eq!(Schema::compile(&schema).unwrap().check(&media["example"]), Ok(()), "{id}");
             }
         }
+    }
+
+    #[test]
+    fn any_value_is_spelt_out_inside_a_map_too() {
+        let document = document(&routes::all());
+        let rule = &document["components"]["schemas"]["AskWhen"];
+        assert_eq!(rule["properties"]["when"]["additionalProperties"]["items"], json!({}));
+        assert_eq!(rule["additionalProperties"], false);
+        assert!(!document.to_string().contains(r#""items":true"#));
+    }
+
+    #[test]
+    fn json_comes_first_where_a_reply_has_two_types() {
+        let document = document(&routes::all());
+        let reply = &document["paths"]["/teams/{team}/runs/{id}/events"]["get"]["responses"]["200"];
+        let types = Vec::from_iter(reply["content"].as_object().unwrap().keys());
+        assert_eq!(types, [JSON, "text/event-stream"]);
     }
 
     #[test]
