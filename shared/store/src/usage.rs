@@ -50,7 +50,8 @@ impl Store {
     /// The spend of the UTC month that `now` is in.
     pub async fn spent_this_month(&self, team: TeamId, now: Timestamp) -> Result<f64, StoreError> {
         let shards = self.query_attributes(monthly(team).query().after(Some(now.month()))).await?;
-        Ok(shards.iter().filter_map(|shard| item::number::<f64>(shard, "cost_usd")).sum())
+        // An empty sum of floats is negative zero.
+        Ok(shards.iter().filter_map(|shard| item::number::<f64>(shard, "cost_usd")).sum::<f64>().abs())
     }
 
     /// Oldest first, from the day `since`, written as `2026-12-25`.

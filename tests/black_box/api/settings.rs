@@ -49,3 +49,19 @@ async fn a_search_key_stays_with_its_engine() {
     search(json!({"kind": "tavily"})).await.refused(422, "give it again");
     assert_eq!(search(Value::Null).await.expect(200)["secrets_set"], json!([]));
 }
+
+#[tokio::test]
+async fn a_team_that_has_spent_its_budget_starts_no_run_until_it_is_raised() {
+    let (oa, model) = (Oa::start().await, Model::scripted(|_| Reply::text("done").tokens(2_000, 0)).await);
+    let team = oa.team_with(&model).await;
+    team.add_agent(json!({"name": "a"})).await;
+    let prices = json!({"id": "scripted", "prices": {"input": 1000.0, "output": 0.0}});
+    team.post("providers/test/models", prices).await.expect(201);
+    for (budget, words) in [(0, "has spent $0.00"), (1, "has spent $2.00")] {
+        team.patch("settings", json!({"monthly_budget_usd": budget})).await.expect(200);
+        let problem = team.post("runs", json!({"agent": "a", "input": "go"})).await.refused(429, words);
+        assert_eq!(problem["code"], "monthly_budget");
+        team.patch("settings", json!({"monthly_budget_usd": 100})).await.expect(200);
+        assert_eq!(team.run("a", "go").await["status"], "succeeded");
+    }
+}

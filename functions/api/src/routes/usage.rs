@@ -62,8 +62,7 @@ async fn usage(
         page: paging.of(rows.collect())?,
         since,
         total,
-        // An empty sum of floats is negative zero.
-        month_cost_usd: api.store.spent_this_month(team, now).await?.abs(),
+        month_cost_usd: api.store.spent_this_month(team, now).await?,
         monthly_budget_usd: caller.team.settings.quota().monthly_budget_usd,
     }))
 }
