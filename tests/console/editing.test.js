@@ -192,7 +192,7 @@ test(
     await w.open("settings");
     await w.field("Search engine").selectOption("brave");
     await w.field("Search API key").fill("a-key");
-    await w.field("Monthly budget, in US dollars").fill("12.5");
+    await w.field("Monthly budget, USD").fill("12.5");
     await w.press("Save");
     await w.see("Saved the settings.");
     const { search, secrets_set, monthly_budget_usd, max_live_runs } = await w.api("GET", "settings");

@@ -36,7 +36,7 @@ export default async function settings(view) {
       hint: "Lets search match meaning as well as words.",
     }),
     search: searchFields(old),
-    monthly_budget_usd: limit("Monthly budget, in US dollars", "monthly_budget_usd"),
+    monthly_budget_usd: limit("Monthly budget, USD", "monthly_budget_usd"),
     max_live_runs: limit("Most live runs", "max_live_runs"),
     retention_days: numberField("Days that finished runs are kept", old.retention_days, { placeholder: "90" }),
     bedrock_role: checkField("Let this team call Bedrock as the stack's own AWS role", old.bedrock_role),
