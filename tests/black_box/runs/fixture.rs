@@ -60,17 +60,26 @@ async fn a_folder_in_format_1_opens_whole_and_its_runs_finish() {
     oa.kill().await;
     std::fs::remove_dir_all(oa.data()).unwrap();
     copy_folder(&fixtures().join("format-1"), &oa.data());
+    let opened = Timestamp(0) + std::time::UNIX_EPOCH.elapsed().unwrap();
     oa.restart().await;
     let team = oa.existing_team("kept");
     team.put("mcp-servers/tools", json!({"name": "tools", "url": mcp.url})).await.expect(200);
 
-    let runs = team.list("runs?root=true").await;
+    let (burst, runs): (Vec<_>, Vec<_>) =
+        team.list("runs?root=true").await.into_iter().partition(|run| run["input"] == "queued");
+    let mut were_queued = 0;
+    for run in &burst {
+        let run = team.finished(run).await;
+        assert_eq!(run["output"], "queued");
+        were_queued += usize::from(text(&run["started_at"]).parse::<Timestamp>().unwrap() >= opened);
+    }
+    assert_ne!(were_queued, 0, "the folder has no run that had not begun");
     let run = |input: &str| runs.iter().find(|run| text(&run["input"]).starts_with(input)).unwrap();
     assert_eq!((runs.len(), &run("cancelled")["status"]), (9, &json!("cancelled")));
     assert_eq!(text(&team.finished(run("succeeded")).await["input"]).len(), 140_009);
     assert_eq!(team.finished(run("thinking")).await["output"], "thinking, steered");
     assert_eq!(team.finished(run("backing off")).await["output"], "backing off");
-    assert_contains(text(&team.finished(run("calling")).await["output"]), "outcome of this call is unknown");
+    assert_eq!(team.finished(run("calling")).await["output"], "Error: The outcome of this call is unkno");
     // The worker may remember the server's old address for a moment, so it is started afresh.
     oa.restart().await;
     for approval in team.list("approvals").await {
@@ -97,6 +106,7 @@ async fn a_folder_in_format_1_opens_whole_and_its_runs_finish() {
     assert_eq!(team.list("graph/search?q=scripts").await[0]["name"], "coder");
 }
 
+/// Its model stalls for a minute, so the new folder can be tried only after that.
 #[tokio::test]
 #[ignore = "writes tests/fixtures/new; run it once for each new format, and never replace an old folder"]
 async fn write_a_folder_with_runs_in_every_state() {
@@ -131,6 +141,10 @@ async fn write_a_folder_with_runs_in_every_state() {
     eventually("it starts", async || team.events_of(&thinking, "started").await.pop()).await;
     team.post(&path(&thinking, "/messages"), json!({"text": "steered"})).await.expect(200);
     eventually("it backs off", async || team.events_of(&backing_off, "retrying").await.pop()).await;
+    // A run is queued only for a moment, so the kill comes amid a burst of starts.
+    let burst =
+        (0..16).map(|_| team.request("POST", "runs").json(&json!({"agent": "a", "input": "queued"})).send());
+    let (_first, _unanswered) = futures::future::select_ok(burst).await.unwrap();
     oa.kill().await;
     copy_folder(&oa.data(), &fixtures().join("new"));
 }
