@@ -12,6 +12,8 @@ mod cost;
 use cost::Affordable;
 
 const ERRORS_SHOWN: usize = 10;
+/// What one schema's patterns may compile to, in equal shares: `\p{L}{100}` alone takes megabytes.
+const PATTERN_BYTES: usize = 16 << 20;
 const UNEXPLAINED: &str = "it misses the schema, and is too large or too deeply nested to say where";
 
 pub struct Schema {
@@ -35,11 +37,18 @@ impl Schema {
                 "its `$ref`s loop, or nest more than {NESTING} deep, without going into a property or an item"
             )));
         }
+        let share = PATTERN_BYTES / count_patterns(schema).max(1);
         jsonschema::options()
-            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(100_000))
+            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(100_000).size_limit(share))
             .build(schema)
             .map(|validator| Self { validator, source: schema.clone() })
-            .map_err(|error| BadSchema(describe(&error)))
+            .map_err(|error| match describe(&error) {
+                cause if cause.ends_with(r#""regex""#) => BadSchema(format!(
+                    "{cause}, or compiles to more than its share of the {} MiB for a schema's patterns",
+                    PATTERN_BYTES >> 20
+                )),
+                cause => BadSchema(cause),
+            })
     }
 
     pub fn check(&self, value: &Value) -> Result<(), Misfit> {
@@ -54,6 +63,19 @@ impl Schema {
             Affordable::Nothing => Vec::new(),
         };
         Err(Misfit(if errors.is_empty() { UNEXPLAINED.to_owned() } else { errors.join("\n") }))
+    }
+}
+
+fn count_patterns(schema: &Value) -> usize {
+    match schema {
+        Value::Array(items) => items.iter().map(count_patterns).sum(),
+        Value::Object(keywords) => {
+            let keys = schema["patternProperties"].as_object().map_or(0, |patterns| patterns.len());
+            usize::from(schema["pattern"].is_string())
+                + keys
+                + keywords.values().map(count_patterns).sum::<usize>()
+        }
+        _ => 0,
     }
 }
 
@@ -125,5 +147,15 @@ mod tests {
         let schema = Schema::compile(&json!({"items": {"type": "string"}})).unwrap();
         let Misfit(errors) = schema.check(&Value::Array(vec![json!(1); 200_000])).unwrap_err();
         assert!(errors.starts_with("at /0: ") && errors.lines().count() == 1, "{errors}");
+    }
+
+    #[test]
+    fn patterns_share_one_allowance_of_memory() {
+        let many = |count: usize, pattern: &str| {
+            let each = (0..count).map(|n| json!({"pattern": format!("{pattern}{n}")}));
+            Schema::compile(&json!({"anyOf": Value::from_iter(each)})).err().map(|error| error.0)
+        };
+        assert_eq!((many(1, r"\p{L}{20}"), many(300, r"^[\w.-]{1,64}@\d+")), (None, None));
+        assert!(many(300, r"\p{L}{20}").unwrap().contains("16 MiB"));
     }
 }
