@@ -168,6 +168,11 @@ fn operation(route: &Route, requests: &mut SchemaGenerator, replies: &mut Schema
             description,
             (!content_type.is_empty()).then(|| (content_type, json!({"schema": {}}))),
         );
+        // A status that is listed hides the default, though any route may still give it as a problem.
+        if status >= 400 {
+            let schema = operation.replies.subschema_for::<ProblemBody>();
+            operation.gives(status, description, Some((PROBLEM_JSON, json!({"schema": schema}))));
+        }
     }
     (route.signature)(&mut operation);
     let Operation { mut object, parameters, .. } = operation;
