@@ -9,6 +9,8 @@ mod chat;
 mod claude;
 mod failure;
 mod gemini;
+#[cfg(test)]
+mod properties;
 mod responses;
 mod schema;
 mod turn;

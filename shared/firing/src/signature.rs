@@ -148,4 +148,21 @@ mod tests {
             ["whsec_", "whsec_not base64!"].iter().all(|&bad| check_secret("secret", &bad.into()).is_err())
         );
     }
+
+    proptest::proptest! {
+        #[test]
+        fn only_a_true_signature_is_taken_among_any_others(others in "((v1,)?[A-Za-z0-9+/=,]{0,44} ){0,3}") {
+            let (secret, now) = (SecretString::from("a secret"), Timestamp(1_000));
+            let signed = sign(&secret, "id", now, b"body").unwrap();
+            let with = |signature: &str| {
+                let mut headers = HeaderMap::new();
+                for (name, value) in signed.clone() {
+                    let value = if name == "webhook-signature" { format!("{others}{signature}") } else { value };
+                    headers.insert(name, value.parse().unwrap());
+                }
+                verify(&secret, &headers, b"body", now).ok()
+            };
+            assert_eq!((with(&signed[2].1), with("v1,")), (Some("id".into()), None));
+        }
+    }
 }

@@ -105,4 +105,14 @@ mod tests {
             render("input", &"{{event}}".repeat(10_000), &json!("x".repeat(INPUT_BYTES))).unwrap_err();
         assert!(error.detail.ends_with("is 2097152 bytes; the limit is 1 MiB"), "{error}");
     }
+
+    proptest::proptest! {
+        #[test]
+        fn a_placeholder_becomes_its_value_among_any_text(
+            before in "[{} é1.]{0,8}", value in r"(\{\{event\}\}|[{}a é]){0,6}", after in "[{} é1.]{0,8}",
+        ) {
+            let rendered = render("input", &format!("{before}{{{{ event.a }}}}{after}"), &json!({"a": value}));
+            assert_eq!(rendered.unwrap().text, format!("{before}{value}{after}"));
+        }
+    }
 }
