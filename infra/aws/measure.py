@@ -18,6 +18,7 @@ from peer import Peer
 BUILD = Path(os.environ["OA_TEST_BUILD"])
 FUNCTIONS = ["Api", "Worker", "Provider", "Sandbox", "Drain", "Trigger"]
 STARTS = 15
+ZIP_MEGABYTES, READY_MILLISECONDS, PEAK_MEGABYTES = 10, 50, 64
 
 
 def zip_megabytes(function: str) -> float:
@@ -92,10 +93,15 @@ def main() -> None:
 
     exercise_the_rest()
     print("\n| Function | Zip, MB | Ready, ms | Peak memory, MB |\n|---|---|---|---|")
+    over = []
     for function in FUNCTIONS:
         ready = statistics.median(ready_milliseconds(function) for _ in range(STARTS))
         size, peak = zip_megabytes(function), peak_megabytes(function)
         print(f"| `{function.lower()}` | {size:.1f} | {ready:.0f} | {peak:.0f} |")
+        if size >= ZIP_MEGABYTES or ready >= READY_MILLISECONDS or peak >= PEAK_MEGABYTES:
+            over.append(function)
+    if over:
+        raise SystemExit(f"too large or too slow to start: {', '.join(over)}")
 
 
 if __name__ == "__main__":

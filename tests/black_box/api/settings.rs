@@ -65,3 +65,19 @@ async fn a_team_that_has_spent_its_budget_starts_no_run_until_it_is_raised() {
         assert_eq!(team.run("a", "go").await["status"], "succeeded");
     }
 }
+
+#[tokio::test]
+async fn a_team_at_its_max_live_runs_starts_another_once_one_has_ended() {
+    let (oa, gate) = (Oa::start().await, Gate::new());
+    let held = Reply::text("done").after(&gate);
+    let model = Model::scripted(move |_| held.clone()).await;
+    let team = oa.team_with(&model).await;
+    team.add_agent(json!({"name": "a"})).await;
+    team.patch("settings", json!({"max_live_runs": 1})).await.expect(200);
+    let first = team.start("a", "go").await;
+    let problem = team.post("runs", json!({"agent": "a", "input": "go"})).await.refused(429, "is 1");
+    assert_eq!(problem["code"], "max_live_runs");
+    gate.open();
+    team.finished(&first).await;
+    assert_eq!(team.run("a", "go").await["status"], "succeeded");
+}
