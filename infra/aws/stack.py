@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -102,4 +103,5 @@ class Team:
 if __name__ == "__main__":
     deploy()
     call(f"{server()}/teams", token())
-    print(f"export OA_TEST_SERVER='{server()}' OA_TEST_TOKEN='{token()}'")
+    # The emulator puts punctuation in a generated secret, whatever the template says.
+    print(f"export OA_TEST_SERVER={shlex.quote(server())} OA_TEST_TOKEN={shlex.quote(token())}")
