@@ -45,15 +45,19 @@ async fn a_stacks_address_and_token_come_from_the_aws_cli() {
     let outputs = [("ApiUrl", oa.server()), ("OperatorTokenSecretArn", "the-arn".into())];
     let stack = json!({"Stacks": [{"Outputs": outputs.map(|(key, value)| json!({"OutputKey": key, "OutputValue": value}))}]});
     let secret = json!({"SecretString": format!("{}\n", oa.token)});
-    let script = format!(
-        "#!/bin/sh\ncase \"$*\" in\n\
-         'cloudformation describe-stacks --stack-name=oa --output=json --region=r') echo '{stack}' ;;\n\
-         'secretsmanager get-secret-value --secret-id=the-arn --output=json --region=r') printf %s '{secret}' ;;\n\
-         *) echo 'Stack does not exist' >&2; exit 254 ;;\nesac\n"
-    );
+    let script = r#"#!/bin/sh
+case "$*" in
+  'cloudformation describe-stacks --stack-name=oa --output=json --region=r') printf %s "$STACK" ;;
+  'secretsmanager get-secret-value --secret-id=the-arn --output=json --region=r') printf %s "$SECRET" ;;
+  *) echo 'Stack does not exist' >&2; exit 254 ;;
+esac
+"#;
     let home = folder(&[("aws", script)]);
     std::fs::set_permissions(home.path().join("aws"), PermissionsExt::from_mode(0o755)).unwrap();
-    let login = |stack| at_home(&home, &format!("login --stack {stack} --region r")).env("PATH", home.path());
+    let login = |name| {
+        let command = at_home(&home, &format!("login --stack {name} --region r")).env("PATH", home.path());
+        command.env("STACK", stack.to_string()).env("SECRET", secret.to_string())
+    };
 
     login("other").run().await.failed("stack other: Stack does not exist");
     login("oa").run().await.ok();
