@@ -40,3 +40,29 @@ fn failure(error: NetError) -> Failure {
     let kind = if error.is_transient() { FailureKind::Unavailable } else { FailureKind::RequestRejected };
     kind.because(error.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::TcpListener;
+    use tokio::time::{Instant, pause};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_vendor_that_never_answers_is_given_fourteen_minutes() {
+        let vendor = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let request = http::Request::post(format!("http://{}", vendor.local_addr().unwrap()));
+        let client = oa_net::Client::new(oa_net::Guard::new(["127.0.0.1/32".parse().unwrap()]));
+        let began = Instant::now();
+        let (reply, _held_open) =
+            tokio::join!(Transport::send(&client, request.body(Bytes::new()).unwrap()), async {
+                let (socket, _) = vendor.accept().await.unwrap();
+                socket.readable().await.unwrap();
+                // From here the clock skips to the next timer.
+                pause();
+                socket
+            });
+        assert_eq!(reply.err().unwrap().kind, FailureKind::Unavailable);
+        assert_eq!(began.elapsed().as_secs() / 60, 14);
+    }
+}

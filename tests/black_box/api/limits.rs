@@ -27,6 +27,7 @@ async fn a_definition_is_limited_in_size_nesting_steps_and_grants() {
         json!({"instructions": "x".repeat(254 * KIB), "output_schema": nested(63), "max_steps": 1000});
     team.add_agent(agent("a", largest)).await;
     assert_eq!(team.list("agents").await[0]["output_schema"], nested(63));
+    oa.assert_memory_stayed_bounded();
 }
 
 #[tokio::test]
@@ -44,6 +45,7 @@ async fn a_runs_input_is_limited_by_its_own_size_and_not_by_its_escapes() {
     team.add_agent(json!({"name": "a"})).await;
     team.post("runs", json!({"agent": "a", "input": "x".repeat(MIB + 1)})).await.refused(413, "1 MiB");
     team.start("a", &"\"x".repeat(MIB / 2)).await;
+    oa.assert_memory_stayed_bounded();
 }
 
 #[tokio::test]
@@ -65,6 +67,7 @@ async fn a_file_and_a_skill_are_limited() {
     team.post("skills", skill(8, &largest)).await.refused(413, "32 MiB");
     team.post("skills", skill(7, &largest)).await.expect(201);
     team.put("skills/s", skill(499, &entry)).await.expect(200);
+    oa.assert_memory_stayed_bounded();
 }
 
 #[tokio::test]
@@ -77,9 +80,9 @@ async fn a_server_a_secret_and_a_plugin_are_limited() {
     let long_token = json!({"name": "s", "url": mcp.url, "token": "x".repeat(4 * KIB + 1)});
     team.post("mcp-servers", long_token).await.refused(413, "4 KiB");
     team.post("plugins", json!({"source": " ".repeat(MIB + 1)})).await.refused(413, "1 MiB");
+    oa.assert_memory_stayed_bounded();
 }
 
-#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_body_that_would_expand_is_refused_in_bounded_memory() {
     let oa = Oa::dev().await;
@@ -100,7 +103,5 @@ async fn a_body_that_would_expand_is_refused_in_bounded_memory() {
         let post = team.request("POST", path).header("content-type", "application/yaml").body(body);
         Answer::of(post).await.refused(status, words);
     }
-    let status = std::fs::read_to_string(format!("/proc/{}/status", oa.pid().unwrap())).unwrap();
-    let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
-    assert!(peak.parse::<usize>().unwrap() * KIB < 256 * MIB, "it peaked at {peak} KiB");
+    oa.assert_memory_stayed_bounded();
 }

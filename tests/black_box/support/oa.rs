@@ -105,6 +105,14 @@ impl Oa {
         self.dev.as_ref()?.child.as_ref()?.id()
     }
 
+    /// To half of what a function has. Only Linux reports a peak, and a deployed stack has no one process.
+    pub fn assert_memory_stayed_bounded(&self) {
+        let Some(pid) = self.pid().filter(|_| cfg!(target_os = "linux")) else { return };
+        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+        assert!(peak.parse::<usize>().unwrap() < 256 * 1024, "it peaked at {peak} KiB");
+    }
+
     /// What `oa dev` has written to standard error; empty for a deployed stack.
     pub fn log(&self) -> String {
         self.dev.as_ref().map(|dev| dev.log.lock().clone()).unwrap_or_default()

@@ -166,5 +166,28 @@ async fn a_result_past_the_limit_is_a_tool_error_that_names_it() {
         for mib in [9, 17] {
             assert_contains(bench.call("s__big", json!({"mib": mib})).await, "limit of 8 MiB");
         }
+        bench.oa.assert_memory_stayed_bounded();
     }
+}
+
+/// The client runs in this process, whose clock can skip.
+#[tokio::test]
+async fn a_server_that_never_answers_is_given_five_minutes_and_one_call() {
+    use oa_mcp::ToolCaller;
+
+    let gate = Gate::new();
+    let held = gate.clone();
+    let mcp = Mcp::builder().tool("slow", move |_| McpReply::text("late").after(&held)).start().await;
+    let endpoint =
+        oa_domain::tool::Endpoint::Http { url: mcp.url.parse().unwrap(), token: None, headers: [].into() };
+    let server = oa_mcp::Server { id: format!("res_{:032x}", 1).parse().unwrap(), endpoint, protocol: None };
+    let client =
+        oa_mcp::Client::new(oa_net::Client::new(oa_net::Guard::new(["127.0.0.1/32".parse().unwrap()])));
+    let began = tokio::time::Instant::now();
+    let (outcome, ()) = tokio::join!(client.call(&server, "slow", json!({})), async {
+        gate.reached(1).await;
+        tokio::time::pause();
+    });
+    assert!(matches!(outcome, Err(oa_mcp::McpError::OutcomeUnknown(_))), "{outcome:?}");
+    assert_eq!((began.elapsed().as_secs() / 60, mcp.calls().len()), (5, 1));
 }

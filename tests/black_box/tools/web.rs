@@ -52,6 +52,7 @@ async fn a_page_that_cannot_be_had_is_a_tool_error_that_says_why() {
     ] {
         assert_contains(bench.call("web_fetch", json!({"url": url})).await, words);
     }
+    bench.oa.assert_memory_stayed_bounded();
 }
 
 #[tokio::test]
