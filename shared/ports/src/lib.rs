@@ -52,4 +52,9 @@ impl PortError {
             std::iter::successors(Some(error), |e| e.source()).map(|e| e.to_string()).collect();
         Self { operation, cause: causes.join(": ") }
     }
+
+    /// By SQLite's words and then the system's, since only text comes through the store's protocol.
+    pub fn is_disk_full(&self) -> bool {
+        ["disk is full", "No space left on device"].iter().any(|words| self.cause.contains(words))
+    }
 }

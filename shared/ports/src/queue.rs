@@ -65,13 +65,16 @@ pub enum Retry {
     /// A newer release wrote it, or what it is about, and will handle it once it is deployed.
     #[error("written in a newer format")]
     Deferred,
+    /// The host's disk is full. That is no fault of the message, however long it lasts.
+    #[error(transparent)]
+    NoRoom(PortError),
     #[error("{0}")]
     Failed(String),
 }
 
 impl From<PortError> for Retry {
     fn from(error: PortError) -> Self {
-        Self::Failed(error.to_string())
+        if error.is_disk_full() { Self::NoRoom(error) } else { Self::Failed(error.to_string()) }
     }
 }
 

@@ -22,6 +22,7 @@ impl From<StoreError> for Retry {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::TooNew { .. } => Self::Deferred,
+            StoreError::Unavailable(error) => error.into(),
             other => Self::Failed(other.to_string()),
         }
     }

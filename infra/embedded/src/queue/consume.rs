@@ -73,7 +73,7 @@ impl LocalQueue {
         if let Err(error) = &outcome {
             tracing::warn!(?queue, receive_count, %error, "a message was not handled");
         }
-        // While the dead letter cannot be recorded either, as on a full disk, the handler keeps its chance.
+        // While the dead letter cannot be recorded either, the handler keeps its chance.
         if matches!(outcome, Err(Retry::Failed(_))) && receive_count >= MAX_RECEIVES {
             outcome = attempt(&*consumer.dead_letters, &message.delivery).await;
         }
@@ -96,6 +96,7 @@ async fn attempt(handler: &dyn Handler, delivery: &Delivery) -> Result<(), Retry
 #[cfg(test)]
 mod tests {
     use async_trait::async_trait;
+    use oa_ports::PortError;
     use parking_lot::Mutex;
 
     use super::super::tests::send;
@@ -140,6 +141,17 @@ mod tests {
     async fn an_outage_that_also_stops_dead_letters_loses_nothing() {
         let [handled, dead] = play([|count| if count < 7 { failed() } else { Ok(()) }, |_| failed()]).await;
         assert_eq!((handled.last(), dead), (Some(&7), vec![5, 6]));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_full_disk_makes_no_dead_letter_even_where_one_would_fit() {
+        let handler = |count| {
+            let cause = ["database or disk is full", "No space left on device (os error 28)"];
+            let full = PortError { operation: "writing", cause: cause[count as usize % 2].into() };
+            if count < 9 { Err(full.into()) } else { Ok(()) }
+        };
+        let [handled, dead] = play([handler, |_| Ok(())]).await;
+        assert_eq!((handled.len(), dead), (9, vec![]));
     }
 
     #[tokio::test(start_paused = true)]
