@@ -32,7 +32,8 @@ def partition(request: dict[str, Any]) -> str:
 
 
 def with_conditions(service: str, action: str, body: bytes, parameters: Any) -> dict[str, Any]:
-    print("REQUEST", action, len(body or b""), flush=True)
+    # One write, so that no other line of the log lands inside this one.
+    print(f"REQUEST {action} {len(body or b'')}\n", end="", flush=True)
     context = dict(request_context(service, action, body, parameters))
     if action in ("kms:Encrypt", "kms:Decrypt"):
         for name, value in json.loads(body).get("EncryptionContext", {}).items():
