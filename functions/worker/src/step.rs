@@ -131,8 +131,11 @@ impl Worker {
     /// Besides what is new, sends again whatever this kind of message may mean was lost.
     async fn send_first(&self, turn: &Turn, cause: &Cause, redelivered: bool) -> Result<(), StoreError> {
         let state = &turn.after;
-        if redelivered && let Some(deadline) = state.first_deadline() {
-            self.runs.wake(state.run, deadline).await?;
+        if redelivered {
+            // Several invocations may hold calls, and any of them may be the one that died.
+            for deadline in state.deadlines() {
+                self.runs.wake(state.run, deadline).await?;
+            }
         }
         let sent = turn.before.owed();
         match cause {

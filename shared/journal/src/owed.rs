@@ -1,5 +1,7 @@
 //! The messages that must have been sent for a run to get on.
 
+use std::collections::BTreeSet;
+
 use oa_domain::run::Status;
 use oa_domain::{ApprovalId, RunId, Timestamp};
 
@@ -58,12 +60,12 @@ impl State {
         owed
     }
 
-    /// When the first call under way can be given up for lost.
-    pub fn first_deadline(&self) -> Option<Timestamp> {
+    /// When each call under way can be given up for lost.
+    pub fn deadlines(&self) -> BTreeSet<Timestamp> {
         let deadlines = self.calls.values().filter_map(|call| match call.phase {
             Phase::Intended(intent) => Some(intent.deadline()),
             _ => None,
         });
-        deadlines.min().filter(|_| !self.is_finished())
+        deadlines.filter(|_| !self.is_finished()).collect()
     }
 }
