@@ -14,7 +14,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use oa_domain::RunRef;
-use oa_domain::event::EventKind;
 use oa_domain::limits::APPROVAL_WAIT;
 use oa_domain::model::FailureKind;
 use oa_domain::run::{ErrorCode, Run, Status};
@@ -73,9 +72,8 @@ fn the_five_promises_hold_under_faults() {
 fn a_call_that_is_lost_behind_an_earlier_one_needs_no_sweep() {
     for seed in [35_516, 57_905, 62_716] {
         let runs = promises::check(&under_faults(seed));
-        let is_unknown = |kind: &EventKind| matches!(kind, EventKind::ToolResult { output, .. } if output.contains("call is unknown"));
         let mut events = runs.iter().flat_map(|run| &run.events);
-        assert!(events.any(|event| is_unknown(&event.kind)), "seed {seed} no longer loses a call");
+        assert!(events.any(promises::is_unknown_outcome), "seed {seed} no longer loses a call");
     }
 }
 

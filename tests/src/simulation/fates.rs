@@ -5,7 +5,7 @@ use std::fmt;
 
 use oa_domain::event::EventKind;
 
-use super::promises::Ended;
+use super::promises::{Ended, is_unknown_outcome};
 use super::world::World;
 
 #[derive(Default)]
@@ -26,9 +26,7 @@ impl Fates {
                     EventKind::ApprovalDecided { approval } => note(format!("approval {}", approval.status)),
                     EventKind::Compacted { .. } => note("compacted".into()),
                     EventKind::Message { .. } => note("steered".into()),
-                    EventKind::ToolResult { output, .. } if output.contains("is unknown") => {
-                        note("unknown".into())
-                    }
+                    _ if is_unknown_outcome(event) => note("unknown".into()),
                     _ => {}
                 }
             }

@@ -71,6 +71,11 @@ fn every_run_ends_once(log: &Log, all: &[Ended]) {
     }
 }
 
+pub fn is_unknown_outcome(event: &Event) -> bool {
+    let EventKind::ToolResult { output, .. } = &event.kind else { return false };
+    output.starts_with("The outcome of this call is unknown")
+}
+
 fn no_call_is_made_twice(log: &Log, all: &[Ended]) {
     let mut made = BTreeSet::new();
     for (tool, token) in &log.calls {
@@ -79,7 +84,7 @@ fn no_call_is_made_twice(log: &Log, all: &[Ended]) {
     }
     for event in all.iter().flat_map(|ended| &ended.events) {
         let EventKind::ToolResult { output, .. } = &event.kind else { continue };
-        assert!(!output.starts_with("The outcome of this call is unknown") || !log.faults.is_empty());
+        assert!(!is_unknown_outcome(event) || !log.faults.is_empty());
         if let Some(done) = output.strip_prefix("did ") {
             assert!(made.contains(&done.split(' ').next().unwrap().parse::<u64>().unwrap()));
         }
