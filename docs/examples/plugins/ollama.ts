@@ -79,6 +79,10 @@ globalThis.modelProvider = {
     const reply = await post<ChatReply>("/api/chat", body, tools);
     if ("failure" in reply) return reply;
 
+    if (reply.done_reason !== "stop" && reply.done_reason !== "length") {
+      return tools.fail("unavailable", `the model stopped with ${reply.done_reason}`);
+    }
+
     const { content, thinking, tool_calls } = reply.message;
     const toolCalls = (tool_calls ?? []).map((call, index) => ({
       id: `call_${messages.length}_${index}`,

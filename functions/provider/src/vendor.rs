@@ -7,6 +7,8 @@ mod anthropic;
 mod bedrock;
 mod chat;
 mod claude;
+#[cfg(test)]
+mod endings;
 mod failure;
 mod gemini;
 #[cfg(test)]

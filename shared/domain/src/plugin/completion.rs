@@ -72,7 +72,7 @@ struct Response {
     schema_version: Option<u32>,
     assistant: Turn,
     usage: Usage,
-    stop_reason: Option<Stop>,
+    stop_reason: Stop,
 }
 
 #[derive(Deserialize)]
@@ -134,7 +134,7 @@ pub fn reply(reply: &Value) -> Result<Reply, Failure> {
     let assistant =
         Assistant { text: assistant.text.unwrap_or_default(), tool_calls: tool_calls.collect(), thinking };
     let stop = match stop_reason {
-        Some(cut @ (Stop::Length | Stop::ContentFilter)) => cut,
+        cut @ (Stop::Length | Stop::ContentFilter) => cut,
         _ if assistant.tool_calls.is_empty() => Stop::Stop,
         _ => Stop::ToolCalls,
     };

@@ -17,7 +17,7 @@ fn assert_rejected<T: std::fmt::Debug>(outcome: Result<T, Failure>, words: &str)
 fn a_request_has_exactly_the_published_shape_and_hands_thinking_back() {
     let call = json!({"id": "c1", "name": "look", "argumentsJson": "{\"q\": 1}"});
     let thinking = json!({"text": "hm", "replayJson": "{ \"sig\" : 1.0 }"});
-    let reply = json!({"assistant": {"text": null, "toolCalls": [call], "thinking": thinking}, "usage": {}});
+    let reply = json!({"assistant": {"text": null, "toolCalls": [call], "thinking": thinking}, "usage": {}, "stopReason": "tool_calls"});
     let image = Media { kind: MediaKind::Image, content_type: "image/png".into(), data: "AAAA".into() };
     let messages = [
         Message::User { text: "see".into(), media: vec![image] },
@@ -87,7 +87,8 @@ fn a_completion_of_the_wrong_shape_is_rejected_by_its_field() {
         (json!({"assistant": {}}), "`usage`"),
         (json!({"assistant": {}, "usage": null}), "`usage`"),
         (json!({"assistant": {}, "usage": {"inputTokens": -1}}), "`usage.inputTokens`"),
-        (json!({"assistant": {}, "usage": {}, "schemaVersion": 2}), "`schemaVersion`"),
+        (json!({"assistant": {}, "usage": {}, "stopReason": "stop", "schemaVersion": 2}), "`schemaVersion`"),
+        (json!({"assistant": {"text": "Half of"}, "usage": {}}), "`stopReason`"),
         (json!({"assistant": {}, "usage": {}, "stopReason": "done"}), "`stopReason`"),
         (
             json!({"assistant": {"toolCalls": [{"name": "a", "argumentsJson": {}}]}, "usage": {}}),
