@@ -17,9 +17,11 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport, TokioChildProcess};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
+use tokio::process::ChildStderr;
 
 use crate::http::{Fault, Http, HttpError, MESSAGE_BYTES};
 use crate::output::TOO_LARGE;
+use crate::stderr::Stderr;
 use crate::{McpError, Server};
 
 /// What a program needs to be found and to run. The rest of oa's environment holds its own secrets.
@@ -38,7 +40,11 @@ const INHERITED: [&str; 12] = [
     "USERPROFILE",
 ];
 
-pub struct Connection(RunningService<RoleClient, ClientConfig>);
+pub struct Connection {
+    service: RunningService<RoleClient, ClientConfig>,
+    /// Only a command has one.
+    stderr: Option<Stderr>,
+}
 
 /// Why a request has no result.
 pub enum Failure {
@@ -79,6 +85,7 @@ impl Connection {
         let us = Implementation::new("oa", env!("CARGO_PKG_VERSION"));
         let us = ClientConfig::new(ClientCapabilities::default(), us)
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
+        let mut stderr = None;
         let opened = match endpoint {
             Endpoint::Http { url, token, headers } => {
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
@@ -95,27 +102,32 @@ impl Connection {
                 .await
             }
             Endpoint::Command { command, env } => {
-                serve_client_with_lifecycle(us, spawn(command, env)?, mode).await
+                let (child, pipe) = spawn(command, env)?;
+                stderr = pipe.map(|pipe| Stderr::follow(pipe, endpoint.clone()));
+                serve_client_with_lifecycle(us, child, mode).await
             }
         };
-        opened.map(Self).map_err(not_opened)
+        match opened {
+            Ok(service) => Ok(Self { service, stderr }),
+            Err(error) => Err(with_last_words(not_opened(error), stderr.as_ref()).await),
+        }
     }
 
     pub fn protocol(&self) -> String {
-        self.0.peer_info().map(|peer| peer.protocol_version.to_string()).unwrap_or_default()
+        self.service.peer_info().map(|peer| peer.protocol_version.to_string()).unwrap_or_default()
     }
 
     pub fn offers_tools(&self) -> bool {
-        self.0.peer_info().is_none_or(|peer| peer.capabilities.tools.is_some())
+        self.service.peer_info().is_none_or(|peer| peer.capabilities.tools.is_some())
     }
 
     /// The result as plain JSON, so that one odd part of it cannot spoil the rest.
     pub async fn ask(&self, request: ClientRequest) -> Result<Value, Failure> {
-        if self.0.is_transport_closed() {
+        if self.service.is_transport_closed() {
             return Err(Failure::Forgotten);
         }
         let sent =
-            self.0.send_cancellable_request(request, PeerRequestOptions::with_timeout(TOOL_CALL)).await;
+            self.service.send_cancellable_request(request, PeerRequestOptions::with_timeout(TOOL_CALL)).await;
         let unknown = |text: String| Failure::Other(McpError::OutcomeUnknown(text));
         match async { sent?.await_response().await }.await {
             Ok(ServerResult::CustomResult(result)) => Ok(result.0),
@@ -124,13 +136,17 @@ impl Connection {
             Err(ServiceError::ResponseTooLarge { .. }) => {
                 Err(Failure::Answered(ErrorData::internal_error(TOO_LARGE, None)))
             }
-            Err(ServiceError::TransportSend(error)) => Err(not_sent(&error)),
+            Err(ServiceError::TransportSend(error)) => Err(match not_sent(&error) {
+                Failure::Other(error) => Failure::Other(with_last_words(error, self.stderr.as_ref()).await),
+                failure => failure,
+            }),
             Err(ServiceError::Timeout { .. }) => Err(unknown(format!(
                 "no answer came within the limit of {} minutes",
                 TOOL_CALL.as_secs() / 60
             ))),
             Err(ServiceError::TransportClosed) => {
-                Err(unknown("the connection closed before the answer".into()))
+                let closed = McpError::OutcomeUnknown("the connection closed before the answer".into());
+                Err(Failure::Other(with_last_words(closed, self.stderr.as_ref()).await))
             }
             Err(error) => Err(unknown(error.to_string())),
         }
@@ -149,7 +165,16 @@ impl From<Failure> for McpError {
     }
 }
 
-fn spawn(command: &[String], env: &BTreeMap<String, SecretString>) -> Result<TokioChildProcess, McpError> {
+async fn with_last_words(error: McpError, stderr: Option<&Stderr>) -> McpError {
+    let Some(stderr) = stderr else { return error };
+    let words = stderr.last_words().await;
+    error.map_text(|text| format!("{text}{words}"))
+}
+
+fn spawn(
+    command: &[String],
+    env: &BTreeMap<String, SecretString>,
+) -> Result<(TokioChildProcess, Option<ChildStderr>), McpError> {
     let (program, arguments) =
         command.split_first().ok_or_else(|| McpError::Refused("the server's command is empty".into()))?;
     let mut child = tokio::process::Command::new(program);
@@ -159,12 +184,9 @@ fn spawn(command: &[String], env: &BTreeMap<String, SecretString>) -> Result<Tok
         .envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
         .envs(env.iter().map(|(name, value)| (name, value.expose_secret())))
         .kill_on_drop(true);
-    // What it writes to standard error could hold its secrets, and would land in our log.
     let spawned =
-        TokioChildProcess::builder(child).stderr(Stdio::null()).max_line_length(MESSAGE_BYTES).spawn();
-    spawned
-        .map(|(child, _)| child)
-        .map_err(|error| McpError::Refused(format!("`{program}` cannot be started: {error}")))
+        TokioChildProcess::builder(child).stderr(Stdio::piped()).max_line_length(MESSAGE_BYTES).spawn();
+    spawned.map_err(|error| McpError::Refused(format!("`{program}` cannot be started: {error}")))
 }
 
 fn not_sent(error: &DynamicTransportError) -> Failure {
@@ -178,12 +200,15 @@ fn not_sent(error: &DynamicTransportError) -> Failure {
 fn not_opened(error: ClientInitializeError) -> McpError {
     match error {
         ClientInitializeError::LegacyFallbackFailed { fallback, .. } => not_opened(*fallback),
-        ClientInitializeError::TransportError { error, .. } if error.error.is::<HttpError>() => not_sent(&error).into(),
-        ClientInitializeError::TransportError { .. } | ClientInitializeError::ConnectionClosed(_) => McpError::Unavailable(
-            "the server closed the connection before it answered; if it is a command, run it by hand to see why"
-                .into(),
-        ),
+        ClientInitializeError::TransportError { error, .. } if error.error.is::<HttpError>() => {
+            not_sent(&error).into()
+        }
+        ClientInitializeError::TransportError { .. } | ClientInitializeError::ConnectionClosed(_) => {
+            McpError::Unavailable("the server closed the connection before it answered".into())
+        }
         ClientInitializeError::JsonRpcError(error) => Failure::Answered(error).into(),
-        other => McpError::Unavailable(format!("the server does not speak a revision of MCP that oa knows: {other}")),
+        other => McpError::Unavailable(format!(
+            "the server does not speak a revision of MCP that oa knows: {other}"
+        )),
     }
 }

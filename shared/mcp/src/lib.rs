@@ -9,6 +9,7 @@ mod output;
 #[cfg(test)]
 mod properties;
 mod secrets;
+mod stderr;
 
 use async_trait::async_trait;
 use oa_domain::ResourceId;
@@ -44,7 +45,7 @@ pub enum McpError {
     #[error("{0}")]
     Unavailable(String),
     /// The call was sent and no answer came that could be read.
-    #[error("{0}; the call may or may not have taken effect")]
+    #[error("the call may or may not have taken effect: {0}")]
     OutcomeUnknown(String),
 }
 

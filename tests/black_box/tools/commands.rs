@@ -67,3 +67,17 @@ async fn a_command_stops_when_its_server_is_refused_or_deleted_or_its_team_is() 
     oa.delete(&format!("/teams/{}", team.name)).await.expect(204);
     until("the deleted team's server stops", || !is_running("kept")).await;
 }
+
+#[tokio::test]
+async fn a_command_that_dies_shows_its_last_lines_without_its_secrets() {
+    let dying = r#"seq 100000 >&2; echo "cannot log in with $API_KEY" >&2; exit 1"#;
+    let server =
+        |script: &str| json!({"name": "s", "command": ["sh", "-c", script], "env": {"API_KEY": "hush-hush"}});
+    let bench = Bench::on(Oa::dev().await).await;
+    let at_start = bench.team.post("mcp-servers", server(dying)).await.expect(502);
+    bench.grant(server(&SERVER.replace(") exit ;;", &format!(") {dying} ;;")))).await;
+    for message in [text(&at_start["detail"]), &bench.call("s__quit", json!({})).await] {
+        assert!(message.ends_with("99999\n100000\ncannot log in with [secret]"), "{message}");
+    }
+    assert!(!bench.oa.log().contains("cannot log in"));
+}
