@@ -8,7 +8,9 @@ use crate::folder::{self, Resource, normal};
 use crate::kind::Kind;
 use crate::output::{elements, text};
 
+mod check;
 mod diff;
+mod etag;
 pub mod export;
 mod plan;
 pub mod write;
@@ -70,17 +72,28 @@ pub struct Put {
     secrets: Vec<String>,
 }
 
+/// What a change is to.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Subject {
+    kind: Kind,
+    name: String,
+}
+
 impl Change {
-    fn subject(&self) -> (&'static str, Kind, &str) {
+    pub fn subject(&self) -> Subject {
         match self {
-            Self::Delete(existing) => ("delete", existing.kind, &existing.name),
-            Self::Put(put) if put.before.is_some() => ("update", put.resource.kind, &put.resource.name),
-            Self::Put(put) => ("create", put.resource.kind, &put.resource.name),
+            Self::Delete(existing) => Subject { kind: existing.kind, name: existing.name.clone() },
+            Self::Put(put) => Subject { kind: put.resource.kind, name: put.resource.name.clone() },
         }
     }
 
     pub fn summary(&self) -> Value {
-        let (action, kind, name) = self.subject();
+        let action = match self {
+            Self::Delete(_) => "delete",
+            Self::Put(put) if put.before.is_some() => "update",
+            Self::Put(_) => "create",
+        };
+        let Subject { kind, name } = self.subject();
         json!({"action": action, "kind": kind.plural(), "name": name})
     }
 }

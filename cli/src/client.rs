@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use oa_domain::Name;
 use oa_domain::tool::sha256_hex;
+use reqwest::header::ETAG;
 use reqwest::{Method, RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
@@ -22,6 +23,8 @@ pub struct Api {
     http: reqwest::Client,
     url: Url,
     token: Option<SecretString>,
+    /// Sent to this route alone.
+    headers: Vec<(&'static str, String)>,
 }
 
 impl Api {
@@ -42,12 +45,13 @@ impl Api {
             http: http.build().map_err(|error| Error::invalid(root_cause(&error)))?,
             url: server,
             token,
+            headers: Vec::new(),
         })
     }
 
     /// Adds one segment to the path, percent-encoded.
     pub fn at(&self, segment: impl ToString) -> Self {
-        let mut route = self.clone();
+        let mut route = Self { headers: Vec::new(), ..self.clone() };
         if let Ok(mut path) = route.url.path_segments_mut() {
             path.pop_if_empty().push(&segment.to_string());
         }
@@ -73,35 +77,42 @@ impl Api {
         self
     }
 
+    /// Makes a write fail if the resource has changed since it had this tag.
+    pub fn if_match(mut self, etag: Option<&str>) -> Self {
+        self.headers.extend(etag.map(|etag| ("if-match", etag.into())));
+        self
+    }
+
+    pub fn idempotency_key(mut self, key: Option<String>) -> Self {
+        self.headers.extend(key.map(|key| ("idempotency-key", key)));
+        self
+    }
+
+    /// The reply, and its `ETag`.
+    pub async fn get_tagged(&self) -> Result<(Value, Option<String>)> {
+        let response = self.answer(self.request(Method::GET)).await?;
+        let etag = response.headers().get(ETAG).and_then(|etag| etag.to_str().ok()).map(str::to_owned);
+        Ok((self.read(response).await?, etag))
+    }
+
     pub async fn get(&self) -> Result<Value> {
         self.json(self.request(Method::GET)).await
     }
 
     pub async fn post(&self, body: &impl Serialize) -> Result<Value> {
-        self.send(Method::POST, body, None).await
+        self.json(self.request(Method::POST).json(body)).await
     }
 
     pub async fn put(&self, body: &impl Serialize) -> Result<Value> {
-        self.send(Method::PUT, body, None).await
+        self.json(self.request(Method::PUT).json(body)).await
     }
 
     pub async fn patch(&self, body: &impl Serialize) -> Result<Value> {
-        self.send(Method::PATCH, body, None).await
+        self.json(self.request(Method::PATCH).json(body)).await
     }
 
     pub async fn delete(&self) -> Result<Value> {
         self.json(self.request(Method::DELETE)).await
-    }
-
-    pub async fn send(
-        &self,
-        method: Method,
-        body: &impl Serialize,
-        header: Option<(&str, String)>,
-    ) -> Result<Value> {
-        let request = self.request(method).json(body);
-        self.json(header.into_iter().fold(request, |request, (name, value)| request.header(name, value)))
-            .await
     }
 
     /// Every item of a list.
@@ -137,11 +148,17 @@ impl Api {
 
     fn request(&self, method: Method) -> RequestBuilder {
         let request = self.http.request(method, self.url.clone());
+        let request =
+            self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         self.token.iter().fold(request, |request, token| request.bearer_auth(token.expose_secret()))
     }
 
     async fn json(&self, request: RequestBuilder) -> Result<Value> {
-        let body = self.answer(request).await?.bytes().await.map_err(|error| self.unreachable(&error))?;
+        self.read(self.answer(request).await?).await
+    }
+
+    async fn read(&self, response: Response) -> Result<Value> {
+        let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;
         if body.is_empty() {
             return Ok(Value::Null);
         }

@@ -151,7 +151,7 @@ fn document(kind: Kind, path: &Path) -> Result<Resource> {
     let mut body = if body.is_null() { json!({}) } else { kind.written(body) };
     let mut read = || -> Result<_> {
         let variables = take_variables(kind, &mut body)?;
-        Ok(Resource { variables, ..Resource::new(kind, path, normal::form(kind, body.take())?) })
+        Ok(Resource { variables, ..Resource::new(kind, path, normal::of_file(kind, body.take())?) })
     };
     read().about(input::label(path))
 }

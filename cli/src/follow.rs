@@ -71,8 +71,9 @@ pub async fn follow(team: &Api, root: RunId, approvals: Approvals, quiet: bool) 
         let node = tree.entry(id).or_default();
         for item in page.items {
             node.after = item["seq"].as_u64().unwrap_or(node.after);
-            // A newer server has events that this version cannot show.
-            node.unshown.extend(serde_json::from_value(item).ok());
+            // A newer server has events that this version cannot show. From a `Value`, serde could not
+            // buffer an integer of more than 64 bits.
+            node.unshown.extend(serde_json::from_str(&item.to_string()).ok());
         }
         node.finished = page.finished;
         let after = node.after;

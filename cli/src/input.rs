@@ -74,9 +74,13 @@ pub fn mapping(path: &Path) -> Result<Value> {
     .about(label(path))
 }
 
+pub fn will_confirm(yes: bool) -> bool {
+    !yes && io::stdin().is_terminal()
+}
+
 /// Asks a person before something is destroyed. A script is taken at its word.
 pub fn confirm(question: &str, yes: bool) -> Result {
-    if yes || !io::stdin().is_terminal() {
+    if !will_confirm(yes) {
         return Ok(());
     }
     Styled::new(BOLD, format!("{question} [y/N] ")).report();

@@ -1,9 +1,10 @@
 //! Results as tables, JSON or YAML.
 
 use comfy_table::{Table, presets};
-use serde_json::Value;
+use serde::{Serialize, Serializer};
+use serde_json::{Number, Value};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::terminal::{self, harmless, one_line};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -57,13 +58,33 @@ pub fn warnings(reply: &Value) {
 
 /// YAML that reads back as `value` and is safe to show.
 pub fn yaml(value: &Value) -> Result<String> {
-    let yaml = serde_saphyr::to_string(value).map_err(Error::invalid)?;
     // A block scalar cannot spell a character as an escape. JSON can, and is YAML too.
-    Ok(if yaml.contains(terminal::is_unsafe) {
-        format!("{}\n", harmless(&format!("{value:#}")))
-    } else {
-        yaml
+    Ok(match serde_saphyr::to_string(&NativeNumbers(value)) {
+        Ok(yaml) if !yaml.contains(terminal::is_unsafe) => yaml,
+        _ => format!("{}\n", harmless(&format!("{value:#}"))),
     })
+}
+
+/// Only `serde_json` can write a [`Value`]'s digits as they are. This fails where another would change them.
+struct NativeNumbers<'a>(&'a Value);
+
+impl Serialize for NativeNumbers<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Self)),
+            Value::Object(fields) => {
+                serializer.collect_map(fields.iter().map(|(key, value)| (key, Self(value))))
+            }
+            Value::Number(number) => match (number.as_i128(), number.as_f64()) {
+                (Some(integer), _) => serializer.serialize_i128(integer),
+                (_, Some(float)) if Number::from_f64(float).as_ref() == Some(number) => {
+                    serializer.serialize_f64(float)
+                }
+                _ => Err(serde::ser::Error::custom("a number would lose its digits")),
+            },
+            other => other.serialize(serializer),
+        }
+    }
 }
 
 pub fn table(items: &[Value], columns: &[Column]) -> String {
@@ -129,6 +150,14 @@ mod tests {
         let items = [json!({"name": "日本", "about": "a\nb\x1b[0m", "cost_usd": 0.5}), json!({"name": "x"})];
         let table = table(&items, &[("NAME", "/name"), ("ABOUT", "/about"), ("COST", "/cost_usd")]);
         assert_eq!(table, "NAME  ABOUT         COST\n日本  a b\\u001b[0m  $0.5000\nx     -             -");
+    }
+
+    #[test]
+    fn a_number_is_shown_digit_for_digit() {
+        for digits in ["7", "-0.25", "12.50", "123456789012345678901234567890", "0.1234567890123456789012"] {
+            let shown = yaml(&serde_json::from_str(&format!(r#"{{"n": {digits}}}"#)).unwrap()).unwrap();
+            assert!(shown.contains(&format!(": {digits}\n")), "{shown}");
+        }
     }
 
     proptest! {

@@ -11,6 +11,8 @@ use crate::terminal;
 
 mod trial;
 
+pub use trial::ask;
+
 pub use trial::Test;
 
 const STARTER: &str = include_str!("plugin_tools/starter.ts");

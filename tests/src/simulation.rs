@@ -13,12 +13,14 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use oa_domain::RunRef;
 use oa_domain::limits::APPROVAL_WAIT;
-use oa_domain::model::FailureKind;
+use oa_domain::model::{Assistant, FailureKind, Message, Stop, ToolCall};
 use oa_domain::run::{ErrorCode, Run, Status};
+use oa_domain::{Nonce, RunRef, Timestamp};
+use oa_journal::{Entry, Opening, Prefix, Record, Stage};
 use oa_ports::message::{self, Cause, Step};
-use oa_ports::{Delivery, QueueName};
+use oa_ports::{Clock, Delivery, QueueName};
+use oa_runs::{Change, Verdict};
 use oa_store::runs;
 
 use fates::Fates;
@@ -67,14 +69,43 @@ fn the_five_promises_hold_under_faults() {
     }
 }
 
-/// In these seeds an approved call is orphaned while an earlier call is still under way.
+/// Two invocations die, each with a call under way, and only one of their messages comes again.
 #[test]
 fn a_call_that_is_lost_behind_an_earlier_one_needs_no_sweep() {
-    for seed in [35_516, 57_905, 62_716] {
-        let runs = promises::check(&under_faults(seed));
-        let mut events = runs.iter().flat_map(|run| &run.events);
-        assert!(events.any(promises::is_unknown_outcome), "seed {seed} no longer loses a call");
+    let world = World::new(0, Temper::Steady { tool_turns: 0 });
+    let mut host = Host::warm(&world, vec![cast::plain_agent()]);
+    host.block_on(people::start_and_leave(world.clone(), host.runs()));
+    let (run, runs) = (world.log().started[0], host.runs());
+    let call = |id: &str| ToolCall { id: id.into(), name: "tools__act".into(), arguments: "{}".into() };
+    let assistant = Assistant { tool_calls: vec![call("first"), call("second")], ..Assistant::default() };
+    let intended = |position: u32| Entry::Intended {
+        call: [1, position, 0].into(),
+        holder: Nonce(position.into()),
+        repeatable: false,
+    };
+    let messages = vec![Message::user("go").into()];
+    for entry in [
+        Entry::Started(Opening {
+            prefix: Prefix::default(),
+            messages,
+            blobs: Vec::new(),
+            stage: Stage::Work,
+            draft: None,
+        }),
+        Entry::Requested { native_schema: false },
+        Entry::Replied { assistant, stop: Stop::ToolCalls, usage: Default::default() },
+        intended(1),
+        intended(2),
+    ] {
+        world.pass(Duration::from_secs(10));
+        let change =
+            Change { record: Record { at: world.now(), entries: vec![entry] }, children: Vec::new() };
+        host.block_on(async { runs.commit(&runs.load(run).await?.unwrap(), change).await }).unwrap().unwrap();
     }
+    world.queued()[0].1.receive_count = 2;
+    host.run_to_rest();
+    let events = host.block_on(runs.events(run, 0, None, Duration::ZERO)).unwrap().events;
+    assert_eq!(events.iter().filter(|event| promises::is_unknown_outcome(event)).count(), 2);
 }
 
 #[test]
@@ -162,7 +193,8 @@ fn within_five_seconds_a_revoked_grant_stops_even_an_approved_call() {
     host.block_on(cast::revoke_tools(&host.store));
     host.world.pass(Duration::from_millis(4_999));
     let approval = run.pending_approvals[0].id;
-    host.block_on(host.runs().decide(cast::TEAM, approval, true, None, "person".into())).unwrap();
+    host.block_on(host.runs().decide(cast::TEAM, approval, Verdict { approve: true, ..Verdict::default() }))
+        .unwrap();
     assert_ends_with_no_call(host, "not granted");
 }
 
@@ -181,17 +213,41 @@ fn retention_deletes_a_run_only_once_it_has_been_over_for_the_whole_period() {
     }
 }
 
-#[test]
-fn a_dead_letter_fails_its_run_unless_the_run_has_got_past_it() {
-    let (host, run) = waiting_run();
+/// Gives the run's error afterwards.
+fn bury(host: &Host, run: &Run, cause: Cause, sent_at: Timestamp) -> Option<ErrorCode> {
     let run = RunRef { team: cast::TEAM, id: run.id };
-    let bury = |cause| {
-        let body = message::encode(&Step { run, cause }).unwrap();
-        let letter = Delivery { queue: QueueName::Steps, body, receive_count: 9 };
-        host.block_on(host.runs().dead_letter(&letter)).unwrap();
-        host.block_on(host.runs().get(run)).unwrap().error.map(|error| error.code)
-    };
-    assert_eq!(bury(Cause::Model { request: 1, outcome: Err(FailureKind::Unavailable.because("")) }), None);
-    assert_eq!(bury(Cause::Advance), Some(ErrorCode::DeadLetter));
+    let body = message::encode(&Step { run, cause, sent_at }).unwrap();
+    let letter = Delivery { queue: QueueName::Steps, body, receive_count: 9 };
+    host.block_on(host.runs().dead_letter(&letter)).unwrap();
+    host.block_on(host.runs().get(run)).unwrap().error.map(|error| error.code)
+}
+
+#[test]
+fn a_dead_letter_is_ignored_by_a_run_that_does_not_depend_on_it() {
+    let (mut host, run) = waiting_run();
+    let earlier = host.world.now();
+    let reply = Cause::Model { request: 1, outcome: Err(FailureKind::Unavailable.because("")) };
+    for cause in [reply, Cause::Advance, Cause::Sweep, Cause::Child { child: run.id }] {
+        assert_eq!(bury(&host, &run, cause, earlier), None);
+    }
+
+    // It now needs a step, and a newer message is on its way.
+    host.world.pass(Duration::from_secs(1));
+    let verdict = Verdict { approve: true, ..Verdict::default() };
+    host.block_on(host.runs().decide(cast::TEAM, run.pending_approvals[0].id, verdict)).unwrap();
+    assert_eq!(bury(&host, &run, Cause::Advance, earlier), None);
+    host.run_to_rest();
+    assert_eq!((promises::check(&host)[0].run.status, host.world.log().calls.len()), (Status::Succeeded, 1));
+}
+
+#[test]
+fn a_dead_letter_fails_the_run_that_is_stuck_without_it() {
+    let (host, run) = waiting_run();
+    host.block_on(host.runs().decide(cast::TEAM, run.pending_approvals[0].id, Verdict::default())).unwrap();
+    assert_eq!(bury(&host, &run, Cause::Advance, host.world.now()), Some(ErrorCode::DeadLetter));
     promises::check(&host);
+
+    let (host, run) = waiting_run();
+    host.world.pass(APPROVAL_WAIT);
+    assert_eq!(bury(&host, &run, Cause::Sweep, host.world.now()), Some(ErrorCode::DeadLetter));
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use similar::{ChangeTag, TextDiff};
 
-use super::{Change, Existing, Put};
+use super::{Change, Existing, Put, Subject};
 use crate::client::Api;
 use crate::error::Result;
 use crate::folder::Resource;
@@ -16,7 +16,7 @@ const CONTEXT_LINES: usize = 2;
 
 impl Change {
     pub async fn diff(&self, team: &Api) -> Result<Styled> {
-        let (_, kind, name) = self.subject();
+        let Subject { kind, name } = self.subject();
         let heading =
             |style, sign| Styled::new(style, format!("{sign} {} {name}", kind.noun()).trim_end()).line();
         let Self::Put(put) = self else { return Ok(heading(BAD.bold(), '-')) };

@@ -1,11 +1,10 @@
 //! Works out what must change, and refuses before the first write whatever it can see will fail.
 
-use oa_domain::text::nearest;
 use serde_json::Value;
 
-use super::{Change, Existing, Put};
+use super::{Change, Existing, Put, check};
 use crate::client::Api;
-use crate::error::{About, Error, Result};
+use crate::error::{About, Result};
 use crate::folder::{Resource, written_secret};
 use crate::kind::{Kind, keys};
 use crate::output::{elements, text};
@@ -34,16 +33,16 @@ impl Plan {
     pub async fn make(team: &Api, resources: Vec<Resource>, options: Options) -> Result<Self> {
         let manifests = team.at("provider-kinds");
         let (existing, manifests) = tokio::try_join!(Existing::all(team), manifests.list())?;
-        Self::compare(resources, existing, &manifests, options)
+        Self::compare(resources, existing, &manifests, options).await
     }
 
     /// The plan for a team that does not exist yet.
-    pub fn for_new_team(resources: Vec<Resource>) -> Result<Self> {
+    pub async fn for_new_team(resources: Vec<Resource>) -> Result<Self> {
         let manifests = serde_json::to_value(oa_domain::kinds::all())?;
-        Self::compare(resources, Vec::new(), elements(&manifests), Options::default())
+        Self::compare(resources, Vec::new(), elements(&manifests), Options::default()).await
     }
 
-    fn compare(
+    async fn compare(
         resources: Vec<Resource>,
         existing: Vec<Existing>,
         manifests: &[Value],
@@ -54,7 +53,8 @@ impl Plan {
         let is_wanted = |it: &Existing| resources.iter().any(|resource| defines(resource, it));
         let (wanted, mut extra): (Vec<_>, Vec<_>) = existing.into_iter().partition(is_wanted);
         extra.retain(|it| it.kind != Kind::Settings && !it.is_supplied());
-        check_references(&resources, if options.prune { &[] } else { &extra })?;
+        check::names(&resources, if options.prune { &[] } else { &extra })?;
+        check::chat_models(&resources)?;
 
         let (total, mut changes) = (resources.len(), Vec::new());
         for resource in resources {
@@ -70,7 +70,25 @@ impl Plan {
             extra.sort_by_key(|it| std::cmp::Reverse(it.kind));
             changes.extend(extra.drain(..).map(Change::Delete));
         }
+        changes.sort_by_key(stage);
+        check::plugins(&mut changes).await?;
         Ok(Self { changes, unchanged, extra: extra.len(), agents })
+    }
+}
+
+/// Deletes go last. But `default_model` can be cleared only once the triggers of `hub` are gone, and
+/// must be before its provider is.
+fn stage(change: &Change) -> u8 {
+    match change {
+        Change::Put(put)
+            if put.resource.kind == Kind::Settings
+                && put.body.get("default_model").is_some_and(Value::is_null) =>
+        {
+            2
+        }
+        Change::Put(_) => 0,
+        Change::Delete(existing) if existing.kind > Kind::Settings => 1,
+        Change::Delete(_) => 3,
     }
 }
 
@@ -179,26 +197,6 @@ pub(super) fn read_plain_settings(provider: &mut Resource, manifests: &[Value]) 
 pub fn setting_value(setting: &Value, text: &str) -> Value {
     let is_text = !matches!(setting["type"].as_str(), Some("number" | "boolean"));
     serde_json::from_str(text).ok().filter(|_| !is_text).unwrap_or_else(|| text.into())
-}
-
-fn check_references(resources: &[Resource], kept: &[Existing]) -> Result {
-    let names = resources.iter().map(|it| (it.kind, it.name.as_str()));
-    let known: Vec<_> = names.chain(kept.iter().map(|it| (it.kind, it.name.as_str()))).collect();
-    for resource in resources {
-        for (kind, name) in references(resource) {
-            let of_kind = known.iter().filter(|(of, _)| *of == kind).map(|(_, name)| *name);
-            if !of_kind.clone().any(|known| known.eq_ignore_ascii_case(&name)) {
-                let advice =
-                    match nearest(&name, of_kind).filter(|near| strsim::levenshtein(near, &name) <= 3) {
-                        Some(near) => format!("did you mean `{near}`?"),
-                        None => format!("add it under {}/ in the team's folder", kind.plural()),
-                    };
-                return Err(Error::invalid(format!("there is no {} `{name}`; {advice}", kind.noun()))
-                    .about(resource.origin()));
-            }
-        }
-    }
-    Ok(())
 }
 
 pub(super) fn references(resource: &Resource) -> Vec<(Kind, String)> {

@@ -16,7 +16,7 @@ use crate::output::Column;
 #[derive(Subcommand)]
 pub enum Agents {
     #[command(flatten)]
-    Verbs(Verbs<AgentFields>),
+    Verbs(Box<Verbs<AgentFields>>),
     /// List an agent's versions, or show one
     Versions {
         #[command(flatten)]

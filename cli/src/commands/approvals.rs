@@ -1,11 +1,11 @@
 //! `oa approvals`.
 
 use clap::{Args, Subcommand};
-use oa_domain::{ApprovalId, Name};
+use oa_domain::{ApprovalId, Name, document};
 use serde_json::json;
 
 use super::Session;
-use crate::error::Result;
+use crate::error::{About, Result};
 use crate::output::{Column, text};
 
 #[derive(Subcommand)]
@@ -15,8 +15,14 @@ pub enum Approvals {
     List { team: Name },
     /// Show one, with its arguments in full
     Get { team: Name, id: ApprovalId },
-    /// Let exactly this call be made
-    Approve(Decision),
+    /// Let the call be made
+    Approve {
+        #[command(flatten)]
+        decision: Decision,
+        /// The call's whole arguments, in place of the model's
+        #[arg(long, value_name = "JSON")]
+        arguments: Option<String>,
+    },
     /// Refuse the call; the model is told the reason
     Deny(Decision),
 }
@@ -36,15 +42,20 @@ const COLUMNS: &[Column] =
 impl Approvals {
     pub async fn run(self, session: &Session) -> Result {
         let route = |team| session.team(&team).map(|team| team.at("approvals"));
-        let (Decision { team, id, reason }, approve) = match self {
+        let (Decision { team, id, reason }, mut body) = match self {
             Self::List { team } => {
                 return session.format.list(&route(team)?.list().await?, COLUMNS, "nothing is waiting");
             }
             Self::Get { team, id } => return session.format.one(&route(team)?.at(id).get().await?),
-            Self::Approve(decision) => (decision, true),
-            Self::Deny(decision) => (decision, false),
+            Self::Approve { decision, arguments: Some(json) } => {
+                let arguments = document::parse_json(json.as_bytes()).about("--arguments")?;
+                (decision, json!({"approve": true, "arguments": arguments}))
+            }
+            Self::Approve { decision, arguments: None } => (decision, json!({"approve": true})),
+            Self::Deny(decision) => (decision, json!({"approve": false})),
         };
-        let reply = route(team)?.at(id).post(&json!({"approve": approve, "reason": reason})).await?;
+        body["reason"] = reason.into();
+        let reply = route(team)?.at(id).post(&body).await?;
         session.format.changed(&reply, format!("{} {}", text(&reply["status"]), text(&reply["tool"])))
     }
 }

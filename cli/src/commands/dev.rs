@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use oa_local::{Host, Options};
+use oa_local::{Host, Options, System};
 use oa_net::IpNet;
 use secrecy::ExposeSecret;
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -52,6 +52,7 @@ impl Dev {
             allow_net: self.allow_net,
             admin_token: context::variable("OA_ADMIN_TOKEN").map(|token| token.trim().into()),
             drain_every: Duration::from_secs(self.drain_every.into()),
+            system: System::current().map_err(Error::invalid)?,
         };
         let host = Host::start(options).await.map_err(Error::invalid)?;
         // Scripts go on when they see the address, so the context must be there by then.

@@ -33,7 +33,8 @@ impl Plugins {
             Self::Basics(verb) => verb.run(Kind::Plugin, session).await,
             Self::Publish { team, file } => {
                 let plugin = folder::plugin(&file)?;
-                let reply = write::publish(&session.team(&team)?, &plugin).await.about(plugin.origin())?;
+                let reply =
+                    write::publish(&session.team(&team)?, &plugin, None).await.about(plugin.origin())?;
                 let kind = Kind::Plugin.name_in(&reply);
                 session
                     .format

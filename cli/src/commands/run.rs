@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use oa_domain::Name;
 use oa_domain::model::ModelName;
-use oa_local::{Host, Options};
+use oa_local::{Host, Options, System};
 use oa_net::IpNet;
 use serde_json::{Value, json};
 use tracing_subscriber::filter::LevelFilter;
@@ -69,6 +69,7 @@ impl Run {
             allow_net: std::mem::take(&mut self.allow_net),
             admin_token: None,
             drain_every: Duration::ZERO,
+            system: System::current().map_err(Error::invalid)?,
         };
         let host = Host::start(options).await.map_err(Error::invalid)?;
         let ended = tokio::select! {
@@ -94,7 +95,7 @@ impl Run {
         let with_hint = |error| with_folder_hint(error, &self.file, &agent);
         check_providers(&resources, &supplied).map_err(with_hint)?;
         let plan = Plan::make(&team, resources, apply::Options::default()).await.map_err(with_hint)?;
-        plan.carry_out(&team).await.map_err(|stopped| stopped.cause)?;
+        plan.carry_out(&team, drop).await.map_err(|stopped| stopped.cause)?;
         if let Some(model) = self.model {
             Kind::Settings.route(&team).patch(&json!({"default_model": model})).await?;
         }

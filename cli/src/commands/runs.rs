@@ -4,13 +4,14 @@ use clap::{Args, Subcommand};
 use oa_domain::limits::INPUT_BYTES;
 use oa_domain::run::RunRequest;
 use oa_domain::{Name, RunId, Timestamp};
-use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::Session;
+use super::verbs::show;
 use crate::client::Api;
 use crate::error::Result;
 use crate::input;
+use crate::kind::Kind;
 use crate::output::{Column, Format, elements, text};
 
 mod following;
@@ -31,9 +32,8 @@ pub enum Runs {
         /// Continue the agent's conversation of this name
         #[arg(long)]
         thread: Option<String>,
-        /// The same key gives the same run
-        #[arg(long, value_name = "KEY")]
-        idempotency_key: Option<String>,
+        #[command(flatten)]
+        once: Once,
         #[command(flatten)]
         then: Then,
     },
@@ -64,6 +64,8 @@ pub enum Runs {
         #[arg(long, value_name = "SEQ", default_value_t = 0)]
         after: u64,
     },
+    /// Show the agent as the run used it, even if it has since changed or been deleted
+    Definition(Run),
     /// List the runs that a run delegated to
     Children(Run),
     /// Send a live run a message, which reaches its next turn
@@ -73,6 +75,8 @@ pub enum Runs {
         run: Run,
         /// The message, or - for standard input
         text: String,
+        #[command(flatten)]
+        once: Once,
     },
     /// Stop a run and its descendants
     Cancel(Run),
@@ -81,8 +85,17 @@ pub enum Runs {
         #[command(flatten)]
         run: Run,
         #[command(flatten)]
+        once: Once,
+        #[command(flatten)]
         then: Then,
     },
+}
+
+#[derive(Args)]
+pub struct Once {
+    /// Makes the command safe to repeat: with the same key it takes effect once
+    #[arg(long, value_name = "KEY")]
+    pub idempotency_key: Option<String>,
 }
 
 #[derive(Args)]
@@ -146,17 +159,19 @@ impl Runs {
     pub async fn run(self, session: &Session) -> Result {
         let format = session.format;
         match self {
-            Self::Start { team, agent, task, thread, idempotency_key, then } => {
+            Self::Start { team, agent, task, thread, once, then } => {
                 let route = session.team(&team)?;
                 let request =
                     RunRequest { thread, ..task.read()?.request(&route, agent, then.follow).await? };
-                let key = idempotency_key.map(|key| ("idempotency-key", key));
-                then.after_start(session, &team, &route.at("runs").send(Method::POST, &request, key).await?)
-                    .await
+                let run = route.at("runs").idempotency_key(once.idempotency_key).post(&request).await?;
+                then.after_start(session, &team, &run).await
             }
-            Self::Retry { run, then } => {
-                then.after_start(session, &run.team, &run.route(session)?.at("retry").post(&json!({})).await?)
-                    .await
+            Self::Retry { run, once, then } => {
+                let route = run.route(session)?.at("retry").idempotency_key(once.idempotency_key);
+                then.after_start(session, &run.team, &route.post(&json!({})).await?).await
+            }
+            Self::Definition(run) => {
+                show(Kind::Agent, format, &run.route(session)?.at("definition").get().await?)
             }
             Self::Follow { run, following } => {
                 // A server that was never there is an error at once; one that goes away is waited for.
@@ -182,9 +197,10 @@ impl Runs {
                 RUNS,
                 "the run has not delegated",
             ),
-            Self::Steer { run, text } => {
+            Self::Steer { run, text, once } => {
                 let message = json!({"text": input::argument(text, INPUT_BYTES)?});
-                format.changed(&run.route(session)?.at("messages").post(&message).await?, "sent")
+                let route = run.route(session)?.at("messages").idempotency_key(once.idempotency_key);
+                format.changed(&route.post(&message).await?, "sent")
             }
             Self::Cancel(run) => {
                 let reply = run.route(session)?.at("cancel").post(&json!({})).await?;

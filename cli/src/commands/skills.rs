@@ -7,7 +7,7 @@ use oa_domain::Name;
 
 use super::Session;
 use super::verbs::Basics;
-use crate::apply::write;
+use crate::apply::write::{self, Target};
 use crate::error::{About, Result};
 use crate::folder;
 use crate::kind::{Kind, keys};
@@ -33,15 +33,15 @@ pub struct Folder {
 
 impl Skills {
     pub async fn run(self, session: &Session) -> Result {
-        let (Folder { team, folder }, exists, done) = match self {
+        let (Folder { team, folder }, target, done) = match self {
             Self::Basics(verb) => return verb.run(Kind::Skill, session).await,
-            Self::Create(folder) => (folder, false, "created"),
-            Self::Replace(folder) => (folder, true, "replaced"),
+            Self::Create(folder) => (folder, Target::New, "created"),
+            Self::Replace(folder) => (folder, Target::Existing(None), "replaced"),
         };
         let skill = folder::skill::load(&folder)?;
         let files = count(keys(&skill.definition["files"]).count(), "file");
         let sentence = format!("{done} skill {}, with {files}", skill.name);
-        let reply = write::skill(&session.team(&team)?, skill, exists).await.about(folder.display())?;
+        let reply = write::skill(&session.team(&team)?, skill, target).await.about(folder.display())?;
         session.format.changed(&reply, sentence)
     }
 }

@@ -7,10 +7,11 @@ use oa_domain::Name;
 use serde_json::json;
 
 use super::Session;
-use crate::apply::{self, Change, Plan};
-use crate::client::if_found;
+use crate::apply::{self, Change, Plan, Subject};
+use crate::client::{Api, if_found};
 use crate::error::{Error, Result};
 use crate::output::{Format, count};
+use crate::terminal::{GOOD, Styled};
 use crate::{folder, input, terminal};
 
 #[derive(Args)]
@@ -47,18 +48,15 @@ impl Apply {
             )));
         }
         let plan = if is_new {
-            Plan::for_new_team(resources)?
+            Plan::for_new_team(resources).await?
         } else {
             Plan::make(&team, resources, self.options).await?
         };
 
-        if session.format == Format::Table {
-            if is_new {
-                terminal::Styled::new(terminal::GOOD.bold(), format!("+ team {name}")).line().print()?;
-            }
-            for change in &plan.changes {
-                change.diff(&team).await?.print()?;
-            }
+        let deletes = plan.changes.iter().any(|change| matches!(change, Change::Delete(_)));
+        let mut diffs = Diffs::of(&plan, &team, is_new.then_some(name), session.format).await?;
+        if self.dry_run || (deletes && input::will_confirm(self.yes)) {
+            diffs.print_all()?;
         }
         if plan.extra > 0 && self.file.is_dir() {
             terminal::note(format!(
@@ -74,16 +72,47 @@ impl Apply {
             (false, false) => format!("{changes} made, {unchanged} unchanged"),
         };
         if !self.dry_run {
-            if plan.changes.iter().any(|change| matches!(change, Change::Delete(_))) {
+            if deletes {
                 input::confirm("Go on, and delete what is marked?", self.yes)?;
             }
             if is_new {
                 server.at("teams").post(&json!({"name": name})).await?;
+                diffs.print(None);
             }
-            plan.carry_out(&team).await?;
+            plan.carry_out(&team, |made| diffs.print(Some(made))).await?;
         }
         let report = json!({"changes": summaries, "unchanged": unchanged, "dry_run": self.dry_run});
         session.format.changed(&report, sentence)
+    }
+}
+
+/// What has yet to be shown, by the change that it is of. The team's own creation has no subject.
+struct Diffs(Vec<(Option<Subject>, Styled)>);
+
+impl Diffs {
+    /// Worked out before the first write, since each compares with what the team has.
+    async fn of(plan: &Plan, team: &Api, new_team: Option<&Name>, format: Format) -> Result<Self> {
+        let mut diffs = Vec::new();
+        if format == Format::Table {
+            diffs.extend(
+                new_team.map(|name| (None, Styled::new(GOOD.bold(), format!("+ team {name}")).line())),
+            );
+            for change in &plan.changes {
+                diffs.push((Some(change.subject()), change.diff(team).await?));
+            }
+        }
+        Ok(Self(diffs))
+    }
+
+    fn print_all(&mut self) -> Result {
+        self.0.drain(..).try_for_each(|(_, diff)| diff.print())
+    }
+
+    /// A reader that has gone away must not stop the apply half way. The last line reports it.
+    fn print(&mut self, made: Option<Subject>) {
+        if let Some(at) = self.0.iter().position(|(subject, _)| *subject == made) {
+            _ = self.0.remove(at).1.print();
+        }
     }
 }
 

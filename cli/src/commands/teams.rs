@@ -81,13 +81,15 @@ impl Settings {
         match self {
             Self::Get { team } => show(kind, session.format, &kind.route(&session.team(&team)?).get().await?),
             Self::Set { team, values, file, secrets } => {
-                let route = kind.route(&session.team(&team)?);
+                let mut route = kind.route(&session.team(&team)?);
                 let mut body = file.as_deref().map_or(Ok(json!({})), input::mapping)?;
                 secret::resolve_references(kind, &mut body)?;
                 values.iter().try_for_each(|argument| assign(&mut body, argument))?;
                 secrets.edit(kind, &mut body)?;
                 if body["search"].is_object() && body["search"]["kind"].is_null() {
-                    let Value::Object(current) = route.get().await?["search"].take() else {
+                    let (mut settings, etag) = route.get_tagged().await?;
+                    route = route.if_match(etag.as_deref());
+                    let Value::Object(current) = settings["search"].take() else {
                         return Err(Error::invalid("web search needs search.kind=brave, tavily or searxng"));
                     };
                     for (key, value) in current {

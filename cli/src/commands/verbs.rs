@@ -4,11 +4,10 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use oa_domain::Name;
-use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::Session;
-use crate::apply::write;
+use crate::apply::write::{self, Target};
 use crate::client::Api;
 use crate::error::{About, Error, Result};
 use crate::kind::Kind;
@@ -51,7 +50,13 @@ impl Basics {
                     format!("{team} has no {}s; `oa {} {verb}` adds one", kind.noun(), kind.plural());
                 format.list(&items, kind.columns(), &advice)
             }
-            Self::Get(named) => show(kind, format, &named.route(kind, session)?.get().await?),
+            Self::Get(named) => {
+                let (mut reply, etag) = named.route(kind, session)?.get_tagged().await?;
+                if format == Format::Table {
+                    set(&mut reply, "etag", etag.as_deref().map(|etag| etag.trim_matches('"')));
+                }
+                show(kind, format, &reply)
+            }
             Self::Delete(named) => {
                 let reply = named.route(kind, session)?.delete().await?;
                 format.changed(&reply, format!("deleted {} {}", kind.noun(), named.name))
@@ -104,9 +109,9 @@ pub enum Verbs<F: Fields> {
     Replace {
         #[command(flatten)]
         source: Source,
-        /// Refuse unless an agent is still at this version
-        #[arg(long, value_name = "VERSION", hide = F::KIND != Kind::Agent)]
-        if_match: Option<u32>,
+        /// Refuse unless it still has the `etag` that `get` showed; an agent's is usually its version
+        #[arg(long, value_name = "ETAG")]
+        if_match: Option<String>,
         #[command(flatten)]
         fields: F,
     },
@@ -126,16 +131,17 @@ impl<F: Fields> Verbs<F> {
         let kind = F::KIND;
         let (done, reply) = match self {
             Self::Basics(verb) => return verb.run(kind, session).await,
-            Self::Create { source, fields } => ("created", source.save(session, fields, false, None).await?),
+            Self::Create { source, fields } => ("created", source.save(session, fields, Target::New).await?),
             Self::Replace { source, if_match, fields } => {
-                ("replaced", source.save(session, fields, true, if_match.map(u64::from)).await?)
+                let etag = if_match.map(|etag| format!("\"{}\"", etag.trim_matches('"')));
+                ("replaced", source.save(session, fields, Target::Existing(etag)).await?)
             }
             Self::Update { named, fields } => {
                 let team = session.team(&named.team)?;
-                let current = kind.route(&team).at(&named.name).get().await?;
+                let (current, etag) = kind.route(&team).at(&named.name).get_tagged().await?;
                 let mut body = kind.definition(&current);
                 fields.edit(&mut body, &team).await?;
-                ("updated", save(kind, &team, body, true, current["version"].as_u64()).await?)
+                ("updated", save(kind, &team, body, Target::Existing(etag)).await?)
             }
         };
         if kind == Kind::Member && reply["token"].is_string() {
@@ -147,13 +153,7 @@ impl<F: Fields> Verbs<F> {
 }
 
 impl Source {
-    async fn save<F: Fields>(
-        self,
-        session: &Session,
-        fields: F,
-        exists: bool,
-        version: Option<u64>,
-    ) -> Result<Value> {
+    async fn save<F: Fields>(self, session: &Session, fields: F, target: Target) -> Result<Value> {
         let team = session.team(&self.team)?;
         let mut body = json!({});
         if let Some(file) = &self.file {
@@ -167,7 +167,7 @@ impl Source {
             _ => error,
         };
         match (&self.name, body["name"].as_str()) {
-            (Some(name), Some(written)) if exists && !name.is(written) => {
+            (Some(name), Some(written)) if target != Target::New && !name.is(written) => {
                 let advice = format!("it defines `{written}`, not `{name}`; a replace cannot rename");
                 return Err(in_file(Error::Invalid(advice)));
             }
@@ -179,18 +179,14 @@ impl Source {
             .edit(&mut body, &team)
             .await
             .map_err(|error| if F::KIND == Kind::Agent { in_file(error) } else { error })?;
-        save(F::KIND, &team, body, exists, version).await.map_err(in_file)
+        save(F::KIND, &team, body, target).await.map_err(in_file)
     }
 }
 
-async fn save(kind: Kind, team: &Api, body: Value, exists: bool, version: Option<u64>) -> Result<Value> {
-    match (kind, version) {
-        (Kind::Provider, _) => write::provider(team, body, exists).await,
-        (_, Some(version)) => {
-            let route = kind.route(team).at(text(&body["name"]));
-            route.send(Method::PUT, &body, Some(("if-match", format!("\"{version}\"")))).await
-        }
-        (_, None) => write::save(&kind.route(team), &body, exists).await,
+async fn save(kind: Kind, team: &Api, body: Value, target: Target) -> Result<Value> {
+    match kind {
+        Kind::Provider => write::provider(team, body, target).await,
+        _ => write::save(&kind.route(team), &body, target).await,
     }
 }
 

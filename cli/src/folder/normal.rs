@@ -4,12 +4,13 @@
 
 use std::collections::BTreeMap;
 
-use oa_domain::agent::AgentRequest;
+use oa_domain::agent::{AgentRequest, Definition};
 use oa_domain::model::ModelName;
-use oa_domain::provider::{Model, Timeouts};
+use oa_domain::provider::{ModelEntry, Timeouts};
 use oa_domain::team::SearchKind;
-use oa_domain::trigger::{EventType, Overlap};
+use oa_domain::trigger::{EventType, Overlap, When};
 use oa_domain::{Name, document};
+use oa_firing::Schedule;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -28,7 +29,7 @@ struct Provider {
     settings: BTreeMap<String, Value>,
     #[serde(default)]
     timeouts: Timeouts,
-    models: Option<Vec<Model>>,
+    models: Option<Vec<ModelEntry>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -94,12 +95,28 @@ struct Notification {
     _secret: Option<()>,
 }
 
+/// As [`form`], with the checks that the server would make. What it has stored may be older than those.
+pub fn of_file(kind: Kind, body: Value) -> Result<Value> {
+    let definition = form(kind, body)?;
+    match kind {
+        Kind::Agent => document::typed::<AgentRequest>(definition.clone())?.check()?,
+        Kind::Trigger => {
+            let Trigger { input, thread, cron, time_zone, .. } = document::typed(definition.clone())?;
+            let when: Option<When> = document::typed(definition["when"].clone())?;
+            oa_firing::check(&input, thread.as_deref(), &when.unwrap_or_default())?;
+            Schedule::parse(cron.as_deref(), time_zone.as_deref().unwrap_or("UTC"))?;
+        }
+        _ => {}
+    }
+    Ok(definition)
+}
+
 /// `body` has no secrets. The types name them all the same, so that a misspelt one gets the right advice.
-pub fn form(kind: Kind, body: Value) -> Result<Value> {
+fn form(kind: Kind, body: Value) -> Result<Value> {
     Ok(match kind {
         Kind::Agent => {
-            let agent: AgentRequest = document::typed(body)?;
-            agent.check()?;
+            // As the server gives it back, from its stored form.
+            let agent = AgentRequest::from(Definition::from(document::typed::<AgentRequest>(body)?));
             let mut defaults = json!(AgentRequest::new(agent.name.clone(), agent.model.name.clone()));
             (defaults["name"], defaults["model"]) = (Value::Null, Value::Null);
             without(json!(agent), &defaults)
@@ -158,7 +175,7 @@ pub fn of_reply(kind: Kind, reply: &Value) -> Result<Value> {
 
 /// A provider's models by id. Null stays null: such a provider's models are left as they are.
 pub fn models(list: Value) -> Result<Value> {
-    let mut models: Option<Vec<Model>> = document::typed(list).about("models")?;
+    let mut models: Option<Vec<ModelEntry>> = document::typed(list).about("models")?;
     models.iter_mut().for_each(|models| models.sort_by(|one, other| one.id.cmp(&other.id)));
     let plain = |model| without(json!(model), &json!({"type": "chat"}));
     Ok(models.map_or(Value::Null, |models| models.into_iter().map(plain).collect()))

@@ -4,21 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use oa_domain::limits::{FILE_BYTES, MIB, SKILL_BYTES, SKILL_FILES};
-use oa_domain::skill::{ENTRY_FILE, split_front_matter};
+use oa_domain::skill::{ENTRY_FILE, check_path, read_front_matter};
 use oa_domain::tool::sha256_hex;
-use oa_domain::{Name, document};
-use serde::Deserialize;
 use serde_json::json;
 
 use super::{Resource, entries, lowercase};
 use crate::error::{About, Error, Result};
 use crate::input;
 use crate::kind::Kind;
-
-#[derive(Deserialize)]
-struct FrontMatter {
-    name: Name,
-}
 
 /// Takes the folder, or its `SKILL.md`.
 pub fn load(path: &Path) -> Result<Resource> {
@@ -43,10 +36,11 @@ pub fn load(path: &Path) -> Result<Resource> {
         }
         let parts = path.strip_prefix(folder).unwrap_or(path).iter().map(|part| part.to_string_lossy());
         let mut inner = parts.collect::<Vec<_>>().join("/");
+        check_path(&inner).about(folder.display())?;
         let mut bytes = input::bytes(path, FILE_BYTES)?;
         if is_entry(&inner) {
             let text = input::decode(&bytes).about(path.display())?;
-            name = Some(name_in(&text).about(path.display())?);
+            name = Some(read_front_matter(text.as_bytes()).about(path.display())?.name);
             (inner, bytes) = (ENTRY_FILE.into(), text.into_bytes());
         }
         total += bytes.len();
@@ -62,11 +56,4 @@ pub fn load(path: &Path) -> Result<Resource> {
 
 fn is_entry(name: &str) -> bool {
     name.eq_ignore_ascii_case(ENTRY_FILE)
-}
-
-fn name_in(entry: &str) -> Result<Name> {
-    let (front, _) = split_front_matter(entry)
-        .ok_or(Error::invalid("it must start with `name` and `description` between two lines of `---`"))?;
-    // The blank line stands for the fence, so that a syntax error gives the file's own line.
-    Ok(document::read::<FrontMatter>(format!("\n{front}").as_bytes())?.name)
 }

@@ -190,7 +190,7 @@ fn show(passed: bool, step: &str, detail: &str) -> Result {
     verdict.then(PLAIN, format!(" {step:<8} {detail}")).line().print()
 }
 
-async fn ask<C: Call<Any = SandboxCall>>(pool: &Pool, call: C) -> Result<C::Answer>
+pub async fn ask<C: Call<Any = SandboxCall>>(pool: &Pool, call: C) -> Result<C::Answer>
 where
     SandboxCall: From<C>,
 {

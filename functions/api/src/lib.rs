@@ -5,10 +5,13 @@
 
 mod access;
 mod error;
+mod etag;
 mod extract;
+mod idempotency;
 mod openapi;
 mod paging;
 mod prelude;
+mod references;
 mod reply;
 mod resource;
 mod route;

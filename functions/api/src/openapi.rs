@@ -60,6 +60,19 @@ impl Operation<'_> {
         self.gives(status, description, Some((JSON, media)));
     }
 
+    fn tags_its_replies(&mut self) {
+        for reply in self.object["responses"].as_object_mut().into_iter().flat_map(Map::values_mut) {
+            reply["headers"]["ETag"] =
+                json!({"description": "For `If-Match`.", "schema": {"type": "string"}});
+        }
+    }
+
+    fn header(&mut self, name: &str, description: &str) {
+        self.parameters.push(
+            json!({"name": name, "in": "header", "description": description, "schema": {"type": "string"}}),
+        );
+    }
+
     fn query<T: JsonSchema>(&mut self) {
         let schema = T::json_schema(self.requests).to_value();
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
@@ -157,11 +170,8 @@ fn operation(route: &Route, requests: &mut SchemaGenerator, replies: &mut Schema
     let in_path = segments.iter().filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let in_path = in_path
         .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
-    let headers = notes.headers.iter().map(|(name, description)| {
-        json!({"name": name, "in": "header", "description": description, "schema": {"type": "string"}})
-    });
-    let parameters = in_path.chain(headers).collect();
-    let mut operation = Operation { requests, replies, notes, parameters, object };
+    let mut operation = Operation { requests, replies, notes, parameters: in_path.collect(), object };
+    notes.headers.iter().for_each(|(name, description)| operation.header(name, description));
     for &(status, content_type, description) in &notes.replies {
         operation.gives(
             status,
@@ -230,7 +240,8 @@ mod tests {
     fn any_value_is_spelt_out_inside_a_map_too() {
         let document = document(&routes::all());
         let rule = &document["components"]["schemas"]["AskWhen"];
-        assert_eq!(rule["properties"]["when"]["additionalProperties"]["items"], json!({}));
+        let condition = document["components"]["schemas"]["Condition"]["anyOf"].as_array().unwrap();
+        assert!(condition.iter().any(|form| form["properties"]["not"]["items"] == json!({})));
         assert_eq!(rule["additionalProperties"], false);
         assert!(!document.to_string().contains(r#""items":true"#));
     }
@@ -241,6 +252,22 @@ mod tests {
         let reply = &document["paths"]["/teams/{team}/runs/{id}/events"]["get"]["responses"]["200"];
         let types = Vec::from_iter(reply["content"].as_object().unwrap().keys());
         assert_eq!(types, [JSON, "text/event-stream"]);
+    }
+
+    #[test]
+    fn whatever_can_be_replaced_or_deleted_has_a_tag_and_takes_if_match() {
+        let document = document(&routes::all());
+        for (path, item) in
+            document["paths"].as_object().unwrap().iter().filter(|(path, _)| !path.contains("/files/"))
+        {
+            for write in ["put", "patch", "delete"].into_iter().filter_map(|method| item.get(method)) {
+                assert!(
+                    write["parameters"].as_array().unwrap().iter().any(|it| it["name"] == "If-Match"),
+                    "{path}"
+                );
+                assert!(item["get"]["responses"]["200"]["headers"]["ETag"].is_object(), "{path}");
+            }
+        }
     }
 
     #[test]

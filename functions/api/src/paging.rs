@@ -2,9 +2,9 @@
 
 use oa_domain::limits::MIB;
 use oa_domain::{Problem, TeamId};
-use oa_store::{Named, Page, Query, Resource};
+use oa_store::{Format, Named, Page, Query, Resource};
 use schemars::JsonSchema;
-use serde::de::{DeserializeOwned, Error};
+use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Api;
@@ -113,7 +113,7 @@ impl Api {
     }
 
     /// A page of any query, whose cursors are its sort keys.
-    pub(crate) async fn list_query<T: DeserializeOwned, V: Serialize>(
+    pub(crate) async fn list_query<T: Format, V: Serialize>(
         &self,
         query: Query,
         paging: &Paging,

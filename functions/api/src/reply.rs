@@ -3,7 +3,7 @@
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::StatusCode;
-use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, ETAG};
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use serde::Serialize;
 
 use crate::extract::Json;
@@ -18,9 +18,6 @@ pub struct NoContent;
 
 /// The reply, or a 204 when there was nothing to do.
 pub struct OrNoContent<R>(pub Option<R>);
-
-/// A reply with the version that `If-Match` takes as its `ETag`.
-pub struct Tagged<R>(pub u32, pub R);
 
 /// A user's file, which a browser must never render.
 pub struct Download(pub Bytes);
@@ -46,12 +43,6 @@ impl<T: Serialize> IntoResponse for Accepted<T> {
 impl IntoResponse for NoContent {
     fn into_response(self) -> Response {
         StatusCode::NO_CONTENT.into_response()
-    }
-}
-
-impl<R: IntoResponse> IntoResponse for Tagged<R> {
-    fn into_response(self) -> Response {
-        ([(ETAG, format!("\"{}\"", self.0))], self.1).into_response()
     }
 }
 

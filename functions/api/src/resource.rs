@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use oa_domain::{Name, Problem, ProblemCode, ResourceId, TeamId};
+use oa_domain::{Name, Nonce, Problem, ProblemCode, ResourceId, TeamId};
 use oa_ports::BlobKey;
 use oa_store::outbox::Change;
 use oa_store::{Expect, Item, Named, Resource, StoreError, Write};
@@ -11,9 +11,10 @@ use tokio::sync::Mutex;
 
 use crate::Api;
 use crate::error::{ApiError, Result};
+use crate::etag::IfMatch;
+use crate::references::quoted;
 
 const ATTEMPTS: u32 = 12;
-const HOLDERS_NAMED: usize = 20;
 
 /// Lines up this process's changes to a team's ledger, which would otherwise only refuse each other.
 #[derive(Default)]
@@ -22,6 +23,18 @@ pub struct Turns([Mutex<()>; 16]);
 impl Api {
     pub(crate) async fn load<T: Resource>(&self, team: TeamId, name: &Name) -> Result<Item<Named<T>>> {
         Ok(self.store.find(team, name).await?.ok_or_else(|| Problem::not_found(T::NOUN, name))?)
+    }
+
+    /// The resource that a write is to change, if the write is based on it as it is.
+    pub(crate) async fn load_matching<T: Resource>(
+        &self,
+        team: TeamId,
+        name: &Name,
+        if_match: &IfMatch,
+    ) -> Result<Item<Named<T>>> {
+        let item = self.load(team, name).await?;
+        if_match.check_item(&item)?;
+        Ok(item)
     }
 
     /// Refuses a name that is taken, before any work is done for it.
@@ -46,14 +59,14 @@ impl Api {
         team: TeamId,
         named: &Named<T>,
         rest: Write,
-    ) -> Result<()> {
+    ) -> Result<Nonce> {
         let mut write = Write::new();
         write.put(T::key(team, &named.name), named, Expect::Absent)?.extend(rest);
         let committed = self.store.commit(&write).await;
         if committed == Err(StoreError::Refused) {
             self.check_free::<T>(team, &named.name).await?;
         }
-        Ok(committed.map(drop)?)
+        Ok(committed?)
     }
 
     /// Repeats `attempt`, which reads and then writes, while other writers get in between.
@@ -86,16 +99,17 @@ impl Api {
         &self,
         team: TeamId,
         name: &Name,
+        if_match: &IfMatch,
         change: &Change,
     ) -> Result<ResourceId> {
         let attempt = || async {
             let mut ledger = self.store.open_ledger(team).await?;
-            let Item { key, value, .. } = self.load::<T>(team, name).await?;
+            let Item { key, revision, value } = self.load_matching::<T>(team, name, if_match).await?;
             let holders = self.store.holders(team, value.id).await?;
             if !holders.is_empty() {
                 return Err(in_use(T::NOUN, name, &holders));
             }
-            ledger.delete(key, change)?;
+            ledger.delete(key, Expect::Revision(revision), change)?;
             ledger.commit().await?;
             Ok(value.id)
         };
@@ -128,11 +142,7 @@ pub fn taken(noun: &str, name: impl std::fmt::Display) -> ApiError {
 }
 
 fn in_use(noun: &str, name: &Name, holders: &[Name]) -> ApiError {
-    let mut agents: Vec<_> = holders.iter().take(HOLDERS_NAMED).map(|agent| format!("`{agent}`")).collect();
-    if holders.len() > HOLDERS_NAMED {
-        agents.push(format!("and {} more", holders.len() - HOLDERS_NAMED));
-    }
-    let agents = agents.join(", ");
+    let agents = quoted(holders);
     ProblemCode::InUse
         .because(format!("the {noun} `{name}` is granted to {agents}; remove those grants first"))
         .into()

@@ -8,9 +8,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
 use http::header::{CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use http::{Method, Uri};
-use oa_domain::ProblemCode;
 use oa_domain::limits::KIB;
-use oa_domain::text::clip;
+use oa_domain::text::{clip, nearest};
+use oa_domain::{Problem, ProblemCode};
 use serde_json::Value;
 
 use crate::Api;
@@ -26,6 +26,8 @@ pub struct Route {
     /// Describes the handler's arguments and result, so the document cannot drift from the code.
     pub signature: fn(&mut Operation<'_>),
     pub notes: Notes,
+    /// None for a route that browsers open, with whatever a link has added to its address.
+    query_parameters: Option<fn() -> Vec<String>>,
     limit: BodyLimit,
     handler: MethodRouter<Api>,
 }
@@ -38,7 +40,8 @@ macro_rules! methods {
         {
             let (signature, handler) = (H::describe, on(MethodFilter::$method, handler));
             let (notes, limit) = Default::default();
-            Self { method: Method::$method, path, access, signature, notes, limit, handler }
+            let query_parameters = Some(H::query_parameters as fn() -> _);
+            Self { method: Method::$method, path, access, signature, notes, query_parameters, limit, handler }
         }
     )+};
 }
@@ -86,9 +89,10 @@ impl Route {
         self
     }
 
-    /// Leaves the route out of `/openapi.json`.
-    pub fn hidden(mut self) -> Self {
+    /// No part of the API: it is left out of `/openapi.json`, and ignores its query.
+    pub fn for_browsers(mut self) -> Self {
         self.notes.hidden = true;
+        self.query_parameters = None;
         self
     }
 
@@ -100,9 +104,9 @@ impl Route {
 
 pub fn router(api: &Api, routes: Vec<Route>) -> Router {
     let mut router = Router::new();
-    for Route { path, access, limit, handler, .. } in routes {
-        router =
-            router.route(path, handler.route_layer(from_fn_with_state((api.clone(), access, limit), guard)));
+    for Route { path, access, query_parameters, limit, handler, .. } in routes {
+        let checks = Checks { api: api.clone(), access, query_parameters, limit };
+        router = router.route(path, handler.route_layer(from_fn_with_state(checks, guard)));
     }
     router
         .fallback(no_route)
@@ -111,18 +115,39 @@ pub fn router(api: &Api, routes: Vec<Route>) -> Router {
         .with_state(api.clone())
 }
 
-async fn guard(
-    State((api, access, limit)): State<(Api, Access, BodyLimit)>,
-    request: Request,
-    next: Next,
-) -> Response {
+/// What a request must pass before its handler sees it.
+#[derive(Clone)]
+struct Checks {
+    api: Api,
+    access: Access,
+    query_parameters: Option<fn() -> Vec<String>>,
+    limit: BodyLimit,
+}
+
+async fn guard(State(checks): State<Checks>, request: Request, next: Next) -> Response {
+    let Checks { api, access, query_parameters, limit } = checks;
     let (mut parts, body) = request.into_parts();
-    if let Err(refusal) = api.admit(access, &mut parts).await {
+    let mut admitted = api.admit(access, &mut parts).await;
+    if let (Ok(()), Some(query), Some(known)) = (&admitted, parts.uri.query(), query_parameters) {
+        admitted = check_query(query, &known()).map_err(Into::into);
+    }
+    if let Err(refusal) = admitted {
         drain(body).await;
         return refusal.into_response();
     }
     parts.extensions.insert(limit);
     next.run(Request::from_parts(parts, body)).await
+}
+
+/// A misspelt filter that was ignored would give everything.
+fn check_query(query: &str, known: &[String]) -> Result<(), Problem> {
+    let mut names = url::form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name);
+    let Some(unknown) = names.find(|name| known.iter().all(|it| it != name)) else { return Ok(()) };
+    let remedy = match nearest(&unknown, known.iter().map(String::as_str)) {
+        Some(guess) => format!("did you mean `{guess}`?"),
+        None => "this route takes none".into(),
+    };
+    Err(Problem::invalid(format!("in the query, unknown parameter `{}`; {remedy}", clip(&unknown, 80))))
 }
 
 async fn no_route(uri: Uri) -> ApiError {

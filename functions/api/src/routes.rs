@@ -5,6 +5,7 @@ use crate::route::Route;
 mod about;
 mod agents;
 mod console;
+mod decide;
 mod deliveries;
 mod events;
 mod files;
@@ -35,6 +36,7 @@ pub fn all() -> Vec<Route> {
     routes.extend(plugins::routes());
     routes.extend(providers::routes());
     routes.extend(models::routes());
+    routes.extend(decide::routes());
     routes.extend(graph::routes());
     routes.extend(runs::routes());
     routes.extend(events::routes());

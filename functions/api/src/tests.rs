@@ -135,13 +135,36 @@ async fn an_agent_listed_while_it_is_being_deleted_is_unlisted_too() {
 }
 
 #[tokio::test]
+async fn of_a_delete_and_a_trigger_or_setting_that_race_one_is_refused() {
+    let trigger = json!({"name": "nightly", "agent": "a", "input": "go"});
+    let setting = json!({"default_model": "p/m"});
+    for (delete, name, named, body) in [
+        ("DELETE /teams/t/agents/a", "POST /teams/t/triggers", 201, trigger),
+        ("DELETE /teams/t/providers/p", "PATCH /teams/t/settings", 200, setting),
+    ] {
+        for delete_is_first in [true, false] {
+            let stack = Stack::new().await;
+            stack.expect(201, "POST /teams/t/providers", json!({"name": "p", "kind": "gemini"})).await;
+            stack.expect(201, "POST /teams/t/agents", agent("a")).await;
+            if delete_is_first {
+                stack.meanwhile(204, delete, json!({}));
+                stack.expect(422, name, &body).await;
+            } else {
+                stack.meanwhile(named, name, body.clone());
+                assert!(stack.expect(409, delete, "").await.contains("is needed by"));
+            }
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_team_holds_ten_thousand_agents_even_when_two_race_for_the_last_place() {
     let (stack, mut write) = (Stack::new().await, Write::new());
     let tally = Partition::of_team("LEDGER", stack.team().await).key("ledger");
     stack
         .rig
         .store
-        .commit(write.put(tally, &json!({"agents": 9_999}), Expect::Anything).unwrap())
+        .commit(write.put(tally, &oa_store::agents::Tally { agents: 9_999 }, Expect::Anything).unwrap())
         .await
         .unwrap();
     stack.meanwhile(201, "POST /teams/t/agents", agent("a"));

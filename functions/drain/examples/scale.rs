@@ -12,7 +12,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use oa_domain::agent::{Agent, ServerGrant};
+use oa_domain::agent::{Agent, Grant};
 use oa_domain::team::{Settings, Team};
 use oa_domain::tool::{Endpoint, McpServer, Tool, sha256_hex};
 use oa_domain::usage::Usage;
@@ -156,7 +156,7 @@ async fn put_agents(store: &Store, numbers: &[usize], random: &mut StdRng) -> Re
         let (mut agent, bound) = (Agent::hub("none/none".parse()?), bound("agent", *number)?);
         let allow = Some((0..3).map(|_| format!("tool_{}", random.random_range(0..TOOLS))).collect());
         agent.definition.description = prose(random, 30);
-        agent.definition.mcp_servers.push(ServerGrant { name: server.name.clone(), allow, ask: Vec::new() });
+        agent.definition.mcp_servers.push(Grant { name: server.name.clone(), allow, ask: Vec::new() });
         agent.bindings.servers.push(server.clone());
         store.note_change(&mut write, TEAM, &Change::Agent(bound.name.clone()))?;
         put(&mut write, bound, agent)?;

@@ -61,6 +61,15 @@ impl Account {
         self.fault.clone().map_or(Ok(()), Err)
     }
 
+    /// A delegated run, or one whose model changed type meanwhile, has met no other check.
+    pub fn check_chats(&self, model: &str) -> Result<(), Failure> {
+        let refusal = |kind| {
+            FailureKind::RequestRejected
+                .because(format!("`{model}` has type `{kind}`; an agent needs a chat model"))
+        };
+        self.provider.other_than_chat(model).map(refusal).map_or(Ok(()), Err)
+    }
+
     /// The failure as members may read it: named, short, and without the key that a vendor quoted.
     pub fn publishable(&self, failure: Failure) -> Failure {
         let message = oa_net::scrub(&failure.message, self.secrets.values().map(ExposeSecret::expose_secret));

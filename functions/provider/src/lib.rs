@@ -92,8 +92,9 @@ impl Providers {
         knowledge: Knowledge,
     ) -> Result<Reply, Failure> {
         prepare::fit(&mut request, account);
-        let call =
-            self.vendor(account, ModelType::Chat).map(|vendor| vendor.complete(account, &request, live));
+        let vendor =
+            account.check_chats(&request.model.id).and_then(|()| self.vendor(account, ModelType::Chat));
+        let call = vendor.map(|vendor| vendor.complete(account, &request, live));
         let mut reply = self.attempt(account, call, knowledge).await.map_err(vendor::noting_overflow)?;
         live.show_all(&reply.assistant.text).await;
         if let Some(thinking) = &mut reply.assistant.thinking {
@@ -210,6 +211,7 @@ impl Handler for Providers {
             }
             Err(failure) => Err(failure),
         };
-        Ok(self.ports.queue.post(&Step { run, cause: Cause::Model { request, outcome } }).await?)
+        let step = Step { run, cause: Cause::Model { request, outcome }, sent_at: self.ports.clock.now() };
+        Ok(self.ports.queue.post(&step).await?)
     }
 }

@@ -26,9 +26,9 @@ pub(crate) fn fit(request: &mut Request, account: &Account) {
                 drop(assistant.thinking.take_if(|thinking| is_foreign(thinking)))
             }
             Message::User { text, media } | Message::Tool { text, media, .. } if !media.is_empty() => {
-                media.retain(takes);
-                if media.is_empty() && text.trim().is_empty() {
-                    *text = "(media that this model cannot take)".into();
+                // Unless it is told, the model answers about a picture that it never saw.
+                for left_out in media.extract_if(.., |medium| !takes(medium)) {
+                    *text += &format!("\n({} left out: this model cannot take it)", left_out.content_type);
                 }
             }
             _ => {}

@@ -79,7 +79,7 @@ impl Bench {
             secrets,
             secrets_reach: checked.secrets_reach,
             timeouts: Default::default(),
-            models: vec![serde_json::from_value::<Model>(blind).unwrap()],
+            models: vec![Model::new(serde_json::from_value(blind).unwrap(), oa_domain::Nonce(0))],
             supplied: false,
         };
         let now = self.rig.ports.clock.now();
@@ -87,15 +87,19 @@ impl Bench {
         self.put(Provider::key(RUN.team, &named.name), &named).await;
     }
 
-    async fn put(&self, key: oa_store::Key, value: &impl serde::Serialize) {
+    async fn put(&self, key: oa_store::Key, value: &impl oa_store::Format) {
         self.rig.store.commit(Write::new().put(key, value, Expect::Anything).unwrap()).await.unwrap();
     }
 
     fn says(&self, deltas: &[Value]) {
         let event = |delta| format!("data: {}\r\n\r\n", json!({"choices": [{"delta": delta}]}));
+        let stop = json!({"choices": [{"finish_reason": "stop"}]});
         self.answers(
             200,
-            &format!(": keep-alive\n\n{}data: [DONE]", deltas.iter().map(event).collect::<String>()),
+            &format!(
+                ": keep-alive\n\n{}data: {stop}\n\ndata: [DONE]",
+                deltas.iter().map(event).collect::<String>()
+            ),
         );
     }
 
@@ -117,7 +121,7 @@ impl Bench {
                 .unwrap();
         self.providers.handle(Delivery { queue: QueueName::Models, body, receive_count: 1 }).await.unwrap();
         match self.rig.queue.take::<Step>().as_slice() {
-            [Step { run: RUN, cause: Cause::Model { request: 3, outcome } }] => outcome.clone(),
+            [Step { run: RUN, cause: Cause::Model { request: 3, outcome }, .. }] => outcome.clone(),
             other => panic!("expected one outcome, found {other:?}"),
         }
     }

@@ -7,7 +7,7 @@
 use std::cell::Cell;
 
 use oa_domain::limits::{CALLS_OF_A_SCRIPT, CALLS_OF_A_TURN};
-use oa_domain::{Problem, text};
+use oa_domain::{Problem, number, text};
 use oa_ports::sandbox::{PastCall, RunScript, ScriptCall, ScriptOutcome};
 use serde_json::json;
 
@@ -90,8 +90,11 @@ fn replay(guest: &Guest<'_>, script: &RunScript) -> Result<Reached, Halt> {
 }
 
 fn is_same(batch: &[(u32, ScriptCall)], past: &[PastCall]) -> bool {
-    let now = batch.iter().map(|(_, call)| (&call.tool, &call.arguments));
-    now.eq(past.iter().map(|call| (&call.tool, &call.arguments)))
+    batch.len() == past.len()
+        && batch
+            .iter()
+            .zip(past)
+            .all(|((_, now), then)| now.tool == then.tool && number::equal(&now.arguments, &then.arguments))
 }
 
 fn checked(calls: Vec<ScriptCall>, tools: &[String]) -> Result<Reached, Halt> {

@@ -68,7 +68,7 @@ impl World {
         world
     }
 
-    async fn put(&self, key: Key, value: &impl serde::Serialize) {
+    async fn put(&self, key: Key, value: &impl oa_store::Format) {
         self.rig.store.commit(Write::new().put(key, value, Expect::Anything).unwrap()).await.unwrap();
     }
 

@@ -8,10 +8,10 @@ use oa_engine::{Decision, Facts, Halt, Input, Need};
 use oa_journal::{Ending, Outcome, Spent, State, Used};
 use oa_ports::Retry;
 use oa_ports::message::Cause;
+use oa_runs::Access;
 use oa_store::StoreError;
 
 use crate::Worker;
-use crate::access::Access;
 
 impl Worker {
     pub(crate) async fn decide(
@@ -30,7 +30,7 @@ impl Worker {
                 Err(Halt::Needs(Need::Setup)) => facts.setup = Some(self.setup(state, access).await?),
                 Err(Halt::Needs(Need::Seats)) => facts.seats = Some(self.runs.seats(state).await?),
                 Err(Halt::Needs(Need::Agent(name))) => {
-                    let agent = self.runs.agent(&access.team, &name).await?;
+                    let agent = self.store.agent(&access.team, &name).await?;
                     facts.agents.insert(name, agent);
                 }
                 Err(Halt::Needs(Need::Result(name))) => {
@@ -77,7 +77,7 @@ impl Worker {
         let output = match child.ending() {
             None => return Ok(Some(Input::Child { child, report: None })),
             Some(Ending::Succeeded { output, .. }) => ToolOutput::text(output),
-            Some(Ending::Failed(error)) => {
+            Some(Ending::Failed { error, .. }) => {
                 ToolOutput::error(format!("`{}` failed with {}: {}", agent.name, error.code, error.message))
             }
             Some(Ending::Cancelled { by }) => {

@@ -13,10 +13,10 @@ use oa_engine::{Input, Job, Returned};
 use oa_journal::{CallId, Outcome, Phase, Spent, State, Used};
 use oa_mcp::Server;
 use oa_ports::provider::Decide;
+use oa_runs::Access;
 use oa_store::StoreError;
 use serde_json::{Value, json};
 
-use crate::access::Access;
 use crate::{Worker, web};
 
 impl Worker {

@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use oa_mcp::ToolCaller;
 use oa_ports::message::{self, Step};
 use oa_ports::{Delivery, Handler, Ports, Retry};
-use oa_runs::Runs;
+use oa_runs::{AccessReader, Runs};
 use oa_search::Search;
 use oa_store::Store;
 use tracing::Instrument;
@@ -23,6 +23,7 @@ pub struct Worker {
     store: Store,
     ports: Ports,
     runs: Runs,
+    access: AccessReader,
     search: Search,
     tools: Arc<dyn ToolCaller>,
     /// For `web_fetch` and `web_search`.
@@ -34,14 +35,15 @@ impl Worker {
     pub fn new(store: Store, ports: Ports, tools: Arc<dyn ToolCaller>, net: oa_net::Client) -> Self {
         let runs = Runs::new(store.clone(), ports.clone());
         let search = Search::new(store.clone(), ports.clone());
-        Self { store, ports, runs, search, tools, net, caches: access::Caches::default() }
+        let access = AccessReader::new(store.clone(), ports.clone());
+        Self { store, ports, runs, access, search, tools, net, caches: access::Caches::default() }
     }
 }
 
 #[async_trait]
 impl Handler for Worker {
     async fn handle(&self, delivery: Delivery) -> Result<(), Retry> {
-        let Step { run, cause } = message::decode(&delivery.body)?;
+        let Step { run, cause, .. } = message::decode(&delivery.body)?;
         let span = tracing::info_span!("step", team = %run.team, run = %run.id);
         self.step(run, cause, delivery.receive_count > 1).instrument(span).await
     }

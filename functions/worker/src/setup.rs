@@ -10,10 +10,10 @@ use oa_domain::text::clip;
 use oa_engine::{Delegates, Inheritance, Setup};
 use oa_journal::{Predecessor, State};
 use oa_ports::BlobKey;
+use oa_runs::Access;
 use oa_store::StoreError;
 
 use crate::Worker;
-use crate::access::Access;
 
 /// With more granted tools than this, `auto` selects by the graph.
 const ALL_UP_TO: usize = 40;

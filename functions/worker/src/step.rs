@@ -11,11 +11,10 @@ use oa_engine::{Decision, Facts, Input, Job};
 use oa_journal::{CallId, Owed, Record, State};
 use oa_ports::Retry;
 use oa_ports::message::Cause;
-use oa_runs::Change;
+use oa_runs::{Access, Change};
 use oa_store::StoreError;
 
 use crate::Worker;
-use crate::access::Access;
 
 /// After this an invocation leaves new calls to the next, so that none can outlast the function.
 const HAND_OVER_AFTER: Duration = Duration::from_secs(60);

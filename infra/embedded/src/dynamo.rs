@@ -148,6 +148,11 @@ mod tests {
         Store::new(client(Arc::new(transport)), TABLE, Arc::new(SystemClock), Arc::new(SystemIds))
     }
 
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Text(String);
+
+    impl oa_store::Format for Text {}
+
     fn key(sort: &str) -> Key {
         Partition::global("TEST").key(sort)
     }
@@ -155,14 +160,14 @@ mod tests {
     fn create(sorts: &[&str]) -> Write {
         let mut write = Write::new();
         for sort in sorts {
-            write.put(key(sort), sort, Expect::Absent).unwrap();
+            write.put(key(sort), &Text(sort.to_string()), Expect::Absent).unwrap();
         }
         write
     }
 
     async fn values(store: &Store) -> Vec<String> {
-        let items = store.all(Partition::global("TEST").query()).await.unwrap();
-        items.into_iter().map(|item| item.value).collect()
+        let items = store.all::<Text>(Partition::global("TEST").query()).await.unwrap();
+        items.into_iter().map(|item| item.value.0).collect()
     }
 
     #[tokio::test]
@@ -179,7 +184,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("store.db");
         let mut write = create(&["a", "b"]);
-        write.put_until(key("c"), &"c", Expect::Absent, Timestamp(1_790_000_000_000)).unwrap();
+        write.put_until(key("c"), &Text("c".into()), Expect::Absent, Timestamp(1_790_000_000_000)).unwrap();
         store(Database::open(&file).unwrap()).commit(&write).await.unwrap();
 
         let database = Database::open(&file).unwrap();

@@ -8,7 +8,7 @@ use std::time::Duration;
 use axum::serve::ListenerExt;
 use oa_embedded::{Consumer, LocalFeed, LocalInvoker, LocalQueue, dynamo};
 use oa_net::{Guard, IpNet};
-use oa_ports::{Function, Ports, QueueName, SystemClock, SystemIds};
+use oa_ports::{Clock, Function, Ports, QueueName, SystemClock, SystemIds};
 use oa_store::Store;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpListener;
@@ -32,6 +32,24 @@ pub struct Options {
     pub admin_token: Option<SecretString>,
     /// Zero stops the drain.
     pub drain_every: Duration,
+    pub system: System,
+}
+
+/// What a host takes from the machine that it runs on.
+pub struct System {
+    pub clock: Arc<dyn Clock>,
+    /// Reads an environment variable.
+    pub variable: fn(&str) -> Option<String>,
+    /// A program that serves [`oa_sandbox::SUBCOMMAND`].
+    pub sandbox: PathBuf,
+}
+
+impl System {
+    /// The real clock and environment, with this program as the sandbox.
+    pub fn current() -> Result<Self, StartError> {
+        let sandbox = std::env::current_exe().map_err(StartError::Program)?;
+        Ok(Self { clock: Arc::new(SystemClock), variable: |name| std::env::var(name).ok(), sandbox })
+    }
 }
 
 /// Dropping it is as safe as a crash. [`Host::stop`] also lets tool calls finish.
@@ -50,10 +68,9 @@ pub struct Host {
 
 impl Host {
     /// When it returns, the API is being served and every live run has been woken.
-    ///
-    /// The program that calls this must also serve [`oa_sandbox::SUBCOMMAND`].
     pub async fn start(options: Options) -> Result<Self, StartError> {
-        let supplied = supplied::providers(|name| std::env::var(name).ok())?;
+        let System { clock, variable, sandbox } = options.system;
+        let supplied = supplied::providers(variable)?;
         let folder = DataFolder::open(&options.data)?;
         let (token, token_file) = match options.admin_token {
             Some(token) => (data::checked_token(token.expose_secret(), "OA_ADMIN_TOKEN")?, None),
@@ -66,20 +83,21 @@ impl Host {
             tracing::warn!(%error, "the limit on open files was not raised");
         }
 
-        let (clock, ids) = (Arc::new(SystemClock), Arc::new(SystemIds));
+        let ids = Arc::new(SystemIds);
         let client = dynamo::client(Arc::new(folder.database.clone()));
         let store = Store::new(client, dynamo::TABLE, clock.clone(), ids.clone());
         let queue = Arc::new(LocalQueue::new(clock.clone()));
-        let keeping = Arc::new(KeepingQueue { store: store.clone(), queue: Arc::clone(&queue) });
+        let keeping =
+            Arc::new(KeepingQueue { store: store.clone(), queue: Arc::clone(&queue), clock: clock.clone() });
         let invoker = Arc::new(LocalInvoker::default());
         let guard = Guard::new(options.allow_net.iter().copied());
         let nearby = oa_net::Client::new(guard.clone().allowing_local());
-        let collector = oa_trigger::Collector::from_env(|name| std::env::var(name).ok(), nearby.clone())
-            .map_err(StartError::Traces)?;
+        let collector =
+            oa_trigger::Collector::from_env(variable, nearby.clone()).map_err(StartError::Traces)?;
         let functions = Functions::assemble(Parts {
             store: store.clone(),
             ports: Ports {
-                clock,
+                clock: clock.clone(),
                 ids,
                 queue: keeping.clone(),
                 blobs: folder.blobs.clone(),
@@ -96,7 +114,7 @@ impl Host {
         })
         .with_traces(collector);
         resume(&functions, &keeping).await.map_err(StartError::Resume)?;
-        serve_sandbox(&invoker, options.allow_net)?;
+        serve_sandbox(&invoker, sandbox, options.allow_net);
         functions.answer_calls(&invoker);
 
         let (stopping, mut awaited, mut abandoned) =
@@ -110,7 +128,7 @@ impl Host {
         awaited.spawn(consume(QueueName::Notices, notices));
         abandoned.spawn(consume(QueueName::Models, functions.consumer(QueueName::Models)));
         abandoned.spawn(serve_http(listener, functions.api.router(), stopping.clone()));
-        abandoned.spawn(timers::tick(functions.triggers));
+        abandoned.spawn(timers::tick(functions.triggers, clock));
         abandoned.spawn(timers::tidy(folder.database.clone(), folder.blobs.clone()));
         if !options.drain_every.is_zero() {
             abandoned.spawn(timers::drain(functions.drain, options.drain_every));
@@ -159,14 +177,12 @@ async fn resume(
     Ok(notices.resume().await?)
 }
 
-fn serve_sandbox(invoker: &LocalInvoker, allow_net: Vec<IpNet>) -> Result<(), StartError> {
-    let program = std::env::current_exe().map_err(StartError::Program)?;
+fn serve_sandbox(invoker: &LocalInvoker, program: PathBuf, allow_net: Vec<IpNet>) {
     let pool = Arc::new(oa_sandbox::Pool::new(program, allow_net));
     invoker.serve(Function::Sandbox, move |payload| {
         let pool = Arc::clone(&pool);
         async move { pool.answer(payload).await }
     });
-    Ok(())
 }
 
 async fn serve_http(listener: TcpListener, router: axum::Router, stopping: CancellationToken) {

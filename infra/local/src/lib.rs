@@ -12,4 +12,4 @@ mod timers;
 
 pub use error::StartError;
 pub use functions::{Functions, Parts};
-pub use host::{Host, Options};
+pub use host::{Host, Options, System};

@@ -10,8 +10,8 @@ use oa_domain::tool::sha256_hex;
 use oa_domain::{TeamId, Timestamp};
 use oa_embedded::LocalQueue;
 use oa_ports::message::Notice;
-use oa_ports::{Bus, Clock, Delivery, Envelope, Handler, PortError, Queue, QueueName, Retry, SystemClock};
-use oa_store::{Expect, Key, Partition, Store, StoreError, Write};
+use oa_ports::{Bus, Clock, Delivery, Envelope, Handler, PortError, Queue, QueueName, Retry};
+use oa_store::{Expect, Format, Key, Partition, Store, StoreError, Write};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -20,6 +20,8 @@ struct Kept {
     body: String,
     due: Timestamp,
 }
+
+impl Format for Kept {}
 
 fn partition() -> Partition {
     Partition::global("NOTICE")
@@ -32,6 +34,7 @@ fn key(body: &[u8]) -> Key {
 pub(crate) struct KeepingQueue {
     pub store: Store,
     pub queue: Arc<LocalQueue>,
+    pub clock: Arc<dyn Clock>,
 }
 
 impl KeepingQueue {
@@ -39,7 +42,7 @@ impl KeepingQueue {
     pub async fn resume(&self) -> Result<(), StoreError> {
         for item in self.store.all(partition().query()).await? {
             let Kept { team, body, due } = item.value;
-            let delay = due.since(SystemClock.now());
+            let delay = due.since(self.clock.now());
             self.queue.send(Envelope { queue: QueueName::Notices, team, body: body.into(), delay }).await?;
         }
         Ok(())
@@ -47,7 +50,7 @@ impl KeepingQueue {
 
     async fn keep(&self, Envelope { team, body, delay, .. }: &Envelope) -> Result<(), StoreError> {
         let kept =
-            Kept { team: *team, body: String::from_utf8_lossy(body).into(), due: SystemClock.now() + *delay };
+            Kept { team: *team, body: String::from_utf8_lossy(body).into(), due: self.clock.now() + *delay };
         self.store.commit(Write::new().put(key(body), &kept, Expect::Anything)?).await.map(drop)
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use oa_drain::Drain;
 use oa_embedded::FolderBlobs;
 use oa_embedded::dynamo::Database;
-use oa_ports::{Clock, SystemClock};
+use oa_ports::Clock;
 use oa_trigger::Triggers;
 use tokio::time::sleep;
 
@@ -17,12 +17,12 @@ const TIDY_EVERY: Duration = Duration::from_secs(6 * 60 * 60);
 const UPLOAD_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// At once, for the cron times missed while oa was down, and then as each minute starts.
-pub(crate) async fn tick(triggers: Arc<Triggers>) {
+pub(crate) async fn tick(triggers: Arc<Triggers>, clock: Arc<dyn Clock>) {
     loop {
         if let Err(error) = triggers.tick().await {
             tracing::error!(%error, "this minute's cron, sweep or retention failed");
         }
-        let into_minute = SystemClock.now().0.rem_euclid(MINUTE_MS);
+        let into_minute = clock.now().0.rem_euclid(MINUTE_MS);
         sleep(Duration::from_millis((MINUTE_MS - into_minute).unsigned_abs())).await;
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Problem;
+use crate::number::buffered;
 use crate::text::clip;
 use crate::usage::Usage;
 
@@ -79,9 +80,21 @@ pub struct Choice {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Answer {
-    Noul { probability: f64 },
-    Choose { choice: String, probabilities: BTreeMap<String, f64> },
-    Score { score: f64, probabilities: Vec<f64> },
+    Noul {
+        #[serde(deserialize_with = "buffered")]
+        probability: f64,
+    },
+    Choose {
+        choice: String,
+        #[serde(deserialize_with = "buffered")]
+        probabilities: BTreeMap<String, f64>,
+    },
+    Score {
+        #[serde(deserialize_with = "buffered")]
+        score: f64,
+        #[serde(deserialize_with = "buffered")]
+        probabilities: Vec<f64>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

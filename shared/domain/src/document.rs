@@ -10,14 +10,15 @@ use serde_saphyr::budget::BudgetBreach;
 
 use crate::limits::{MIB, NESTING};
 use crate::text::{clip, nearest};
-use crate::{Problem, ProblemCode};
+use crate::{Problem, ProblemCode, number};
 
+mod comments;
 mod json;
 
 /// Bounds the memory of a parsed document, which is many times that of its text.
 const VALUES: usize = 150_000;
-/// Each empty key costs another pass over the document.
-const EMPTY_KEYS: usize = 32;
+/// Each empty key, and each whole number written as a decimal, costs another pass over the document.
+const REPAIRS: usize = 32;
 
 /// Reads a YAML or JSON file. The caller adds the file's name to the problem.
 pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
@@ -38,6 +39,12 @@ pub fn parse_json(bytes: &[u8]) -> Result<Value, Problem> {
 }
 
 fn parse_yaml(bytes: &[u8]) -> Result<Value, Problem> {
+    let value = yaml_value(bytes)?;
+    comments::check(&encoding_rs::UTF_8.decode(bytes).0)?;
+    Ok(value)
+}
+
+fn yaml_value(bytes: &[u8]) -> Result<Value, Problem> {
     let options = serde_saphyr::options! {
         // `thinking: off` and the country `NO` are text.
         strict_booleans: true,
@@ -92,42 +99,63 @@ fn too_many_values() -> Problem {
 /// Gives a parsed document its type. A top-level key with nothing after it, such as `skills:`, reads
 /// as left out unless null means something for it.
 pub fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T, Problem> {
-    let mut empty_keys = 0;
+    let mut repairs = 0;
     loop {
         let error = match serde_path_to_error::deserialize(&value) {
             Ok(typed) => return Ok(typed),
             Err(error) => error,
         };
         let (path, cause): (Vec<_>, _) = (error.path().iter().collect(), error.inner().to_string());
-        if let ([Segment::Map { key }], Some(fields)) = (path.as_slice(), value.as_object_mut())
-            && !cause.starts_with("unknown field")
-            && empty_keys < EMPTY_KEYS
-            && fields.get(key).is_some_and(Value::is_null)
-        {
-            fields.shift_remove(key);
-            empty_keys += 1;
-            continue;
-        }
-        if cause.starts_with("invalid type: floating point") && make_whole(&mut value) {
+        repairs += 1;
+        if repairs <= REPAIRS && repair(&mut value, &path, &cause) {
             continue;
         }
         let place = if path.is_empty() { String::new() } else { format!("{}: ", error.path()) };
-        return Err(Problem::invalid(format!("{}{}", clip(&place, 200), explain(&cause))));
+        let cause = match at(&mut value, &path) {
+            Some(Value::Number(found)) if cause == NOT_AN_INTEGER => not_an_integer(found).into(),
+            _ => explain(&cause),
+        };
+        return Err(Problem::invalid(format!("{}{cause}", clip(&place, 200))));
     }
 }
 
-/// Reads `1024.0` and `1e6` as integers, as JSON Schema does. Says whether there were any.
-fn make_whole(value: &mut Value) -> bool {
-    let children: Vec<_> = match value {
-        Value::Array(items) => items.iter_mut().collect(),
-        Value::Object(fields) => fields.values_mut().collect(),
-        Value::Number(number) if number.is_f64() => {
-            let whole = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok());
-            return whole.map(|whole| *number = whole.into()).is_some();
+/// All that `serde_json` says of a number that does not fit an integer's type.
+const NOT_AN_INTEGER: &str = "invalid number";
+
+/// Drops an empty top-level key, or reads `1024.0` as an integer, as JSON Schema does. Says whether it did.
+fn repair(value: &mut Value, path: &[&Segment], cause: &str) -> bool {
+    if let ([Segment::Map { key }], Some(fields)) = (path, value.as_object_mut())
+        && !cause.starts_with("unknown field")
+        && fields.get(key).is_some_and(Value::is_null)
+    {
+        return fields.shift_remove(key).is_some();
+    }
+    if cause == NOT_AN_INTEGER
+        && let Some(Value::Number(written)) = at(value, path)
+        && let Some(whole) = number::whole(written).filter(|whole| whole != written)
+    {
+        *written = whole;
+        return true;
+    }
+    false
+}
+
+fn at<'a>(value: &'a mut Value, path: &[&Segment]) -> Option<&'a mut Value> {
+    path.iter().try_fold(value, |value, segment| match segment {
+        Segment::Seq { index } => value.get_mut(index),
+        Segment::Map { key } | Segment::Enum { variant: key } => value.get_mut(key),
+        Segment::Unknown => None,
+    })
+}
+
+fn not_an_integer(found: &serde_json::Number) -> &'static str {
+    match number::whole(found) {
+        None => "expected a whole number, found a number with a fraction",
+        Some(whole) if whole.as_str().starts_with('-') => {
+            "expected a whole number from 0, found a negative one"
         }
-        _ => return false,
-    };
-    children.into_iter().map(make_whole).filter(|changed| *changed).count() > 0
+        Some(_) => "expected a whole number, found one that is too large",
+    }
 }
 
 /// Puts serde's message in the words of someone who edits the file.
@@ -153,8 +181,7 @@ fn explain(cause: &str) -> String {
 fn plain(kind: &str) -> &str {
     match kind.trim_start_matches("a ").split(' ').next().unwrap_or_default() {
         "string" => "text",
-        "integer" | "f32" | "f64" => "a number",
-        "floating" => "a number with a fraction",
+        "number" | "integer" | "floating" | "f32" | "f64" => "a number",
         "boolean" => "true or false",
         "sequence" => "a list",
         "map" | "struct" | "internally" => "a mapping",
@@ -260,6 +287,33 @@ mod tests {
                 read(format!("name: a\ntoken_budget: 2e3\nmodel: {model}").as_bytes()).unwrap();
             assert_eq!(agent.token_budget, 2_000);
             assert!(refusal(&format!("name: a\nmax_steps: 2.5\nmodel: {model}")).starts_with("max_steps: "));
+        }
+    }
+
+    #[test]
+    fn a_number_keeps_its_digits_or_is_refused() {
+        let text = r#"{"id":123456789012345678901234567890,"amount":12.50}"#;
+        assert_eq!(parse(text.as_bytes()).unwrap().to_string(), text);
+        assert!(parse(b"[1e999]").unwrap_err().detail.contains("out of range"));
+        assert!(refusal("name: a\nmodel: p/m\nmax_steps: -1").ends_with("found a negative one"));
+        assert!(refusal("name: a\nmodel: p/m\nmax_steps: 1e20").ends_with("too large"));
+    }
+
+    #[test]
+    fn allow_with_nothing_after_it_is_refused_with_both_meanings() {
+        let detail = refusal("name: a\nmodel: p/m\nmcp_servers:\n- name: s\n  allow:\n  # - read");
+        assert!(detail.starts_with("mcp_servers[0].allow: "), "{detail}");
+        assert!(
+            detail.contains("`allow: []` to grant no tool") && detail.contains("out to grant every tool")
+        );
+    }
+
+    #[test]
+    fn a_condition_of_another_form_is_refused_with_its_place() {
+        for condition in ["main", "{gt: 1, lt: 5}", "{gt: '1'}", "{over: 1}", "{not: main}", "null"] {
+            let grant = format!("[{{name: s, ask: [{{tool: t, when: {{n: {condition}}}}}]}}]");
+            let detail = refusal(&format!("name: a\nmodel: p/m\nmcp_servers: {grant}"));
+            assert!(detail.starts_with("mcp_servers[0].ask[0].when.n: write a list"), "{detail}");
         }
     }
 

@@ -6,11 +6,13 @@ pub mod document;
 pub mod event;
 pub mod graph;
 mod id;
+mod idempotency;
 pub mod kinds;
 pub mod limits;
 pub mod manifest;
 pub mod model;
 mod name;
+pub mod number;
 pub mod plugin;
 mod problem;
 #[cfg(test)]
@@ -28,6 +30,7 @@ pub mod trigger;
 pub mod usage;
 
 pub use id::{ApprovalId, BadId, Nonce, ResourceId, RunId, RunRef, TeamId};
+pub use idempotency::Idempotency;
 pub use name::{BadName, Bound, Name};
 pub use problem::{Problem, ProblemCode};
 pub use secret::{Purpose, Sealed};

@@ -24,6 +24,8 @@ pub const TOOL_RESULT_BYTES: usize = 8 * MIB;
 pub const INLINE_RESULT_BYTES: usize = 32 * KIB;
 pub const TOOL_CALL: Duration = Duration::from_secs(5 * 60);
 pub const MODEL_CALL: Duration = Duration::from_secs(14 * 60);
+/// The call's own limit and its time in the queue. A request that is silent for longer counts as lost.
+pub const MODEL_SILENCE: Duration = Duration::from_secs(30 * 60);
 pub const MODEL_ATTEMPTS: u32 = 5;
 pub const APPROVAL_WAIT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 

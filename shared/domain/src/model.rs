@@ -10,7 +10,7 @@ use crate::display_as_serialized;
 
 mod choice;
 
-pub use choice::{BadModelName, ModelChoice, ModelName, Params, ThinkingLevel};
+pub use choice::{BadModelName, ModelChoice, ModelConfig, ModelName, Params, ThinkingLevel};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Request {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::model::{FailureKind, MediaKind};
 use crate::usage::Prices;
-use crate::{Name, ResourceId, Sealed, Timestamp, display_as_serialized};
+use crate::{Name, Nonce, ResourceId, Sealed, Timestamp, display_as_serialized};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Provider {
@@ -30,6 +30,11 @@ impl Provider {
     pub fn model(&self, id: &str) -> Option<&Model> {
         self.models.iter().find(|model| model.id == id)
     }
+
+    /// The type under which the model is listed, if that is not `chat`. A chat model need not be listed.
+    pub fn other_than_chat(&self, id: &str) -> Option<ModelType> {
+        self.model(id).map(|model| model.kind).filter(|kind| *kind != ModelType::Chat)
+    }
 }
 
 /// Wall-clock limits for a plugin's handlers, in seconds, at most 300.
@@ -47,9 +52,33 @@ pub struct Timeouts {
     pub fetch: Option<u32>,
 }
 
+/// A model that a provider lists, as it is stored. Users write a [`ModelEntry`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    pub id: String,
+    pub kind: ModelType,
+    pub prices: Option<Prices>,
+    pub media: Option<Vec<MediaKind>>,
+    /// Names the write that last changed this model, among those of its provider.
+    pub revision: Nonce,
+}
+
+impl Model {
+    pub fn new(ModelEntry { id, kind, prices, media }: ModelEntry, revision: Nonce) -> Self {
+        Self { id, kind, prices, media, revision }
+    }
+}
+
+impl From<Model> for ModelEntry {
+    fn from(Model { id, kind, prices, media, .. }: Model) -> Self {
+        Self { id, kind, prices, media }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Model {
+#[schemars(rename = "Model")]
+pub struct ModelEntry {
     pub id: String,
     #[serde(default, rename = "type")]
     pub kind: ModelType,

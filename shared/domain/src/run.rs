@@ -43,6 +43,7 @@ pub struct Run {
     pub depth: u32,
     pub status: Status,
     pub input: String,
+    /// The answer. A run that failed with one in hand has it here too, so go by `status`.
     pub output: Option<String>,
     pub output_json: Option<Value>,
     pub error: Option<RunError>,
@@ -133,7 +134,10 @@ pub struct Approval {
     pub root_run: RunId,
     pub agent: Name,
     pub tool: String,
+    /// What the model asked for.
     pub arguments: Value,
+    /// What the approver put in their place, which the tool is then given.
+    pub approved_arguments: Option<Value>,
     pub status: ApprovalStatus,
     pub expires_at: Timestamp,
     pub decided_by: Option<String>,

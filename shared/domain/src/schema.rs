@@ -4,12 +4,15 @@ use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 
 use crate::limits::NESTING;
+use crate::number;
 use crate::text::clip;
 
 mod chains;
 mod cost;
+mod shape;
 
 use cost::Affordable;
+pub(crate) use shape::{Shape, Type};
 
 const ERRORS_SHOWN: usize = 10;
 /// What one schema's patterns may compile to, in equal shares: `\p{L}{100}` alone takes megabytes.
@@ -32,6 +35,7 @@ pub struct Misfit(pub String);
 
 impl Schema {
     pub fn compile(schema: &Value) -> Result<Self, BadSchema> {
+        number::check_range(schema).map_err(|error| BadSchema(error.to_string()))?;
         if !chains::are_short(schema) {
             return Err(BadSchema(format!(
                 "its `$ref`s loop, or nest more than {NESTING} deep, without going into a property or an item"
@@ -52,6 +56,7 @@ impl Schema {
     }
 
     pub fn check(&self, value: &Value) -> Result<(), Misfit> {
+        number::check_range(value).map_err(|error| Misfit(error.to_string()))?;
         if self.validator.is_valid(value) {
             return Ok(());
         }

@@ -14,6 +14,8 @@ pub struct Usage {
     pub output_tokens: u64,
     pub cached_tokens: u64,
     /// The cost of the calls to models that have prices; null when there were none.
+    #[serde(default, deserialize_with = "crate::number::buffered")]
+    #[schemars(!default)]
     pub cost_usd: Option<f64>,
     /// Present when a vendor reported no usage, so that some of these tokens are an estimate.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

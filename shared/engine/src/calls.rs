@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use oa_domain::run::ApprovalStatus;
+use oa_domain::run::{Approval, ApprovalStatus};
 use oa_domain::{Nonce, limits};
-use oa_journal::{Call, CallId, Entry, Intent, Phase};
+use oa_journal::{Call, CallId, Entry, Intent, Outcome, Phase};
 use serde_json::Value;
 
 use crate::resolve::{Action, resolve};
@@ -39,7 +39,7 @@ pub fn take_result(draft: &mut Draft<'_>, id: CallId, holder: Nonce, result: &Re
         return Ok(());
     }
     match result {
-        Returned::Outcome(outcome) => draft.push(Entry::Ended { call: id, outcome: outcome.clone() }),
+        Returned::Outcome(outcome) => draft.end(id, Outcome::clone(outcome)),
         Returned::Awaits(calls) => {
             let first = draft.state.parts(id).count() as u32 + 1;
             draft.push(Entry::Expanded { call: id })?;
@@ -93,7 +93,7 @@ fn act(draft: &mut Draft<'_>, id: CallId, call: &Call) -> Step {
     if !id.is_part() && pattern.own_tool() == Some(&*call.tool) {
         return pattern.drive(draft, id, call);
     }
-    let approval = call.approval.and_then(|approval| draft.state.approvals.get(&approval)).cloned();
+    let approval = draft.state.approval_of(call).cloned();
     if let Some(refused) = approval.as_ref().filter(|approval| approval.status != ApprovalStatus::Approved) {
         let reason = match (refused.status, &refused.reason) {
             (ApprovalStatus::Expired, _) => "The approval expired: nobody decided it within 7 days.".into(),
@@ -103,7 +103,14 @@ fn act(draft: &mut Draft<'_>, id: CallId, call: &Call) -> Step {
         return draft.refuse(id, format!("This call was not made. {reason}"));
     }
     let is_first = call.phase == Phase::Open;
-    match resolve(&draft.state, &draft.facts.grants, &call.tool, &call.arguments) {
+    // An approval names the tool itself, which the model may have reached through `call_tool`.
+    let (tool, arguments) = match approval.as_deref() {
+        Some(Approval { tool, approved_arguments: Some(approved), .. }) => {
+            (tool.as_str(), Arc::new(approved.clone()))
+        }
+        _ => (&*call.tool, call.arguments.clone()),
+    };
+    match resolve(&draft.state, &draft.facts.grants, tool, &arguments) {
         Ok(Action::Ask { tool, arguments, .. }) if approval.is_none() && is_first => {
             let expires_at = draft.facts.now + limits::APPROVAL_WAIT;
             draft.push(Entry::Asked { call: id, tool, arguments: Value::clone(&arguments), expires_at })
@@ -122,9 +129,14 @@ fn act(draft: &mut Draft<'_>, id: CallId, call: &Call) -> Step {
 }
 
 fn expire_if_due(draft: &mut Draft<'_>, id: CallId, call: &Call) -> Step {
-    let approval = call.approval.and_then(|approval| draft.state.approvals.get(&approval));
-    if approval.is_some_and(|approval| draft.facts.now < approval.expires_at) {
+    if draft.state.approval_of(call).is_some_and(|approval| draft.facts.now < approval.expires_at) {
         return Ok(());
     }
-    draft.push(Entry::Decided { call: id, status: ApprovalStatus::Expired, by: None, reason: None })
+    draft.push(Entry::Decided {
+        call: id,
+        status: ApprovalStatus::Expired,
+        by: None,
+        reason: None,
+        arguments: None,
+    })
 }

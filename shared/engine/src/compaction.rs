@@ -6,7 +6,7 @@ use std::sync::Arc;
 use oa_domain::model::{Failure, Message};
 use oa_domain::run::ErrorCode;
 use oa_domain::text::{clip, head};
-use oa_journal::{Aside, AsideKind, Entry, State};
+use oa_journal::{Aside, AsideKind, Entry, Flaw, State};
 
 use crate::{Draft, Step};
 
@@ -45,15 +45,29 @@ pub fn begin(draft: &mut Draft<'_>, failure: &Failure) -> Step {
 }
 
 /// The task is kept whole, and the summary is cut if it must be, so the request always shrinks.
-pub fn finish(draft: &mut Draft<'_>, summary: &str) -> Step {
+pub fn finish(draft: &mut Draft<'_>, summary: &str, flaw: Option<Flaw>) -> Step {
+    if let Some(flaw) = flaw.or(summary.trim().is_empty().then_some(Flaw::Empty)) {
+        return try_again(draft, flaw);
+    }
     let Some(AsideKind::Summary { covers }) = draft.state.aside.as_ref().map(|aside| aside.kind) else {
         return Ok(());
     };
-    let summary = match summary.trim() {
-        "" => "(None could be made. Check what has been done before you repeat it.)",
-        summary => head(summary, gain(&draft.state, covers) / 2),
-    };
+    let summary = head(summary.trim(), gain(&draft.state, covers) / 2);
     draft.push(Entry::Compacted { text: format!("{}{LEAD_IN}{summary}", draft.state.origin.input) })
+}
+
+/// Going on from part of a summary would lose what was done, and so invite doing it again.
+fn try_again(draft: &mut Draft<'_>, flaw: Flaw) -> Step {
+    let Some(mut aside) = draft.state.aside.clone().filter(|_| draft.state.summaries < SUMMARIES) else {
+        let message = "the request does not fit the model's context, and its summaries were empty or cut off";
+        return draft.fail(ErrorCode::ContextOverflow, message);
+    };
+    aside.messages.truncate(1);
+    if flaw == Flaw::CutOff {
+        let words = draft.state.model().params.max_tokens() >> draft.state.summaries;
+        aside.system = format!("{INSTRUCTIONS} Use at most {} words.", words.max(20)).into();
+    }
+    draft.push(Entry::SetAside(aside))
 }
 
 /// How many messages to summarise: all but the whole turns in the last quarter.

@@ -28,12 +28,17 @@ impl<'a> Draft<'a> {
     }
 
     pub fn fail(&mut self, code: ErrorCode, message: impl Into<String>) -> Step {
-        self.push(Entry::failed(code, message))
+        self.push(self.state.failure(code.because(message)))
+    }
+
+    pub fn end(&mut self, call: CallId, outcome: Outcome) -> Step {
+        let outcome = if call.is_part() { outcome } else { self.state.with_verdicts(call, outcome) };
+        self.push(Entry::ended(call, outcome))
     }
 
     /// Ends a call with an error for the model to read.
     pub fn refuse(&mut self, call: CallId, reason: impl Into<String>) -> Step {
-        self.push(Entry::ended(call, Outcome::error(reason)))
+        self.end(call, Outcome::error(reason))
     }
 
     /// Refuses every call of the turn that has not ended.

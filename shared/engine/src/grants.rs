@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use oa_domain::agent::{Agent, AgentRequest, Ask, Bindings, Delegation};
+use oa_domain::agent::{Agent, Bindings, Definition, Delegation, Rule};
 use oa_domain::model::ToolSpec;
 use oa_domain::schema::{Misfit, Schema};
 use oa_domain::tool::{Tool, offered_name};
@@ -26,7 +26,9 @@ pub struct Grants {
 pub struct GrantedTool {
     pub server: Bound,
     pub tool: Arc<Tool>,
-    asks: Vec<Ask>,
+    rules: Vec<Rule>,
+    /// A tool in `ask` is gone from the server, and this one may be it under another name.
+    is_suspect: bool,
     schema: OnceLock<Option<Schema>>,
 }
 
@@ -60,16 +62,23 @@ impl Grants {
             else {
                 continue;
             };
+            let is_listed = |name: &str| tools.iter().any(|tool| tool.name == name);
+            let is_suspect = [then, now].iter().any(|grant| grant.lost_asks(is_listed).next().is_some());
             let granted = tools.iter().filter(|tool| then.allows(&tool.name) && now.allows(&tool.name));
             for tool in granted.filter(|tool| tool.set_aside.is_none()) {
-                let asks =
-                    then.ask.iter().chain(&now.ask).filter(|ask| ask.covers(&tool.name)).cloned().collect();
-                let granted =
-                    GrantedTool { server: server.clone(), tool: tool.clone(), asks, schema: OnceLock::new() };
+                let rules =
+                    then.ask.iter().chain(&now.ask).filter(|rule| rule.covers(&tool.name)).cloned().collect();
+                let granted = GrantedTool {
+                    server: server.clone(),
+                    tool: tool.clone(),
+                    rules,
+                    is_suspect,
+                    schema: OnceLock::new(),
+                };
                 grants.tools.insert(offered_name(&server.name, &tool.name), granted);
             }
             let named = then.allow.iter().flatten().filter(|name| now.allows(name));
-            let missing = named.filter(|name| tools.iter().all(|tool| tool.name != **name));
+            let missing = named.filter(|name| !is_listed(name));
             grants.missing.extend(missing.map(|name| format!("`{name}` of `{}`", server.name)));
         }
         grants
@@ -92,7 +101,7 @@ impl GrantedTool {
     }
 
     pub(crate) fn asks(&self, arguments: &Value) -> bool {
-        self.asks.iter().any(|ask| ask.matches(arguments))
+        self.is_suspect || self.rules.iter().any(|rule| rule.asks(&self.tool.input_schema, arguments))
     }
 }
 
@@ -105,7 +114,7 @@ impl Delegates {
         }
     }
 
-    fn of(definition: &AgentRequest, bindings: &Bindings) -> Self {
+    fn of(definition: &Definition, bindings: &Bindings) -> Self {
         match definition.delegation {
             Delegation::None => Self::None,
             Delegation::Team => Self::Team,

@@ -30,7 +30,7 @@ use serde_json::Value;
 use draft::Draft;
 pub use facts::{Facts, Inheritance, Need, Setup};
 pub use grants::{Delegates, GrantedTool, Grants};
-pub use resolve::{Job, callable_names};
+pub use resolve::{Job, callable_names, check_call};
 
 /// Something that has happened outside the journal. Any of them may be stale or repeated.
 #[derive(Debug, Clone)]

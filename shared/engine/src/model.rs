@@ -8,13 +8,11 @@ use oa_domain::model::{Assistant, Failure, FailureKind, Reply, Stop};
 use oa_domain::run::ErrorCode;
 use oa_domain::text::clip;
 use oa_domain::usage::Usage;
-use oa_journal::{Ending, Entry, Flaw, ModelWait, Stage};
+use oa_journal::{Entry, Flaw, ModelWait, Stage};
 
 use crate::{Draft, Step, answer, budget, compaction, patterns, tidy};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(24 * 60 * 60);
-/// Time in the queue, beyond the call's own limit, before a silent request counts as lost.
-const QUEUE_ALLOWANCE: Duration = Duration::from_secs(16 * 60);
 
 /// For a run with no call under way.
 pub fn request_next(draft: &mut Draft<'_>) -> Step {
@@ -24,7 +22,7 @@ pub fn request_next(draft: &mut Draft<'_>) -> Step {
         _ => {}
     }
     if let Some(error) = budget::overspend(draft)? {
-        return draft.push(Entry::finished(Ending::Failed(error)));
+        return draft.push(draft.state.failure(error));
     }
     let (state, agent) = (&draft.state, &draft.state.origin.definition);
     let native_schema = match state.purpose() {
@@ -42,12 +40,13 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply) -> Step {
         CallPurpose::Step => reply.assistant.clone(),
         _ => Assistant { text: reply.assistant.text.clone(), ..Assistant::default() },
     };
+    tidy::drop_repeats(&mut assistant.tool_calls);
     let faults = tidy::tidy_calls(&draft.state, &mut assistant.tool_calls);
     let usage = Usage::of(reply.tokens, reply.cost_usd);
     draft.push(Entry::Replied { assistant, stop: reply.stop, usage })?;
 
     if let Some(error) = budget::overspend(draft)? {
-        return draft.push(Entry::finished(Ending::Failed(error)));
+        return draft.push(draft.state.failure(error));
     }
     if reply.stop == Stop::ContentFilter {
         return draft
@@ -55,7 +54,14 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply) -> Step {
     }
     let text = &reply.assistant.text;
     match (purpose, draft.state.flaw) {
-        (CallPurpose::Summary, _) => compaction::finish(draft, text),
+        (CallPurpose::Summary, _) => compaction::finish(draft, text, Flaw::of(&reply.assistant, reply.stop)),
+        (CallPurpose::Parser, _) if reply.stop == Stop::Length => {
+            let limit = draft.state.model().params.max_tokens();
+            draft.fail(
+                ErrorCode::MaxTokens,
+                format!("the parser was cut off at {limit} tokens; raise its max_tokens"),
+            )
+        }
         (CallPurpose::Parser, _) => answer::conclude(draft, text),
         (CallPurpose::Step, Some(flaw)) => take_flaw(draft, flaw, earlier_flaw == Some(flaw)),
         (CallPurpose::Step, None) if faults.is_empty() => patterns::of(&draft.state).on_text(draft, text),
@@ -90,9 +96,7 @@ pub fn take_failure(draft: &mut Draft<'_>, failure: &Failure) -> Step {
 
 pub fn give_up_if_silent(draft: &mut Draft<'_>) -> Step {
     match draft.state.attempt.map(|attempt| attempt.wait) {
-        Some(ModelWait::Sent { at, .. })
-            if draft.facts.now.since(at) > limits::MODEL_CALL + QUEUE_ALLOWANCE =>
-        {
+        Some(ModelWait::Sent { at, .. }) if draft.facts.now.since(at) > limits::MODEL_SILENCE => {
             take_failure(draft, &FailureKind::Unavailable.because("the model call was never answered"))
         }
         _ => Ok(()),
@@ -119,9 +123,6 @@ fn take_flaw(draft: &mut Draft<'_>, flaw: Flaw, is_second: bool) -> Step {
 }
 
 fn out_of_steps(draft: &mut Draft<'_>) -> Step {
-    if let Some(latest) = draft.state.draft.clone() {
-        return answer::conclude(draft, &latest);
-    }
     let max_steps = draft.state.origin.definition.max_steps;
     draft.fail(ErrorCode::MaxSteps, format!("the run needed another step, and its max_steps is {max_steps}"))
 }

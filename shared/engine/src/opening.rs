@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oa_domain::Name;
-use oa_domain::agent::AgentRequest;
+use oa_domain::agent::Definition;
 use oa_domain::model::{Message, ToolSpec};
 use oa_domain::run::ErrorCode;
 use oa_journal::{Entry, Opening, Origin, Prefix, State};
@@ -40,7 +40,7 @@ pub fn start(draft: &mut Draft<'_>) -> Step {
     }))
 }
 
-fn system(agent: &AgentRequest, setup: &Setup, pattern: &dyn Pattern) -> String {
+fn system(agent: &Definition, setup: &Setup, pattern: &dyn Pattern) -> String {
     let schema = agent.output_schema.as_ref().map(|schema| match agent.parser {
         true => format!("Your final answer must give everything that this JSON Schema asks for:\n{schema}"),
         false => format!("Your final answer must be only JSON that fits this JSON Schema:\n{schema}"),

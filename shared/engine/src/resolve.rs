@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::builtins::Builtin;
-use crate::{Delegates, Grants};
+use crate::{Delegates, Grants, tidy};
 
 /// A call that a worker makes.
 #[derive(Debug, Clone, PartialEq)]
@@ -74,6 +74,12 @@ pub fn callable_names(grants: &Grants) -> impl Iterator<Item = &str> {
         .keys()
         .map(String::as_str)
         .chain(Builtin::granted(grants).map(|builtin| -> &str { builtin.name() }))
+}
+
+/// Whether these grants let the run make this call, once it is approved.
+pub fn check_call(state: &State, grants: &Grants, tool: &str, arguments: &Value) -> Result<(), String> {
+    tidy::check_arguments(arguments)?;
+    resolve(state, grants, tool, &Arc::new(arguments.clone())).map(drop)
 }
 
 /// The error is for the model to read.

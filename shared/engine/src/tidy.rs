@@ -1,13 +1,24 @@
 //! Makes whatever a model wrote safe to keep and to send back.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
-use oa_domain::limits;
 use oa_domain::model::{Message, ToolCall};
 use oa_domain::text::{clip, head};
 use oa_domain::tool::{is_portable, is_portable_char};
+use oa_domain::{limits, number};
 use oa_journal::State;
 use serde_json::Value;
+
+/// A call with the id, name and arguments of an earlier one is that call, sent twice. Without an id,
+/// or under another, the model may mean both.
+pub fn drop_repeats(calls: &mut Vec<ToolCall>) {
+    let mut seen = HashSet::new();
+    calls.retain(|ToolCall { id, name, arguments }| {
+        let written = if arguments.trim().is_empty() { "{}" } else { arguments };
+        let arguments = serde_json::from_str::<Value>(written).unwrap_or_else(|_| written.into());
+        id.is_empty() || seen.insert((id.clone(), name.clone(), arguments))
+    });
+}
 
 /// Gives each call a unique id, a name and arguments that every vendor takes back.
 /// Returns, for each, why it cannot run.
@@ -41,7 +52,7 @@ pub fn check_arguments(arguments: &Value) -> Result<(), String> {
     } else if arguments.to_string().len() > limits::FILE_BYTES {
         Err("The arguments are larger than 4 MiB.".into())
     } else {
-        Ok(())
+        number::check_range(arguments).map_err(|error| format!("In the arguments, {error}."))
     }
 }
 

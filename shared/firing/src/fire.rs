@@ -7,7 +7,7 @@ use oa_domain::team::Team;
 use oa_domain::text::clip;
 use oa_domain::tool::sha256_hex;
 use oa_domain::trigger::{Delivery, Outcome, Source, Trigger};
-use oa_domain::{Problem, ResourceId, RunId};
+use oa_domain::{Idempotency, Problem, ResourceId, RunId};
 use oa_ports::Ports;
 use oa_runs::{Runs, RunsError, Start};
 use oa_store::{Expect, Named, Store, StoreError, Write, triggers};
@@ -24,13 +24,18 @@ pub struct Arrival {
     pub source: Source,
     pub event: Value,
     pub headers: HeaderMap,
-    /// The member who fired it by hand.
-    pub by: Option<String>,
+    pub by_hand: Option<ByHand>,
+}
+
+/// Who fired a trigger by hand. The arrival's id is then their own key for `request`.
+pub struct ByHand {
+    pub caller: String,
+    pub request: Value,
 }
 
 impl Arrival {
     pub fn new(source: Source, id: String, event: Value) -> Self {
-        Self { id, source, event, headers: HeaderMap::new(), by: None }
+        Self { id, source, event, headers: HeaderMap::new(), by_hand: None }
     }
 }
 
@@ -95,6 +100,13 @@ impl Firing<'_> {
         }
         let input = template::render("input", &trigger.input, &arrival.event)?;
         let thread = trigger.thread.as_ref().map(|thread| thread_of(thread, &arrival.event)).transpose()?;
+        let key = format!("{id}:{}:{}", arrival.source, sha256_hex(&arrival.id));
+        let (started_by, idempotency) = match &arrival.by_hand {
+            Some(ByHand { caller, request }) => {
+                (caller.clone(), Idempotency::of_request(caller, &key, request.clone()))
+            }
+            None => (format!("trigger:{name}"), Idempotency::of_team(&key)),
+        };
         let start = Start {
             request: RunRequest {
                 agent: agent.name.clone(),
@@ -103,9 +115,9 @@ impl Firing<'_> {
                 attachments: Vec::new(),
                 stream: false,
             },
-            started_by: arrival.by.clone().unwrap_or_else(|| format!("trigger:{name}")),
+            started_by,
             trigger: Some(name.clone()),
-            idempotency_key: Some(format!("{id}:{}:{}", arrival.source, sha256_hex(&arrival.id))),
+            idempotency: Some(idempotency),
         };
         Ok((self.runs.start(self.team, start).await?, input.missing))
     }

@@ -10,5 +10,18 @@ pub mod signature;
 pub mod template;
 pub mod when;
 
-pub use fire::{Arrival, Fired, Firing};
+use oa_domain::Problem;
+use oa_domain::trigger::When;
+
+pub use fire::{Arrival, ByHand, Fired, Firing};
 pub use schedule::Schedule;
+
+/// Refuses a trigger's templates or filter, if they could not be used.
+pub fn check(input: &str, thread: Option<&str>, when: &When) -> Result<(), Problem> {
+    if input.trim().is_empty() {
+        return Err(Problem::invalid("input: it is empty; give the agent a task, such as `{{event}}`"));
+    }
+    template::check("input", input)?;
+    thread.into_iter().try_for_each(|thread| template::check("thread", thread))?;
+    when::check(when)
+}

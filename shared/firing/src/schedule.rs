@@ -20,8 +20,12 @@ pub struct Schedule {
 impl Schedule {
     /// None for a trigger without a cron.
     pub fn of(trigger: &Trigger) -> Result<Option<Self>, Problem> {
-        let zone = zone(&trigger.time_zone)?;
-        trigger.cron.as_deref().map(|text| Ok(Self { cron: cron(text)?, zone })).transpose()
+        Self::parse(trigger.cron.as_deref(), &trigger.time_zone)
+    }
+
+    pub fn parse(expression: Option<&str>, time_zone: &str) -> Result<Option<Self>, Problem> {
+        let zone = zone(time_zone)?;
+        expression.map(|text| Ok(Self { cron: cron(text)?, zone })).transpose()
     }
 
     /// None when no date fits, as with 30 February.

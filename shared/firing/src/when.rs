@@ -1,9 +1,9 @@
 //! Which events a trigger takes.
 
 use http::HeaderMap;
-use oa_domain::Problem;
 use oa_domain::text::clip;
 use oa_domain::trigger::When;
+use oa_domain::{Problem, number};
 use serde_json::Value;
 
 use crate::path;
@@ -29,7 +29,7 @@ pub fn first_unmet<'a>(when: &'a When, event: &Value, headers: &HeaderMap) -> Op
     let unmet = when.iter().find(|(path, allowed)| {
         let passes = |found: &Value| {
             let text = path::as_text(found);
-            allowed.iter().any(|value| path::as_text(value) == text)
+            allowed.iter().any(|value| path::as_text(value) == text || number::equal(value, found))
         };
         let header = path.strip_prefix("headers.").and_then(|name| headers.get(name));
         let header = header.map(|value| Value::from(String::from_utf8_lossy(value.as_bytes())));
@@ -61,6 +61,7 @@ mod tests {
             (json!({"action": ["closed", "opened"], "headers.X-GitHub-Event": ["issues"]}), None),
             (json!({"issue.number": ["7"], "issue.tags": ["ui"], "issue.milestone": [null]}), None),
             (json!({"action": ["opened"], "issue.number": [8]}), Some("issue.number")),
+            (json!({"issue.number": [7.0]}), None),
             (json!({"action": ["Opened"]}), Some("action")),
             (json!({"headers.x-other": ["issues"]}), Some("headers.x-other")),
         ] {

@@ -3,7 +3,7 @@ mod meaning;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use oa_domain::agent::{Agent, Delegation, ServerGrant};
+use oa_domain::agent::{Agent, Delegation, Grant};
 use oa_domain::graph::{EdgeKind, Hit, Kind, NodeKind};
 use oa_domain::model::ModelName;
 use oa_domain::skill::Skill;
@@ -38,7 +38,7 @@ fn agent(name: &str, description: &str) -> Edit {
 fn holder(name: &str, allow: Option<&[&str]>) -> Edit {
     agent_with(name, "", |agent| {
         let allow = allow.map(|tools| tools.iter().map(|tool| tool.to_string()).collect());
-        agent.definition.mcp_servers.push(ServerGrant { name: bound("desk").name, allow, ask: Vec::new() });
+        agent.definition.mcp_servers.push(Grant { name: bound("desk").name, allow, ask: Vec::new() });
         agent.bindings.servers.push(bound("desk"));
     })
 }

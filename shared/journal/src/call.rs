@@ -62,6 +62,8 @@ pub struct Call {
     pub round: u32,
     /// Intents written in this round.
     pub tries: u32,
+    /// False for a call that has yet to go out, and for one that was denied or refused.
+    pub was_started: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -150,7 +152,16 @@ pub enum Used {
 impl Call {
     pub(crate) fn open(tool: &str, arguments: Arc<Value>, reply_id: &str, round: u32) -> Self {
         let (tool, reply_id) = (tool.into(), reply_id.into());
-        Self { tool, arguments, reply_id, phase: Phase::Open, approval: None, round, tries: 0 }
+        Self {
+            tool,
+            arguments,
+            reply_id,
+            phase: Phase::Open,
+            approval: None,
+            round,
+            tries: 0,
+            was_started: false,
+        }
     }
 
     pub fn outcome(&self) -> Option<&Arc<Outcome>> {

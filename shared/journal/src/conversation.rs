@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use oa_domain::model::{Assistant, Message, ModelChoice, Request};
+use oa_domain::model::{Assistant, Message, ModelConfig, Request};
 
-use crate::{AsideKind, Attempt, Call, CallId, ModelWait, Outcome, Phase, State};
+use crate::{AsideKind, Attempt, ModelWait, Outcome, State};
 
 impl State {
     /// The model of the call that is under way or next.
-    pub fn model(&self) -> &ModelChoice {
+    pub fn model(&self) -> &ModelConfig {
         let definition = &self.origin.definition;
         let parsing = self.aside.as_ref().is_some_and(|aside| aside.kind == AsideKind::Parser);
         definition.parser_model.as_ref().filter(|_| parsing).unwrap_or(&definition.model)
@@ -23,7 +23,7 @@ impl State {
             Some(aside) => (aside.system.clone(), Arc::default(), aside.messages.clone()),
             None => (self.prefix.system.clone(), self.prefix.tools.clone(), self.messages.clone()),
         };
-        let ModelChoice { name: model, params } = self.model().clone();
+        let ModelConfig { name: model, params } = self.model().clone();
         let output_schema = self.origin.definition.output_schema.as_ref().filter(|_| native_schema).cloned();
         Some(Request { model, params, system, tools, messages, output_schema })
     }
@@ -60,29 +60,10 @@ impl State {
         self.calls.iter().filter(|(id, _)| !id.is_part()).map(|(id, call)| {
             let Outcome { text, is_error, media, .. } = match call.outcome() {
                 Some(outcome) => Outcome::clone(outcome),
-                None => Outcome::error(self.interruption(*id, call)),
+                None => self.with_verdicts(*id, Outcome::error(self.interruption(*id, call))),
             };
             let (call_id, name) = (call.reply_id.to_string(), call.tool.to_string());
             Arc::new(Message::Tool { call_id, name, text, is_error, media })
         })
-    }
-
-    fn interruption(&self, id: CallId, call: &Call) -> String {
-        let made: Vec<_> = self
-            .parts(id)
-            .filter(|(_, part)| !matches!(part.phase, Phase::Open | Phase::Asked))
-            .map(|(id, part)| format!("{} ({})", id.part, part.tool))
-            .collect();
-        match call.phase {
-            _ if !made.is_empty() => format!(
-                "The run stopped partway through. These of its calls were made, and must not be repeated \
-                 without checking: {}.",
-                made.join(", ")
-            ),
-            Phase::Intended(_) | Phase::Delegated { .. } => {
-                "The run stopped while this call was under way, so its outcome is unknown.".into()
-            }
-            _ => "The run stopped before this call was made.".into(),
-        }
     }
 }

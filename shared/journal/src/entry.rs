@@ -1,11 +1,11 @@
-//! What a journal holds. These types are the stored format.
+//! What a journal holds. These types are its stored format, which `oa_store::format` numbers.
 
 use std::sync::Arc;
 
 use oa_domain::model::{Assistant, Message, Stop, ToolSpec};
 use oa_domain::run::{Approval, ApprovalStatus, ErrorCode, RunError};
 use oa_domain::usage::Usage;
-use oa_domain::{Name, Nonce, RunId, Timestamp};
+use oa_domain::{Idempotency, Name, Nonce, RunId, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -27,6 +27,8 @@ pub enum Entry {
     Steered {
         text: String,
         by: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        idempotency: Option<Idempotency>,
     },
 
     /// One attempt at the aside if there is one, and otherwise at a step, which reads the inbox.
@@ -85,6 +87,9 @@ pub enum Entry {
         status: ApprovalStatus,
         by: Option<String>,
         reason: Option<String>,
+        /// Given to the tool in place of the model's.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        arguments: Option<Value>,
     },
     Intended {
         call: CallId,
@@ -162,18 +167,23 @@ pub enum AsideKind {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
-    Succeeded { output: String, fits_schema: bool },
-    Failed(RunError),
-    Cancelled { by: String },
+    Succeeded {
+        output: String,
+        fits_schema: bool,
+    },
+    /// `output` is the answer that the run had in hand, if any.
+    Failed {
+        error: RunError,
+        output: Option<String>,
+    },
+    Cancelled {
+        by: String,
+    },
 }
 
 impl Entry {
     pub fn finished(ending: Ending) -> Self {
         Self::Finished(Arc::new(ending))
-    }
-
-    pub fn failed(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self::finished(Ending::Failed(code.because(message)))
     }
 
     pub fn ended(call: CallId, outcome: Outcome) -> Self {

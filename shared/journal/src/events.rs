@@ -62,14 +62,16 @@ impl History {
 
     fn shown_after(&self, entry: &Entry) -> Vec<EventKind> {
         let state = &self.state;
-        let approval_of = |call| state.approvals.get(&state.calls.get(call)?.approval?);
+        let approval_of = |call| state.approval_of(state.calls.get(call)?);
         let event = match entry {
             Entry::Started(_) => Some(EventKind::Started {
                 agent: state.origin.definition.name.clone(),
                 agent_version: state.origin.agent_version,
                 model: state.model().name.clone(),
             }),
-            Entry::Steered { text, by } => Some(EventKind::Message { text: text.clone(), by: by.clone() }),
+            Entry::Steered { text, by, .. } => {
+                Some(EventKind::Message { text: text.clone(), by: by.clone() })
+            }
             Entry::Replied { assistant, stop, usage } => {
                 let thinking = assistant.thinking.as_ref().map(|thinking| thinking.text.clone());
                 let reply = EventKind::ModelReply {
@@ -117,8 +119,13 @@ fn tool_call((id, call): (&CallId, &Call)) -> EventKind {
 
 /// The approval as it was when it was requested, whatever has happened to it since.
 fn requested(approval: &Approval) -> EventKind {
-    let approval =
-        Approval { status: ApprovalStatus::Pending, decided_by: None, reason: None, ..approval.clone() };
+    let approval = Approval {
+        status: ApprovalStatus::Pending,
+        decided_by: None,
+        reason: None,
+        approved_arguments: None,
+        ..approval.clone()
+    };
     EventKind::ApprovalRequested { approval }
 }
 

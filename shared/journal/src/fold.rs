@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use oa_domain::agent::Pattern;
 use oa_domain::model::{Assistant, Message, Stop};
 use oa_domain::run::{Approval, ApprovalStatus};
 use oa_domain::usage::Usage;
@@ -41,12 +42,14 @@ impl State {
             records: 1,
             origin: origin.clone(),
             created_at: record.at,
+            updated_at: record.at,
             started_at: None,
             finished: None,
             prefix: Prefix::default(),
             messages: Vec::new(),
             aside: None,
             inbox: Vec::new(),
+            message_keys: Arc::default(),
             blobs: Arc::new(origin.media.iter().map(|media| media.data.clone()).collect()),
             steps: 0,
             last_step_at: record.at,
@@ -54,6 +57,8 @@ impl State {
             attempt: None,
             stage: Stage::default(),
             draft: None,
+            rejected: Vec::new(),
+            answer: None,
             flaw: None,
             corrections: 0,
             continuations: 0,
@@ -78,10 +83,14 @@ impl State {
         if self.is_finished() {
             return Err(Illegal::Finished);
         }
+        self.updated_at = at;
         match entry {
             Entry::Created(_) => return Err(Illegal::Creation),
             Entry::Started(opening) => self.start(at, opening)?,
-            Entry::Steered { text, .. } => self.inbox.push(text.as_str().into()),
+            Entry::Steered { text, idempotency, .. } => {
+                self.inbox.push(text.as_str().into());
+                Arc::make_mut(&mut self.message_keys).extend(idempotency.clone());
+            }
             Entry::Requested { native_schema } => self.request(at, *native_schema)?,
             Entry::Replied { assistant, stop, usage } => self.reply(at, assistant, *stop, *usage)?,
             Entry::Retrying { at: until, .. } => {
@@ -97,7 +106,14 @@ impl State {
                 self.corrections += 1;
                 self.say(Message::user(text));
             }
-            Entry::Staged(stage) => self.stage = *stage,
+            Entry::Staged(stage) => {
+                match (self.stage, *stage) {
+                    (Stage::Critique, Stage::Work) => self.rejected.extend(self.draft.clone()),
+                    (Stage::Plan, Stage::Work) => self.answer = None,
+                    _ => {}
+                }
+                self.stage = *stage;
+            }
             Entry::Drafted => self.draft = self.last_reply().map(|reply| reply.text.as_str().into()),
             Entry::Continued => {
                 self.continuations += 1;
@@ -111,20 +127,24 @@ impl State {
             Entry::Asked { call, tool, arguments, expires_at } => {
                 self.ask(*call, tool, arguments, *expires_at)?
             }
-            Entry::Decided { call, status, by, reason } => {
+            Entry::Decided { call, status, by, reason, arguments } => {
                 let id = self.shift(*call, Phase::Open, |phase| *phase == Phase::Asked)?.approval;
                 let approval = id.and_then(|id| self.approvals.get_mut(&id)).ok_or(Illegal::Phase(*call))?;
                 let approval = Arc::make_mut(approval);
-                (approval.status, approval.decided_by, approval.reason) =
-                    (*status, by.clone(), reason.clone());
+                approval.status = *status;
+                approval.decided_by = by.clone();
+                approval.reason = reason.clone();
+                approval.approved_arguments = arguments.clone();
             }
             Entry::Intended { call, holder, repeatable } => {
                 let intent = Intent { holder: *holder, at, repeatable: *repeatable };
-                self.shift(*call, Phase::Intended(intent), is_unsettled)?.tries += 1;
+                let call = self.shift(*call, Phase::Intended(intent), is_unsettled)?;
+                call.tries += 1;
+                call.was_started = true;
             }
             Entry::Delegated { call, child, .. } => {
                 let delegated = Phase::Delegated { child: *child, waiting: false };
-                self.shift(*call, delegated, |phase| *phase == Phase::Open)?;
+                self.shift(*call, delegated, |phase| *phase == Phase::Open)?.was_started = true;
                 self.children.push(*child);
             }
             Entry::Relayed { call, approvals, waiting: now_waiting } => {
@@ -150,7 +170,13 @@ impl State {
             return Err(Illegal::Restarted);
         }
         let Opening { prefix, messages, blobs, stage, draft } = opening.clone();
-        (self.prefix, self.messages, self.stage, self.draft) = (prefix, messages, stage, draft);
+        self.prefix = prefix;
+        self.messages = messages;
+        self.stage = stage;
+        // A retry that is back at work with a draft was revising it.
+        self.rejected.extend(draft.clone().filter(|_| stage == Stage::Work));
+        self.answer = draft.clone();
+        self.draft = draft;
         Arc::make_mut(&mut self.blobs).extend(blobs);
         Ok(())
     }
@@ -185,6 +211,9 @@ impl State {
         }
         if self.aside.is_none() {
             (self.steps, self.last_step_at, self.summaries, self.flaw) = (self.steps + 1, at, 0, flaw);
+            if stop == Stop::Stop && flaw.is_none() && self.expects_an_answer() {
+                self.answer = Some(assistant.text.as_str().into());
+            }
             for (call, position) in assistant.tool_calls.iter().zip(1..) {
                 let arguments = Arc::new(serde_json::from_str(&call.arguments).unwrap_or_default());
                 let id = CallId { turn: self.steps, position, part: 0 };
@@ -192,6 +221,15 @@ impl State {
             }
         }
         Ok(())
+    }
+
+    /// A `rewoo` model that needs no tool answers in place of planning.
+    fn expects_an_answer(&self) -> bool {
+        match self.stage {
+            Stage::Work | Stage::Final => true,
+            Stage::Plan => self.origin.definition.pattern == Pattern::Rewoo,
+            Stage::Critique => false,
+        }
     }
 
     fn say(&mut self, message: Message) {
@@ -239,6 +277,7 @@ impl State {
             agent: self.origin.definition.name.clone(),
             tool: tool.into(),
             arguments: arguments.clone(),
+            approved_arguments: None,
             status: ApprovalStatus::Pending,
             expires_at,
             decided_by: None,

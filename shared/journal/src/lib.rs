@@ -11,6 +11,7 @@ mod events;
 mod fold;
 mod origin;
 mod owed;
+mod report;
 mod state;
 mod view;
 

@@ -1,9 +1,9 @@
 //! What is fixed when a run is created.
 
-use oa_domain::agent::{Agent, AgentRequest, Bindings};
+use oa_domain::agent::{Agent, Bindings, Definition};
 use oa_domain::model::Media;
 use oa_domain::usage::Usage;
-use oa_domain::{Bound, Name, ResourceId, RunId};
+use oa_domain::{Bound, Idempotency, Name, ResourceId, RunId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -11,7 +11,7 @@ pub struct Origin {
     pub agent_id: ResourceId,
     pub agent_version: u32,
     /// A copy, so that the run outlives changes to its agent.
-    pub definition: AgentRequest,
+    pub definition: Definition,
     pub bindings: Bindings,
     pub input: String,
     pub media: Vec<Media>,
@@ -24,7 +24,7 @@ pub struct Origin {
     pub follows: Option<Predecessor>,
     pub trigger: Option<Name>,
     pub started_by: String,
-    pub idempotency_key: Option<String>,
+    pub idempotency: Option<Idempotency>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,7 +66,7 @@ impl Origin {
             follows: None,
             trigger: None,
             started_by,
-            idempotency_key: None,
+            idempotency: None,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use oa_domain::run::Status;
-use oa_domain::{ApprovalId, RunId, Timestamp};
+use oa_domain::{ApprovalId, RunId, Timestamp, limits};
 
 use crate::{Attempt, ModelWait, Phase, State};
 
@@ -58,6 +58,17 @@ impl State {
             owed.push(Owed::TellParent { parent, status: self.status(), approvals, pending });
         }
         owed
+    }
+
+    /// When the run next needs a step that no reply, result or child will bring about.
+    pub fn next_due(&self) -> Option<Timestamp> {
+        let model = self.attempt.map(|attempt| match attempt.wait {
+            ModelWait::Sent { at, .. } => at + limits::MODEL_SILENCE,
+            ModelWait::Backoff { until } => until,
+        });
+        let now = self.is_actionable().then_some(self.updated_at);
+        let expiries = self.own_pending_approvals().map(|approval| approval.expires_at);
+        expiries.chain(self.deadlines()).chain(model).chain(now).min().filter(|_| !self.is_finished())
     }
 
     /// When each call under way can be given up for lost.

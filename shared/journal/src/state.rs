@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use oa_domain::event::CallPurpose;
 use oa_domain::model::Message;
-use oa_domain::run::{Approval, ApprovalStatus, Status};
+use oa_domain::run::{Approval, ApprovalStatus, RunError, Status};
 use oa_domain::usage::Usage;
-use oa_domain::{ApprovalId, RunId, RunRef, Timestamp, limits};
+use oa_domain::{ApprovalId, Idempotency, RunId, RunRef, Timestamp, limits};
 
 use crate::{Aside, AsideKind, Call, CallId, Ending, Entry, Origin, Phase, Prefix, Stage, Used};
 
@@ -19,6 +19,8 @@ pub struct State {
     pub records: u64,
     pub origin: Arc<Origin>,
     pub created_at: Timestamp,
+    /// The time of its last record.
+    pub updated_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub finished: Option<(Timestamp, Arc<Ending>)>,
 
@@ -27,6 +29,8 @@ pub struct State {
     pub aside: Option<Aside>,
     /// Messages from people that no step has read.
     pub inbox: Vec<Arc<str>>,
+    /// The keys of the messages that came with one.
+    pub(crate) message_keys: Arc<Vec<Idempotency>>,
     /// The names of the run's stored results and media.
     pub blobs: Arc<BTreeSet<String>>,
 
@@ -37,6 +41,10 @@ pub struct State {
     pub attempt: Option<Attempt>,
     pub stage: Stage,
     pub draft: Option<Arc<str>>,
+    /// The drafts that a critique turned down.
+    pub(crate) rejected: Vec<Arc<str>>,
+    /// The last whole reply that was meant as the answer.
+    pub(crate) answer: Option<Arc<str>>,
     /// What was wrong with the last step's reply.
     pub flaw: Option<Flaw>,
     pub corrections: u32,
@@ -79,7 +87,7 @@ impl State {
     pub fn status(&self) -> Status {
         match self.ending() {
             Some(Ending::Succeeded { .. }) => Status::Succeeded,
-            Some(Ending::Failed(_)) => Status::Failed,
+            Some(Ending::Failed { .. }) => Status::Failed,
             Some(Ending::Cancelled { .. }) => Status::Cancelled,
             None if self.started_at.is_none() => Status::Queued,
             None if self.waits_for_people() => Status::Waiting,
@@ -93,6 +101,20 @@ impl State {
 
     pub fn is_finished(&self) -> bool {
         self.finished.is_some()
+    }
+
+    /// The entry that fails the run, and keeps whatever answer it had.
+    pub fn failure(&self, error: RunError) -> Entry {
+        Entry::finished(Ending::Failed { error, output: self.answer.as_deref().map(Into::into) })
+    }
+
+    pub fn was_rejected(&self, draft: &str) -> bool {
+        self.rejected.iter().any(|rejected| rejected.trim() == draft.trim())
+    }
+
+    /// The earlier message that came with the same key.
+    pub fn message_with_key_of(&self, repeat: &Idempotency) -> Option<&Idempotency> {
+        self.message_keys.iter().find(|first| first.has_key_of(repeat))
     }
 
     pub fn root(&self) -> RunId {
@@ -145,6 +167,10 @@ impl State {
             Phase::Delegated { child, .. } => Some((*id, child)),
             _ => None,
         })
+    }
+
+    pub fn approval_of(&self, call: &Call) -> Option<&Arc<Approval>> {
+        self.approvals.get(&call.approval?)
     }
 
     pub fn pending_approvals(&self) -> impl Iterator<Item = &Approval> {

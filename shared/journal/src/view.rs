@@ -8,13 +8,14 @@ impl State {
     pub fn output(&self) -> Option<&str> {
         match self.ending()? {
             Ending::Succeeded { output, .. } => Some(output),
-            _ => None,
+            Ending::Failed { output, .. } => output.as_deref(),
+            Ending::Cancelled { .. } => None,
         }
     }
 
     pub fn error(&self) -> Option<&RunError> {
         match self.ending()? {
-            Ending::Failed(error) => Some(error),
+            Ending::Failed { error, .. } => Some(error),
             _ => None,
         }
     }

@@ -1,19 +1,77 @@
-//! Servers quote the credentials that they refuse.
+//! The one place that blanks secrets. Servers quote the credentials that they refuse, often escaped.
+
+use std::ops::Range;
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine as _};
+use memchr::memmem;
+
+mod unescape;
+
+use unescape::Unescaped;
 
 /// Shorter values, such as a header's `1` or `eu`, would blank out ordinary words and protect nothing.
 const SHORTEST_SECRET: usize = 4;
+/// The same for a line of a long key, and for a secret in base64.
+const SHORTEST_PIECE: usize = 12;
+/// A URL in a vendor's JSON, in a gateway's JSON, in a plugin's message.
+const LAYERS: usize = 4;
 
 /// `text` without the secrets. Scrub before cutting text short, or half a secret can remain.
 pub fn scrub<'a>(text: &str, secrets: impl IntoIterator<Item = &'a str>) -> String {
+    let mut spellings: Vec<_> = secrets.into_iter().flat_map(spellings).collect();
+    spellings.sort();
+    spellings.dedup();
+    if spellings.is_empty() {
+        return text.into();
+    }
+    let mut found = find(text.as_bytes(), &spellings, LAYERS);
+    found.sort_by_key(|place| place.start);
+    let (mut scrubbed, mut copied) = (String::with_capacity(text.len()), 0);
+    for Range { start, end } in found {
+        if start >= copied {
+            scrubbed.extend([&text[copied..text.floor_char_boundary(start)], "[secret]"]);
+        }
+        copied = copied.max(text.ceil_char_boundary(end));
+    }
+    scrubbed + &text[copied..]
+}
+
+/// What to look for, in text from which escapes are taken a layer at a time.
+fn spellings(secret: &str) -> Vec<Vec<u8>> {
+    let secret = secret.trim();
     // A header's secret is often `Bearer VALUE`, and the server quotes only the value.
-    let mut parts: Vec<_> = secrets
-        .into_iter()
-        .flat_map(|secret| [Some(secret.trim()), secret.split_whitespace().next_back()])
-        .flatten()
-        .filter(|part| part.len() >= SHORTEST_SECRET)
-        .collect();
-    parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
-    parts.into_iter().fold(text.to_owned(), |text, part| text.replace(part, "[secret]"))
+    let value = secret.split_whitespace().next_back().unwrap_or_default();
+    let as_in_a_form = secret.replace(' ', "+");
+    let whole = [secret, value, &as_in_a_form].into_iter().filter(|it| it.len() >= SHORTEST_SECRET);
+    let pieces = secret.lines().map(|line| line.trim().to_owned()).chain(in_base64(secret));
+    let written = whole.map(str::to_owned).chain(pieces.filter(|it| it.len() >= SHORTEST_PIECE));
+    // What looks like an escape in the secret itself is undone along with those around it.
+    let unescaped =
+        |bytes: &Vec<u8>| Unescaped::of(bytes).map(|it| it.bytes).filter(|it| it.len() >= SHORTEST_SECRET);
+    written.flat_map(|it| std::iter::successors(Some(it.into_bytes()), unescaped).take(LAYERS)).collect()
+}
+
+/// As in `Basic` authentication: the characters that are the secret's alone, wherever in a group of three it starts.
+fn in_base64(secret: &str) -> impl Iterator<Item = String> {
+    (0..3).filter_map(|skipped| secret.as_bytes().get(skipped..)).map(|bytes| {
+        let mut encoded = BASE64_STANDARD_NO_PAD.encode(bytes);
+        encoded.truncate(bytes.len() * 8 / 6);
+        encoded
+    })
+}
+
+fn find(text: &[u8], spellings: &[Vec<u8>], layers: usize) -> Vec<Range<usize>> {
+    let places =
+        spellings.iter().flat_map(|it| memmem::find_iter(text, it).map(|start| start..start + it.len()));
+    let mut found: Vec<_> = places.collect();
+    if layers > 0
+        && let Some(inner) = Unescaped::of(text)
+    {
+        let within = find(&inner.bytes, spellings, layers - 1);
+        found
+            .extend(within.into_iter().map(|place| inner.source_of(place.start)..inner.source_of(place.end)));
+    }
+    found
 }
 
 #[cfg(test)]
@@ -27,5 +85,45 @@ mod tests {
             scrub(text, ["key-1", "key-123", "Bearer tok-9", "eu", ""]),
             "[secret] and [secret] are wrong, as is [secret], in eu"
         );
+    }
+
+    #[test]
+    fn a_secret_is_removed_however_it_is_escaped() {
+        for quoted in [
+            r"AbC\/dEf+GhI=",
+            r"AbC/dEf\u002BGhI\u003d",
+            r"AbC\\\/dEf+GhI=",
+            "AbC%2FdEf%2BGhI%3D",
+            "AbC/dEf%2bGhI%3d",
+            "AbC%252FdEf%252BGhI%253D",
+            r"AbC\/dEf%2BGhI%3D",
+            "AbC&#x2F;dEf&#43;GhI=",
+        ] {
+            let text = format!(r"é\n100% bad: {quoted}\u00e9 &amp; more");
+            assert_eq!(scrub(&text, ["AbC/dEf+GhI="]), r"é\n100% bad: [secret]\u00e9 &amp; more", "{quoted}");
+        }
+    }
+
+    #[test]
+    fn a_secret_may_hold_anything_that_gets_escaped() {
+        let secret = "p\"ä\\n%41 &amp;🙂";
+        let json = serde_json::to_string(secret).unwrap();
+        let ascii = json.replace('ä', r"\u00e4").replace('🙂', r"\ud83d\ude42");
+        let form =
+            format!("\"{}\"", url::form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>());
+        for quoted in [json, ascii, form] {
+            assert_eq!(scrub(&quoted, [secret]), "\"[secret]\"", "{quoted}");
+        }
+    }
+
+    #[test]
+    fn a_secret_is_removed_from_basic_authentication_and_line_by_line() {
+        for user in ["a:", "ab:", "abc:"] {
+            let header = BASE64_STANDARD_NO_PAD.encode(format!("{user}0123456789abcdefghij"));
+            let left = scrub(&header, ["0123456789abcdefghij"]).replace("[secret]", "");
+            assert!(left.len() <= user.len() * 2 + 2, "{left}");
+        }
+        let key = "MIIEvQIBADANBgkqhkiG\n9w0BAQEFAASCBKcwggSj\nAgEAAoIBAQC7";
+        assert_eq!(scrub("> MIIEvQIBADANBgkqhkiG\n> 9w0BAQEFAASCBKcwggSj", [key]), "> [secret]\n> [secret]");
     }
 }

@@ -21,6 +21,9 @@ pub trait Queued: Serialize + Sync {
 pub struct Step {
     pub run: RunRef,
     pub cause: Cause,
+    /// Tells whether the run has gone on since, should this become a dead letter.
+    #[serde(default)]
+    pub sent_at: Timestamp,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -7,9 +7,20 @@ use oa_domain::run::{Approval, ApprovalStatus};
 use oa_domain::{ApprovalId, Problem, ProblemCode, RunId, RunRef, TeamId};
 use oa_journal::{Entry, State};
 use oa_store::{Page, runs};
+use serde_json::Value;
 
 use crate::list::bad_cursor;
 use crate::{Runs, RunsError};
+
+/// A person's answer to an approval.
+#[derive(Debug, Clone, Default)]
+pub struct Verdict {
+    pub approve: bool,
+    pub reason: Option<String>,
+    /// Replaces the model's arguments, whole.
+    pub arguments: Option<Value>,
+    pub by: String,
+}
 
 impl Runs {
     /// The pending ones, from the oldest run on.
@@ -50,12 +61,18 @@ impl Runs {
         &self,
         team: TeamId,
         id: ApprovalId,
-        approve: bool,
-        reason: Option<String>,
-        by: String,
+        verdict: Verdict,
     ) -> Result<Approval, RunsError> {
+        let Verdict { approve, reason, arguments, by } = verdict;
         Problem::check_size("`reason`", reason.as_ref().map_or(0, String::len), 16 * KIB)?;
+        if arguments.is_some() && !approve {
+            return Err(Problem::invalid("arguments: they can be replaced only with `approve: true`").into());
+        }
         let asked = self.approval(team, id).await?;
+        if let Some(arguments) = arguments.as_ref().filter(|_| asked.status == ApprovalStatus::Pending) {
+            self.check_replacement(team, &asked, arguments).await?;
+        }
+        let arguments = arguments.filter(|arguments| *arguments != asked.arguments);
         let status = if approve { ApprovalStatus::Approved } else { ApprovalStatus::Denied };
         let decided = self.append(RunRef { team, id: id.run }, |state| {
             let current = match state.approvals.get(&id).map_or(asked.status, |approval| approval.status) {
@@ -70,6 +87,7 @@ impl Runs {
                     status,
                     by: Some(by.clone()),
                     reason: reason.clone(),
+                    arguments: arguments.clone(),
                 })),
                 _ => Err(ProblemCode::AlreadyDecided.because(format!("{id} is already {current}")).into()),
             }
@@ -77,7 +95,23 @@ impl Runs {
         if let Err(error) = self.relay_up(id, decided.await?).await {
             tracing::warn!(%team, run = %id.run, %error, "a decision is left to the worker to relay");
         }
-        Ok(Approval { status, decided_by: Some(by), reason, ..asked })
+        Ok(Approval { status, decided_by: Some(by), reason, approved_arguments: arguments, ..asked })
+    }
+
+    /// The worker checks again when it makes the call, but by then the approver could not put it right.
+    async fn check_replacement(
+        &self,
+        team: TeamId,
+        asked: &Approval,
+        arguments: &Value,
+    ) -> Result<(), RunsError> {
+        let state = self.require(RunRef { team, id: asked.run }).await?;
+        let access =
+            self.access.read(&state).await?.ok_or_else(|| Problem::not_found("approval", asked.id))?;
+        let checked = oa_engine::check_call(&state, &access.grants, &asked.tool, arguments);
+        Ok(checked.map_err(|fault| {
+            Problem::invalid(format!("arguments: the run could not make that call. {fault}"))
+        })?)
     }
 
     /// The worker would do this too, but the decider must not find the root still `waiting`.

@@ -10,7 +10,7 @@ use oa_domain::{RunId, RunRef, Timestamp};
 use oa_journal::{Entry, Origin, Record, State};
 use oa_ports::BlobKey;
 use oa_store::runs::{self, Stored};
-use oa_store::{Expect, StoreError, Write};
+use oa_store::{Expect, Format, StoreError, Write};
 
 use crate::{RACES, Runs, RunsError, contended, corrupt, illegal};
 
@@ -100,7 +100,7 @@ impl Runs {
         let json = serde_json::to_vec(&record).map_err(|error| corrupt(run, error))?;
         let stored = match json.len() {
             ..=INLINE_RECORD_BYTES => Stored::Inline(record),
-            _ => Stored::Spilled(self.put_blob(run, json.into()).await?),
+            _ => Stored::Spilled { blob: self.put_blob(run, json.into()).await?, format: Record::CURRENT },
         };
         write.put(runs::record_key(run, number), &stored, Expect::Absent).map(drop)
     }

@@ -1,18 +1,30 @@
 //! What people do to a live run.
 
 use oa_domain::run::{Run, Status};
-use oa_domain::{Problem, ProblemCode, RunRef, limits};
+use oa_domain::{Idempotency, Problem, ProblemCode, RunRef, limits};
 use oa_journal::{Ending, Entry, State};
 
 use crate::{Runs, RunsError};
 
 impl Runs {
     /// Once this returns, a step reads `text` or the run ends with it listed as unread.
-    pub async fn steer(&self, run: RunRef, text: String, by: String) -> Result<Run, RunsError> {
+    pub async fn steer(
+        &self,
+        run: RunRef,
+        text: String,
+        by: String,
+        idempotency: Option<Idempotency>,
+    ) -> Result<Run, RunsError> {
         if text.trim().is_empty() {
             return Err(Problem::invalid("`text` is empty").into());
         }
         let steered = self.append(run, |state| {
+            if let Some(repeat) = &idempotency
+                && let Some(first) = state.message_with_key_of(repeat)
+            {
+                repeat.check_repeats(first)?;
+                return Ok(None);
+            }
             refuse_finished(state)?;
             let unread: usize = state.inbox.iter().map(|text| text.len()).sum();
             Problem::check_size(
@@ -24,7 +36,7 @@ impl Runs {
                 let detail = format!("a run holds at most {} unread messages", limits::UNREAD_MESSAGES);
                 return Err(Problem::invalid(detail).into());
             }
-            Ok(Some(Entry::Steered { text: text.clone(), by: by.clone() }))
+            Ok(Some(Entry::Steered { text: text.clone(), by: by.clone(), idempotency: idempotency.clone() }))
         });
         Ok(self.view(&*steered.await?).await?)
     }

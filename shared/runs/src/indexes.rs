@@ -28,7 +28,12 @@ impl Runs {
         let was = before.map(State::status);
         let handled = (status == Status::Succeeded).then(|| handled(after));
         if was != Some(status) {
-            let row = Row { run: abridged(after.view()), claims: claims(after), handled: handled.clone() };
+            let row = Row {
+                run: abridged(after.view()),
+                has_children: !after.children.is_empty(),
+                claims: claims(after),
+                handled: handled.clone(),
+            };
             write.put(runs::list(run.team).key(run.id), &row, Expect::Anything)?;
         }
         // A waiting run is not due for days, and this write may owe messages now.
@@ -70,7 +75,7 @@ fn seat(state: &State) -> Option<Seat> {
 fn claims(state: &State) -> Vec<String> {
     let origin = &state.origin;
     let thread = origin.thread.as_deref().map(|thread| Claim::Thread(origin.agent_id, thread));
-    let key = origin.idempotency_key.as_deref().map(Claim::IdempotencyKey);
+    let key = origin.idempotency.as_ref().map(Claim::IdempotencyKey);
     thread.into_iter().chain(key).map(|claim| claim.key(state.run.team).sort).collect()
 }
 

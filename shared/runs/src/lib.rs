@@ -5,9 +5,11 @@
 //! that a record makes owed are sent after it, and the run's live item outlasts them, so that
 //! [`Runs::sweep`] and [`Runs::recover`] can send whatever a crash kept back.
 
+mod access;
 mod approvals;
 mod commit;
 mod control;
+mod dead_letters;
 mod follow;
 mod indexes;
 mod list;
@@ -25,6 +27,8 @@ use oa_journal::{History, Illegal, State};
 use oa_ports::{PortError, Ports, Retry};
 use oa_store::{Store, StoreError};
 
+pub use access::{Access, AccessReader};
+pub use approvals::Verdict;
 pub use commit::Change;
 pub use follow::{Events, Position};
 pub use list::{Filter, Root};
@@ -36,13 +40,15 @@ use warm::Warm;
 pub struct Runs {
     store: Store,
     ports: Ports,
+    access: Arc<AccessReader>,
     states: Arc<Warm<State>>,
     histories: Arc<Warm<History>>,
 }
 
 impl Runs {
     pub fn new(store: Store, ports: Ports) -> Self {
-        Self { store, ports, states: Arc::default(), histories: Arc::default() }
+        let access = Arc::new(AccessReader::new(store.clone(), ports.clone()));
+        Self { store, ports, access, states: Arc::default(), histories: Arc::default() }
     }
 }
 

@@ -78,20 +78,20 @@ impl Runs {
                 .await?;
             let is_last_page = rows.len() < batch;
             searched += rows.len();
-            for run in rows.into_iter().map(|row| row.value.run) {
-                let admitted = filter.admits(&run);
-                if filter.ends_at(&run) || (admitted && found.len() >= limit) {
-                    break 'search !filter.ends_at(&run);
+            for row in rows.into_iter().map(|row| row.value) {
+                let admitted = filter.admits(&row.run);
+                if filter.ends_at(&row.run) || (admitted && found.len() >= limit) {
+                    break 'search !filter.ends_at(&row.run);
                 }
-                after = Some(run.id);
-                found.extend(admitted.then_some(run));
+                after = Some(row.run.id);
+                found.extend(admitted.then_some(row));
             }
             if is_last_page || searched >= ROWS_SEARCHED {
                 break !is_last_page;
             }
             batch = ROWS_AT_ONCE;
         };
-        let current = stream::iter(found).map(|run| self.refreshed(team, run)).buffered(READS_AT_ONCE);
+        let current = stream::iter(found).map(|row| self.refreshed(team, row)).buffered(READS_AT_ONCE);
         let mut items: Vec<Run> = current.try_collect().await?;
         items.retain(|run| filter.admits(run));
         Ok(Page { items, next: after.filter(|_| more).map(|id| id.to_string()) })
@@ -102,7 +102,7 @@ impl Runs {
         let children = self.require(run).await?.children.clone();
         let rows = stream::iter(children).map(|child| async move {
             match self.store.get::<Row>(&runs::list(run.team).key(child)).await? {
-                Some(row) => self.refreshed(run.team, row.value.run).await.map(Some),
+                Some(row) => self.refreshed(run.team, row.value).await.map(Some),
                 None => Ok(None),
             }
         });
@@ -111,13 +111,13 @@ impl Runs {
     }
 
     /// A row changes only with the status, so a live run's steps and spend come from its journal.
-    async fn refreshed(&self, team: TeamId, row: Run) -> Result<Run, StoreError> {
-        if row.status.is_finished() {
-            return Ok(row);
+    async fn refreshed(&self, team: TeamId, Row { run, has_children, .. }: Row) -> Result<Run, StoreError> {
+        if run.status.is_finished() {
+            return if has_children { self.with_descendants(team, run).await } else { Ok(run) };
         }
-        match self.load(RunRef { team, id: row.id }).await? {
+        match self.load(RunRef { team, id: run.id }).await? {
             Some(state) => self.view(&state).await.map(abridged),
-            None => Ok(row),
+            None => Ok(run),
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use oa_domain::run::Run;
-use oa_domain::{Problem, RunRef};
-use oa_journal::{Record, Seat, State};
+use oa_domain::{Problem, RunRef, TeamId};
+use oa_journal::{Origin, Record, Seat, State};
 use oa_ports::BlobKey;
-use oa_store::StoreError;
 use oa_store::runs::{self, Stored};
+use oa_store::{Item, StoreError, format};
 
 use crate::warm::{Fold, Warm};
 use crate::{Runs, RunsError, corrupt, illegal};
@@ -40,15 +40,26 @@ impl Runs {
         Ok(self.load(run).await?.ok_or_else(|| Problem::not_found("run", run.id))?)
     }
 
-    /// Adds what the journal cannot know: the spend of descendants that have not reported back.
     pub async fn view(&self, state: &State) -> Result<Run, StoreError> {
-        let mut run = state.view();
-        if state.live_children().next().is_some() {
-            let seats = self.seats(state).await?;
-            let below = seats.iter().filter(|seat| seat.lineage.iter().rev().skip(1).any(|id| *id == run.id));
-            run.tree_usage = run.usage + below.map(|seat| seat.usage).sum();
+        let run = state.view();
+        if state.children.is_empty() { Ok(run) } else { self.with_descendants(state.run.team, run).await }
+    }
+
+    /// Adds what neither a journal nor a row can know: the spend of descendants that have not reported back.
+    pub(crate) async fn with_descendants(&self, team: TeamId, run: Run) -> Result<Run, StoreError> {
+        let seats = self.store.all::<Seat>(runs::tree(RunRef { team, id: run.root }).query()).await?;
+        // Retention takes the seats with the root, a moment before its descendants.
+        if seats.is_empty() {
+            return Ok(run);
         }
-        Ok(run)
+        let below =
+            seats.iter().filter(|seat| seat.value.lineage.iter().rev().skip(1).any(|id| *id == run.id));
+        Ok(Run { tree_usage: run.usage + below.map(|seat| seat.value.usage).sum(), ..run })
+    }
+
+    /// The definition that the run started with, whatever has become of its agent.
+    pub async fn origin(&self, run: RunRef) -> Result<Arc<Origin>, RunsError> {
+        Ok(self.require(run).await?.origin.clone())
     }
 
     pub(crate) async fn fold<F: Fold>(
@@ -67,7 +78,7 @@ impl Runs {
                 if item.key != runs::record_key(run, next(&fold)) {
                     break 'journal;
                 }
-                let record = self.unspill(run, item.value).await?;
+                let record = self.unspill(run, item).await?;
                 match &mut fold {
                     Some(fold) => Arc::make_mut(fold).replay(&record).map_err(illegal(run))?,
                     None => fold = Some(Arc::new(F::begin(run, &record).map_err(illegal(run))?)),
@@ -80,11 +91,12 @@ impl Runs {
         Ok(fold.inspect(|fold| warm.keep(fold, self.ports.clock.now())))
     }
 
-    async fn unspill(&self, run: RunRef, stored: Stored) -> Result<Record, StoreError> {
-        match stored {
+    async fn unspill(&self, run: RunRef, item: Item<Stored>) -> Result<Record, StoreError> {
+        match item.value {
             Stored::Inline(record) => Ok(record),
-            Stored::Spilled(name) => serde_json::from_slice(&self.blob(run, &name).await?)
-                .map_err(|error| corrupt(run, format!("blob {name} is bad at column {}", error.column()))),
+            Stored::Spilled { blob, format } => {
+                format::read(&item.key, format, &self.blob(run, &blob).await?)
+            }
         }
     }
 

@@ -29,8 +29,12 @@ impl Runs {
     }
 
     pub async fn wake(&self, run: RunRef, at: Timestamp) -> Result<(), StoreError> {
-        let delay = at.since(self.ports.clock.now());
-        Ok(self.ports.queue.post_after(&Step { run, cause: Cause::Advance }, delay).await?)
+        let sent_at = self.ports.clock.now();
+        Ok(self
+            .ports
+            .queue
+            .post_after(&Step { run, cause: Cause::Advance, sent_at }, at.since(sent_at))
+            .await?)
     }
 
     pub(crate) async fn send_or_leave(&self, before: Option<&State>, after: &State) {
@@ -40,8 +44,9 @@ impl Runs {
     }
 
     async fn send_one(&self, state: &State, owed: Owed) -> Result<(), StoreError> {
-        let (run, queue) = (state.run, &self.ports.queue);
-        let step = |id, cause| async move { queue.post(&Step { run: run.sibling(id), cause }).await };
+        let (run, queue, sent_at) = (state.run, &self.ports.queue, self.ports.clock.now());
+        let step =
+            |id, cause| async move { queue.post(&Step { run: run.sibling(id), cause, sent_at }).await };
         match owed {
             Owed::Advance { .. } => step(run.id, Cause::Advance).await?,
             Owed::Wake { at } => self.wake(run, at).await?,

@@ -1,13 +1,14 @@
 //! Admitting a root run.
 
-use oa_domain::agent::Agent;
-use oa_domain::model::{Media, MediaKind};
+use std::sync::Arc;
+
+use oa_domain::model::{Media, MediaKind, ModelName};
 use oa_domain::provider::Provider;
 use oa_domain::run::{Attachment, Run, RunRequest, Status};
 use oa_domain::team::Team;
 use oa_domain::text::clip;
-use oa_domain::{Name, Problem, ProblemCode, ResourceId, RunId, RunRef, limits};
-use oa_journal::{Origin, Predecessor};
+use oa_domain::{Idempotency, Name, Problem, ProblemCode, RunId, RunRef, limits};
+use oa_journal::{Origin, Predecessor, State};
 use oa_ports::BlobKey;
 use oa_store::runs::Claim;
 use oa_store::{Expect, Item, StoreError, Write};
@@ -21,34 +22,37 @@ pub struct Start {
     pub request: RunRequest,
     pub started_by: String,
     pub trigger: Option<Name>,
-    pub idempotency_key: Option<String>,
+    pub idempotency: Option<Idempotency>,
 }
 
 impl Runs {
     pub async fn start(&self, team: &Team, start: Start) -> Result<Run, RunsError> {
-        let Start { request, started_by, trigger, idempotency_key } = start;
+        let Start { request, started_by, trigger, idempotency } = start;
         check(&request)?;
-        // An unset variable in a caller's script would otherwise give every start the first one's run.
-        if idempotency_key.as_deref().is_some_and(str::is_empty) {
-            return Err(
-                Problem::invalid("the Idempotency-Key is empty; give one, or leave the header out").into()
-            );
-        }
-        if let Some(run) = self.started_with(team, idempotency_key.as_deref()).await? {
+        if let Some(run) = self.started_with(team, idempotency.as_ref()).await? {
             return Ok(run);
         }
         let RunRequest { agent, input, thread, attachments, stream } = request;
-        let Some((agent_id, definition)) = self.agent(team, &agent).await? else {
+        let Some((agent_id, definition)) = self.store.agent(team, &agent).await? else {
             return Err(no_agent(&agent).into());
         };
         let media = attachments.iter().map(medium).collect::<Result<_, _>>()?;
         let origin = Origin::new(agent_id, definition, input, started_by);
-        let origin = Origin { media, thread, stream, trigger, idempotency_key, ..origin };
+        let origin = Origin { media, thread, stream, trigger, idempotency, ..origin };
         self.admit(team, origin, BlobKey::uploads(team.id)).await
     }
 
     /// Starts a run that goes on from where a failed one stopped, on its agent as that is now.
-    pub async fn retry(&self, team: &Team, id: RunId, by: String) -> Result<Run, RunsError> {
+    pub async fn retry(
+        &self,
+        team: &Team,
+        id: RunId,
+        by: String,
+        idempotency: Option<Idempotency>,
+    ) -> Result<Run, RunsError> {
+        if let Some(run) = self.started_with(team, idempotency.as_ref()).await? {
+            return Ok(run);
+        }
         let failed = self.require(RunRef { team: team.id, id }).await?;
         let (was, status) = (&failed.origin, failed.status());
         if status != Status::Failed {
@@ -58,7 +62,8 @@ impl Runs {
             return Err(conflict(format!("run {id} was delegated to; retry its root, {}", failed.root())));
         }
         let name = &was.definition.name;
-        let Some((agent_id, agent)) = self.agent(team, name).await?.filter(|(id, _)| *id == was.agent_id)
+        let Some((agent_id, agent)) =
+            self.store.agent(team, name).await?.filter(|(id, _)| *id == was.agent_id)
         else {
             return Err(conflict(format!("the agent `{name}` that run {id} belonged to no longer exists")));
         };
@@ -68,17 +73,10 @@ impl Runs {
             stream: was.stream,
             trigger: was.trigger.clone(),
             follows: Some(Predecessor::Retry(id)),
+            idempotency,
             ..Origin::new(agent_id, agent, was.input.clone(), by)
         };
         self.admit(team, origin, BlobKey::run(failed.run)).await
-    }
-
-    /// The team's agent of this name, which may be the built-in hub.
-    pub async fn agent(&self, team: &Team, name: &Name) -> Result<Option<(ResourceId, Agent)>, StoreError> {
-        if name.is(Name::hub()) {
-            return Ok(team.settings.default_model.clone().map(|model| (ResourceId::HUB, Agent::hub(model))));
-        }
-        Ok(self.store.find(team.id, name).await?.map(|item| (item.value.id, item.value.body)))
     }
 
     async fn admit(&self, team: &Team, origin: Origin, media_folder: BlobKey) -> Result<Run, RunsError> {
@@ -102,11 +100,11 @@ impl Runs {
     async fn claim_and_create(&self, team: &Team, run: RunRef, origin: &Origin) -> Result<Run, RunsError> {
         for _ in 0..RACES {
             let mut origin = origin.clone();
-            let key = origin.idempotency_key.clone();
+            let key = origin.idempotency.clone();
             let claims = match self.claim(team, run, &mut origin).await {
                 Ok(claims) => claims,
                 // What holds the thread or the last place may be this same request, sent twice.
-                Err(error) => return self.started_with(team, key.as_deref()).await?.ok_or(error),
+                Err(error) => return self.started_with(team, key.as_ref()).await?.ok_or(error),
             };
             let mut write = Write::new();
             let state = self.create(&mut write, run, self.ports.clock.now(), origin).await?;
@@ -118,7 +116,7 @@ impl Runs {
                 Err(StoreError::Refused) => {}
                 Err(error) => return Err(error.into()),
             }
-            if let Some(run) = self.started_with(team, key.as_deref()).await? {
+            if let Some(run) = self.started_with(team, key.as_ref()).await? {
                 return Ok(run);
             }
         }
@@ -128,7 +126,7 @@ impl Runs {
     /// The writes that make `run` the only holder of its key, its thread and its predecessor.
     async fn claim(&self, team: &Team, run: RunRef, origin: &mut Origin) -> Result<Write, RunsError> {
         let mut write = Write::new();
-        if let Some(key) = &origin.idempotency_key {
+        if let Some(key) = &origin.idempotency {
             write.put(Claim::IdempotencyKey(key).key(team.id), &run.id, Expect::Absent)?;
         }
         if let Some(Predecessor::Retry(failed)) = origin.follows {
@@ -171,26 +169,44 @@ impl Runs {
         Ok(write)
     }
 
-    async fn started_with(&self, team: &Team, key: Option<&str>) -> Result<Option<Run>, RunsError> {
+    /// The run that an earlier request with this key started.
+    async fn started_with(&self, team: &Team, key: Option<&Idempotency>) -> Result<Option<Run>, RunsError> {
         let Some(key) = key else { return Ok(None) };
+        let mut first = self.holder(team, key).await?;
+        if first.is_none() && key.caller.is_some() {
+            // In format 1 a member's key was claimed for the whole team.
+            let shared = self.holder(team, &Idempotency { caller: None, ..key.clone() }).await?;
+            first = shared.filter(|run| key.caller.as_ref() == Some(&run.origin.started_by));
+        }
+        let Some(first) = first else { return Ok(None) };
+        first.origin.idempotency.iter().try_for_each(|first| key.check_repeats(first))?;
+        Ok(Some(self.view(&first).await?))
+    }
+
+    async fn holder(&self, team: &Team, key: &Idempotency) -> Result<Option<Arc<State>>, RunsError> {
         match self.store.get::<RunId>(&Claim::IdempotencyKey(key).key(team.id)).await? {
-            Some(holder) => self.get(RunRef { team: team.id, id: holder.value }).await.map(Some),
+            Some(holder) => self.require(RunRef { team: team.id, id: holder.value }).await.map(Some),
             None => Ok(None),
         }
     }
 
     async fn check_providers(&self, team: &Team, origin: &Origin) -> Result<(), RunsError> {
         let agent = &origin.definition;
-        for model in [&agent.model].into_iter().chain(agent.parser_model.iter().filter(|_| agent.parser)) {
-            let provider = &model.name.provider;
-            if self.store.find::<Provider>(team.id, provider).await?.is_none() {
-                return Err(Problem::invalid(format!(
-                    "agent `{}` uses the model {}, but the team has no provider `{provider}`; add it with \
-                     `oa providers create {} {provider} --kind KIND`",
-                    agent.name, model.name, team.name
-                ))
-                .into());
-            }
+        for model @ ModelName { provider, id } in agent.models() {
+            let found = self.store.find::<Provider>(team.id, provider).await?;
+            let fault = match found.map(|item| item.value.body.other_than_chat(id)) {
+                Some(None) => continue,
+                Some(Some(kind)) => format!("its type is `{kind}`; give the agent a chat model"),
+                None => format!(
+                    "the team has no provider `{provider}`; add it with `oa providers create {} {provider} --kind KIND`",
+                    team.name
+                ),
+            };
+            return Err(Problem::invalid(format!(
+                "agent `{}` uses the model {model}, but {fault}",
+                agent.name
+            ))
+            .into());
         }
         Ok(())
     }

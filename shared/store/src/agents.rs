@@ -1,11 +1,12 @@
 //! Agents, their versions and what they are granted.
 //!
-//! A grant must never outlive what it names. Every write that adds a grant, and every delete of
-//! something that can be granted, starts from the team's [`Ledger`] and commits through it, so of
-//! two that race, one is refused and looks again.
+//! A reference must never outlive what it names. Every write that adds one, from a grant, a trigger,
+//! a setting or a provider, and every delete of something that can be named, starts from the team's
+//! [`Ledger`] and commits through it, so of two that race, one is refused and looks again.
 
 use oa_domain::agent::{Agent, Bindings};
-use oa_domain::{Name, ResourceId, TeamId};
+use oa_domain::team::Team;
+use oa_domain::{Name, Nonce, ResourceId, TeamId};
 use serde::{Deserialize, Serialize};
 
 use crate::outbox::Change;
@@ -38,17 +39,27 @@ pub fn versions_from(team: TeamId, agent: ResourceId, newest: u32) -> Query {
 
 /// The ids that one agent holds, kept apart so that finding holders reads no definition.
 #[derive(Serialize, Deserialize)]
-struct Held {
+pub(crate) struct Held {
     agent: Name,
     ids: Vec<ResourceId>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Tally {
-    agents: usize,
+pub struct Tally {
+    pub agents: usize,
 }
 
-/// Changes to a team's agents and grants. Open it before reading what the changes depend on.
+/// Outlives the agents that had a name, so that the versions of the next cannot pass for theirs.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Retired {
+    agents: u32,
+}
+
+fn retired_key(team: TeamId, name: &Name) -> Key {
+    ledger(team).key(format_args!("retired#{}", name.key()))
+}
+
+/// Changes to a team's references. Open it before reading what the changes depend on.
 pub struct Ledger<'a> {
     store: &'a Store,
     team: TeamId,
@@ -83,24 +94,32 @@ impl Ledger<'_> {
     }
 
     /// Follow the commit with [`Store::delete_versions`].
-    pub fn delete_agent(&mut self, name: &Name) -> Result<(), StoreError> {
+    pub fn delete_agent(&mut self, Named { name, body, .. }: &Named<Agent>) -> Result<(), StoreError> {
+        let retired = Retired { agents: body.generation.saturating_add(1) };
+        self.write.put(retired_key(self.team, name), &retired, Expect::Anything)?;
         self.write.delete(grants(self.team).key(name.key()), Expect::Anything);
         self.tally.agents = self.tally.agents.saturating_sub(1);
-        self.delete(Agent::key(self.team, name), &Change::Agent(name.clone()))
+        self.delete(Agent::key(self.team, name), Expect::Present, &Change::Agent(name.clone()))
     }
 
     /// Deletes something that no agent holds.
-    pub fn delete(&mut self, key: Key, change: &Change) -> Result<(), StoreError> {
-        self.write.delete(key, Expect::Present);
+    pub fn delete(&mut self, key: Key, expect: Expect, change: &Change) -> Result<(), StoreError> {
+        self.write.delete(key, expect);
         self.store.note_change(&mut self.write, self.team, change)
     }
 
+    /// For any other change that goes with the commit.
+    pub fn write(&mut self) -> &mut Write {
+        &mut self.write
+    }
+
     /// Refused when another ledger of the team was committed since this one was opened or last
-    /// committed. It stays open for further changes.
-    pub async fn commit(&mut self) -> Result<(), StoreError> {
+    /// committed. It stays open for further changes. Gives the revision of what it put.
+    pub async fn commit(&mut self) -> Result<Nonce, StoreError> {
         self.write.put(ledger(self.team).key("ledger"), &self.tally, self.opened)?;
-        self.opened = Expect::Revision(self.store.commit(&std::mem::take(&mut self.write)).await?);
-        Ok(())
+        let revision = self.store.commit(&std::mem::take(&mut self.write)).await?;
+        self.opened = Expect::Revision(revision);
+        Ok(revision)
     }
 }
 
@@ -110,6 +129,19 @@ impl Store {
         let opened = Expect::unchanged(read.as_ref());
         let tally = read.map(|item| item.value).unwrap_or_default();
         Ok(Ledger { store: self, team, opened, tally, write: Write::new() })
+    }
+
+    /// The team's agent of this name, which may be the built-in hub.
+    pub async fn agent(&self, team: &Team, name: &Name) -> Result<Option<(ResourceId, Agent)>, StoreError> {
+        if name.is(Name::hub()) {
+            return Ok(team.settings.default_model.clone().map(|model| (ResourceId::HUB, Agent::hub(model))));
+        }
+        Ok(self.find(team.id, name).await?.map(|item| (item.value.id, item.value.body)))
+    }
+
+    /// The `generation` of the next agent to take this name.
+    pub async fn next_generation(&self, team: TeamId, name: &Name) -> Result<u32, StoreError> {
+        Ok(self.get::<Retired>(&retired_key(team, name)).await?.map_or(0, |item| item.value.agents))
     }
 
     /// The agents that are granted this server or skill, or that list this agent as a delegate.

@@ -9,10 +9,8 @@ use aws_sdk_dynamodb::primitives::Blob;
 use aws_sdk_dynamodb::types::AttributeValue;
 use oa_domain::Nonce;
 use oa_domain::limits::KIB;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use crate::{Key, Partition, StoreError};
+use crate::{Format, Key, Partition, StoreError, format};
 
 pub(crate) const PARTITION: &str = "pk";
 pub(crate) const SORT: &str = "sk";
@@ -23,7 +21,6 @@ pub(crate) const EXPIRES: &str = "expires";
 const TEXT: &str = "json";
 const PACKED: &str = "lz4";
 
-pub(crate) const CURRENT_FORMAT: u32 = 1;
 /// Writes are billed by the KiB, so below this compression saves nothing.
 const PACK_ABOVE: usize = 800;
 const MAX_VALUE: usize = 390 * KIB;
@@ -56,7 +53,7 @@ impl Key {
     }
 }
 
-pub(crate) fn encode(key: &Key, value: &impl Serialize) -> Result<Attributes, StoreError> {
+pub(crate) fn encode<T: Format>(key: &Key, value: &T) -> Result<Attributes, StoreError> {
     let json = serde_json::to_string(value).map_err(|error| key.corrupt(error))?;
     let packed = (json.len() > PACK_ABOVE).then(|| lz4_flex::compress_prepend_size(json.as_bytes()));
     // Bytes travel, and are kept locally, in base64, so a smaller saving than a quarter is a loss.
@@ -69,37 +66,31 @@ pub(crate) fn encode(key: &Key, value: &impl Serialize) -> Result<Attributes, St
             None => (TEXT, AttributeValue::S(json)),
         };
     let mut attributes = key.attributes();
-    attributes.insert(FORMAT.into(), AttributeValue::N(CURRENT_FORMAT.to_string()));
+    attributes.insert(FORMAT.into(), AttributeValue::N(T::CURRENT.to_string()));
     attributes.insert(name.into(), value);
     Ok(attributes)
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(attributes: &Attributes) -> Result<Item<T>, StoreError> {
+pub(crate) fn decode<T: Format>(attributes: &Attributes) -> Result<Item<T>, StoreError> {
     let key = Key::of(attributes);
-    check_format(&key, attributes)?;
+    let format = format_up_to(T::CURRENT, &key, attributes)?;
     let value = match (attributes.get(TEXT), attributes.get(PACKED)) {
-        (Some(AttributeValue::S(json)), _) => parse(&key, json.as_bytes())?,
-        (_, Some(AttributeValue::B(packed))) => unpack(&key, packed.as_ref())?,
+        (Some(AttributeValue::S(json)), _) => format::read(&key, format, json.as_bytes())?,
+        (_, Some(AttributeValue::B(packed))) => {
+            let json =
+                lz4_flex::decompress_size_prepended(packed.as_ref()).map_err(|error| key.corrupt(error))?;
+            format::read(&key, format, &json)?
+        }
         _ => return Err(key.corrupt("it has no value")),
     };
     let revision = revision(attributes).ok_or_else(|| key.corrupt("it has no revision"))?;
     Ok(Item { key, revision, value })
 }
 
-pub(crate) fn unpack<T: DeserializeOwned>(key: &Key, packed: &[u8]) -> Result<T, StoreError> {
-    parse(key, &lz4_flex::decompress_size_prepended(packed).map_err(|error| key.corrupt(error))?)
-}
-
-/// The parser's own message is left out: it could quote a prompt.
-fn parse<T: DeserializeOwned>(key: &Key, json: &[u8]) -> Result<T, StoreError> {
-    serde_json::from_slice(json)
-        .map_err(|error| key.corrupt(format!("bad JSON at column {}", error.column())))
-}
-
-pub(crate) fn check_format(key: &Key, attributes: &Attributes) -> Result<(), StoreError> {
+pub(crate) fn format_up_to(newest: u32, key: &Key, attributes: &Attributes) -> Result<u32, StoreError> {
     match number(attributes, FORMAT) {
-        Some(..=CURRENT_FORMAT) => Ok(()),
-        Some(format) => Err(StoreError::TooNew { key: key.to_string(), format }),
+        Some(format) if format > newest => Err(StoreError::TooNew { key: key.to_string(), format }),
+        Some(format) => Ok(format),
         None => Err(key.corrupt("it has no format")),
     }
 }

@@ -6,8 +6,10 @@
 
 pub mod agents;
 pub mod alerts;
+pub mod decisions;
 mod error;
 pub mod feed;
+pub mod format;
 pub mod graph;
 mod item;
 mod key;
@@ -27,6 +29,7 @@ use std::sync::Arc;
 use oa_ports::{Clock, Ids};
 
 pub use error::StoreError;
+pub use format::Format;
 pub use item::Item;
 pub use key::{Key, Partition};
 pub use read::{Page, Query};

@@ -1,7 +1,7 @@
 //! Members and their tokens. Only a token's hash is stored.
 
 use oa_domain::team::Role;
-use oa_domain::{Name, TeamId};
+use oa_domain::{Name, Nonce, TeamId};
 use serde::{Deserialize, Serialize};
 
 use crate::{Expect, Item, Key, Named, Partition, Resource, Store, StoreError, Write};
@@ -40,7 +40,7 @@ impl Store {
         team: TeamId,
         previous: Option<&Item<Named<Member>>>,
         member: &Named<Member>,
-    ) -> Result<(), StoreError> {
+    ) -> Result<Nonce, StoreError> {
         let (mut write, Member { role, token_sha256 }) = (Write::new(), &member.body);
         write.put(Member::key(team, &member.name), member, Expect::unchanged(previous))?;
         let bearer = Bearer { team, name: member.name.clone(), role: *role };
@@ -50,7 +50,7 @@ impl Store {
         {
             write.delete(token_key(old), Expect::Anything);
         }
-        self.commit(&write).await.map(drop)
+        self.commit(&write).await
     }
 
     pub async fn delete_member(&self, member: &Item<Named<Member>>) -> Result<(), StoreError> {

@@ -2,10 +2,9 @@
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use oa_ports::PortError;
-use serde::de::DeserializeOwned;
 
 use crate::item::{self, Attributes, PARTITION, SORT};
-use crate::{Item, Key, Partition, Store, StoreError};
+use crate::{Format, Item, Key, Partition, Store, StoreError};
 
 /// A run of one partition's items, in the order of their sort keys.
 #[derive(Debug, Clone)]
@@ -45,17 +44,17 @@ pub struct Page<T> {
 }
 
 impl Store {
-    pub async fn get<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<Item<T>>, StoreError> {
+    pub async fn get<T: Format>(&self, key: &Key) -> Result<Option<Item<T>>, StoreError> {
         self.get_attributes(key).await?.as_ref().map(item::decode).transpose()
     }
 
     /// Everything that the query covers, up to its limit, however DynamoDB pages it.
-    pub async fn all<T: DeserializeOwned>(&self, query: Query) -> Result<Vec<Item<T>>, StoreError> {
+    pub async fn all<T: Format>(&self, query: Query) -> Result<Vec<Item<T>>, StoreError> {
         self.query_attributes(query).await?.iter().map(item::decode).collect()
     }
 
     /// As [`Store::all`], and says whether more follows.
-    pub async fn page<T: DeserializeOwned>(&self, query: Query) -> Result<Page<Item<T>>, StoreError> {
+    pub async fn page<T: Format>(&self, query: Query) -> Result<Page<Item<T>>, StoreError> {
         let limit = query.limit;
         let mut items = self.all(query.limit(limit.saturating_add(1))).await?;
         let more = items.len() > limit;

@@ -6,12 +6,11 @@ use oa_domain::provider::Provider;
 use oa_domain::skill::Skill;
 use oa_domain::tool::McpServer;
 use oa_domain::{Bound, Name, ResourceId, TeamId, Timestamp};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Item, Key, Partition, Store, StoreError};
+use crate::{Format, Item, Key, Partition, Store, StoreError};
 
-pub trait Resource: Serialize + DeserializeOwned + Send + Sync {
+pub trait Resource: Format + Send + Sync {
     /// Starts its partition key.
     const KIND: &'static str;
     /// What messages call it.

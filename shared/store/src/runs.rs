@@ -1,8 +1,9 @@
 //! Runs' journals and the indexes over them. Only `oa-runs` writes these.
 
-use oa_domain::run::Run;
+use oa_domain::run::{Approval, Run, RunError, Status};
 use oa_domain::tool::sha256_hex;
-use oa_domain::{ResourceId, RunId, RunRef, TeamId, Timestamp};
+use oa_domain::usage::Usage;
+use oa_domain::{Idempotency, Name, ResourceId, RunId, RunRef, TeamId, Timestamp};
 use oa_journal::Record;
 use serde::{Deserialize, Serialize};
 
@@ -17,17 +18,54 @@ const PAGE: usize = 500;
 #[serde(rename_all = "snake_case")]
 pub enum Stored {
     Inline(Record),
-    /// The name of the run's blob that holds a record too large for an item.
-    Spilled(String),
+    /// A record too large for an item, in one of the run's blobs.
+    Spilled {
+        blob: String,
+        format: u32,
+    },
 }
 
 /// A run's row in its team's list, as of its last change of status.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Row {
+    #[serde(with = "StoredRun")]
     pub run: Run,
+    /// Its descendants may spend after its own end, so its `tree_usage` is then not the last word.
+    pub has_children: bool,
     /// The sort keys of the run's thread and idempotency key, which retention removes with it.
     pub claims: Vec<String>,
     pub handled: Option<Handled>,
+}
+
+/// How a row holds its run. A field that the API gains does not compile until it is stored here too.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Run")]
+struct StoredRun {
+    id: RunId,
+    agent: Name,
+    agent_version: u32,
+    thread: Option<String>,
+    parent: Option<RunId>,
+    root: RunId,
+    depth: u32,
+    status: Status,
+    input: String,
+    output: Option<String>,
+    output_json: Option<serde_json::Value>,
+    error: Option<RunError>,
+    steps: u32,
+    usage: Usage,
+    tree_usage: Usage,
+    unread_messages: Vec<String>,
+    pending_approvals: Vec<Approval>,
+    trigger: Option<Name>,
+    retry_of: Option<RunId>,
+    started_by: String,
+    created_at: Timestamp,
+    started_at: Option<Timestamp>,
+    finished_at: Option<Timestamp>,
+    #[serde(default)]
+    abridged: bool,
 }
 
 /// Stands from a run's creation until its last messages are out.
@@ -43,7 +81,7 @@ pub struct Live {
 /// Something that only one run can hold. Its item holds that run's id.
 #[derive(Debug, Clone, Copy)]
 pub enum Claim<'a> {
-    IdempotencyKey(&'a str),
+    IdempotencyKey(&'a Idempotency),
     Thread(ResourceId, &'a str),
     Successor(RunId),
     /// Taken in turn by the starts of a team that has a `max_live_runs`, so that each counts the others.
@@ -53,7 +91,10 @@ pub enum Claim<'a> {
 impl Claim<'_> {
     pub fn key(self, team: TeamId) -> Key {
         claims(team).key(match self {
-            Self::IdempotencyKey(key) => format!("key#{}", sha256_hex(key)),
+            Self::IdempotencyKey(Idempotency { key_sha256, caller, .. }) => match caller {
+                Some(caller) => format!("key#{key_sha256}#{caller}"),
+                None => format!("key#{key_sha256}"),
+            },
             Self::Thread(agent, thread) => format!("thread#{agent}#{}", sha256_hex(thread)),
             Self::Successor(run) => format!("successor#{run}"),
             Self::Admission => "admission".into(),

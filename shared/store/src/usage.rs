@@ -4,7 +4,7 @@ use oa_domain::usage::Usage;
 use oa_domain::{Name, TeamId, Timestamp};
 
 use crate::item::{self, Attributes};
-use crate::{Key, Partition, Store, StoreError, Write};
+use crate::{Key, Partition, Store, StoreError, Write, format};
 
 /// Runs that finish together would conflict on a single total.
 const TOTAL_SHARDS: u128 = 8;
@@ -72,7 +72,7 @@ fn amounts(usage: &Usage) -> Vec<(&'static str, f64)> {
 
 fn spend(attributes: &Attributes) -> Result<Spend, StoreError> {
     let key = Key::of(attributes);
-    item::check_format(&key, attributes)?;
+    item::format_up_to(format::COUNTERS, &key, attributes)?;
     let count = |name| item::number::<f64>(attributes, name).unwrap_or_default() as u64;
     let usage = Usage {
         input_tokens: count("input_tokens"),

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use oa_domain::{Nonce, Timestamp};
-use serde::Serialize;
 
 use crate::item::{self, Attributes, EXPIRES};
-use crate::{Item, Key, Query, Store, StoreError};
+use crate::{Format, Item, Key, Query, Store, StoreError};
 
 mod send;
 
@@ -60,7 +59,7 @@ impl Write {
     }
 
     /// Make the first put one that nobody overwrites soon: it is read back when the outcome is in doubt.
-    pub fn put(&mut self, key: Key, value: &impl Serialize, expect: Expect) -> Result<&mut Self, StoreError> {
+    pub fn put(&mut self, key: Key, value: &impl Format, expect: Expect) -> Result<&mut Self, StoreError> {
         let attributes = item::encode(&key, value)?;
         Ok(self.push(key, expect, Action::Put(attributes)))
     }
@@ -69,7 +68,7 @@ impl Write {
     pub fn put_until(
         &mut self,
         key: Key,
-        value: &impl Serialize,
+        value: &impl Format,
         expect: Expect,
         until: Timestamp,
     ) -> Result<&mut Self, StoreError> {

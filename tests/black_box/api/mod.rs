@@ -3,12 +3,14 @@
 mod access;
 mod agents;
 mod console;
+mod etags;
 mod events;
 mod grants;
 mod limits;
 mod mcp;
 mod problems;
 mod providers;
+mod references;
 mod servers;
 mod settings;
 mod skills;

@@ -38,3 +38,20 @@ async fn the_manual_has_a_row_for_every_error_code() {
         }
     }
 }
+
+#[tokio::test]
+async fn every_route_refuses_a_query_parameter_that_it_does_not_take() {
+    let oa = Oa::start().await;
+    let team = oa.team().await;
+    team.get("runs?threadd=chat-1").await.refused(422, "unknown parameter `threadd`; did you mean `thread`?");
+    let document = oa.get("/openapi.json").await.expect(200);
+    for (template, item) in document["paths"].as_object().unwrap() {
+        let path = format!("{}?dry_run=true", template.replace("{team}", &team.name).replace(['{', '}'], ""));
+        for method in item.as_object().unwrap().keys() {
+            Answer::of(oa.request(&method.to_uppercase(), &path))
+                .await
+                .refused(422, "unknown parameter `dry_run`");
+        }
+    }
+    assert_eq!(oa.get("/?from=a-link").await.status, 200);
+}

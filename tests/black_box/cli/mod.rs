@@ -7,6 +7,7 @@ use tempfile::TempDir;
 use crate::support::*;
 
 mod apply;
+mod apply_faults;
 mod contexts;
 mod follow;
 #[cfg(unix)]

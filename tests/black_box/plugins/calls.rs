@@ -228,3 +228,18 @@ async fn code_that_loops_or_allocates_without_end_costs_only_its_own_call() {
     assert_eq!(said(&run), "fine");
     assert_eq!(said(&team.run("a", "go").await), "fine");
 }
+
+#[tokio::test]
+async fn a_key_that_the_vendor_quotes_escaped_reaches_no_viewer() {
+    let quoted = r#"{"error": "bad key AbC\/dEf+GhI=", "url": "/v1?key=AbC%2FdEf%2BGhI%3D"}"#;
+    let body =
+        format!("modelProvider.complete = (_, tools) => tools.fail('keyRejected', {});", json!(quoted));
+    let source = plugin("settings: [{key: 'key', title: 'Key', type: 'secret'}]", &body);
+    let oa = Oa::start().await;
+    let team = with_plugin(&oa, &source, json!({"settings": {"key": "AbC/dEf+GhI="}})).await;
+    let run = team.run("a", "go").await;
+    let alert = team.member("reader", "viewer").await.list("alerts").await.remove(0);
+    for message in [&alert["message"], &run["error"]["message"]] {
+        assert_contains(text(message), r#"{"error": "bad key [secret]", "url": "/v1?key=[secret]"}"#);
+    }
+}

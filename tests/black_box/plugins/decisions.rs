@@ -155,3 +155,41 @@ async fn a_plugin_can_serve_an_embedding_model() {
     let trial = team.post("providers/p/test", json!({"model": "e"})).await.expect(200);
     assert_eq!(trial["usage"]["input_tokens"], 42);
 }
+
+#[tokio::test]
+async fn a_question_that_is_sent_again_under_its_key_is_paid_for_once() {
+    let (oa, vendor) = (Oa::start().await, system_one().await);
+    let team = deciding_team(&oa, &vendor).await;
+    let ask = async |body| {
+        Answer::of(team.request("POST", "decide").header("idempotency-key", "42").json(&body)).await
+    };
+    let first = ask(mixed_questions()).await.expect(200);
+    let asked = vendor.hits().len();
+    assert_eq!(
+        (ask(mixed_questions()).await.expect(200), &first["answers"]),
+        (first.clone(), &their_answers())
+    );
+    ask(json!({"state": "other", "questions": []})).await.refused(422, "for a different request");
+    assert_eq!(vendor.hits().len(), asked);
+}
+
+#[tokio::test]
+async fn an_agent_cannot_chat_on_a_decision_model() {
+    let oa = Oa::start().await;
+    let (vendor, both) = (system_one().await, format!("{TYPESAFE}\nmodelProvider.complete = () => ({{}});"));
+    let team =
+        with_plugin(&oa, &both, json!({"settings": {"apiKey": "right-key", "baseUrl": vendor.url}})).await;
+    team.post("providers/p/models", json!({"id": "m", "type": "decision"})).await.expect(201);
+    team.post("agents", json!({"name": "b", "model": PLUGIN_MODEL}))
+        .await
+        .refused(422, "model: p/m has type `decision`");
+    team.post("runs", json!({"agent": "a", "input": "go"})).await.refused(422, "give the agent a chat model");
+
+    let lead =
+        Model::replying([Reply::call("delegate", json!({"agent": "a", "task": "go"})), Reply::text("done")])
+            .await;
+    team.add_provider("test", &lead).await;
+    team.add_agent(json!({"name": "lead", "delegation": "team"})).await;
+    team.run("lead", "go").await;
+    assert_contains(&lead.last().results()[0], "an agent needs a chat model");
+}

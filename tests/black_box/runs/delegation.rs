@@ -150,3 +150,20 @@ async fn cancelling_a_run_cancels_every_descendant() {
     let root = team.get(&path(&root, "")).await.expect(200);
     assert_eq!((team.list("runs").await.len(), &root["tree_usage"]["input_tokens"]), (3, &json!(20)));
 }
+
+#[tokio::test]
+async fn a_cancelled_tree_costs_the_same_in_the_list_as_on_its_own_route() {
+    let (oa, mcp) = (Oa::start().await, echo_server().await);
+    let model = Model::scripted(|turn| match turn.input().as_str() {
+        "go" => delegate("a", "child").tokens(125_000, 0),
+        _ => echo("wait").tokens(6_000_000, 0),
+    });
+    let agent = json!({"delegation": "team", "token_budget": 9_000_000, "mcp_servers": [{"name": "tools", "ask": ["*"]}]});
+    let model = model.await;
+    let team = team_of(&oa, &model, &mcp, agent).await;
+    team.post("providers/test/models", json!({"id": "scripted", "prices": {"input": 1}})).await.expect(201);
+    let root = team.run("a", "go").await;
+    team.post(&path(&root, "/cancel"), json!({})).await.expect(200);
+    let (listed, own) = (team.list("runs?root=true").await.remove(0), team.finished(&root).await);
+    assert_eq!([&listed["tree_usage"]["cost_usd"], &own["tree_usage"]["cost_usd"]], [6.125; 2]);
+}

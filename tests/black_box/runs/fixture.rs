@@ -1,39 +1,22 @@
 //! Data folders that earlier versions wrote, which every later one must open and finish.
 
+mod writing;
+
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
 use oa_domain::Timestamp;
+use oa_domain::limits::APPROVAL_WAIT;
+use oa_local::{Host, Options, System};
+use oa_ports::{Clock, SystemClock};
+use tempfile::TempDir;
 
 use super::*;
 
-/// A model with no server, whose address would be stale by now. It stalls while the folder is written.
-const PLUGIN: &str = r#"
-globalThis.manifest = {
-  modelProvider: {kindId: "kept", displayName: "Kept"},
-  settings: [{key: "stallUntil", title: "Stall until", type: "number"}, {key: "key", title: "Key", type: "secret"}],
-};
-modelProvider.complete = ({messages}, tools) => {
-  const said = messages.filter((message) => message.role === "user").map((message) => message.content);
-  const last = messages.at(-1), stalling = Date.now() < host.settings.get("stallUntil");
-  const reply = (text, name, args) => ({
-    schemaVersion: 1, usage: {inputTokens: 10, outputTokens: 5, cachedTokens: 0},
-    assistant: {text, toolCalls: name ? [{id: "c", name, argumentsJson: JSON.stringify(args)}] : []},
-    stopReason: name ? "tool_calls" : "stop",
-  });
-  if (host.settings.getSecret("key") !== "not-a-real-key") return tools.fail("keyRejected", "wrong key");
-  if (last.role === "tool") return reply(last.content.slice(0, 40));
-  switch (said[0]) {
-    case "thinking": while (stalling) {} break;
-    case "backing off": if (stalling) return tools.fail("rateLimited", "later"); break;
-    case "failed": if (stalling) return tools.fail("noCredit", "none"); break;
-    case "calling": return reply("", "tools__slow", {});
-    case "waiting": case "cancelled": return reply("", "tools__echo", {text: "approved"});
-    case "delegating": return reply("", "delegate", {agent: "a", task: "waiting"});
-    case "scripting": return reply("", "run_code", {code: "return await tools.tools__echo({text: 'approved'})"});
-  }
-  return reply(said.map((text) => text.slice(0, 20)).join(", "));
-};
-"#;
+const TOKEN: &str = "operator-token-of-the-fixtures";
+/// Each folder with runs in every state, and a time just after it was written.
+const WITH_RUNS: [(&str, &str); 1] = [("format-1", "2026-12-26T04:54:00Z")];
 
 fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures")
@@ -54,24 +37,91 @@ async fn server(gate: &Gate) -> Mcp {
     Mcp::builder().echo().tool("slow", move |_| slow.clone()).start().await
 }
 
-#[tokio::test]
-async fn a_folder_in_format_1_opens_whole_and_its_runs_finish() {
-    let (mut oa, mcp) = (Oa::dev().await, server(&Gate::new()).await);
-    oa.kill().await;
-    std::fs::remove_dir_all(oa.data()).unwrap();
-    copy_folder(&fixtures().join("format-1"), &oa.data());
-    let opened = Timestamp(0) + std::time::UNIX_EPOCH.elapsed().unwrap();
-    oa.restart().await;
-    let team = oa.existing_team("kept");
-    team.put("mcp-servers/tools", json!({"name": "tools", "url": mcp.url})).await.expect(200);
+/// Runs at the real pace, from a time of the test's choosing.
+struct Shifted {
+    by_ms: i64,
+}
 
+#[async_trait::async_trait]
+impl Clock for Shifted {
+    fn now(&self) -> Timestamp {
+        Timestamp(SystemClock.now().0 + self.by_ms)
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        SystemClock.sleep(duration).await;
+    }
+}
+
+/// A copy of a fixture, served by the host of `oa dev` on a clock of its own.
+struct Opened {
+    data: TempDir,
+    clock: Arc<Shifted>,
+    host: Host,
+}
+
+impl Opened {
+    async fn at(fixture: &str, now: Timestamp) -> Self {
+        let data = TempDir::new().unwrap();
+        copy_folder(&fixtures().join(fixture), data.path());
+        Self::serve(data, Arc::new(Shifted { by_ms: now.0 - SystemClock.now().0 })).await
+    }
+
+    async fn serve(data: TempDir, clock: Arc<Shifted>) -> Self {
+        let options = Options {
+            data: data.path().into(),
+            listen: ([127, 0, 0, 1], 0).into(),
+            allow_net: Vec::new(),
+            admin_token: Some(TOKEN.into()),
+            drain_every: Duration::ZERO,
+            system: System { clock: clock.clone(), variable: |_| None, sandbox: program() },
+        };
+        Self { host: Host::start(options).await.unwrap(), data, clock }
+    }
+
+    /// Gives the tools' server its new address, and starts afresh so that no worker remembers the old.
+    async fn with_tools_at(self, mcp: &Mcp) -> Self {
+        self.team().put("mcp-servers/tools", json!({"name": "tools", "url": mcp.url})).await.expect(200);
+        self.host.stop().await;
+        Self::serve(self.data, self.clock).await
+    }
+
+    fn team(&self) -> Team {
+        Oa::at(&format!("http://{}", self.host.address()), TOKEN).existing_team("kept")
+    }
+}
+
+#[tokio::test]
+async fn live_runs_finish_and_make_the_calls_that_are_approved_in_time() {
+    for (fixture, written) in WITH_RUNS {
+        let made = finish_live_runs(fixture, written.parse().unwrap(), "approved").await;
+        assert_eq!(made, ["echo"; 3], "{fixture}");
+    }
+}
+
+#[tokio::test]
+async fn live_runs_finish_without_the_calls_whose_approvals_have_expired() {
+    for (fixture, written) in WITH_RUNS {
+        let years_later = written.parse::<Timestamp>().unwrap() + APPROVAL_WAIT * 200;
+        assert_eq!(
+            finish_live_runs(fixture, years_later, "This call was not made").await,
+            [""; 0],
+            "{fixture}"
+        );
+    }
+}
+
+/// Gives the tools that were called. `asked_runs_say` is in the output of each run that was waiting.
+async fn finish_live_runs(fixture: &str, now: Timestamp, asked_runs_say: &str) -> Vec<String> {
+    let (opened, mcp) = (Opened::at(fixture, now).await, server(&Gate::new()).await);
+    let team = opened.team();
     let (burst, runs): (Vec<_>, Vec<_>) =
         team.list("runs?root=true").await.into_iter().partition(|run| run["input"] == "queued");
     let mut were_queued = 0;
     for run in &burst {
         let run = team.finished(run).await;
         assert_eq!(run["output"], "queued");
-        were_queued += usize::from(text(&run["started_at"]).parse::<Timestamp>().unwrap() >= opened);
+        were_queued += usize::from(text(&run["started_at"]).parse::<Timestamp>().unwrap() >= now);
     }
     assert_ne!(were_queued, 0, "the folder has no run that had not begun");
     let run = |input: &str| runs.iter().find(|run| text(&run["input"]).starts_with(input)).unwrap();
@@ -80,71 +130,80 @@ async fn a_folder_in_format_1_opens_whole_and_its_runs_finish() {
     assert_eq!(team.finished(run("thinking")).await["output"], "thinking, steered");
     assert_eq!(team.finished(run("backing off")).await["output"], "backing off");
     assert_eq!(team.finished(run("calling")).await["output"], "Error: The outcome of this call is unkno");
-    // The worker may remember the server's old address for a moment, so it is started afresh.
-    oa.restart().await;
+
+    let opened = opened.with_tools_at(&mcp).await;
+    let team = opened.team();
     for approval in team.list("approvals").await {
         let _ = team.post(&format!("approvals/{}", text(&approval["id"])), json!({"approve": true})).await;
     }
-    // A week after the folder was written, its approvals can only expire.
-    let asked = team.events_of(run("waiting"), "approval_requested").await.remove(0);
-    let expires_at: Timestamp = text(&asked["approval"]["expires_at"]).parse().unwrap();
-    let in_time = Timestamp(0) + std::time::UNIX_EPOCH.elapsed().unwrap() < expires_at;
     for input in ["waiting", "delegating", "scripting"] {
-        let output = team.finished(run(input)).await["output"].take();
-        assert_contains(text(&output), if in_time { "approved" } else { "This call was not made" });
+        assert_contains(text(&team.finished(run(input)).await["output"]), asked_runs_say);
     }
-    assert_eq!(
-        Vec::from_iter(mcp.calls().into_iter().map(|(tool, _)| tool)),
-        vec!["echo"; 3 * usize::from(in_time)]
-    );
-
     let retried = team.post(&path(run("failed"), "/retry"), json!({})).await.expect(202);
     assert_eq!(team.finished(&retried).await["output"], "failed");
     let next =
         team.post("runs", json!({"agent": "a", "input": "next", "thread": "succeeded"})).await.expect(202);
     assert_eq!(team.finished(&next).await["output"], "succeeded..........., next");
     assert_eq!(team.list("graph/search?q=scripts").await[0]["name"], "coder");
+    mcp.calls().into_iter().map(|(tool, _)| tool).collect()
 }
 
-/// Its model stalls for a minute, so the new folder can be tried only after that.
-#[tokio::test]
-#[ignore = "writes tests/fixtures/new; run it once for each new format, and never replace an old folder"]
-async fn write_a_folder_with_runs_in_every_state() {
-    let (mut oa, gate) = (Oa::dev().await, Gate::new());
-    let mcp = server(&gate).await;
-    oa.post("/teams", json!({"name": "kept"})).await.expect(201);
-    let team = oa.existing_team("kept");
-    team.patch("settings", json!({"retention_days": 3650})).await.expect(200);
-    team.post("plugins", json!({"source": PLUGIN})).await.expect(201);
-    let stall_until = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64 + 60_000;
-    let settings = json!({"stallUntil": stall_until, "key": "not-a-real-key"});
-    team.post("providers", json!({"name": "test", "kind": "kept", "settings": settings})).await.expect(201);
-    team.add_server("tools", &mcp).await;
-    let grant = json!([{"name": "tools", "ask": ["echo"]}]);
-    team.add_agent(json!({"name": "a", "delegation": "team", "mcp_servers": grant})).await;
-    team.add_agent(
-        json!({"name": "coder", "description": "Writes scripts", "pattern": "code", "mcp_servers": grant}),
-    )
-    .await;
+/// What the release that wrote the folder answered, by path.
+async fn with_resources() -> (Opened, Value) {
+    let replies = std::fs::read(fixtures().join("format-1-resources/replies.json")).unwrap();
+    let replies: Value = serde_json::from_slice(&replies).unwrap();
+    let written: Timestamp = text(&replies["runs"]["items"][0]["finished_at"]).parse().unwrap();
+    (Opened::at("format-1-resources", written + Duration::from_secs(60)).await, replies)
+}
 
-    let long =
-        json!({"agent": "a", "input": format!("succeeded{}", ".".repeat(140_000)), "thread": "succeeded"});
-    assert_eq!(team.finished(&team.post("runs", long).await.expect(202)).await["status"], "succeeded");
-    assert_eq!(team.run("a", "failed").await["status"], "failed");
-    for (agent, input) in [("a", "waiting"), ("a", "delegating"), ("coder", "scripting")] {
-        assert_eq!(team.run(agent, input).await["status"], "waiting");
+/// Replies may have gained fields.
+#[track_caller]
+fn assert_still_says(now: &Value, then: &Value, place: &str) {
+    match (now, then) {
+        (_, Value::Object(fields)) => {
+            fields
+                .iter()
+                .for_each(|(key, then)| assert_still_says(&now[key], then, &format!("{place}/{key}")));
+        }
+        (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
+            now.iter().zip(then).for_each(|(now, then)| assert_still_says(now, then, place));
+        }
+        _ => assert_eq!(now, then, "{place}"),
     }
-    team.post(&path(&team.run("a", "cancelled").await, "/cancel"), json!({})).await.expect(200);
-    team.start("a", "calling").await;
-    gate.reached(1).await;
-    let (thinking, backing_off) = (team.start("a", "thinking").await, team.start("a", "backing off").await);
-    eventually("it starts", async || team.events_of(&thinking, "started").await.pop()).await;
-    team.post(&path(&thinking, "/messages"), json!({"text": "steered"})).await.expect(200);
-    eventually("it backs off", async || team.events_of(&backing_off, "retrying").await.pop()).await;
-    // A run is queued only for a moment, so the kill comes amid a burst of starts.
-    let burst =
-        (0..16).map(|_| team.request("POST", "runs").json(&json!({"agent": "a", "input": "queued"})).send());
-    let (_first, _unanswered) = futures::future::select_ok(burst).await.unwrap();
-    oa.kill().await;
-    copy_folder(&oa.data(), &fixtures().join("new"));
+}
+
+#[tokio::test]
+async fn every_kind_of_resource_reads_as_it_did() {
+    let (opened, replies) = with_resources().await;
+    for (path, then) in replies.as_object().unwrap() {
+        assert_still_says(&opened.team().get(path).await.expect(200), then, path);
+    }
+}
+
+#[tokio::test]
+async fn a_key_that_was_used_in_format_1_still_gives_its_run_to_its_caller_alone() {
+    let (opened, replies) = with_resources().await;
+    let start = async |team: &Team| {
+        let request = team.request("POST", "runs").header("idempotency-key", "42");
+        Answer::of(request.json(&json!({"agent": "a", "input": "keyed"}))).await.expect(202)["id"].take()
+    };
+    let (team, runs) = (opened.team(), each(replies["runs"]["items"].as_array().unwrap(), "id"));
+    assert!(runs.contains(&start(&team).await));
+    assert!(!runs.contains(&start(&team.member("other", "runner").await).await));
+}
+
+#[tokio::test]
+async fn a_rule_from_format_1_that_could_never_be_met_asks_and_can_be_exported() {
+    let mcp = writing::refunds().await;
+    let opened = with_resources().await.0.with_tools_at(&mcp).await;
+    let run = opened.team().run("a", "refunding").await;
+    assert_eq!((&run["pending_approvals"][0]["arguments"], mcp.calls()), (&json!({"amount": 5000}), vec![]));
+    let export = Command::new(["export", "kept", "-f", "team"]).env("OA_TOKEN", TOKEN);
+    export.env("OA_SERVER", opened.team().server()).run().await.ok();
+}
+
+#[tokio::test]
+async fn a_trigger_whose_agent_was_deleted_in_format_1_does_not_start_a_namesake() {
+    let (opened, _) = with_resources().await;
+    opened.team().post("triggers/orphan/fire", json!({})).await.refused(422, "`reused` was deleted");
 }

@@ -124,3 +124,22 @@ async fn after_a_summary_each_attachment_is_sent_once() {
     assert_contains(&body, "Much was said.");
     assert_eq!(body.matches("base64,cGl4ZWxz").count(), 1);
 }
+
+#[tokio::test]
+async fn a_summary_that_is_empty_or_cut_off_is_made_again() {
+    let (oa, summaries) = (Oa::start().await, AtomicUsize::new(0));
+    let mcp = Mcp::builder().tool("read", |_| McpReply::text("x".repeat(20 * 1024))).start().await;
+    let model = Model::scripted(move |turn| match (turn.tools().is_empty(), turn.step()) {
+        (true, _) => match summaries.fetch_add(1, Ordering::Relaxed) {
+            0 => Reply::text(""),
+            1 => Reply::text("The refund was").finish("length"),
+            _ => Reply::text("The refund was paid."),
+        },
+        _ if turn.input() != "go" => Reply::text(turn.input()),
+        (_, 0) => Reply::call("tools__read", json!({})),
+        _ => too_long(),
+    });
+    let model = model.await;
+    let run = team_of(&oa, &model, &mcp, json!({})).await.run("a", "go").await;
+    assert!(text(&run["output"]).ends_with("so far:\nThe refund was paid."), "{run}");
+}

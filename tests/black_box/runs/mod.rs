@@ -3,10 +3,12 @@
 mod approvals;
 mod delegation;
 mod fixture;
+mod idempotency;
 mod lifecycle;
 mod long;
 mod patterns;
 mod replies;
+mod rules;
 mod schemas;
 mod threads;
 

@@ -111,12 +111,11 @@ async fn rewoo_copes_with_a_model_that_does_not_plan() {
 }
 
 #[tokio::test]
-async fn reflection_ends_with_the_approved_draft_or_else_the_latest() {
+async fn reflection_ends_with_the_approved_draft_or_with_a_last_one_that_no_critique_saw() {
     let (oa, text) = (Oa::start().await, Reply::text);
     for (max_steps, replies, output) in [
         (25, vec![text("one"), critique(false), text("two"), critique(true)], "two"),
         (1, vec![text("one")], "one"),
-        (3, vec![text("one"), critique(false), echo("checking")], "one"),
         (3, vec![text("one"), critique(false), text("two")], "two"),
         (25, vec![text("one"), text("It could be longer."), text("two")], "two"),
         (25, vec![text("one"), text("{\"approved\": true}")], "one"),
@@ -125,5 +124,23 @@ async fn reflection_ends_with_the_approved_draft_or_else_the_latest() {
         let steps = replies.len();
         let (run, ..) = run_on(&oa, json!({"pattern": "reflection", "max_steps": max_steps}), replies).await;
         assert_eq!((&run["output"], &run["steps"]), (&json!(output), &json!(steps)), "{run}");
+        assert_eq!(run["status"], "succeeded");
+    }
+}
+
+#[tokio::test]
+async fn a_draft_that_its_critique_rejected_is_never_a_success() {
+    let (oa, wrong) = (Oa::start().await, || Reply::text("2+2=5"));
+    for replies in [
+        vec![wrong(), critique(false)],
+        vec![wrong(), critique(false), echo("checking")],
+        vec![wrong(), critique(false), wrong()],
+        vec![wrong(), critique(false), Reply::text("2+2=3"), critique(false), wrong()],
+        vec![wrong(), Reply::text("That is wrong.")],
+    ] {
+        let (run, ..) =
+            run_on(&oa, json!({"pattern": "reflection", "max_steps": replies.len()}), replies).await;
+        assert_failed(&run, "max_steps", "");
+        assert_eq!(run["output"], "2+2=5");
     }
 }

@@ -1,6 +1,7 @@
 //! Replies that models have been known to give.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::*;
 
@@ -117,4 +118,73 @@ async fn a_tools_image_is_sent_as_what_it_is_or_not_at_all() {
     assert_contains(&body, &format!("data:image/jpeg;base64,{jpeg}"));
     assert_contains(&body, "An image in this result is left out");
     assert!(!body.contains(html));
+}
+
+#[tokio::test]
+async fn a_reply_that_ends_for_an_unknown_reason_is_asked_for_again() {
+    let cut = Reply::text("The refund is approved provided th").finish("insufficient_system_resource");
+    let (oa, asked) = (Oa::start().await, AtomicUsize::new(0));
+    let model = Model::scripted(move |_| match asked.fetch_add(1, Ordering::Relaxed) {
+        0 => cut.clone(),
+        _ => Reply::text("The whole answer"),
+    });
+    let (model, mcp) = (model.await, echo_server().await);
+    let team = team_of(&oa, &model, &mcp, json!({})).await;
+    let run = team.run("a", "go").await;
+    assert_eq!((&run["output"], model.last().step()), (&json!("The whole answer"), 0));
+    assert_contains(
+        text(&team.events_of(&run, "retrying").await[0]["message"]),
+        "insufficient_system_resource",
+    );
+}
+
+#[tokio::test]
+async fn a_call_that_one_reply_carries_twice_is_made_once() {
+    let calls = [
+        ("same", r#"{"text": "pay", "n": 1}"#),
+        ("same", r#"{"n":1,"text":"pay"}"#),
+        ("same", r#"{"text": "other"}"#),
+        ("again", r#"{"text": "other"}"#),
+    ];
+    let reply = calls
+        .iter()
+        .fold(Reply::default(), |reply, (id, given)| reply.and_raw_call(id, "tools__echo", given));
+    let (_, model, mcp) = run_on([reply, Reply::text("done")], json!({})).await;
+    assert_eq!((mcp.calls().len(), calls_sent_back(&model.last()).len()), (3, 3));
+    assert_eq!(model.last().results(), ["pay", "other", "other"]);
+}
+
+#[tokio::test]
+async fn a_run_that_fails_with_an_answer_in_hand_keeps_it() {
+    let schema = json!({"type": "number"});
+    let cut = Reply::text("12").finish("length");
+    for (agent, replies, code, output) in [
+        (json!({"token_budget": 10}), vec![Reply::text("Paid for")], "token_budget", json!("Paid for")),
+        (json!({"output_schema": schema}), vec![Reply::text("Prose")], "output_schema", json!("Prose")),
+        (
+            json!({"output_schema": schema, "parser": true}),
+            vec![Reply::text("Prose")],
+            "output_schema",
+            json!("Prose"),
+        ),
+        (json!({"max_steps": 1, "pattern": "plan"}), vec![Reply::text("1. Think")], "max_steps", Value::Null),
+        (json!({"token_budget": 10}), vec![cut], "token_budget", Value::Null),
+    ] {
+        let (run, ..) = run_on(replies, agent).await;
+        assert_failed(&run, code, "");
+        assert_eq!((&run["output"], &run["output_json"]), (&output, &Value::Null));
+    }
+}
+
+#[tokio::test]
+async fn a_parsers_reply_that_is_cut_off_is_no_answer_even_if_it_fits() {
+    let (oa, mcp) = (Oa::start().await, echo_server().await);
+    let model = Model::scripted(|turn| match turn.input().as_str() {
+        "go" => Reply::text("It is 1234"),
+        _ => Reply::text("12").finish("length"),
+    });
+    let (model, agent) = (model.await, json!({"output_schema": {"type": "number"}, "parser": true}));
+    let run = team_of(&oa, &model, &mcp, agent).await.run("a", "go").await;
+    assert_failed(&run, "max_tokens", "the parser was cut off");
+    assert_eq!(run["output"], "It is 1234");
 }

@@ -38,7 +38,7 @@ async fn no_pattern_succeeds_with_an_answer_that_misses() {
             team.add_agent(agent).await;
             let run = team.run(&name, "go").await;
             assert_failed(&run, "output_schema", "at /n");
-            assert_eq!((&run["output"], &run["output_json"]), (&Value::Null, &Value::Null));
+            assert_eq!((&run["output"], &run["output_json"]), (&json!("{\"n\": null}"), &Value::Null));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The oa under test: the real `oa dev`, or a deployed stack.
 
 use std::ffi::OsStr;
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -33,13 +34,19 @@ impl Oa {
     /// The stack that `OA_TEST_SERVER` and `OA_TEST_TOKEN` name, which must allow 127.0.0.0/8; or else
     /// an `oa dev` that allows the same.
     pub async fn start() -> Self {
+        note_portable_test();
         match std::env::var("OA_TEST_SERVER") {
             Ok(server) => {
                 let token = std::env::var("OA_TEST_TOKEN").expect("OA_TEST_SERVER needs OA_TEST_TOKEN");
-                Self { api: Api::new(&server, &token), dev: None }
+                Self::at(&server, &token)
             }
             Err(_) => Self::dev_with(&["--allow-net", "127.0.0.0/8"], &[]).await,
         }
+    }
+
+    /// A server that the test keeps running itself.
+    pub fn at(server: &str, token: &str) -> Self {
+        Self { api: Api::new(server, token), dev: None }
     }
 
     /// Always an `oa dev`, with its default guard.
@@ -143,6 +150,22 @@ impl Oa {
     pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
         Command::new(args).env("OA_SERVER", self.server()).env("OA_TOKEN", &self.token)
     }
+}
+
+/// Adds this test's name to the file `OA_TEST_PORTABLE`, so that a run against a stack can leave out the rest.
+fn note_portable_test() {
+    let Some(path) = std::env::var_os("OA_TEST_PORTABLE") else { return };
+    let line = format!(
+        "{}\n",
+        std::thread::current().name().filter(|name| name.contains("::")).expect("a test's thread")
+    );
+    std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .unwrap()
+        .write_all(line.as_bytes())
+        .unwrap();
 }
 
 impl std::ops::Deref for Oa {

@@ -61,13 +61,9 @@ async fn firing_by_hand_tries_a_disabled_trigger_and_honours_when_and_the_idempo
 }
 
 #[tokio::test]
-async fn a_name_that_is_used_again_inherits_no_trigger_and_no_deliveries() {
+async fn a_name_that_is_used_again_inherits_no_deliveries() {
     let (_oa, _model, team) = setup(Oa::start().await).await;
     team.post("triggers", trigger(json!({}))).await.expect(201);
-    team.delete("agents/triage").await.expect(204);
-    team.add_agent(json!({"name": "triage"})).await;
-    team.post("triggers/t/fire", json!({})).await.refused(422, "`triage` was deleted");
-    team.put("triggers/t", trigger(json!({}))).await.expect(200);
     team.post("triggers/t/fire", json!({})).await.expect(202);
 
     team.delete("triggers/t").await.expect(204);

@@ -1,6 +1,6 @@
 //! The team that a simulation runs in.
 
-use oa_domain::agent::{Agent, AgentRequest, Bindings};
+use oa_domain::agent::{Agent, AgentRequest, Bindings, Definition};
 use oa_domain::provider::Provider;
 use oa_domain::team::{Settings, Team};
 use oa_domain::tool::{Endpoint, McpServer, Tool};
@@ -82,7 +82,7 @@ pub async fn install(store: &Store, blobs: &dyn Blobs, agents: Vec<Value>) {
     };
     put(&mut write, "vendor", provider);
     for agent in agents {
-        let definition: AgentRequest = serde_json::from_value(agent).unwrap();
+        let definition = Definition::from(serde_json::from_value::<AgentRequest>(agent).unwrap());
         let delegates = definition.delegates.iter().map(|name| bound(name.as_str())).collect();
         let bindings = Bindings { servers: vec![bound("tools")], skills: Vec::new(), delegates };
         let name = definition.name.to_string();
@@ -90,6 +90,7 @@ pub async fn install(store: &Store, blobs: &dyn Blobs, agents: Vec<Value>) {
             definition,
             bindings,
             version: 1,
+            generation: 0,
             changed_by: "operator".into(),
             changed_at: Timestamp(0),
         };

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::run::{RunRequest, Status};
-use oa_domain::{ProblemCode, RunRef};
+use oa_domain::{Idempotency, ProblemCode, RunRef};
 use oa_ports::{Clock, Ids};
-use oa_runs::{Runs, RunsError, Start};
+use oa_runs::{Runs, RunsError, Start, Verdict};
 
 use super::cast::{self, TEAM};
 use super::world::World;
@@ -53,7 +53,7 @@ async fn start(world: &World, runs: &Runs, person: u64, thread: Option<&str>) ->
         request,
         started_by: "person".into(),
         trigger: None,
-        idempotency_key: Some(person.to_string()),
+        idempotency: Some(Idempotency::of_request("person", &person.to_string(), person.into())),
     };
     for _ in 0..20 {
         match runs.start(&cast::team(), start.clone()).await {
@@ -72,10 +72,16 @@ async fn start(world: &World, runs: &Runs, person: u64, thread: Option<&str>) ->
     None
 }
 
+/// Sends it again under the same key until there is an answer.
 async fn steer(world: &World, runs: &Runs, run: RunRef) {
     let text = format!("message {}", world.fresh());
-    if runs.steer(run, text.clone(), "person".into()).await.is_ok() {
-        world.log().messages.push((run.id, text));
+    let key = Idempotency::of_request("person", &text, text.as_str().into());
+    loop {
+        match runs.steer(run, text.clone(), "person".into(), Some(key.clone())).await {
+            Ok(_) => return world.log().messages.push((run.id, text)),
+            Err(RunsError::Refused(_)) => return,
+            Err(RunsError::Store(_)) => {}
+        }
     }
 }
 
@@ -83,12 +89,13 @@ async fn steer(world: &World, runs: &Runs, run: RunRef) {
 async fn attend(world: &World, runs: &Runs, run: RunRef) -> Option<RunRef> {
     let seen = runs.get(run).await.ok()?;
     if seen.status == Status::Failed {
-        let successor = run.sibling(runs.retry(&cast::team(), run.id, "person".into()).await.ok()?.id);
+        let successor = run.sibling(runs.retry(&cast::team(), run.id, "person".into(), None).await.ok()?.id);
         world.log().started.push(successor);
         return Some(successor);
     }
     for approval in seen.pending_approvals {
-        let decided = runs.decide(TEAM, approval.id, !world.one_in(3), None, "person".into()).await.ok()?;
+        let verdict = Verdict { approve: !world.one_in(3), ..Verdict::default() };
+        let decided = runs.decide(TEAM, approval.id, verdict).await.ok()?;
         world.log().decisions.push((decided.id, decided.status));
     }
     None

@@ -65,7 +65,10 @@ fn every_run_ends_once(log: &Log, all: &[Ended]) {
         assert_eq!(last, Some(events.len() - 1));
         assert!(events.iter().map(|event| event.seq).eq(1..=events.len() as u64));
         assert_eq!(log.notices.contains(&format!("{}_finished", run.id)), run.parent.is_none());
-        assert!(state.origin.idempotency_key.iter().all(|key| keys.insert(key)), "one key started two runs");
+        assert!(
+            state.origin.idempotency.iter().all(|key| keys.insert(&key.key_sha256)),
+            "one key started two runs"
+        );
         let children = all.iter().filter(|other| other.run.parent == Some(run.id)).map(|other| other.run.id);
         assert_eq!(BTreeSet::from_iter(children), BTreeSet::from_iter(state.children.iter().copied()));
     }

@@ -46,7 +46,8 @@ impl Following {
             Styled::new(GOOD, "✓ succeeded").then(DIM, format!(" {totals}")).line().report();
         }
         match format {
-            Format::Table if output.is_empty() || was_seen => {}
+            // In a pipe, the draft of a run that failed would pass for its answer.
+            Format::Table if output.is_empty() || was_seen || run["status"] != "succeeded" => {}
             Format::Table => terminal::print(output)?,
             Format::Json | Format::Yaml => format.one(&run)?,
         }

@@ -5,24 +5,33 @@ use std::marker::PhantomData;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::HeaderMap;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::json;
 
 use super::{JSON, Operation};
 use crate::access::{Caller, Identity, PathTeam};
 use crate::error::Result;
+use crate::etag::{IfMatch, Made, Tagged};
 use crate::extract::{Json, Path, Query, Raw};
-use crate::reply::{Accepted, Created, Download, NoContent, OCTET_STREAM, OrNoContent, Tagged};
+use crate::idempotency::IdempotencyKey;
+use crate::reply::{Accepted, Created, Download, NoContent, OCTET_STREAM, OrNoContent};
 
 pub trait Describe {
     fn as_argument(_: &mut Operation<'_>) {}
 
     fn as_result(_: &mut Operation<'_>) {}
+
+    /// The names of the query parameters that it reads.
+    fn query_parameters() -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// A handler whose arguments, `A`, and result all describe themselves.
 pub trait Signature<A> {
     fn describe(operation: &mut Operation<'_>);
+
+    fn query_parameters() -> Vec<String>;
 }
 
 macro_rules! signatures {
@@ -35,6 +44,10 @@ macro_rules! signatures {
             fn describe(operation: &mut Operation<'_>) {
                 $($argument::as_argument(operation);)*
                 R::Output::as_result(operation);
+            }
+
+            fn query_parameters() -> Vec<String> {
+                [Vec::new(), $($argument::query_parameters()),*].concat()
             }
         }
     )+};
@@ -54,6 +67,26 @@ impl<T, const AT: usize> Describe for Path<T, AT> {}
 impl<T: JsonSchema> Describe for Query<T> {
     fn as_argument(operation: &mut Operation<'_>) {
         operation.query::<T>();
+    }
+
+    fn query_parameters() -> Vec<String> {
+        let schema = T::json_schema(&mut SchemaGenerator::default()).to_value();
+        schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys().cloned()).collect()
+    }
+}
+
+impl Describe for IfMatch {
+    fn as_argument(operation: &mut Operation<'_>) {
+        operation
+            .header("If-Match", "The `ETag` that the change is based on. If it has another by now, a 412.");
+    }
+}
+
+impl Describe for IdempotencyKey {
+    fn as_argument(operation: &mut Operation<'_>) {
+        let description =
+            "Makes it safe to send the request again. With your key and another body it is a 422.";
+        operation.header("Idempotency-Key", description);
     }
 }
 
@@ -106,9 +139,17 @@ impl Describe for Download {
     }
 }
 
-impl<R: Describe> Describe for Tagged<R> {
+impl<T: JsonSchema> Describe for Tagged<T> {
     fn as_result(operation: &mut Operation<'_>) {
-        R::as_result(operation);
+        Json::<T>::as_result(operation);
+        operation.tags_its_replies();
+    }
+}
+
+impl<T: JsonSchema> Describe for Made<T> {
+    fn as_result(operation: &mut Operation<'_>) {
+        Created::<T>::as_result(operation);
+        operation.tags_its_replies();
     }
 }
 

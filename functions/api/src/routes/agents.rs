@@ -1,22 +1,20 @@
 //! Agents, their versions and the loops that they can use.
 
-use http::header::IF_MATCH;
-use oa_domain::agent::{Agent, AgentRequest, Bindings, Pattern};
+use oa_domain::agent::{Agent, AgentRequest, Bindings, Definition, Pattern};
 use oa_domain::limits::{AGENTS_OF_A_TEAM, DEFINITION_BYTES};
 use oa_domain::{ResourceId, TeamId};
 use oa_store::agents::{self, Ledger};
 
 use crate::paging::{Room, bad_cursor};
 use crate::prelude::*;
-use crate::reply::Tagged;
+use crate::references::check_unneeded;
 use crate::resource::tidy;
 
-mod grants;
+pub(super) mod grants;
 
 /// Each adds two copies of a definition to a transaction, which holds 4 MB.
 const HOLDERS_AT_ONCE: usize = 6;
 const VERSIONS_AT_ONCE: usize = 50;
-const IF_MATCH_HELP: &str = "The version that the change is based on. Any other current version is a 412.";
 
 pub fn routes() -> Vec<Route> {
     let (all, one, editor) =
@@ -38,16 +36,14 @@ pub fn routes() -> Vec<Route> {
         Route::put(one, editor, replace)
             .named("replace_agent", "Replace an agent; whatever is left out is reset")
             .holds("the definition", DEFINITION_BYTES)
-            .header("If-Match", IF_MATCH_HELP)
             .example(triage),
-        Route::delete(one, editor, delete).named("delete_agent", "Delete an agent and take it off others' delegates"),
+        Route::delete(one, editor, delete).named("delete_agent", "Delete an agent that no trigger starts, and take it off others' delegates"),
         Route::get("/teams/{team}/agents/{name}/versions", Member, versions)
             .named("list_agent_versions", "List an agent's versions, newest first"),
         Route::get("/teams/{team}/agents/{name}/versions/{version}", Member, version)
             .named("get_agent_version", "Get an agent as it was at one version"),
         Route::post("/teams/{team}/agents/{name}/rollback", editor, rollback)
             .named("rollback_agent", "Save an earlier version as a new one")
-            .header("If-Match", IF_MATCH_HELP)
             .example(json!({"version": 3})),
         Route::get("/teams/{team}/loops", Member, loops).named("list_loops", "List the patterns").answers(
             json!({"items": [{"name": "react", "description": Pattern::React.description()}], "next_cursor": null}),
@@ -85,19 +81,21 @@ struct Loop {
 
 fn view(Named { created_at, updated_at, body, .. }: Named<Agent>) -> AgentView {
     let Agent { definition, version, changed_by, .. } = body;
-    AgentView { definition, version, changed_by, created_at, updated_at, warnings: None }
+    AgentView { definition: definition.into(), version, changed_by, created_at, updated_at, warnings: None }
 }
 
-fn saved(agent: Named<Agent>, warnings: Vec<String>) -> AgentView {
-    AgentView { warnings: Some(warnings), ..view(agent) }
+fn tagged(agent: Named<Agent>, warnings: Option<Vec<String>>) -> Tagged<AgentView> {
+    let etag = ETag::from(&agent.body);
+    Tagged::new(AgentView { warnings, ..view(agent) }, etag)
 }
 
 async fn create(
     State(api): State<Api>,
     caller: Caller,
-    Json(definition): Json<AgentRequest>,
-) -> Result<Tagged<Created<AgentView>>> {
-    definition.check()?;
+    Json(request): Json<AgentRequest>,
+) -> Result<Made<AgentView>> {
+    request.check()?;
+    let definition = Definition::from(request);
     let (team, warnings) = (caller.team.id, grants::warnings(&api, &caller.team, &definition).await?);
     let attempt = || async {
         let ledger = api.store.open_ledger(team).await?;
@@ -108,9 +106,11 @@ async fn create(
         }
         let id = api.ports.ids.fresh().into();
         let bindings = grants::bind(&api, team, id, &definition).await?;
-        commit(ledger, Named { id, ..next_version(&api, &caller, None, definition.clone(), bindings) }).await
+        let mut agent = Named { id, ..next_version(&api, &caller, None, definition.clone(), bindings) };
+        agent.body.generation = api.store.next_generation(team, &agent.name).await?;
+        commit(ledger, agent).await
     };
-    Ok(Tagged(1, Created(saved(api.in_turn(team, attempt).await?, warnings))))
+    Ok(tagged(api.in_turn(team, attempt).await?, Some(warnings)).made())
 }
 
 async fn list(
@@ -121,68 +121,69 @@ async fn list(
     api.list(caller.team.id, &paging, view).await
 }
 
-async fn get(
-    State(api): State<Api>,
-    caller: Caller,
-    Path(name): Path<Name>,
-) -> Result<Tagged<Json<AgentView>>> {
-    let agent = view(load(&api, caller.team.id, &name).await?);
-    Ok(Tagged(agent.version, Json(agent)))
+async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Tagged<AgentView>> {
+    Ok(tagged(load(&api, caller.team.id, &name).await?, None))
 }
 
 async fn replace(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
-    headers: HeaderMap,
-    Json(definition): Json<AgentRequest>,
-) -> Result<Tagged<Json<AgentView>>> {
-    same_name(&name, &definition.name)?;
-    definition.check()?;
+    if_match: IfMatch,
+    Json(request): Json<AgentRequest>,
+) -> Result<Tagged<AgentView>> {
+    same_name(&name, &request.name)?;
+    request.check()?;
+    let definition = Definition::from(request);
     let (team, warnings) = (caller.team.id, grants::warnings(&api, &caller.team, &definition).await?);
     let attempt = || async {
         let ledger = api.store.open_ledger(team).await?;
         let old = load(&api, team, &name).await?;
-        check_if_match(&headers, old.body.version)?;
+        if_match.check_agent(&old.body)?;
         if old.body.definition == definition {
             return Ok(old);
         }
         let bindings = grants::bind(&api, team, old.id, &definition).await?;
         commit(ledger, next_version(&api, &caller, Some(&old), definition.clone(), bindings)).await
     };
-    let agent = saved(api.in_turn(team, attempt).await?, warnings);
-    Ok(Tagged(agent.version, Json(agent)))
+    Ok(tagged(api.in_turn(team, attempt).await?, Some(warnings)))
 }
 
 async fn rollback(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
-    headers: HeaderMap,
+    if_match: IfMatch,
     Json(RollbackRequest { version }): Json<RollbackRequest>,
-) -> Result<Tagged<Json<AgentView>>> {
+) -> Result<Tagged<AgentView>> {
     let team = caller.team.id;
     let attempt = || async {
         let ledger = api.store.open_ledger(team).await?;
         let old = load(&api, team, &name).await?;
-        check_if_match(&headers, old.body.version)?;
+        if_match.check_agent(&old.body)?;
         let earlier = load_version(&api, team, &old, version).await?.body;
         let bindings = grants::bind(&api, team, old.id, &earlier.definition).await?;
         grants::check_not_inherited(&earlier, &bindings)?;
         let warnings = grants::warnings(&api, &caller.team, &earlier.definition).await?;
         let agent = next_version(&api, &caller, Some(&old), earlier.definition, bindings);
-        Ok(saved(commit(ledger, agent).await?, warnings))
+        Ok(tagged(commit(ledger, agent).await?, Some(warnings)))
     };
-    let agent = api.in_turn(team, attempt).await?;
-    Ok(Tagged(agent.version, Json(agent)))
+    api.in_turn(team, attempt).await
 }
 
 /// With more holders than one transaction takes, the agent goes last, so no grant is left dangling.
-async fn delete(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<NoContent> {
+async fn delete(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    if_match: IfMatch,
+) -> Result<NoContent> {
     let team = caller.team.id;
     let attempt = || async {
         let mut ledger = api.store.open_ledger(team).await?;
         let agent = load(&api, team, &name).await?;
+        if_match.check_agent(&agent.body)?;
+        check_unneeded(format!("the agent `{name}`"), &api.needing_agent(team, agent.id).await?)?;
         let mut holders = api.store.holders(team, agent.id).await?;
         holders.retain(|holder| !holder.is(&name));
         while !holders.is_empty() {
@@ -193,7 +194,7 @@ async fn delete(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) 
                 ledger.commit().await?;
             }
         }
-        ledger.delete_agent(&agent.name)?;
+        ledger.delete_agent(&agent)?;
         ledger.commit().await?;
         Ok(agent)
     };
@@ -233,7 +234,8 @@ async fn versions(
     let mut room = Room::new(count);
     let items: Vec<_> =
         found.into_iter().map(|item| view(item.value)).take_while(|item| room.take(item)).collect();
-    let next_cursor = items.last().filter(|last| last.version > 1).map(|last| (last.version - 1).to_string());
+    let next_cursor =
+        items.last().map(|last| last.version - 1).filter(|next| *next > 0).map(|next| next.to_string());
     Ok(Json(List { items, next_cursor }))
 }
 
@@ -247,8 +249,8 @@ async fn version(
     Ok(Json(view(load_version(&api, caller.team.id, &agent, version).await?)))
 }
 
-async fn loops() -> Json<List<Loop>> {
-    Json(Vec::from(Pattern::ALL.map(|name| Loop { name, description: name.description() })).into())
+async fn loops(Query(paging): Query<Paging>) -> Result<Json<List<Loop>>> {
+    Ok(Json(paging.of(Pattern::ALL.map(|name| Loop { name, description: name.description() }).into())?))
 }
 
 async fn load(api: &Api, team: TeamId, name: &Name) -> Result<Named<Agent>> {
@@ -272,27 +274,17 @@ fn next_version(
     api: &Api,
     caller: &Caller,
     old: Option<&Named<Agent>>,
-    definition: AgentRequest,
+    definition: Definition,
     bindings: Bindings,
 ) -> Named<Agent> {
     let (name, version) = (definition.name.clone(), old.map_or(1, |old| old.body.version + 1));
     let (changed_by, changed_at) = (caller.name.clone(), api.ports.clock.now());
-    api.named(old, name, Agent { definition, bindings, version, changed_by, changed_at })
+    let generation = old.map_or(0, |old| old.body.generation);
+    api.named(old, name, Agent { definition, bindings, version, generation, changed_by, changed_at })
 }
 
 async fn commit(mut ledger: Ledger<'_>, agent: Named<Agent>) -> Result<Named<Agent>> {
     ledger.put_agent(&agent)?;
     ledger.commit().await?;
     Ok(agent)
-}
-
-fn check_if_match(headers: &HeaderMap, version: u32) -> Result<(), Problem> {
-    let Some(header) = headers.get(IF_MATCH) else { return Ok(()) };
-    let mut tags =
-        header.to_str().unwrap_or_default().split(',').map(|tag| tag.trim().trim_start_matches("W/"));
-    if tags.any(|tag| tag == "*" || tag.trim_matches('"').parse() == Ok(version)) {
-        return Ok(());
-    }
-    Err(ProblemCode::VersionMismatch
-        .because(format!("the agent is now at version {version}; get it again and redo your change")))
 }

@@ -21,7 +21,10 @@ struct File {
 }
 
 pub fn routes() -> Vec<Route> {
-    vec![Route::get("/", Public, page).hidden(), Route::get("/console/{*path}", Public, file).hidden()]
+    vec![
+        Route::get("/", Public, page).for_browsers(),
+        Route::get("/console/{*path}", Public, file).for_browsers(),
+    ]
 }
 
 async fn page() -> Response {

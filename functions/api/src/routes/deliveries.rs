@@ -8,7 +8,7 @@ use oa_domain::run::Run;
 use oa_domain::team::Team;
 use oa_domain::trigger::{Delivery, Source, Trigger};
 use oa_domain::{Purpose, document};
-use oa_firing::{Arrival, Fired, Firing, Schedule, signature};
+use oa_firing::{Arrival, ByHand, Fired, Firing, Schedule, signature};
 use oa_store::triggers;
 
 use crate::prelude::*;
@@ -28,7 +28,7 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct FireRequest {
     /// When left out: a cron's event for the present time, or `{}` without a cron.
@@ -74,22 +74,19 @@ async fn fire(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
-    sent: HeaderMap,
+    IdempotencyKey(key): IdempotencyKey,
     Json(request): Json<FireRequest>,
 ) -> Result<OrNoContent<Accepted<Run>>> {
     let trigger = api.load::<Trigger>(caller.team.id, &name).await?.value;
     let now = Schedule::of(&trigger.body)?.map(|schedule| schedule.event(api.ports.clock.now()));
+    let by_hand = Some(ByHand { caller: caller.name.clone(), request: json!(request) });
     let event = request.event.or(now).unwrap_or_else(|| json!({}));
-    let id = match sent.get("idempotency-key").filter(|key| !key.is_empty()) {
-        Some(key) => String::from_utf8_lossy(key.as_bytes()).into(),
-        None => format!("{:032x}", api.ports.ids.fresh()),
-    };
+    let id = key.unwrap_or_else(|| format!("{:032x}", api.ports.ids.fresh()));
     let headers = request.headers.iter().map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
     let headers = headers.take(1_000).collect::<Option<HeaderMap>>();
     let headers =
         headers.ok_or_else(|| Problem::invalid("headers: a name or a value cannot be an HTTP header's"))?;
-    let arrival =
-        Arrival { headers, by: Some(caller.name.clone()), ..Arrival::new(Source::Manual, id, event) };
+    let arrival = Arrival { headers, by_hand, ..Arrival::new(Source::Manual, id, event) };
     Ok(OrNoContent(start(&api, &caller.team, &trigger, arrival).await?.map(|(run, _)| Accepted(run))))
 }
 

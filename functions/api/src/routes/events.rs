@@ -1,5 +1,6 @@
 //! A run's events, as a list or as server-sent events.
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use axum::response::sse::{self, KeepAlive, Sse};
@@ -38,8 +39,11 @@ pub fn routes() -> Vec<Route> {
 #[derive(Deserialize, JsonSchema)]
 struct Since {
     /// The `seq` of the last event that the caller has.
-    #[serde(alias = "cursor")]
     after: Option<u64>,
+    /// The `next_cursor` of the page before, in place of `after`.
+    cursor: Option<u64>,
+    /// The most events in the page: 1,000 when left out, and never more.
+    limit: Option<NonZeroUsize>,
     /// Asks for live text in a list: the `request` of the last delta that the caller has, or 0.
     request: Option<u32>,
     /// The bytes of that request's text that the caller has.
@@ -65,7 +69,7 @@ async fn events(
     Query(patience): Query<Patience>,
     headers: HeaderMap,
 ) -> Result<Documented<Json<EventList>>> {
-    let (run, after) = (caller.run(id), since.after.unwrap_or(0));
+    let (run, after) = (caller.run(id), since.after.max(since.cursor).unwrap_or(0));
     let text = Position { request: since.request.unwrap_or(0), offset: since.offset.unwrap_or(0) };
     if headers
         .get(ACCEPT)
@@ -81,7 +85,12 @@ async fn events(
             .map(Documented::new);
     }
     let live = (since.request.is_some() || since.offset.is_some()).then_some(text);
-    let Events { events, deltas, finished } = api.runs.events(run, after, live, patience.or(0)).await?;
+    let mut page = api.runs.events(run, after, live, patience.or(0)).await?;
+    if let Some(limit) = since.limit.filter(|limit| limit.get() < page.events.len()) {
+        page.events.truncate(limit.get());
+        page = Events { events: page.events, ..Events::default() };
+    }
+    let Events { events, deltas, finished } = page;
     let next_cursor = events.last().filter(|_| !finished).map(|last| last.seq.to_string());
     Ok(Documented::new(Json(EventList { items: events, next_cursor, deltas, finished })))
 }

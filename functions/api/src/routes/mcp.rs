@@ -52,6 +52,7 @@ async fn serve(
     State(api): State<Api>,
     caller: Caller,
     headers: HeaderMap,
+    key: IdempotencyKey,
     Json(McpMessage { id, method, params }): Json<McpMessage>,
 ) -> Result<Documented<Json<Value>>> {
     let Some(id) = id else { return Ok(Documented::new(StatusCode::ACCEPTED)) };
@@ -90,7 +91,7 @@ async fn serve(
         }))),
         "ping" => Ok(json!({})),
         "tools/list" => tools::list(&api, &caller, &params).await.map(uncached),
-        "tools/call" => tools::call(&api, &caller, params).await,
+        "tools/call" => tools::call(&api, &caller, &key, params).await,
         _ => return error(StatusCode::OK, METHOD_NOT_FOUND, "this server has only tools"),
     };
     match outcome {

@@ -57,7 +57,7 @@ async fn create(
     State(api): State<Api>,
     caller: Caller,
     Json(request): Json<MemberRequest>,
-) -> Result<Created<MemberView>> {
+) -> Result<Made<MemberView>> {
     if request.name.is(OPERATOR) {
         return Err(Problem::invalid("name: `operator` is reserved; choose another name").into());
     }
@@ -68,8 +68,8 @@ async fn create(
         api.check_free::<Membership>(team, &member.name).await?;
         Ok(api.store.save_member(team, None, &member).await?)
     };
-    api.retrying(attempt).await?;
-    Ok(Created(MemberView { token: Some(token), ..view(member) }))
+    let revision = api.retrying(attempt).await?;
+    Ok(Tagged::new(MemberView { token: Some(token), ..view(member) }, revision).made())
 }
 
 async fn list(
@@ -80,44 +80,62 @@ async fn list(
     api.list(caller.team.id, &paging, view).await
 }
 
-async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Json<MemberView>> {
-    Ok(Json(view(api.load(caller.team.id, &name).await?.value)))
+async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Tagged<MemberView>> {
+    let item = api.load(caller.team.id, &name).await?;
+    Ok(Tagged::new(view(item.value), item.revision))
 }
 
 async fn replace(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
+    if_match: IfMatch,
     Json(request): Json<MemberRequest>,
-) -> Result<Json<MemberView>> {
+) -> Result<Tagged<MemberView>> {
     same_name(&name, &request.name)?;
-    update(&api, &caller, &name, |member| member.role = request.role).await.map(Json)
+    update(&api, &caller, &name, &if_match, |member| member.role = request.role).await
 }
 
-async fn rotate(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Json<MemberView>> {
+async fn rotate(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    if_match: IfMatch,
+) -> Result<Tagged<MemberView>> {
     let token = new_token();
-    let member = update(&api, &caller, &name, |member| member.token_sha256 = sha256_hex(&token)).await?;
-    Ok(Json(MemberView { token: Some(token), ..member }))
+    let mut member =
+        update(&api, &caller, &name, &if_match, |member| member.token_sha256 = sha256_hex(&token)).await?;
+    member.view.token = Some(token);
+    Ok(member)
 }
 
 async fn update(
     api: &Api,
     caller: &Caller,
     name: &Name,
+    if_match: &IfMatch,
     change: impl Fn(&mut Membership),
-) -> Result<MemberView> {
+) -> Result<Tagged<MemberView>> {
     let attempt = || async {
-        let old = api.load::<Membership>(caller.team.id, name).await?;
+        let old = api.load_matching::<Membership>(caller.team.id, name, if_match).await?;
         let mut member = Named { updated_at: api.ports.clock.now(), ..old.value.clone() };
         change(&mut member.body);
-        api.store.save_member(caller.team.id, Some(&old), &member).await?;
-        Ok(view(member))
+        let revision = api.store.save_member(caller.team.id, Some(&old), &member).await?;
+        Ok(Tagged::new(view(member), revision))
     };
     api.retrying(attempt).await
 }
 
-async fn delete(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<NoContent> {
-    api.retrying(|| async { Ok(api.store.delete_member(&api.load(caller.team.id, &name).await?).await?) })
-        .await?;
+async fn delete(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    if_match: IfMatch,
+) -> Result<NoContent> {
+    let attempt = || async {
+        let member = api.load_matching(caller.team.id, &name, &if_match).await?;
+        Ok(api.store.delete_member(&member).await?)
+    };
+    api.retrying(attempt).await?;
     Ok(NoContent)
 }

@@ -1,13 +1,11 @@
-//! A provider's models, and the short calls that the API makes to them.
+//! A provider's models, and their trials.
 
-use oa_domain::TeamId;
-use oa_domain::decision::{DecideRequest, Decision};
-use oa_domain::limits::INPUT_BYTES;
 use oa_domain::model::{Failure, FailureKind, ModelName};
-use oa_domain::provider::{Model, ModelType, Provider};
+use oa_domain::provider::{Model, ModelEntry, ModelType, Provider};
 use oa_domain::text::clip;
 use oa_domain::usage::{Prices, Usage};
-use oa_ports::provider::{Decide, Trial};
+use oa_domain::{Nonce, ResourceId, TeamId};
+use oa_ports::provider::Trial;
 
 use super::providers;
 use crate::prelude::*;
@@ -36,13 +34,6 @@ pub fn routes() -> Vec<Route> {
             .answers(json!({
                 "ok": false, "model": "claude-sonnet-5-5", "usage": null,
                 "error": {"kind": "keyRejected", "message": "invalid x-api-key"},
-            })),
-        Route::post("/teams/{team}/decide", Needs(Permission::RunWrite), decide)
-            .named("decide", "Ask the team's decision model")
-            .limit(INPUT_BYTES)
-            .example(json!({
-                "state": "I was charged twice.",
-                "questions": [{"type": "noul", "instructions": "Is this about billing?"}],
             })),
     ]
 }
@@ -73,26 +64,26 @@ async fn create(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
-    Json(model): Json<Model>,
-) -> Result<Created<Model>> {
-    let add = |models: &mut Vec<Model>| {
+    Json(entry): Json<ModelEntry>,
+) -> Result<Made<ModelEntry>> {
+    let model = Model::new(entry, Nonce(api.ports.ids.fresh()));
+    let add = |provider: &mut Named<Provider>| {
+        let models = &mut provider.body.models;
         if position(models, &model.id).is_ok() {
             return Err(taken("model", &model.id));
         }
         if models.len() >= MODELS_OF_A_PROVIDER {
-            return Err(Problem::invalid(format!(
-                "the provider is at its limit of {MODELS_OF_A_PROVIDER} models"
-            ))
-            .into());
+            let detail = format!("the provider is at its limit of {MODELS_OF_A_PROVIDER} models");
+            return Err(Problem::invalid(detail).into());
         }
         models.push(model.clone());
         Ok(())
     };
     let mut provider = api.load::<Provider>(caller.team.id, &name).await?.value;
-    add(&mut provider.body.models)?;
+    add(&mut provider)?;
     accept(&api, caller.team.id, &provider, &model, None).await?;
-    edit(&api, caller.team.id, &name, add).await?;
-    Ok(Created(model))
+    let provider = edit(&api, caller.team.id, &name, add).await?;
+    Ok(tagged(provider, model).made())
 }
 
 async fn list(
@@ -100,8 +91,9 @@ async fn list(
     caller: Caller,
     Path(name): Path<Name>,
     Query(paging): Query<Paging>,
-) -> Result<Json<List<Model>>> {
-    Ok(Json(paging.of(api.load::<Provider>(caller.team.id, &name).await?.value.body.models)?))
+) -> Result<Json<List<ModelEntry>>> {
+    let models = api.load::<Provider>(caller.team.id, &name).await?.value.body.models;
+    Ok(Json(paging.of(models.into_iter().map(Into::into).collect())?))
 }
 
 async fn get(
@@ -109,9 +101,10 @@ async fn get(
     caller: Caller,
     Path(name): Path<Name>,
     Path(id): Path<String, 1>,
-) -> Result<Json<Model>> {
-    let mut models = api.load::<Provider>(caller.team.id, &name).await?.value.body.models;
-    Ok(Json(models.swap_remove(position(&models, &id)?)))
+) -> Result<Tagged<ModelEntry>> {
+    let mut provider = api.load::<Provider>(caller.team.id, &name).await?.value;
+    let model = provider.body.models.swap_remove(position(&provider.body.models, &id)?);
+    Ok(tagged(provider.id, model))
 }
 
 async fn replace(
@@ -119,17 +112,21 @@ async fn replace(
     caller: Caller,
     Path(name): Path<Name>,
     Path(id): Path<String, 1>,
-    Json(model): Json<Model>,
-) -> Result<Json<Model>> {
+    if_match: IfMatch,
+    Json(entry): Json<ModelEntry>,
+) -> Result<Tagged<ModelEntry>> {
+    let model = Model::new(entry, Nonce(api.ports.ids.fresh()));
     let provider = api.load::<Provider>(caller.team.id, &name).await?.value;
-    let old = &provider.body.models[position(&provider.body.models, &id)?];
+    let old = &provider.body.models[matching(&provider, &id, &if_match)?];
     if model.id != id {
         return Err(Problem::invalid("id: is not the one in the path; a replace cannot rename").into());
     }
     accept(&api, caller.team.id, &provider, &model, Some(old.kind)).await?;
-    let swap = |models: &mut Vec<Model>| position(models, &id).map(|at| models[at] = model.clone());
-    edit(&api, caller.team.id, &name, swap).await?;
-    Ok(Json(model))
+    let swap = |provider: &mut Named<Provider>| {
+        matching(provider, &id, &if_match).map(|at| provider.body.models[at] = model.clone())
+    };
+    let provider = edit(&api, caller.team.id, &name, swap).await?;
+    Ok(tagged(provider, model))
 }
 
 async fn delete(
@@ -137,9 +134,12 @@ async fn delete(
     caller: Caller,
     Path(name): Path<Name>,
     Path(id): Path<String, 1>,
+    if_match: IfMatch,
 ) -> Result<NoContent> {
-    edit(&api, caller.team.id, &name, |models| position(models, &id).map(|at| drop(models.remove(at))))
-        .await?;
+    let remove = |provider: &mut Named<Provider>| {
+        matching(provider, &id, &if_match).map(|at| drop(provider.body.models.remove(at)))
+    };
+    edit(&api, caller.team.id, &name, remove).await?;
     Ok(NoContent)
 }
 
@@ -162,30 +162,21 @@ async fn test(
     Ok(Json(TestResult { ok: outcome.is_ok(), model: id, usage: outcome.ok(), error }))
 }
 
-async fn decide(
-    State(api): State<Api>,
-    caller: Caller,
-    Json(request): Json<DecideRequest>,
-) -> Result<Json<Decision>> {
-    let (team, settings) = (caller.team.id, &caller.team.settings);
-    let unset = || Problem::invalid("the team has no decision model; set `decision_model` in its settings");
-    let model = settings.decision_model.clone().ok_or_else(unset)?;
-    request.check()?;
-    if let Some(budget) = settings.quota().monthly_budget_usd
-        && api.store.spent_this_month(team, api.ports.clock.now()).await? >= budget
-    {
-        let detail = format!(
-            "the team has spent its `monthly_budget_usd` of {budget}; raise it or wait for next month"
-        );
-        return Err(ProblemCode::MonthlyBudget.because(detail).into());
-    }
-    let decision =
-        api.ports.invoker.call(Decide { team, model: model.clone(), request }).await?.map_err(|failure| {
-            let code = if failure.kind.is_hard() { ProblemCode::Upstream } else { ProblemCode::Invalid };
-            code.because(format!("{model} failed ({}): {failure}", failure.kind))
-        })?;
-    charge(&api, team, &model, &decision.usage).await?;
-    Ok(Json(decision))
+fn tagged(provider: ResourceId, model: Model) -> Tagged<ModelEntry> {
+    let etag = etag(provider, &model);
+    Tagged::new(model.into(), etag)
+}
+
+/// Its provider's id is part of it, since models from format 1 all have the same revision.
+fn etag(provider: ResourceId, model: &Model) -> ETag {
+    Nonce(provider.0 ^ model.revision.0).into()
+}
+
+/// Where the model is, if the write is based on it as it is.
+fn matching(provider: &Named<Provider>, id: &str, if_match: &IfMatch) -> Result<usize> {
+    let at = position(&provider.body.models, id)?;
+    if_match.check("model", etag(provider.id, &provider.body.models[at]))?;
+    Ok(at)
 }
 
 fn position(models: &[Model], id: &str) -> Result<usize> {
@@ -245,18 +236,20 @@ async fn accept(
     Ok(())
 }
 
+/// Gives the provider's id.
 async fn edit(
     api: &Api,
     team: TeamId,
     name: &Name,
-    change: impl Fn(&mut Vec<Model>) -> Result<()>,
-) -> Result<()> {
+    change: impl Fn(&mut Named<Provider>) -> Result<()>,
+) -> Result<ResourceId> {
     let attempt = || async {
         let (mut item, mut write) = (api.load::<Provider>(team, name).await?, Write::new());
-        change(&mut item.value.body.models)?;
+        change(&mut item.value)?;
         item.value.updated_at = api.ports.clock.now();
         write.put(item.key, &item.value, Expect::Revision(item.revision))?;
-        Ok(api.store.commit(&write).await.map(drop)?)
+        api.store.commit(&write).await?;
+        Ok(item.value.id)
     };
     api.retrying(attempt).await
 }
@@ -269,7 +262,7 @@ async fn trial(api: &Api, team: TeamId, model: ModelName, kind: ModelType) -> Re
     Ok(outcome)
 }
 
-async fn charge(api: &Api, team: TeamId, model: &ModelName, usage: &Usage) -> Result<()> {
+pub(super) async fn charge(api: &Api, team: TeamId, model: &ModelName, usage: &Usage) -> Result<()> {
     let mut write = Write::new();
     api.store.charge(&mut write, team, None, [(&model.to_string(), usage)]);
     Ok(api.store.commit(&write).await.map(drop)?)

@@ -75,7 +75,7 @@ async fn create(
     State(api): State<Api>,
     caller: Caller,
     Json(request): Json<NotificationRequest>,
-) -> Result<Created<NotificationView>> {
+) -> Result<Made<NotificationView>> {
     let team = caller.team.id;
     api.check_free::<Notification>(team, &request.name).await?;
     if api.store.notifications(team).await?.len() >= NOTIFICATIONS_OF_A_TEAM {
@@ -83,8 +83,8 @@ async fn create(
         return Err(Problem::invalid(detail).into());
     }
     let named = api.named(None, request.name.clone(), define(&api, team, &request, None).await?);
-    api.insert(team, &named, Write::new()).await?;
-    Ok(Created(viewer(&api, team).await?(named)))
+    let revision = api.insert(team, &named, Write::new()).await?;
+    Ok(Tagged::new(viewer(&api, team).await?(named), revision).made())
 }
 
 async fn list(
@@ -99,33 +99,40 @@ async fn get(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
-) -> Result<Json<NotificationView>> {
-    let named = api.load(caller.team.id, &name).await?.value;
-    Ok(Json(viewer(&api, caller.team.id).await?(named)))
+) -> Result<Tagged<NotificationView>> {
+    let item = api.load(caller.team.id, &name).await?;
+    Ok(Tagged::new(viewer(&api, caller.team.id).await?(item.value), item.revision))
 }
 
 async fn replace(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
+    if_match: IfMatch,
     Json(request): Json<NotificationRequest>,
-) -> Result<Json<NotificationView>> {
+) -> Result<Tagged<NotificationView>> {
     same_name(&name, &request.name)?;
     let team = caller.team.id;
     let attempt = || async {
-        let old = api.load::<Notification>(team, &name).await?;
+        let old = api.load_matching::<Notification>(team, &name, &if_match).await?;
         let notification = define(&api, team, &request, Some(&old.value.body)).await?;
         let named = api.named(Some(&old.value), request.name.clone(), notification);
-        api.store.commit(Write::new().put(old.key, &named, Expect::Revision(old.revision))?).await?;
-        Ok(named)
+        let revision =
+            api.store.commit(Write::new().put(old.key, &named, Expect::Revision(old.revision))?).await?;
+        Ok((named, revision))
     };
-    let named = api.retrying(attempt).await?;
-    Ok(Json(viewer(&api, team).await?(named)))
+    let (named, revision) = api.retrying(attempt).await?;
+    Ok(Tagged::new(viewer(&api, team).await?(named), revision))
 }
 
-async fn delete(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<NoContent> {
+async fn delete(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    if_match: IfMatch,
+) -> Result<NoContent> {
     let attempt = || async {
-        let old = api.load::<Notification>(caller.team.id, &name).await?;
+        let old = api.load_matching::<Notification>(caller.team.id, &name, &if_match).await?;
         let mut write = Write::new();
         write.delete(old.key, Expect::Revision(old.revision));
         write.delete(triggers::attempts(caller.team.id).key(old.value.id), Expect::Anything);

@@ -7,6 +7,7 @@ use oa_domain::provider::Provider;
 use oa_domain::tool::sha256_hex;
 use oa_ports::BlobKey;
 use oa_ports::sandbox::{Compiled, Publish};
+use oa_store::Item;
 
 use crate::openapi::{Describe, Operation};
 use crate::prelude::*;
@@ -96,13 +97,13 @@ enum Existing {
 
 /// A 201, or a 200 when `replace` has found a plugin to replace.
 struct Published {
-    plugin: PluginView,
+    plugin: Tagged<PluginView>,
     is_new: bool,
 }
 
 impl IntoResponse for Published {
     fn into_response(self) -> Response {
-        if self.is_new { Created(self.plugin).into_response() } else { Json(self.plugin).into_response() }
+        if self.is_new { self.plugin.made().into_response() } else { self.plugin.into_response() }
     }
 }
 
@@ -117,18 +118,20 @@ async fn create(
     State(api): State<Api>,
     caller: Caller,
     Query(query): Query<PublishQuery>,
+    if_match: IfMatch,
     Json(PluginRequest { source }): Json<PluginRequest>,
 ) -> Result<Published> {
     let existing = if query.replace { Existing::Either } else { Existing::Absent };
-    save(&api, caller.team.id, &source, &compile(&api, &source).await?, existing).await
+    save(&api, caller.team.id, &source, &compile(&api, &source).await?, existing, &if_match).await
 }
 
 async fn replace(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
+    if_match: IfMatch,
     Json(PluginRequest { source }): Json<PluginRequest>,
-) -> Result<Json<PluginView>> {
+) -> Result<Tagged<PluginView>> {
     api.load::<Plugin>(caller.team.id, &name).await?;
     let compiled = compile(&api, &source).await?;
     let kind = &compiled.manifest.kind_id;
@@ -138,7 +141,7 @@ async fn replace(
         );
         return Err(Problem::invalid(detail).into());
     }
-    Ok(Json(save(&api, caller.team.id, &source, &compiled, Existing::Present).await?.plugin))
+    Ok(save(&api, caller.team.id, &source, &compiled, Existing::Present, &if_match).await?.plugin)
 }
 
 async fn list(
@@ -149,16 +152,23 @@ async fn list(
     api.list(caller.team.id, &paging, view).await
 }
 
-async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Json<PluginView>> {
-    let plugin = api.load::<Plugin>(caller.team.id, &name).await?.value;
+async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Tagged<PluginView>> {
+    let Item { value: plugin, revision, .. } = api.load::<Plugin>(caller.team.id, &name).await?;
     let source = api.blob_of(caller.team.id, &plugin, &plugin.body.source_sha256).await?;
-    Ok(Json(PluginView { source: Some(String::from_utf8_lossy(&source).into()), ..view(plugin) }))
+    let source = Some(String::from_utf8_lossy(&source).into());
+    Ok(Tagged::new(PluginView { source, ..view(plugin) }, revision))
 }
 
-async fn delete(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<NoContent> {
+async fn delete(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    if_match: IfMatch,
+) -> Result<NoContent> {
     let team = caller.team.id;
     let attempt = || async {
-        let (old, mut write) = (api.load::<Plugin>(team, &name).await?, Write::new());
+        let mut ledger = api.store.open_ledger(team).await?;
+        let old = api.load_matching::<Plugin>(team, &name, &if_match).await?;
         let users = providers_of(&api, team, &old.value).await?;
         if !users.is_empty() {
             let users =
@@ -166,10 +176,11 @@ async fn delete(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) 
             let detail = format!("the plugin `{name}` is the kind of {users}; delete those providers first");
             return Err(ProblemCode::InUse.because(detail).into());
         }
-        api.store.commit(write.delete(old.key, Expect::Revision(old.revision))).await?;
+        ledger.write().delete(old.key, Expect::Revision(old.revision));
+        ledger.commit().await?;
         Ok(old.value.id)
     };
-    let id = api.retrying(attempt).await?;
+    let id = api.in_turn(team, attempt).await?;
     tidy(api.ports.blobs.delete_under(&BlobKey::resource(team, id)).await);
     Ok(NoContent)
 }
@@ -186,6 +197,7 @@ async fn save(
     source: &str,
     compiled: &Compiled,
     existing: Existing,
+    if_match: &IfMatch,
 ) -> Result<Published> {
     let Compiled { manifest, code, warnings } = compiled;
     let kind = &manifest.kind_id;
@@ -201,10 +213,12 @@ async fn save(
                 return Err(ProblemCode::AlreadyExists.because(detail).into());
             }
             (None, Existing::Present) => return Err(Problem::not_found(Plugin::NOUN, kind).into()),
-            (Some(old), _) if old.body.source_sha256 == sha256_hex(source) => {
-                return Ok((old.clone(), false));
+            _ => {
+                item.as_ref().map_or(if_match.check_absent(Plugin::NOUN), |item| if_match.check_item(item))?
             }
-            _ => {}
+        }
+        if let Some(same) = item.as_ref().filter(|item| item.value.body.source_sha256 == sha256_hex(source)) {
+            return Ok((same.value.clone(), same.revision, false));
         }
         let name = old.map_or(kind, |old| &old.name);
         let body = Plugin {
@@ -221,16 +235,14 @@ async fn save(
                 .await?;
         }
         let mut write = Write::new();
-        api.store
-            .commit(write.put(Plugin::key(team, kind), &plugin, Expect::unchanged(item.as_ref()))?)
-            .await?;
-        Ok((plugin, old.is_none()))
+        write.put(Plugin::key(team, kind), &plugin, Expect::unchanged(item.as_ref()))?;
+        Ok((plugin, api.store.commit(&write).await?, old.is_none()))
     };
-    let (plugin, is_new) = api.retrying(attempt).await?;
+    let (plugin, revision, is_new) = api.retrying(attempt).await?;
     let providers = providers_of(api, team, &plugin).await?;
     let stopped = providers.iter().filter_map(|provider| why_stopped(manifest, provider));
     let warnings = Some(warnings.iter().cloned().chain(stopped).collect());
-    Ok(Published { plugin: PluginView { warnings, ..view(plugin) }, is_new })
+    Ok(Published { plugin: Tagged::new(PluginView { warnings, ..view(plugin) }, revision), is_new })
 }
 
 async fn providers_of(api: &Api, team: TeamId, plugin: &Named<Plugin>) -> Result<Vec<Named<Provider>>> {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use oa_domain::kinds::{self, BuiltIn};
 use oa_domain::manifest::{Manifest, Plugin};
-use oa_domain::provider::{Alert, Model, Provider, Timeouts};
+use oa_domain::provider::{Alert, ModelEntry, Provider, Timeouts};
 use oa_domain::{Purpose, ResourceId, TeamId};
 use oa_store::alerts;
 
 use crate::prelude::*;
+use crate::references::check_unneeded;
 use crate::resource::taken;
 
 mod supplied;
@@ -29,7 +30,10 @@ pub fn routes() -> Vec<Route> {
                 "Replace a provider; its models, and a secret that is left out, are kept",
             )
             .example(anthropic),
-        Route::delete(one, admin, delete).named("delete_provider", "Delete a provider and its models"),
+        Route::delete(one, admin, delete).named(
+            "delete_provider",
+            "Delete a provider and its models, unless a setting or a trigger needs it",
+        ),
         Route::get("/teams/{team}/provider-kinds", Member, list_kinds)
             .named("list_provider_kinds", "List the built-in kinds and those from the team's plugins"),
         Route::get("/teams/{team}/alerts", Member, list_alerts)
@@ -59,7 +63,7 @@ struct ProviderView {
     settings: BTreeMap<String, Value>,
     secrets_set: Vec<String>,
     timeouts: Timeouts,
-    models: Vec<Model>,
+    models: Vec<ModelEntry>,
     /// The operator supplied it, so its kind and endpoint are fixed.
     supplied: bool,
     alert: Option<Alert>,
@@ -95,7 +99,7 @@ fn view(
         settings,
         secrets_set,
         timeouts,
-        models,
+        models: models.into_iter().map(Into::into).collect(),
         supplied,
         alert,
         created_at,
@@ -108,22 +112,22 @@ async fn create(
     State(api): State<Api>,
     caller: Caller,
     Json(request): Json<ProviderRequest>,
-) -> Result<Created<ProviderView>> {
+) -> Result<Made<ProviderView>> {
     let team = caller.team.id;
     let attempt = || async {
+        let mut ledger = api.store.open_ledger(team).await?;
         let old = api.store.find::<Provider>(team, &request.name).await?;
         if let Some(own) = old.as_ref().filter(|old| !old.value.body.supplied) {
             return Err(taken(Provider::NOUN, &own.value.name));
         }
         let provider = api.named(None, request.name.clone(), build(&api, team, &request, None).await?);
-        let mut write = put(&caller, &provider, Expect::unchanged(old.as_ref()))?;
+        put(ledger.write(), &caller, &provider, Expect::unchanged(old.as_ref()))?;
         if let Some(old) = old {
-            write.delete(alerts::key(team, old.value.id), Expect::Anything);
+            ledger.write().delete(alerts::key(team, old.value.id), Expect::Anything);
         }
-        api.store.commit(&write).await?;
-        Ok(Created(view(provider, None)))
+        Ok(Tagged::new(view(provider, None), ledger.commit().await?).made())
     };
-    api.retrying(attempt).await
+    api.in_turn(team, attempt).await
 }
 
 async fn list(
@@ -139,43 +143,53 @@ async fn list(
     api.list(caller.team.id, &paging, with_alert).await
 }
 
-async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Json<ProviderView>> {
-    let provider = api.load::<Provider>(caller.team.id, &name).await?.value;
-    let alert = api.store.alert(caller.team.id, provider.id).await?;
-    Ok(Json(view(provider, alert)))
+async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Tagged<ProviderView>> {
+    let item = api.load::<Provider>(caller.team.id, &name).await?;
+    let alert = api.store.alert(caller.team.id, item.value.id).await?;
+    Ok(Tagged::new(view(item.value, alert), item.revision))
 }
 
 async fn replace(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
+    if_match: IfMatch,
     Json(request): Json<ProviderRequest>,
-) -> Result<Json<ProviderView>> {
+) -> Result<Tagged<ProviderView>> {
     same_name(&name, &request.name)?;
     let team = caller.team.id;
     let attempt = || async {
-        let old = api.load::<Provider>(team, &name).await?;
+        let mut ledger = api.store.open_ledger(team).await?;
+        let old = api.load_matching::<Provider>(team, &name, &if_match).await?;
         if old.value.body.supplied {
             supplied::check_stays(&old.value.body, &request)?;
         }
         let body = build(&api, team, &request, Some(&old.value.body)).await?;
         let provider = api.named(Some(&old.value), old.value.name.clone(), body);
         let alert = api.store.alert(team, provider.id).await?;
-        api.store.commit(&put(&caller, &provider, Expect::Revision(old.revision))?).await?;
-        Ok(Json(view(provider, alert)))
+        put(ledger.write(), &caller, &provider, Expect::Revision(old.revision))?;
+        Ok(Tagged::new(view(provider, alert), ledger.commit().await?))
     };
-    api.retrying(attempt).await
+    api.in_turn(team, attempt).await
 }
 
-async fn delete(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<NoContent> {
+async fn delete(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    if_match: IfMatch,
+) -> Result<NoContent> {
+    let team = caller.team.id;
     let attempt = || async {
-        let (old, mut write) = (api.load::<Provider>(caller.team.id, &name).await?, Write::new());
-        write.delete(old.key, Expect::Revision(old.revision));
-        write.delete(alerts::key(caller.team.id, old.value.id), Expect::Anything);
-        api.store.commit(&write).await?;
+        let mut ledger = api.store.open_ledger(team).await?;
+        let old = api.load_matching::<Provider>(team, &name, &if_match).await?;
+        check_unneeded(format!("the provider `{name}`"), &api.needing_provider(team, &name).await?)?;
+        ledger.write().delete(old.key, Expect::Revision(old.revision));
+        ledger.write().delete(alerts::key(team, old.value.id), Expect::Anything);
+        ledger.commit().await?;
         Ok(NoContent)
     };
-    api.retrying(attempt).await
+    api.in_turn(team, attempt).await
 }
 
 async fn list_kinds(
@@ -257,8 +271,8 @@ async fn build(
     })
 }
 
-fn put(caller: &Caller, provider: &Named<Provider>, expect: Expect) -> Result<Write> {
-    let (team, Provider { kind, plugin, settings, .. }) = (&caller.team, &provider.body);
+fn put(write: &mut Write, caller: &Caller, provider: &Named<Provider>, expect: Expect) -> Result<()> {
+    let (team, Provider { kind, settings, .. }) = (&caller.team, &provider.body);
     if BuiltIn::of(kind) == Some(BuiltIn::Bedrock)
         && kinds::uses_stack_role(settings)
         && !team.settings.bedrock_role
@@ -266,10 +280,6 @@ fn put(caller: &Caller, provider: &Named<Provider>, expect: Expect) -> Result<Wr
         let detail = "`useStackRole` needs the operator to set `bedrock_role` in this team's settings";
         return Err(ProblemCode::Forbidden.because(detail).into());
     }
-    let mut write = Write::new();
     write.put(Provider::key(team.id, &provider.name), provider, expect)?;
-    if plugin.is_some() {
-        write.check(Plugin::key(team.id, kind), Expect::Present);
-    }
-    Ok(write)
+    Ok(())
 }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use oa_domain::agent::AgentRequest;
 use oa_domain::limits::INPUT_BYTES;
 use oa_domain::run::{Approval, Run, RunRequest, Status};
 use oa_domain::{ApprovalId, RunId, RunRef};
-use oa_runs::{Filter, Start};
+use oa_runs::{Filter, Start, Verdict};
 
 use crate::prelude::*;
 
@@ -30,7 +31,6 @@ pub fn routes() -> Vec<Route> {
         Route::post(all, runner, start)
             .named("start_run", "Start a run")
             .holds("the run's input", INPUT_BYTES)
-            .header("Idempotency-Key", "The same key gives the same run.")
             .example(json!({"agent": "triage", "input": "The export button does nothing."})),
         Route::get(all, Member, list).named("list_runs", "List the runs, newest first"),
         Route::get("/teams/{team}/runs/{id}", Member, get)
@@ -46,6 +46,8 @@ pub fn routes() -> Vec<Route> {
             .named("retry_run", "Start a new run from where a failed one stopped"),
         Route::get("/teams/{team}/runs/{id}/children", Member, children)
             .named("list_run_children", "List the runs that a run delegated to"),
+        Route::get("/teams/{team}/runs/{id}/definition", Member, definition)
+            .named("get_run_definition", "Get the agent as the run used it, even if it has been deleted"),
         Route::get("/teams/{team}/approvals", Member, approvals)
             .named("list_approvals", "List the pending approvals"),
         Route::get(approval, Member, get_approval).named("get_approval", "Get an approval"),
@@ -88,8 +90,24 @@ struct MessageRequest {
 #[serde(deny_unknown_fields)]
 struct ApprovalRequest {
     approve: bool,
-    /// The model is told the reason for a denial.
+    /// The model is told it.
     reason: Option<String>,
+    /// With `approve: true`: the call's whole arguments, in place of the model's.
+    #[serde(default, deserialize_with = "even_null")]
+    #[schemars(with = "serde_json::Map<String, Value>", skip_serializing_if = "Option::is_none")]
+    arguments: Option<Value>,
+}
+
+/// A script's edit that came out as null must be refused, and not approve the call as it was.
+fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+#[derive(Serialize, JsonSchema)]
+struct RunDefinition {
+    #[serde(flatten)]
+    definition: AgentRequest,
+    version: u32,
 }
 
 impl Caller {
@@ -101,14 +119,16 @@ impl Caller {
 async fn start(
     State(api): State<Api>,
     caller: Caller,
-    headers: HeaderMap,
+    key: IdempotencyKey,
     Json(request): Json<RunRequest>,
 ) -> Result<Accepted<Run>> {
-    let key = headers.get("idempotency-key").map(|key| str::from_utf8(key.as_bytes())).transpose();
-    let idempotency_key =
-        key.map_err(|_| Problem::invalid("the Idempotency-Key is not UTF-8"))?.map(Into::into);
-    let start = Start { request, started_by: caller.name, trigger: None, idempotency_key };
-    Ok(Accepted(api.runs.start(&caller.team, start).await?))
+    Ok(Accepted(api.runs.start(&caller.team, start_of(&caller, &key, request)).await?))
+}
+
+pub fn start_of(caller: &Caller, key: &IdempotencyKey, request: RunRequest) -> Start {
+    // `stream` changes only how the run is watched.
+    let idempotency = key.of(caller, || json!({"start": RunRequest { stream: false, ..request.clone() }}));
+    Start { request, started_by: caller.name.clone(), trigger: None, idempotency }
 }
 
 async fn list(
@@ -138,21 +158,43 @@ async fn steer(
     State(api): State<Api>,
     caller: Caller,
     Path(id): Path<RunId>,
+    key: IdempotencyKey,
     Json(message): Json<MessageRequest>,
 ) -> Result<Json<Run>> {
-    Ok(Json(api.runs.steer(caller.run(id), message.text, caller.name).await?))
+    let idempotency = key.of(&caller, || json!({"text": message.text}));
+    Ok(Json(api.runs.steer(caller.run(id), message.text, caller.name, idempotency).await?))
 }
 
 async fn cancel(State(api): State<Api>, caller: Caller, Path(id): Path<RunId>) -> Result<Json<Run>> {
     Ok(Json(api.runs.cancel(caller.run(id), caller.name).await?))
 }
 
-async fn retry(State(api): State<Api>, caller: Caller, Path(id): Path<RunId>) -> Result<Accepted<Run>> {
-    Ok(Accepted(api.runs.retry(&caller.team, id, caller.name).await?))
+async fn retry(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(id): Path<RunId>,
+    key: IdempotencyKey,
+) -> Result<Accepted<Run>> {
+    let idempotency = key.of(&caller, || json!({"retry": id}));
+    Ok(Accepted(api.runs.retry(&caller.team, id, caller.name, idempotency).await?))
 }
 
-async fn children(State(api): State<Api>, caller: Caller, Path(id): Path<RunId>) -> Result<Json<List<Run>>> {
-    Ok(Json(api.runs.children(caller.run(id)).await?.into()))
+async fn children(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(id): Path<RunId>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<List<Run>>> {
+    Ok(Json(paging.of(api.runs.children(caller.run(id)).await?)?))
+}
+
+async fn definition(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(id): Path<RunId>,
+) -> Result<Json<RunDefinition>> {
+    let origin = api.runs.origin(caller.run(id)).await?;
+    Ok(Json(RunDefinition { definition: origin.definition.clone().into(), version: origin.agent_version }))
 }
 
 async fn approvals(
@@ -175,7 +217,8 @@ async fn decide(
     State(api): State<Api>,
     caller: Caller,
     Path(id): Path<ApprovalId>,
-    Json(ApprovalRequest { approve, reason }): Json<ApprovalRequest>,
+    Json(ApprovalRequest { approve, reason, arguments }): Json<ApprovalRequest>,
 ) -> Result<Json<Approval>> {
-    Ok(Json(api.runs.decide(caller.team.id, id, approve, reason, caller.name).await?))
+    let verdict = Verdict { approve, reason, arguments, by: caller.name };
+    Ok(Json(api.runs.decide(caller.team.id, id, verdict).await?))
 }

@@ -10,6 +10,7 @@ use oa_store::outbox::Change;
 use crate::prelude::*;
 use crate::resource::tidy;
 
+mod affected;
 mod endpoint;
 
 use endpoint::ServerRequest;
@@ -50,6 +51,9 @@ struct ServerView {
     discovered_at: Timestamp,
     created_at: Timestamp,
     updated_at: Timestamp,
+    /// After a discover or a replace: the agents whose grants no longer fit the server's tools.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    affected_agents: Vec<Name>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
 }
@@ -61,7 +65,6 @@ fn view(Named { name, created_at, updated_at, body, .. }: Named<McpServer>) -> S
         Endpoint::Http { url, .. } => (Some(url.into()), None),
         Endpoint::Command { command, .. } => (None, Some(command)),
     };
-    let warnings = Vec::new();
     ServerView {
         name,
         url,
@@ -72,7 +75,8 @@ fn view(Named { name, created_at, updated_at, body, .. }: Named<McpServer>) -> S
         discovered_at,
         created_at,
         updated_at,
-        warnings,
+        affected_agents: Vec::new(),
+        warnings: Vec::new(),
     }
 }
 
@@ -80,7 +84,7 @@ async fn create(
     State(api): State<Api>,
     caller: Caller,
     Json(request): Json<ServerRequest>,
-) -> Result<Created<ServerView>> {
+) -> Result<Made<ServerView>> {
     let (team, id) = (caller.team.id, api.ports.ids.fresh().into());
     api.check_free::<McpServer>(team, &request.name).await?;
     let endpoint = request.endpoint(&api, &caller, None).await?;
@@ -92,7 +96,7 @@ async fn create(
     if matches!(inserted, Err(ApiError::Refused(_))) {
         tidy(api.ports.blobs.delete_under(&BlobKey::resource(team, id)).await);
     }
-    inserted.map(|()| Created(view(server)))
+    Ok(Tagged::new(view(server), inserted?).made())
 }
 
 async fn list(
@@ -103,8 +107,9 @@ async fn list(
     api.list(caller.team.id, &paging, view).await
 }
 
-async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Json<ServerView>> {
-    Ok(Json(view(api.load(caller.team.id, &name).await?.value)))
+async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Tagged<ServerView>> {
+    let item = api.load(caller.team.id, &name).await?;
+    Ok(Tagged::new(view(item.value), item.revision))
 }
 
 /// A secret can be changed or cleared while its server is down or turns it away.
@@ -112,12 +117,13 @@ async fn replace(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
+    if_match: IfMatch,
     Json(request): Json<ServerRequest>,
-) -> Result<Json<ServerView>> {
+) -> Result<Tagged<ServerView>> {
     same_name(&name, &request.name)?;
     let team = caller.team.id;
     let attempt = || async {
-        let old = api.load::<McpServer>(team, &name).await?;
+        let old = api.load_matching::<McpServer>(team, &name, &if_match).await?;
         let endpoint = request.endpoint(&api, &caller, Some(&old.value.body.endpoint)).await?;
         let (body, warnings) = match ask_for_tools(&api, team, old.value.id, endpoint.clone()).await {
             Err(ApiError::Refused(problem)) if endpoint::same_place(&old.value.body.endpoint, &endpoint) => {
@@ -126,7 +132,7 @@ async fn replace(
             }
             listed => (listed?, Vec::new()),
         };
-        Ok(Json(ServerView { warnings, ..save(&api, team, &old, body).await? }))
+        save(&api, team, &old, body, warnings).await
     };
     api.retrying(attempt).await
 }
@@ -135,18 +141,26 @@ async fn discover(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
-) -> Result<Json<ServerView>> {
+    if_match: IfMatch,
+) -> Result<Tagged<ServerView>> {
     let team = caller.team.id;
     let attempt = || async {
-        let old = api.load::<McpServer>(team, &name).await?;
+        let old = api.load_matching::<McpServer>(team, &name, &if_match).await?;
         let body = ask_for_tools(&api, team, old.value.id, old.value.body.endpoint.clone()).await?;
-        save(&api, team, &old, body).await.map(Json)
+        save(&api, team, &old, body, Vec::new()).await
     };
     api.retrying(attempt).await
 }
 
-async fn delete(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<NoContent> {
-    let id = api.delete_grantable::<McpServer>(caller.team.id, &name, &Change::Server(name.clone())).await?;
+async fn delete(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    if_match: IfMatch,
+) -> Result<NoContent> {
+    let id = api
+        .delete_grantable::<McpServer>(caller.team.id, &name, &if_match, &Change::Server(name.clone()))
+        .await?;
     api.tools.close(id);
     Ok(NoContent)
 }
@@ -161,12 +175,20 @@ async fn tools(
     Ok(Json(paging.of(api.tools_of(caller.team.id, &server).await?)?))
 }
 
-async fn save(api: &Api, team: TeamId, old: &Item<Named<McpServer>>, body: McpServer) -> Result<ServerView> {
+async fn save(
+    api: &Api,
+    team: TeamId,
+    old: &Item<Named<McpServer>>,
+    body: McpServer,
+    mut warnings: Vec<String>,
+) -> Result<Tagged<ServerView>> {
     let (server, mut write) = (api.named(Some(&old.value), old.value.name.clone(), body), Write::new());
     write.put(old.key.clone(), &server, Expect::Revision(old.revision))?;
     api.store.note_change(&mut write, team, &Change::Server(server.name.clone()))?;
-    api.store.commit(&write).await.inspect_err(|_| api.tools.close(server.id))?;
-    Ok(view(server))
+    let affected = affected::agents(api, team, &server).await?;
+    let revision = api.store.commit(&write).await.inspect_err(|_| api.tools.close(server.id))?;
+    warnings.extend(affected.warnings());
+    Ok(Tagged::new(ServerView { affected_agents: affected.names(), warnings, ..view(server) }, revision))
 }
 
 /// A command that is not going to be saved must not keep running with its secrets.

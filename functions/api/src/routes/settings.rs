@@ -2,13 +2,15 @@
 
 use std::fmt::Display;
 
-use oa_domain::TeamId;
 use oa_domain::model::ModelName;
 use oa_domain::provider::{ModelType, Provider};
-use oa_domain::team::{Quota, SearchKind, Settings, WebSearch};
+use oa_domain::team::{Quota, SearchKind, Settings, Team, WebSearch};
+use oa_domain::{ResourceId, TeamId};
+use oa_store::Item;
 use secrecy::SecretString;
 
 use crate::prelude::*;
+use crate::references::check_unneeded;
 use crate::secrets::web_url;
 
 const LONGEST_RETENTION: u32 = 3650;
@@ -100,29 +102,41 @@ fn view(settings: Settings) -> SettingsView {
     }
 }
 
-async fn get(caller: Caller) -> Json<SettingsView> {
-    Json(view(caller.team.settings))
+async fn get(State(api): State<Api>, caller: Caller) -> Result<Tagged<SettingsView>> {
+    let team = load(&api, &caller).await?;
+    Ok(Tagged::new(view(team.value.settings), team.revision))
 }
 
 async fn update(
     State(api): State<Api>,
     caller: Caller,
+    if_match: IfMatch,
     Json(request): Json<SettingsRequest>,
-) -> Result<Json<SettingsView>> {
+) -> Result<Tagged<SettingsView>> {
     let attempt = || async {
-        let found = api.store.team(caller.team.id).await?;
-        let (mut item, mut write) =
-            (found.ok_or_else(|| Problem::not_found("team", &caller.team.name))?, Write::new());
-        request.apply(&api, &caller, &mut item.value.settings).await?;
-        api.store.commit(write.put(item.key, &item.value, Expect::Revision(item.revision))?).await?;
-        Ok(Json(view(item.value.settings)))
+        let mut ledger = api.store.open_ledger(caller.team.id).await?;
+        let mut team = load(&api, &caller).await?;
+        if_match.check("settings", team.revision)?;
+        request.apply(&api, &caller, &mut team.value.settings).await?;
+        ledger.write().put(team.key, &team.value, Expect::Revision(team.revision))?;
+        Ok(Tagged::new(view(team.value.settings), ledger.commit().await?))
     };
-    api.retrying(attempt).await
+    api.in_turn(caller.team.id, attempt).await
+}
+
+async fn load(api: &Api, caller: &Caller) -> Result<Item<Team>> {
+    Ok(api.store.team(caller.team.id).await?.ok_or_else(|| Problem::not_found("team", &caller.team.name))?)
 }
 
 impl SettingsRequest {
     async fn apply(&self, api: &Api, caller: &Caller, settings: &mut Settings) -> Result<()> {
         let team = caller.team.id;
+        if matches!(self.default_model, Patch::Clear) && settings.default_model.is_some() {
+            check_unneeded(
+                "default_model, on which `hub` runs,",
+                &api.needing_agent(team, ResourceId::HUB).await?,
+            )?;
+        }
         for (field, kind, given, setting) in [
             ("default_model", ModelType::Chat, &self.default_model, &mut settings.default_model),
             ("decision_model", ModelType::Decision, &self.decision_model, &mut settings.decision_model),

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use oa_domain::limits::{SKILL_BYTES, SKILL_FILES};
-use oa_domain::skill::{ENTRY_FILE, Skill, SkillFile, split_front_matter};
+use oa_domain::skill::{ENTRY_FILE, FrontMatter, Skill, SkillFile, check_path, read_front_matter};
 use oa_domain::text::clip;
-use oa_domain::{ResourceId, TeamId, document};
+use oa_domain::{ResourceId, TeamId};
 use oa_ports::BlobKey;
 use oa_store::outbox::Change;
 
@@ -15,8 +15,6 @@ use crate::prelude::*;
 use crate::reply::Download;
 use crate::resource::tidy;
 
-const DESCRIPTION_CHARS: usize = 1024;
-const PATH_BYTES: usize = 255;
 const FILES_AT_ONCE: usize = 8;
 
 pub fn routes() -> Vec<Route> {
@@ -58,13 +56,6 @@ struct SkillView {
     updated_at: Timestamp,
 }
 
-/// Published skills carry other keys too.
-#[derive(Deserialize)]
-struct FrontMatter {
-    name: Name,
-    description: String,
-}
-
 fn view(Named { name, created_at, updated_at, body, .. }: Named<Skill>) -> SkillView {
     SkillView { name, description: body.description, files: body.files, created_at, updated_at }
 }
@@ -73,7 +64,7 @@ async fn create(
     State(api): State<Api>,
     caller: Caller,
     Json(request): Json<SkillRequest>,
-) -> Result<Created<SkillView>> {
+) -> Result<Made<SkillView>> {
     let (team, id) = (caller.team.id, api.ports.ids.fresh().into());
     let folder = Folder { api: &api, team, id, old: None, files: &request.files };
     let FrontMatter { name, description } = folder.front_matter().await?;
@@ -86,7 +77,7 @@ async fn create(
         };
         let mut write = Write::new();
         api.store.note_change(&mut write, team, &Change::Skill(name))?;
-        api.insert(team, &skill, write).await.map(|()| Created(view(skill)))
+        api.insert(team, &skill, write).await.map(|revision| Tagged::new(view(skill), revision).made())
     };
     let created = created.await;
     if matches!(created, Err(ApiError::Refused(_))) {
@@ -103,8 +94,9 @@ async fn list(
     api.list(caller.team.id, &paging, view).await
 }
 
-async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Json<SkillView>> {
-    Ok(Json(view(api.load(caller.team.id, &name).await?.value)))
+async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Tagged<SkillView>> {
+    let item = api.load(caller.team.id, &name).await?;
+    Ok(Tagged::new(view(item.value), item.revision))
 }
 
 /// The old files stay until the skill is deleted, since a run may be reading them.
@@ -112,30 +104,35 @@ async fn replace(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
+    if_match: IfMatch,
     Json(request): Json<SkillRequest>,
-) -> Result<Json<SkillView>> {
+) -> Result<Tagged<SkillView>> {
     same_name(&name, request.name.as_ref().unwrap_or(&name))?;
     let team = caller.team.id;
     let attempt = || async {
-        let old = api.load::<Skill>(team, &name).await?;
+        let old = api.load_matching::<Skill>(team, &name, &if_match).await?;
         let folder =
             Folder { api: &api, team, id: old.value.id, old: Some(&old.value), files: &request.files };
         let body =
             Skill { description: folder.front_matter().await?.description, files: folder.adopt().await? };
         if body == old.value.body {
-            return Ok(old.value);
+            return Ok(Tagged::new(view(old.value), old.revision));
         }
         let (skill, mut write) = (api.named(Some(&old.value), old.value.name.clone(), body), Write::new());
         write.put(old.key, &skill, Expect::Revision(old.revision))?;
         api.store.note_change(&mut write, team, &Change::Skill(name.clone()))?;
-        api.store.commit(&write).await?;
-        Ok(skill)
+        Ok(Tagged::new(view(skill), api.store.commit(&write).await?))
     };
-    Ok(Json(view(api.retrying(attempt).await?)))
+    api.retrying(attempt).await
 }
 
-async fn delete(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<NoContent> {
-    api.delete_grantable::<Skill>(caller.team.id, &name, &Change::Skill(name.clone())).await?;
+async fn delete(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    if_match: IfMatch,
+) -> Result<NoContent> {
+    api.delete_grantable::<Skill>(caller.team.id, &name, &if_match, &Change::Skill(name.clone())).await?;
     Ok(NoContent)
 }
 
@@ -214,72 +211,5 @@ impl Folder<'_> {
         let missing =
             || Problem::invalid(format!("files: upload {path} to files/{} first", clip(sha256, 64)));
         Ok(self.api.uploaded(self.team, sha256).await?.ok_or_else(missing)?)
-    }
-}
-
-/// An export writes these paths to disk, so none may lead out of the folder on any system.
-fn check_path(path: &str) -> Result<(), Problem> {
-    let is_plain = |part: &str| {
-        !matches!(part, "" | "." | "..") && !part.contains(|c: char| c.is_control() || "\\:".contains(c))
-    };
-    if path.len() <= PATH_BYTES && path.split('/').all(is_plain) {
-        return Ok(());
-    }
-    Err(Problem::invalid(format!(
-        "files: {:?} is not a path inside the folder; use up to {PATH_BYTES} bytes, forward slashes, and no `..` or `:`",
-        clip(path, 100)
-    )))
-}
-
-fn read_front_matter(entry: &[u8]) -> Result<FrontMatter, Problem> {
-    let text = str::from_utf8(entry).map_err(|_| Problem::invalid("save it as UTF-8"))?;
-    let (yaml, _) = split_front_matter(text).ok_or_else(|| {
-        Problem::invalid("it must start with `name` and `description` between two lines of `---`")
-    })?;
-    // The blank line stands for the fence, so that a syntax error gives the file's own line.
-    let FrontMatter { name, description } = document::read(format!("\n{yaml}").as_bytes())?;
-    match description.trim().chars().count() {
-        1..=DESCRIPTION_CHARS => Ok(FrontMatter { name, description: description.trim().into() }),
-        count => Err(Problem::invalid(format!(
-            "description: has {count} characters; give 1 to {DESCRIPTION_CHARS}"
-        ))),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_path_leads_out_of_the_folder() {
-        for good in ["SKILL.md", "scripts/fill form.py", "参考/..notes"] {
-            assert_eq!(check_path(good), Ok(()));
-        }
-        for bad in ["", "/a", "a/", "a//b", "../a", "a/./b", "a\\b", "C:a", "a\n", &"x".repeat(256)] {
-            assert!(check_path(bad).is_err(), "{bad}");
-        }
-    }
-
-    #[test]
-    fn front_matter_may_carry_other_keys_and_come_from_windows() {
-        let text =
-            "\u{feff}---\r\nname: pdf\r\nlicense: MIT\r\ndescription: >\r\n  Fills\r\n  forms\r\n---\r\nBody";
-        let FrontMatter { name, description } = read_front_matter(text.as_bytes()).unwrap();
-        assert_eq!((name.as_str(), description.as_str()), ("pdf", "Fills forms"));
-    }
-
-    #[test]
-    fn a_syntax_error_in_front_matter_gives_the_line_of_the_file() {
-        let problem =
-            read_front_matter(b"---\nname: pdf\ndescription: Use when: forms\n---\n").err().unwrap();
-        assert!(problem.detail.contains("line 3"), "{problem}");
-    }
-
-    proptest::proptest! {
-        #[test]
-        fn a_path_that_is_taken_only_goes_down(path in r"(\.\.|[a./\\:é]){0,6}") {
-            let goes_down = |part: std::path::Component<'_>| matches!(part, std::path::Component::Normal(_));
-            assert!(check_path(&path).is_err() || std::path::Path::new(&path).components().all(goes_down));
-        }
     }
 }

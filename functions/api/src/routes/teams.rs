@@ -2,6 +2,7 @@
 
 use oa_domain::team::Team;
 use oa_domain::tool::McpServer;
+use oa_domain::{Nonce, TeamId};
 use oa_store::StoreError;
 use oa_store::teams::{self, TeamEntry};
 
@@ -39,11 +40,16 @@ fn view(team: Team) -> TeamView {
     TeamView { name: team.name, created_at: team.created_at }
 }
 
-async fn create(State(api): State<Api>, Json(request): Json<TeamRequest>) -> Result<Created<TeamView>> {
+/// Nothing of a team's own changes, so its tag only tells it from a namesake.
+fn etag(id: TeamId) -> ETag {
+    Nonce(id.0).into()
+}
+
+async fn create(State(api): State<Api>, Json(request): Json<TeamRequest>) -> Result<Made<TeamView>> {
     let (id, created_at) = (api.ports.ids.fresh().into(), api.ports.clock.now());
     let team = Team { id, name: request.name, created_at, settings: Default::default() };
     match api.store.create_team(&team, api.supply(team.id).await?).await {
-        Ok(()) => Ok(Created(view(team))),
+        Ok(()) => Ok(Tagged::new(view(team), etag(id)).made()),
         Err(StoreError::Refused) => Err(taken("team", &team.name)),
         Err(error) => Err(error.into()),
     }
@@ -61,11 +67,13 @@ async fn list(
     api.list_query(teams::directory().query(), &paging, view).await
 }
 
-async fn get(caller: Caller) -> Json<TeamView> {
-    Json(view(caller.team))
+async fn get(caller: Caller) -> Tagged<TeamView> {
+    let etag = etag(caller.team.id);
+    Tagged::new(view(caller.team), etag)
 }
 
-async fn delete(State(api): State<Api>, caller: Caller) -> Result<NoContent> {
+async fn delete(State(api): State<Api>, caller: Caller, if_match: IfMatch) -> Result<NoContent> {
+    if_match.check("team", etag(caller.team.id))?;
     let servers = api.store.all::<Named<McpServer>>(McpServer::partition(caller.team.id).query()).await?;
     api.store.delete_team(&caller.team).await?;
     servers.iter().for_each(|server| api.tools.close(server.value.id));

@@ -6,7 +6,7 @@ use oa_domain::agent::Agent;
 use oa_domain::limits::DEFINITION_BYTES;
 use oa_domain::trigger::{Overlap, Trigger, When};
 use oa_domain::{Bound, Purpose, ResourceId, TeamId};
-use oa_firing::{Schedule, signature, template, when};
+use oa_firing::{Schedule, signature};
 use oa_store::triggers::{self, Alarm};
 use secrecy::SecretString;
 
@@ -109,11 +109,17 @@ async fn create(
     State(api): State<Api>,
     caller: Caller,
     Json(request): Json<TriggerRequest>,
-) -> Result<Created<TriggerView>> {
+) -> Result<Made<TriggerView>> {
     let team = caller.team.id;
-    let named = api.named(None, request.name.clone(), define(&api, team, &request, None).await?);
-    api.insert(team, &named, set_alarm(&api, team, None, &named).await?).await?;
-    Ok(Created(view(&api, named)))
+    let attempt = || async {
+        let mut ledger = api.store.open_ledger(team).await?;
+        let named = api.named(None, request.name.clone(), define(&api, team, &request, None).await?);
+        let alarm = set_alarm(&api, team, None, &named).await?;
+        api.check_free::<Trigger>(team, &named.name).await?;
+        ledger.write().put(Trigger::key(team, &named.name), &named, Expect::Absent)?.extend(alarm);
+        Ok(Tagged::new(view(&api, named), ledger.commit().await?))
+    };
+    Ok(api.in_turn(team, attempt).await?.made())
 }
 
 async fn list(
@@ -124,46 +130,51 @@ async fn list(
     api.list(caller.team.id, &paging, |named| view(&api, named)).await
 }
 
-async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Json<TriggerView>> {
-    Ok(Json(view(&api, api.load(caller.team.id, &name).await?.value)))
+async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Tagged<TriggerView>> {
+    let item = api.load(caller.team.id, &name).await?;
+    Ok(Tagged::new(view(&api, item.value), item.revision))
 }
 
 async fn replace(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
+    if_match: IfMatch,
     Json(request): Json<TriggerRequest>,
-) -> Result<Json<TriggerView>> {
+) -> Result<Tagged<TriggerView>> {
     same_name(&name, &request.name)?;
     let team = caller.team.id;
     let attempt = || async {
-        let old = api.load::<Trigger>(team, &name).await?;
+        let mut ledger = api.store.open_ledger(team).await?;
+        let old = api.load_matching::<Trigger>(team, &name, &if_match).await?;
         let trigger = define(&api, team, &request, Some(&old.value.body)).await?;
         let named = api.named(Some(&old.value), request.name.clone(), trigger);
-        let mut write = Write::new();
-        write.put(old.key, &named, Expect::Revision(old.revision))?;
-        api.store.commit(write.extend(set_alarm(&api, team, Some(&old.value.body), &named).await?)).await?;
-        Ok(named)
+        let alarm = set_alarm(&api, team, Some(&old.value.body), &named).await?;
+        ledger.write().put(old.key, &named, Expect::Revision(old.revision))?.extend(alarm);
+        Ok(Tagged::new(view(&api, named), ledger.commit().await?))
     };
-    Ok(Json(view(&api, api.retrying(attempt).await?)))
+    api.in_turn(team, attempt).await
 }
 
-async fn delete(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<NoContent> {
+async fn delete(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+    if_match: IfMatch,
+) -> Result<NoContent> {
     let team = caller.team.id;
-    api.retrying(|| async { Ok(api.store.delete_trigger(team, &api.load(team, &name).await?).await?) })
-        .await?;
+    let attempt = || async {
+        let trigger = api.load_matching(team, &name, &if_match).await?;
+        Ok(api.store.delete_trigger(team, &trigger).await?)
+    };
+    api.retrying(attempt).await?;
     Ok(NoContent)
 }
 
 async fn define(api: &Api, team: TeamId, request: &TriggerRequest, old: Option<&Trigger>) -> Result<Trigger> {
-    if request.input.trim().is_empty() {
-        return Err(Problem::invalid("input: it is empty; give the agent a task, such as `{{event}}`").into());
-    }
-    template::check("input", &request.input)?;
-    request.thread.iter().try_for_each(|thread| template::check("thread", thread))?;
     let listed = |value: &Value| value.as_array().cloned().unwrap_or_else(|| vec![value.clone()]);
     let when = request.when.iter().flatten().map(|(path, value)| (path.clone(), listed(value))).collect();
-    when::check(&when)?;
+    oa_firing::check(&request.input, request.thread.as_deref(), &when)?;
     let webhook_secret = match &request.webhook_secret {
         Patch::Keep => old.and_then(|old| old.webhook_secret.clone()),
         Patch::Clear => None,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use oa_domain::agent::{Agent, ServerGrant};
+use oa_domain::agent::{Agent, Grant};
 use oa_domain::graph::Found;
 use oa_domain::model::{Failure, FailureKind};
 use oa_domain::skill::Skill;
@@ -206,7 +206,7 @@ impl World {
     pub async fn put_agent(&self, called: &str, description: &str) {
         let mut agent = Agent::hub("vendor/chat".parse().unwrap());
         agent.definition.description = description.into();
-        agent.definition.mcp_servers.push(ServerGrant { name: name(called), allow: None, ask: Vec::new() });
+        agent.definition.mcp_servers.push(Grant { name: name(called), allow: None, ask: Vec::new() });
         agent.bindings.servers.extend(self.bound::<McpServer>(called).await);
         agent.bindings.skills.extend(self.bound::<Skill>(called).await);
         self.put(self.named(called, agent).await, Change::Agent).await;
@@ -263,6 +263,7 @@ impl World {
         });
         let row = Row {
             run: serde_json::from_value(listed).unwrap(),
+            has_children: false,
             claims: Vec::new(),
             handled: Some(handled.clone()),
         };

@@ -15,12 +15,18 @@ interface WebNative {
   decodeUtf8(bytes: string): string;
 }
 
+// TypeScript's own library does not have these yet.
+interface JSON {
+  parse(text: string, reviver: (key: string, value: unknown, context: { source: string }) => unknown): unknown;
+  rawJSON(text: string): unknown;
+}
+
 interface Bridge {
   /** A value as a person or a model would read it. */
   show(value: unknown): string;
   json(value: unknown): string;
   /** Queues a question for the host, and gives the promise of its answer. */
-  ask(question: object): Promise<unknown>;
+  ask(question: object, replacer?: (value: unknown) => unknown): Promise<unknown>;
   take(): string;
   settle(question: number, succeeded: boolean, value: unknown): void;
 }

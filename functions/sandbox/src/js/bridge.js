@@ -57,9 +57,9 @@
   return {
     show,
     json: (value) => stringify(value, wellFormed) ?? "null",
-    ask: (question) =>
+    ask: (question, replacer = (value) => value) =>
       new Promise((resolve, reject) => {
-        untaken.push(stringify([asked, question], wellFormed));
+        untaken.push(stringify([asked, question], (key, value) => replacer(wellFormed(key, value))));
         // Made now, so that its stack has the line that asked.
         waiting.set(asked++, { resolve, reject, error: new Error() });
       }),

@@ -11,10 +11,26 @@
   Date.prototype.constructor = FixedDate;
   Reflect.deleteProperty(globalThis, "performance");
 
+  /** @param {unknown} value */
+  const isRounded = (value) => Number.isInteger(value) && !Number.isSafeInteger(value);
+
+  /** An id past 2^53 must reach the next tool as it came.
+   * @type {(key: string, value: unknown, context: {source: string}) => unknown} */
+  const fromDigits = (_, value, { source }) => (isRounded(value) && /^-?\d+$/.test(source) ? BigInt(source) : value);
+
+  /** @param {unknown} value */
+  const toDigits = (value) => {
+    if (isRounded(value)) {
+      throw new RangeError(`${value} is past 2^53, so it may have lost digits; pass a BigInt, as in 123n`);
+    }
+    return typeof value === "bigint" ? JSON.rawJSON(String(value)) : value;
+  };
+
   /** @param {string} text */
   const parsed = (text) => {
     try {
-      return /^\s*[[{]/.test(text) ? JSON.parse(text) : text;
+      if (!/^\s*[[{]/.test(text)) return text;
+      return /\d{16}/.test(text) ? JSON.parse(text, fromDigits) : JSON.parse(text);
     } catch {
       return text;
     }
@@ -26,7 +42,7 @@
     if (typeof args !== "object" || Array.isArray(args)) {
       throw new TypeError(`tools.${tool} takes one object of arguments`);
     }
-    return parsed(String(await bridge.ask({ tool, arguments: args })));
+    return parsed(String(await bridge.ask({ tool, arguments: args }, toDigits)));
   };
 
   const tools = new Proxy(Object.fromEntries(input.tools.map((name) => [name, caller(name)])), {

@@ -199,3 +199,13 @@ fn the_web_globals_behave_as_in_a_browser() {
         assert_eq!(output(&format!("return {code}")), expected, "{code}");
     }
 }
+
+#[test]
+fn a_long_integer_goes_from_one_tool_to_the_next_with_every_digit() {
+    let mut passing = script(
+        r#"const {id} = await tools.echo({text: '{"id": 123456789012345678901234567890}'}); await tools.echo({id})"#,
+    );
+    finish(&mut passing);
+    assert_eq!(passing.history[1][0].arguments.to_string(), r#"{"id":123456789012345678901234567890}"#);
+    assert!(error("await tools.echo({id: 123456789012345678901234567890})").contains("pass a BigInt"));
+}

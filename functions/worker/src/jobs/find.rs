@@ -9,13 +9,13 @@ use oa_domain::text::clip;
 use oa_domain::tool::ToolOutput;
 use oa_engine::{Delegates, Grants};
 use oa_journal::State;
+use oa_runs::Access;
 use oa_search::Scope;
 use oa_store::StoreError;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::Worker;
-use crate::access::Access;
 
 const HITS: usize = 8;
 const ON_WORDS_ALONE: &str = "Nothing has these words, and search by meaning is not working now. \

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use super::{AgentRequest, Ask, Delegation, ServerGrant};
-use crate::limits::{DEFINITION_BYTES, GRANTS_OF_A_KIND, STEPS};
+use super::{AgentRequest, Ask, Definition, Delegation, Rule, ServerGrant};
+use crate::limits::{DEFINITION_BYTES, GRANTS_OF_A_KIND, NESTING, STEPS};
 use crate::model::ModelChoice;
 use crate::schema::Schema;
 use crate::text::clip;
@@ -33,7 +33,9 @@ impl AgentRequest {
         check_names("delegates", self.delegates.iter())?;
         self.mcp_servers.iter().try_for_each(check_grant)
     }
+}
 
+impl Definition {
     /// Settings that are allowed but have no effect as written.
     pub fn warnings(&self) -> Vec<String> {
         let is_listed = self.delegation == Delegation::Listed;
@@ -51,8 +53,7 @@ impl AgentRequest {
         let mut warnings: Vec<_> =
             idle.iter().filter(|(is, _)| *is).map(|(_, text)| text.to_string()).collect();
         for grant in &self.mcp_servers {
-            let ungranted =
-                grant.ask.iter().map(Ask::tool).filter(|tool| *tool != "*" && !grant.allows(tool));
+            let ungranted = grant.ask.iter().filter_map(Rule::named_tool).filter(|tool| !grant.allows(tool));
             warnings.extend(ungranted.map(|tool| {
                 format!("`{tool}` of `{}` is in `ask` but not in `allow`, so it cannot be called", grant.name)
             }));
@@ -103,14 +104,20 @@ fn check_names<'a>(field: &str, mut names: impl ExactSizeIterator<Item = &'a Nam
     }
 }
 
-/// A rule with no values would never ask, which is the opposite of what its author wanted.
 fn check_grant(grant: &ServerGrant) -> Result<(), Problem> {
     for ask in &grant.ask {
-        if let Ask::When(rule) = ask
-            && let Some((argument, _)) = rule.when.iter().find(|(_, values)| values.is_empty())
-        {
-            let (argument, server) = (clip(argument, 80), &grant.name);
-            return refuse("mcp_servers", format!("`ask` of `{server}` lists no values for `{argument}`"));
+        let Ask::When(rule) = ask else { continue };
+        for (path, condition) in &rule.when {
+            let is_path = !path.is_empty() && path.split('.').count() <= NESTING;
+            let fault = if is_path {
+                condition.fault()
+            } else {
+                Some("is not an argument or a dotted path into one")
+            };
+            if let Some(fault) = fault {
+                let (path, server) = (clip(path, 80), &grant.name);
+                return refuse("mcp_servers", format!("in `ask` of `{server}`, `{path}` {fault}"));
+            }
         }
     }
     Ok(())
@@ -139,6 +146,8 @@ mod tests {
             "output_schema: {$ref: other.json}",
             "delegates: [b, B]",
             "mcp_servers: [{name: s, ask: [{tool: pay, when: {to: []}}]}]",
+            "mcp_servers: [{name: s, ask: [{tool: pay, when: {to: {not: []}}}]}]",
+            "mcp_servers: [{name: s, ask: [{tool: pay, when: {to: [{id: 1}]}}]}]",
             &skills(31),
         ] {
             let detail = agent(fields).check().unwrap_err().detail;
@@ -159,8 +168,8 @@ mod tests {
 
     #[test]
     fn a_setting_without_effect_is_a_warning() {
-        assert!(agent("delegation: listed\ndelegates: [b]").warnings().is_empty());
+        assert!(Definition::from(agent("delegation: listed\ndelegates: [b]")).warnings().is_empty());
         let idle = agent("delegates: [b]\nparser: true\nmcp_servers: [{name: s, allow: [], ask: [pay]}]");
-        assert_eq!((idle.check(), idle.warnings().len()), (Ok(()), 3));
+        assert_eq!((idle.check(), Definition::from(idle).warnings().len()), (Ok(()), 3));
     }
 }

@@ -1,23 +1,30 @@
-//! Builds a JSON value within the limits on nesting and size, with no key repeated.
+//! Parses JSON within the limits on nesting, size and numbers, with no key repeated.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{VALUES, too_deep, too_many_values};
 use crate::limits::NESTING;
 use crate::text::clip;
-use crate::{Problem, ProblemCode};
+use crate::{Problem, ProblemCode, number};
 
+/// `serde_json` hands a visitor the digits of a number as a map with this one key.
+const NUMBER_KEY: &str = "$serde_json::private::Number";
+
+/// Measures the text before it builds anything from it.
 pub(super) fn parse(bytes: &[u8]) -> Result<Value, Problem> {
     let (values, refusal) = (Cell::new(0), RefCell::new(None));
     let mut parser = serde_json::Deserializer::from_slice(bytes);
-    let parsed = Bounded { depth: 0, values: &values, refusal: &refusal }.deserialize(&mut parser);
-    parsed.and_then(|value| parser.end().map(|()| value)).map_err(|error| {
+    let measured = Bounded { depth: 0, values: &values, refusal: &refusal }.deserialize(&mut parser);
+    let value = measured.and_then(|()| serde_json::from_slice(bytes)).map_err(|error| {
         refusal.take().unwrap_or_else(|| ProblemCode::Malformed.because(format!("not valid JSON: {error}")))
-    })
+    })?;
+    number::check_range(&value).map_err(|error| Problem::invalid(error.to_string()))?;
+    Ok(value)
 }
 
 #[derive(Clone, Copy)]
@@ -44,9 +51,9 @@ impl Bounded<'_> {
 }
 
 impl<'de> DeserializeSeed<'de> for Bounded<'_> {
-    type Value = Value;
+    type Value = ();
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         self.values.update(|count| count + 1);
         if self.values.get() > VALUES {
             self.refuse(too_many_values())
@@ -58,14 +65,14 @@ impl<'de> DeserializeSeed<'de> for Bounded<'_> {
 
 macro_rules! scalars {
     ($($visit:ident: $type:ty),+) => {$(
-        fn $visit<E>(self, value: $type) -> Result<Value, E> {
-            Ok(value.into())
+        fn $visit<E>(self, _: $type) -> Result<(), E> {
+            Ok(())
         }
     )+};
 }
 
 impl<'de> Visitor<'de> for Bounded<'_> {
-    type Value = Value;
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a JSON value")
@@ -73,26 +80,29 @@ impl<'de> Visitor<'de> for Bounded<'_> {
 
     scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
 
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
-        let (inside, mut items) = (self.inside::<A::Error>()?, Vec::new());
-        while let Some(item) = seq.next_element_seed(inside)? {
-            items.push(item);
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<(), A::Error> {
+        let inside = self.inside::<A::Error>()?;
+        while seq.next_element_seed(inside)?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let mut next = map.next_key::<String>()?;
+        if next.as_deref() == Some(NUMBER_KEY) {
+            return map.next_value::<String>().map(drop);
         }
-        Ok(items.into())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
-        let (inside, mut fields) = (self.inside::<A::Error>()?, Map::new());
-        while let Some(key) = map.next_key::<String>()? {
-            if fields.contains_key(&key) {
+        let (inside, mut keys) = (self.inside::<A::Error>()?, HashSet::new());
+        while let Some(key) = next {
+            if let Some(key) = keys.replace(key) {
                 return self.refuse(Problem::invalid(format!("the key `{}` is given twice", clip(&key, 80))));
             }
-            fields.insert(key, map.next_value_seed(inside)?);
+            map.next_value_seed(inside)?;
+            next = map.next_key()?;
         }
-        Ok(fields.into())
+        Ok(())
     }
 }

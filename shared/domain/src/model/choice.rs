@@ -45,10 +45,15 @@ as_text!(ModelName, {"type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_-]{0,6
 /// Only the options that the user set: recent models refuse some of them outright.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Params {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub top_p: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub stop: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking: Option<ThinkingLevel>,
 }
 
@@ -70,6 +75,25 @@ pub enum ThinkingLevel {
 }
 
 display_as_serialized!(ThinkingLevel);
+
+/// A model with its options, as it is stored.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ModelConfig {
+    pub name: ModelName,
+    pub params: Params,
+}
+
+impl From<ModelChoice> for ModelConfig {
+    fn from(ModelChoice { name, params }: ModelChoice) -> Self {
+        Self { name, params }
+    }
+}
+
+impl From<ModelConfig> for ModelChoice {
+    fn from(ModelConfig { name, params }: ModelConfig) -> Self {
+        Self { name, params }
+    }
+}
 
 /// Written as a name alone, or as a name with options.
 #[derive(Debug, Clone, PartialEq, JsonSchema)]

@@ -40,7 +40,8 @@ impl super::Pattern for Reflection {
             return critique_in_prose(draft, text);
         }
         draft.push(Entry::Drafted)?;
-        if draft.state.stage == Stage::Final || draft.state.steps_left() == 0 {
+        let is_last = draft.state.stage == Stage::Final || draft.state.steps_left() == 0;
+        if is_last && !draft.state.was_rejected(text) {
             return answer::conclude(draft, text);
         }
         draft.tell(

@@ -84,7 +84,7 @@ impl super::Pattern for Rewoo {
         if draft.state.parts(id).count() < steps.len() || !draft.state.parts_have_ended(id) {
             return Ok(());
         }
-        draft.push(Entry::ended(id, evidence(draft, id)))
+        draft.end(id, evidence(draft, id))
     }
 }
 

@@ -8,7 +8,7 @@ use oa_ports::PortError;
 
 use super::{Action, Change, Expect, Write};
 use crate::Store;
-use crate::item::{Attributes, CURRENT_FORMAT, FORMAT, PARTITION, REVISION};
+use crate::item::{Attributes, FORMAT, PARTITION, REVISION};
 
 const OPERATION: &str = "writing to the store";
 
@@ -96,7 +96,10 @@ impl Store {
                     .set_key(key)
                     .update_expression(format!("SET #format = :format ADD {}", additions.join(", ")))
                     .expression_attribute_names("#format", FORMAT)
-                    .expression_attribute_values(":format", AttributeValue::N(CURRENT_FORMAT.to_string()));
+                    .expression_attribute_values(
+                        ":format",
+                        AttributeValue::N(crate::format::COUNTERS.to_string()),
+                    );
                 let update = amounts.iter().fold(update, |update, (name, amount)| {
                     // Fixed places keep a sum within DynamoDB's 38 digits.
                     update.expression_attribute_values(

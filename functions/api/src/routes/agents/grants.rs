@@ -3,18 +3,20 @@
 use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
-use oa_domain::agent::{Agent, AgentRequest, Ask, Bindings, Delegation, ServerGrant};
-use oa_domain::provider::Provider;
+use oa_domain::agent::{Agent, Bindings, Definition, Delegation, Grant, Rule};
+use oa_domain::provider::{ModelType, Provider};
 use oa_domain::skill::Skill;
 use oa_domain::team::Team;
 use oa_domain::text::{clip, nearest};
-use oa_domain::tool::McpServer;
+use oa_domain::tool::{McpServer, Tool};
 use oa_domain::{Bound, ResourceId, TeamId};
 
 use crate::prelude::*;
+use crate::routes::providers;
 
 /// Finds what each name in the definition of the agent `own` stands for now.
-pub async fn bind(api: &Api, team: TeamId, own: ResourceId, definition: &AgentRequest) -> Result<Bindings> {
+pub async fn bind(api: &Api, team: TeamId, own: ResourceId, definition: &Definition) -> Result<Bindings> {
+    check_models(api, team, definition).await?;
     let mut servers = Vec::new();
     for grant in &definition.mcp_servers {
         let server = granted::<McpServer>(api, team, "mcp_servers", &grant.name).await?;
@@ -43,23 +45,53 @@ async fn granted<T: Resource>(api: &Api, team: TeamId, field: &str, name: &Name)
     Ok(api.store.find(team, name).await?.ok_or_else(missing)?.value)
 }
 
-/// A misspelt name in `ask` would let the real tool run without approval.
-async fn check_tools(api: &Api, team: TeamId, server: &Named<McpServer>, grant: &ServerGrant) -> Result<()> {
-    let asked = grant.ask.iter().map(Ask::tool).filter(|tool| *tool != "*");
-    let named: Vec<_> = grant.allow.iter().flatten().map(String::as_str).chain(asked).collect();
-    if named.is_empty() {
+/// A provider that the team lacks is only a warning, so that agents can be written first.
+async fn check_models(api: &Api, team: TeamId, definition: &Definition) -> Result<()> {
+    for (field, model) in ["model", "parser_model"].into_iter().zip(definition.models()) {
+        let Some(provider) = api.store.find::<Provider>(team, &model.provider).await? else { continue };
+        if let Some(kind) = provider.value.body.other_than_chat(&model.id) {
+            return Err(Problem::invalid(format!(
+                "{field}: {model} has type `{kind}`; an agent needs a chat model"
+            ))
+            .into());
+        }
+    }
+    Ok(())
+}
+
+async fn check_tools(api: &Api, team: TeamId, server: &Named<McpServer>, grant: &Grant) -> Result<()> {
+    if grant.allow.is_none() && grant.ask.is_empty() {
         return Ok(());
     }
     let tools = api.tools_of(team, server).await?;
+    check_names(&tools, grant)?;
+    match grant.ask.iter().find_map(|rule| unmeetable(&tools, grant, rule)) {
+        Some(fault) => Err(Problem::invalid(format!("mcp_servers: {fault}")).into()),
+        None => Ok(()),
+    }
+}
+
+/// Why none of the tools that the rule covers can meet it.
+pub fn unmeetable(tools: &[Tool], grant: &Grant, rule: &Rule) -> Option<String> {
+    let covered = tools.iter().filter(|tool| rule.covers(&tool.name) && grant.allows(&tool.name));
+    let obstacles: Vec<_> =
+        covered.map(|tool| Some((&tool.name, rule.obstacle(&tool.input_schema)?))).collect::<Option<_>>()?;
+    let (tool, obstacle) = obstacles.first()?;
+    Some(format!("the rule in `ask` for `{tool}` of `{}` can never be met: {obstacle}", grant.name))
+}
+
+fn check_names(tools: &[Tool], grant: &Grant) -> Result<(), Problem> {
+    let mut named =
+        grant.allow.iter().flatten().map(String::as_str).chain(grant.ask.iter().filter_map(Rule::named_tool));
     let known: BTreeSet<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
-    let Some(unknown) = named.into_iter().find(|tool| !known.contains(tool)) else { return Ok(()) };
+    let Some(unknown) = named.find(|tool| !known.contains(tool)) else { return Ok(()) };
     let remedy = match nearest(unknown, known) {
         _ if unknown == "*" => "to grant every tool, leave `allow` out".into(),
         Some(guess) => format!("did you mean `{guess}`? If the tool is new, discover the server again"),
         None => "it listed none when it was last discovered".into(),
     };
-    let (server, unknown) = (&server.name, clip(unknown, 130));
-    Err(Problem::invalid(format!("mcp_servers: `{server}` has no tool `{unknown}`; {remedy}")).into())
+    let (server, unknown) = (&grant.name, clip(unknown, 130));
+    Err(Problem::invalid(format!("mcp_servers: `{server}` has no tool `{unknown}`; {remedy}")))
 }
 
 /// A rollback must not hand an old grant to something new that took the old name.
@@ -78,12 +110,19 @@ pub fn check_not_inherited(earlier: &Agent, now: &Bindings) -> Result<(), Proble
     }
 }
 
-pub async fn warnings(api: &Api, team: &Team, definition: &AgentRequest) -> Result<Vec<String>> {
+pub async fn warnings(api: &Api, team: &Team, definition: &Definition) -> Result<Vec<String>> {
     let mut warnings = definition.warnings();
     let models = [&definition.model].into_iter().chain(&definition.parser_model);
     for provider in models.map(|model| &model.name.provider).collect::<BTreeSet<_>>() {
-        if api.store.find::<Provider>(team.id, provider).await?.is_none() {
+        let Some(found) = api.store.find::<Provider>(team.id, provider).await? else {
             warnings.push(format!("the team has no provider `{provider}` yet; add it before starting a run"));
+            continue;
+        };
+        let (manifest, _) = providers::kind(api, team.id, &found.value.body.kind).await?;
+        if !manifest.model_types.contains(&ModelType::Chat) {
+            warnings.push(format!(
+                "the kind of provider `{provider}` has no chat models yet, so a run would fail"
+            ));
         }
     }
     if definition.decide && team.settings.decision_model.is_none() {
@@ -95,28 +134,22 @@ pub async fn warnings(api: &Api, team: &Team, definition: &AgentRequest) -> Resu
     Ok(warnings)
 }
 
-/// A rule on a misspelt argument never asks. It is only a warning, as a tool may take more than it declares.
-async fn unknown_arguments(api: &Api, team: TeamId, grant: &ServerGrant) -> Result<Vec<String>> {
-    let mut warnings = Vec::new();
-    if !grant.ask.iter().any(|ask| matches!(ask, Ask::When(_))) {
-        return Ok(warnings);
+/// Only a warning, as a tool may take more than it declares, and a call without the argument asks.
+async fn unknown_arguments(api: &Api, team: TeamId, grant: &Grant) -> Result<Vec<String>> {
+    if grant.ask.iter().all(|rule| rule.when.is_empty()) {
+        return Ok(Vec::new());
     }
-    let Some(server) = api.store.find::<McpServer>(team, &grant.name).await? else { return Ok(warnings) };
+    let Some(server) = api.store.find::<McpServer>(team, &grant.name).await? else { return Ok(Vec::new()) };
     let tools = api.tools_of(team, &server.value).await?;
-    for ask in &grant.ask {
-        let Ask::When(rule) = ask else { continue };
-        let covered = tools.iter().filter(|tool| ask.covers(&tool.name));
-        let declared = covered.filter_map(|tool| tool.input_schema["properties"].as_object());
-        let known: BTreeSet<&str> = declared.flat_map(|fields| fields.keys().map(String::as_str)).collect();
-        if let Some(unknown) = rule.when.keys().find(|argument| !known.contains(argument.as_str()))
-            && let Some(guess) = nearest(unknown, known)
-        {
-            let (tool, server, unknown) = (&rule.tool, &grant.name, clip(unknown, 80));
-            warnings.push(format!(
-                "`{tool}` of `{server}` declares no argument `{unknown}`, so its rule in `ask` may never match; \
-                 did you mean `{guess}`?"
-            ));
-        }
-    }
-    Ok(warnings)
+    let warning = |rule: &Rule| {
+        let mut covered = tools.iter().filter(|tool| rule.covers(&tool.name) && grant.allows(&tool.name));
+        let (tool, (unknown, guess)) =
+            covered.find_map(|tool| Some((&tool.name, rule.undeclared(&tool.input_schema)?)))?;
+        Some(format!(
+            "`{tool}` of `{}` declares no argument `{}`, so a call without it will ask; did you mean `{guess}`?",
+            grant.name,
+            clip(unknown, 80)
+        ))
+    };
+    Ok(grant.ask.iter().filter_map(warning).collect())
 }

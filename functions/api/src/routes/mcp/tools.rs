@@ -1,13 +1,13 @@
 //! One tool for each agent, and one that picks up a run which outlasted its call.
 
-use oa_domain::agent::{Agent, AgentRequest};
+use oa_domain::agent::{Agent, Definition};
 use oa_domain::run::{Run, RunRequest, Status};
 use oa_domain::text::clip;
 use oa_domain::{RunId, document};
-use oa_runs::{RunsError, Start};
+use oa_runs::RunsError;
 
 use crate::prelude::*;
-use crate::routes::runs::{LONGEST_WAIT, Patience};
+use crate::routes::runs::{LONGEST_WAIT, Patience, start_of};
 
 /// No agent's name has `__`.
 const WAIT_TOOL: &str = "oa__wait";
@@ -58,7 +58,7 @@ fn wait_argument() -> Value {
     json!({"type": "integer", "minimum": 0, "description": "Seconds to wait for the answer: 25 by default, and at most."})
 }
 
-fn agent_tool(agent: &AgentRequest) -> Value {
+fn agent_tool(agent: &Definition) -> Value {
     let description = match agent.description.trim() {
         "" => format!("Gives a task to the agent {}.", agent.name),
         given => clip(given, DESCRIPTION_BYTES).into(),
@@ -84,7 +84,7 @@ fn wait_tool() -> Value {
 }
 
 /// Only an unknown tool is an error of the protocol. Any other refusal is a result, which a model can read.
-pub async fn call(api: &Api, caller: &Caller, params: Value) -> Result<Value> {
+pub async fn call(api: &Api, caller: &Caller, key: &IdempotencyKey, params: Value) -> Result<Value> {
     let Call { name, arguments } = document::typed(params)?;
     let outcome = if name == WAIT_TOOL {
         wait(api, caller, arguments.into()).await
@@ -93,7 +93,7 @@ pub async fn call(api: &Api, caller: &Caller, params: Value) -> Result<Value> {
         if !agent.is(Name::hub()) {
             api.load::<Agent>(caller.team.id, &agent).await?;
         }
-        start(api, caller, agent, arguments.into()).await
+        start(api, caller, key, agent, arguments.into()).await
     };
     match outcome {
         Ok(run) => Ok(report(run)),
@@ -102,11 +102,16 @@ pub async fn call(api: &Api, caller: &Caller, params: Value) -> Result<Value> {
     }
 }
 
-async fn start(api: &Api, caller: &Caller, agent: Name, arguments: Value) -> Result<Run, RunsError> {
+async fn start(
+    api: &Api,
+    caller: &Caller,
+    key: &IdempotencyKey,
+    agent: Name,
+    arguments: Value,
+) -> Result<Run, RunsError> {
     let Task { input, thread, wait } = document::typed(arguments)?;
     let request = RunRequest { agent, input, thread, attachments: Vec::new(), stream: false };
-    let start = Start { request, started_by: caller.name.clone(), trigger: None, idempotency_key: None };
-    let run = api.runs.start(&caller.team, start).await?;
+    let run = api.runs.start(&caller.team, start_of(caller, key, request)).await?;
     // The run exists now, and an error would invite the caller to start a second one.
     Ok(api.runs.wait(caller.run(run.id), Patience { wait }.or(LONGEST_WAIT)).await.unwrap_or(run))
 }

@@ -1,0 +1,71 @@
+//! What is wrong with a folder as a whole, found before the first write.
+
+use std::path::Path;
+
+use oa_domain::model::ModelName;
+use oa_domain::text::nearest;
+use oa_ports::sandbox::Publish;
+use oa_sandbox::Pool;
+
+use super::plan::references;
+use super::{Change, Existing};
+use crate::error::{About, Error, Result};
+use crate::folder::Resource;
+use crate::kind::Kind;
+use crate::output::{elements, text};
+use crate::plugin_tools;
+
+/// `kept` is what the team has, and will keep, besides the folder's resources.
+pub fn names(resources: &[Resource], kept: &[Existing]) -> Result {
+    let names = resources.iter().map(|it| (it.kind, it.name.as_str()));
+    let known: Vec<_> = names.chain(kept.iter().map(|it| (it.kind, it.name.as_str()))).collect();
+    for resource in resources {
+        for (kind, name) in references(resource) {
+            let of_kind = known.iter().filter(|(of, _)| *of == kind).map(|(_, name)| *name);
+            if !of_kind.clone().any(|known| known.eq_ignore_ascii_case(&name)) {
+                let advice =
+                    match nearest(&name, of_kind).filter(|near| strsim::levenshtein(near, &name) <= 3) {
+                        Some(near) => format!("did you mean `{near}`?"),
+                        None => format!("add it under {}/ in the team's folder", kind.plural()),
+                    };
+                return Err(Error::invalid(format!("there is no {} `{name}`; {advice}", kind.noun()))
+                    .about(resource.origin()));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// An agent's model must not be one that the folder lists for deciding or embedding.
+pub fn chat_models(resources: &[Resource]) -> Result {
+    let listed_type = |model: &ModelName| {
+        let provider = resources.iter().find(|it| it.is(Kind::Provider, model.provider.as_str()))?;
+        elements(&provider.definition["models"]).iter().find(|it| it["id"] == *model.id)?["type"].as_str()
+    };
+    for agent in resources.iter().filter(|it| it.kind == Kind::Agent) {
+        let model = &agent.definition["model"];
+        let Ok(model) = text(model.get("name").unwrap_or(model)).parse() else { continue };
+        if let Some(kind) = listed_type(&model) {
+            let fault = format!("model: {model} has type `{kind}`; an agent needs a chat model");
+            return Err(Error::Invalid(fault).about(agent.origin()));
+        }
+    }
+    Ok(())
+}
+
+/// Compiles each plugin that is to be published, which also tells for certain whose next version it is.
+pub async fn plugins(changes: &mut [Change]) -> Result {
+    for change in changes {
+        let Change::Put(put) = change else { continue };
+        if put.resource.kind != Kind::Plugin {
+            continue;
+        }
+        let program = std::env::current_exe().map_err(Error::io(Path::new("the oa program")))?;
+        let publish = Publish { source: put.resource.source() };
+        let compiled = plugin_tools::ask(&Pool::new(program, Vec::new()), publish)
+            .await?
+            .about(put.resource.origin())?;
+        put.before.take_if(|before| !compiled.manifest.kind_id.is(&before.name));
+    }
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! What the model is told about a call besides its result.
+
+use std::fmt::Write as _;
+
+use oa_domain::limits::{INLINE_RESULT_BYTES, KIB};
+use oa_domain::run::{Approval, ApprovalStatus};
+use oa_domain::text::clip;
+
+use crate::{Call, CallId, Outcome, Phase, State};
+
+const ARGUMENTS_SHOWN: usize = 8 * KIB;
+
+impl State {
+    /// The outcome of one of the model's own calls, after what approvers said about it and its parts.
+    /// A part's own outcome goes to a script or a plan as data, so it must stay as the tool gave it.
+    pub fn with_verdicts(&self, id: CallId, outcome: Outcome) -> Outcome {
+        let calls = self.calls.get_key_value(&id).into_iter().chain(self.parts(id));
+        let verdicts = calls.filter_map(|(id, call)| verdict(*id, self.approval_of(call)?, &outcome.text));
+        match verdicts.collect::<Vec<_>>().join("\n") {
+            verdicts if verdicts.is_empty() => outcome,
+            verdicts => Outcome {
+                text: format!("{}\n\n{}", clip(&verdicts, INLINE_RESULT_BYTES), outcome.text),
+                ..outcome
+            },
+        }
+    }
+
+    /// Stands in for the result of a call that the run's end interrupted.
+    pub(crate) fn interruption(&self, id: CallId, call: &Call) -> String {
+        let listed = |wanted: Fate| {
+            let parts = self.parts(id).filter(|(_, part)| Fate::of(part) == wanted);
+            parts.map(|(id, part)| format!("{} ({})", id.part, part.tool)).collect::<Vec<_>>().join(", ")
+        };
+        if self.parts(id).next().is_none() {
+            return match Fate::of(call) {
+                Fate::NotMade => "The run stopped before this call was made.".into(),
+                _ => "The run stopped while this call was under way, so its outcome is unknown.".into(),
+            };
+        }
+        let mut text = String::from("The run stopped partway through.");
+        for (fate, words) in [
+            (Fate::Made, "These of its calls were made, and must not be repeated without checking"),
+            (Fate::Failed, "These ended in an error, so check before you repeat them"),
+            (Fate::UnderWay, "These were under way, so their outcome is unknown"),
+            (Fate::NotMade, "These were not made"),
+        ] {
+            let calls = listed(fate);
+            if !calls.is_empty() {
+                let _ = write!(text, " {words}: {calls}.");
+            }
+        }
+        text
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Made,
+    Failed,
+    UnderWay,
+    NotMade,
+}
+
+impl Fate {
+    fn of(call: &Call) -> Self {
+        match &call.phase {
+            _ if !call.was_started => Self::NotMade,
+            Phase::Ended(outcome) if outcome.is_error => Self::Failed,
+            Phase::Ended(_) => Self::Made,
+            _ => Self::UnderWay,
+        }
+    }
+}
+
+/// None when there is nothing to add to `result`.
+fn verdict(id: CallId, approval: &Approval, result: &str) -> Option<String> {
+    let call =
+        if id.is_part() { format!("call {} ({})", id.part, approval.tool) } else { "this call".into() };
+    let reason = approval.reason.as_deref().filter(|reason| !reason.trim().is_empty());
+    let mut text = match (approval.status, &approval.approved_arguments) {
+        (ApprovalStatus::Approved, Some(arguments)) => format!(
+            "A person approved {call}, but replaced its arguments with: {}",
+            clip(&arguments.to_string(), ARGUMENTS_SHOWN)
+        ),
+        (ApprovalStatus::Approved, None) if reason.is_some() => format!("A person approved {call}."),
+        // A script can catch a denial, and say nothing of it.
+        (ApprovalStatus::Denied, _) if reason.is_some_and(|reason| !result.contains(reason)) => {
+            format!("A person denied {call}.")
+        }
+        _ => return None,
+    };
+    if let Some(reason) = reason {
+        let _ = write!(text, "\nTheir reason: {reason}");
+    }
+    Some(text)
+}
