@@ -180,6 +180,7 @@ interface Approval {
   agent: string;
   tool: string;
   arguments: unknown;
+  approved_arguments: unknown;
   status: string;
   expires_at: string;
   decided_by: string | null;

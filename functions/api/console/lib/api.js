@@ -21,17 +21,36 @@ export function queryString(params) {
   return given.length ? `?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}` : "";
 }
 
+/** Under these keys is what a tool is given, or a rule about it, where `12.50` must not become `12.5`. */
+const VERBATIM = ["arguments", "approved_arguments", "when"];
+
 /**
- * Keeps integers past 2^53 as written, so that an approver reads the id that the tool will get.
- * @param {string} text
+ * Keeps numbers as written wherever a digit could be lost, so that an approver reads what the tool will get.
+ * @param {string} text @param {boolean} [isVerbatim] Keeps every number as written.
  */
-export function parseJson(text) {
+export function parseJson(text, isVerbatim = false) {
+  /** @type {Map<unknown, number>} */
+  const rounded = new Map();
   /** @param {string} _ @param {unknown} value @param {{source: string}} [context] */
-  const exact = (_, value, context) =>
-    context && JSON.rawJSON && Number.isInteger(value) && !Number.isSafeInteger(value)
-      ? JSON.rawJSON(context.source)
-      : value;
-  return JSON.parse(text, exact);
+  const asWritten = (_, value, context) => {
+    if (typeof value !== "number" || !context || !JSON.rawJSON || String(value) === context.source) {
+      return value;
+    }
+    const raw = JSON.rawJSON(context.source);
+    if (Math.abs(value) <= Number.MAX_SAFE_INTEGER) rounded.set(raw, value);
+    return raw;
+  };
+  /** @param {unknown} value @returns {unknown} */
+  const forSums = (value) => {
+    if (rounded.has(value)) return rounded.get(value);
+    if (typeof value !== "object" || !value || Object.isFrozen(value)) return value;
+    for (const [key, part] of Object.entries(value)) {
+      if (!VERBATIM.includes(key)) Reflect.set(value, key, forSums(part));
+    }
+    return value;
+  };
+  const parsed = JSON.parse(text, asWritten);
+  return isVerbatim || !rounded.size ? parsed : forSums(parsed);
 }
 
 export class Api {
@@ -78,6 +97,25 @@ export class Api {
     return parseJson(await this.text(path, query));
   }
 
+  /**
+   * The header that makes a write fail if someone else has saved since `old` was read. `old` may be from a list,
+   * which has no tags.
+   * @param {string[]} path @param {object} old
+   */
+  async basedOn(path, old) {
+    const response = await this.#fetch(this.url(path), {});
+    /** @param {object} it */
+    const state = (it) => JSON.stringify(it, "updated_at" in it ? ["created_at", "updated_at", "version"] : undefined);
+    const etag = state(parseJson(await response.text())) === state(old) && response.headers.get("etag");
+    // No resource has the other, so the refusal comes in the server's own words.
+    return { "if-match": etag || '"outdated"' };
+  }
+
+  /** A write that must not undo someone else's. @param {string} method @param {string[]} path @param {object} old @param {object} body */
+  async change(method, path, old, body) {
+    return this.send(method, path, body, await this.basedOn(path, old));
+  }
+
   /** Every page of a list. @param {string[]} path @param {Params} [query] */
   async all(path, query) {
     const items = [];
@@ -98,7 +136,7 @@ export class Api {
 
   /** Replaces `old`, or creates one where there is none. @param {string} list @param {{name: string} | undefined} old @param {object} body */
   save(list, old, body) {
-    return old ? this.send("PUT", [list, old.name], body) : this.send("POST", [list], body);
+    return old ? this.change("PUT", [list, old.name], old, body) : this.send("POST", [list], body);
   }
 
   /** @param {Blob} file @returns {Promise<string>} The SHA-256 that names it. */

@@ -48,9 +48,10 @@ export default async function settings(view) {
   const untouched = new Map(values().map(([key, value]) => [key, JSON.stringify(value)]));
   // Only what changed is sent, so that a limit of the operator's is not saved as the admin's own.
   const action = async () => {
-    await view.api.send(
+    await view.api.change(
       "PATCH",
       ["settings"],
+      old,
       Object.fromEntries(values().filter(([key, value]) => JSON.stringify(value) !== untouched.get(key))),
     );
     toast("Saved the settings.");

@@ -120,7 +120,7 @@ export function jsonField(label, initial, look) {
   const text = textField(label, initial == null ? "" : json(initial, look?.rows ? 2 : 0), { ...look, mono: true });
   const value = () => {
     try {
-      return text.value().trim() ? parseJson(text.value()) : undefined;
+      return text.value().trim() ? parseJson(text.value(), true) : undefined;
     } catch (error) {
       throw new Error(`${label} is not JSON: ${messageOf(error)}`, { cause: error });
     }

@@ -6,9 +6,6 @@ const NOT_DEFINITION = ["version", "changed_by", "created_at", "updated_at", "wa
 export const definitionOf = (agent) =>
   Object.fromEntries(Object.entries(agent).filter(([key]) => !NOT_DEFINITION.includes(key)));
 
-/** Makes a write fail if someone else has saved since `agent` was read. @param {Agent} agent */
-export const basedOn = (agent) => ({ "if-match": `"${agent.version}"` });
-
 /**
  * A value laid out like YAML, one fact a line, for comparing.
  * @param {string} key @param {unknown} value @returns {string[]}

@@ -15,7 +15,7 @@ import {
 import { form, guarded } from "../../ui/forms.js";
 import { modelPicker } from "../../ui/model-picker.js";
 import { group, link, toastSaved } from "../../ui/parts.js";
-import { basedOn, definitionOf } from "./definition.js";
+import { definitionOf } from "./definition.js";
 import { serverGrants } from "./grants.js";
 
 /** @param {View} view @param {Agent} [old] */
@@ -127,7 +127,7 @@ export default async function editor(view, old) {
     const edited = Object.fromEntries(Object.entries(fields).map(([key, field]) => [key, field.value()]));
     /** @type {Agent} */
     const saved = await (old
-      ? view.api.send("PUT", ["agents", old.name], { ...definitionOf(old), ...edited }, basedOn(old))
+      ? view.api.change("PUT", ["agents", old.name], old, { ...definitionOf(old), ...edited })
       : view.api.send("POST", ["agents"], edited));
     toastSaved(
       saved.version === old?.version ? "Nothing changed." : `Saved ${saved.name} as version ${saved.version}.`,

@@ -5,7 +5,7 @@ import { h } from "../../lib/dom.js";
 import { switcher } from "../../ui/fields.js";
 import { formDialog } from "../../ui/forms.js";
 import { button, card, muted, tag, time, toastSaved } from "../../ui/parts.js";
-import { basedOn, definitionOf, outline } from "./definition.js";
+import { definitionOf, outline } from "./definition.js";
 
 const LISTED = 50;
 const SIGNS = { same: " ", removed: "−", added: "+" };
@@ -49,7 +49,8 @@ export default async function versions(view, agent) {
 
   const rollBack = () => {
     const action = async () => {
-      const saved = await view.api.send("POST", ["agents", agent.name, "rollback"], { version: to }, basedOn(agent));
+      const unchanged = await view.api.basedOn(["agents", agent.name], agent);
+      const saved = await view.api.send("POST", ["agents", agent.name, "rollback"], { version: to }, unchanged);
       toastSaved(`Version ${to} is back, as version ${saved.version}.`, saved);
       view.go(path);
     };

@@ -63,7 +63,7 @@ export function editModel(view, provider, kind, old) {
       prices: given.length ? Object.fromEntries(given) : undefined,
     };
     const list = ["providers", provider.name, "models"];
-    await (old ? view.api.send("PUT", [...list, old.id], model) : view.api.send("POST", list, model));
+    await (old ? view.api.change("PUT", [...list, old.id], old, model) : view.api.send("POST", list, model));
     await view.reload();
   };
   formDialog(

@@ -47,7 +47,7 @@ export function publishPlugin(view, old) {
   file.node.addEventListener("change", async () => (source.value = (await file.value()[0]?.text()) ?? source.value));
   const action = async () => {
     /** @type {PublishedPlugin} */
-    const saved = await view.api.save("plugins", old && { name: old.kind_id }, { source: source.value });
+    const saved = await view.api.save("plugins", old && { ...old, name: old.kind_id }, { source: source.value });
     toastSaved(`Published ${saved.display_name}, version ${saved.version}. It is listed under Add provider.`, saved);
     await view.reload();
   };

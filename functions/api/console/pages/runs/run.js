@@ -3,8 +3,9 @@
 import { fill, h, refill } from "../../lib/dom.js";
 import { count, elapsed, isLive, isWorking, money, tokens } from "../../lib/format.js";
 import { poll } from "../../lib/poll.js";
-import { form, formDialog } from "../../ui/forms.js";
-import { badge, button, card, facts, link, notice, page, prose, stats, time } from "../../ui/parts.js";
+import { dialog, form, formDialog } from "../../ui/forms.js";
+import { badge, button, card, facts, jsonBlock, link, notice, page, prose, stats, time } from "../../ui/parts.js";
+import { definitionOf } from "../agents/definition.js";
 import { follow } from "./follow.js";
 import { starter, startRun } from "./start.js";
 import { Timeline } from "./timeline.js";
@@ -94,12 +95,13 @@ function summary(run) {
 
 /** @param {View} view @param {Run} run */
 function details(view, run) {
-  const version = link(
-    view.href(["agents", run.agent, "versions"], { to: run.agent_version }),
-    `${run.agent}, version ${run.agent_version}`,
-  );
+  // The agent that has this name now may be another, so its versions cannot stand for the run's.
+  const show = async () => {
+    const definition = definitionOf(await view.api.get(["runs", run.id, "definition"]));
+    dialog(`${run.agent}, version ${run.agent_version}`, h("div", "pad", jsonBlock(definition)));
+  };
   return facts([
-    ["Agent", run.agent === "hub" ? "hub" : version],
+    ["Agent", button(`${run.agent}, version ${run.agent_version}`, show, { kind: "quiet" })],
     ["Started by", run.parent ? link(view.href(["runs", run.parent]), "its parent run") : run.started_by],
     ["Started", time(run.created_at)],
     ["Trigger", run.trigger && link(view.href(["triggers", run.trigger]), run.trigger)],

@@ -180,7 +180,7 @@ export class Timeline {
   #finished({ status, output, error }) {
     for (const call of this.#open) this.#calls.get(call)?.abandon();
     for (const card of this.#approvals.values()) card.abandon();
-    if (this.#lastReply?.text === output) this.#lastReply.node.remove();
+    if (!error && this.#lastReply?.text === output) this.#lastReply.node.remove();
     const title = error ? `Failed: ${words(error.code)}` : status === "succeeded" ? "Answer" : "Cancelled";
     return entry(
       status === "succeeded" ? "check" : "close",
