@@ -11,8 +11,9 @@ python_tool() {
   shift 2
   [[ $(cat "$home/requirements" 2>/dev/null) == "$*" ]] && return
   mkdir -p "$OA_TOOLS/bin"
-  python3 -m venv --clear "$home"
-  "$home/bin/pip" install --quiet --no-compile "$@"
+  python3 -m venv --clear --without-pip "$home"
+  # Python compiles, and keeps, the few modules that are imported.
+  python3 -m pip --python "$home/bin/python" install --quiet --no-compile --disable-pip-version-check "$@"
   for program in $programs; do ln -sf "$home/bin/$program" "$OA_TOOLS/bin/"; done
   echo "$*" >"$home/requirements"
 }
@@ -52,4 +53,21 @@ need_cargo_lambda() {
 
 need_ministack() {
   python_tool ministack ministack ministack==1.5.33 aws-sam-translator==1.115.0 cryptography==51.0.1 boto3==1.43.106
+}
+
+need_js_linters() {
+  node_tool js-linters typescript@5.9.3 eslint@9.39.5 @eslint/js@9.39.5 typescript-eslint@8.77.0
+}
+
+need_vendors() {
+  python_tool vendors '' anthropic==2.25.0 openai==3.76.1 google-genai==3.12.0 botocore==1.45.8
+}
+
+need_clients() {
+  python_tool clients 'schemathesis openapi-python-client' mcp==2.4.1 schemathesis==4.32.5 openapi-python-client==0.29.1
+}
+
+# Makes every build lint the workspace's crates as it compiles them, so no dependency is compiled twice.
+lint_while_building() {
+  export RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=--deny=warnings
 }
