@@ -5,7 +5,6 @@ use oa_domain::tool::{Endpoint, sha256_hex};
 use secrecy::{ExposeSecret, SecretString};
 
 const MESSAGE_BYTES: usize = 1_000;
-const CREDENTIAL_WORDS: [&str; 7] = ["auth", "cookie", "credential", "key", "passw", "secret", "token"];
 
 fn named(endpoint: &Endpoint<SecretString>) -> impl Iterator<Item = (&str, &str)> {
     let (token, others) = match endpoint {
@@ -28,8 +27,8 @@ pub fn scrub_failure(endpoint: &Endpoint<SecretString>, text: &str) -> String {
 /// Headers and variables also hold folders and project names, which a good result has every reason
 /// to mention. So only those that are named like credentials are removed from one.
 pub fn scrub_result(endpoint: &Endpoint<SecretString>, text: &str) -> String {
-    let is_credential = |name: &str| CREDENTIAL_WORDS.iter().any(|word| name.to_lowercase().contains(word));
-    oa_net::scrub(text, named(endpoint).filter(|(name, _)| is_credential(name)).map(|(_, value)| value))
+    let credentials = named(endpoint).filter(|(name, _)| oa_net::names_a_credential(name));
+    oa_net::scrub(text, credentials.map(|(_, value)| value))
 }
 
 /// Changes when anything about how the server is reached does.

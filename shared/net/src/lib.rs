@@ -17,4 +17,4 @@ pub use guard::Guard;
 pub use ipnet::IpNet;
 pub use request::{HostRule, Request};
 pub use response::Response;
-pub use scrub::scrub;
+pub use scrub::{names_a_credential, scrub};

@@ -5,8 +5,10 @@ use std::ops::Range;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine as _};
 use memchr::memmem;
 
+mod parts;
 mod unescape;
 
+pub use parts::names_a_credential;
 use unescape::Unescaped;
 
 /// Shorter values, such as a header's `1` or `eu`, would blank out ordinary words and protect nothing.
@@ -39,12 +41,14 @@ pub fn scrub<'a>(text: &str, secrets: impl IntoIterator<Item = &'a str>) -> Stri
 /// What to look for, in text from which escapes are taken a layer at a time.
 fn spellings(secret: &str) -> Vec<Vec<u8>> {
     let secret = secret.trim();
-    // A header's secret is often `Bearer VALUE`, and the server quotes only the value.
-    let value = secret.split_whitespace().next_back().unwrap_or_default();
-    let as_in_a_form = secret.replace(' ', "+");
-    let whole = [secret, value, &as_in_a_form].into_iter().filter(|it| it.len() >= SHORTEST_SECRET);
-    let pieces = secret.lines().map(|line| line.trim().to_owned()).chain(in_base64(secret));
-    let written = whole.map(str::to_owned).chain(pieces.filter(|it| it.len() >= SHORTEST_PIECE));
+    let parts::Parts { credentials, lines } = parts::of(secret);
+    let whole = credentials.iter().map(String::as_str).chain([secret]).flat_map(|it| {
+        // A header's secret is often `Bearer VALUE`, and the server quotes only the value.
+        let value = it.split_whitespace().next_back().unwrap_or_default();
+        [it.to_owned(), value.to_owned(), it.replace(' ', "+")]
+    });
+    let pieces = lines.into_iter().chain(in_base64(secret)).filter(|it| it.len() >= SHORTEST_PIECE);
+    let written = whole.filter(|it| it.len() >= SHORTEST_SECRET).chain(pieces);
     // What looks like an escape in the secret itself is undone along with those around it.
     let unescaped =
         |bytes: &Vec<u8>| Unescaped::of(bytes).map(|it| it.bytes).filter(|it| it.len() >= SHORTEST_SECRET);
@@ -101,6 +105,31 @@ mod tests {
         ] {
             let text = format!(r"é\n100% bad: {quoted}\u00e9 &amp; more");
             assert_eq!(scrub(&text, ["AbC/dEf+GhI="]), r"é\n100% bad: [secret]\u00e9 &amp; more", "{quoted}");
+        }
+    }
+
+    #[test]
+    fn the_credentials_inside_a_secret_are_removed_and_its_other_parts_stay() {
+        for (secret, said, shown) in [
+            (
+                "postgres://app:S3cret%21@db.invalid/x",
+                "password=S3cret! on db.invalid",
+                "password=[secret] on db.invalid",
+            ),
+            ("https://h.invalid/?region=west&api_key=k-1234", "west, k-1234", "west, [secret]"),
+            ("Server=db;User=app;Password=hunter2;", "app hunter2", "app [secret]"),
+            (
+                r#"{"Authorization": "Bearer ntn_12", "Version": "2022-06"}"#,
+                "ntn_12 2022-06",
+                "[secret] 2022-06",
+            ),
+            (
+                "{\n  \"project_id\": \"acme-prod\",\n  \"private_key\": \"MIIEvQIBADANBg\\nkqhkiG9w0BAQEF\"\n}",
+                "\"project_id\": \"acme-prod\",\nkqhkiG9w0BAQEF",
+                "\"project_id\": \"acme-prod\",\n[secret]",
+            ),
+        ] {
+            assert_eq!(scrub(said, [secret]), shown);
         }
     }
 
