@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
+use oa_domain::manifest::Manifest;
 use oa_domain::model::ModelName;
 use oa_domain::text::nearest;
+use oa_domain::{Name, document, kinds};
 use oa_ports::sandbox::Publish;
 use oa_sandbox::Pool;
+use serde_json::Value;
 
 use super::plan::references;
 use super::{Change, Existing};
@@ -54,7 +57,9 @@ pub fn chat_models(resources: &[Resource]) -> Result {
 }
 
 /// Compiles each plugin that is to be published, which also tells for certain whose next version it is.
-pub async fn plugins(changes: &mut [Change]) -> Result {
+/// Gives their manifests.
+pub async fn plugins(changes: &mut [Change]) -> Result<Vec<Manifest>> {
+    let mut manifests = Vec::new();
     for change in changes {
         let Change::Put(put) = change else { continue };
         if put.resource.kind != Kind::Plugin {
@@ -66,6 +71,33 @@ pub async fn plugins(changes: &mut [Change]) -> Result {
             .await?
             .about(put.resource.origin())?;
         put.before.take_if(|before| !compiled.manifest.kind_id.is(&before.name));
+        manifests.push(compiled.manifest);
+    }
+    Ok(manifests)
+}
+
+/// Holds each new provider to its kind, which the team has in `known` or is about to have in `published`.
+pub fn providers(changes: &[Change], known: &[Value], published: &[Manifest]) -> Result {
+    for change in changes {
+        let Change::Put(put) = change else { continue };
+        if put.resource.kind != Kind::Provider {
+            continue;
+        }
+        let kind: Name = document::typed(put.body["kind"].clone())?;
+        match published.iter().find(|it| it.kind_id.is(&kind)).or(kinds::find(&kind)) {
+            // One that exists may keep secrets that the file leaves out.
+            Some(manifest) if put.before.is_none() => {
+                let settings: Option<_> = document::typed(put.body["settings"].clone())?;
+                manifest.check_settings(settings.unwrap_or_default(), None).about(put.resource.origin())?;
+            }
+            None if !known.iter().any(|it| kind.is(text(&it["kind_id"]))) => {
+                let guess = nearest(kind.as_str(), known.iter().filter_map(|it| it["kind_id"].as_str()));
+                let advice = guess.map(|guess| format!("; did you mean `{guess}`?")).unwrap_or_default();
+                let fault = format!("kind: there is no kind of provider `{kind}`{advice}");
+                return Err(Error::Invalid(fault).about(put.resource.origin()));
+            }
+            _ => {}
+        }
     }
     Ok(())
 }

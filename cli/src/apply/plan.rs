@@ -71,7 +71,8 @@ impl Plan {
             changes.extend(extra.drain(..).map(Change::Delete));
         }
         changes.sort_by_key(stage);
-        check::plugins(&mut changes).await?;
+        let published = check::plugins(&mut changes).await?;
+        check::providers(&changes, manifests, &published)?;
         Ok(Self { changes, unchanged, extra: extra.len(), agents })
     }
 }

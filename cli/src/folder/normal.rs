@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use oa_domain::agent::{AgentRequest, Definition};
 use oa_domain::model::ModelName;
 use oa_domain::provider::{ModelEntry, Timeouts};
-use oa_domain::team::SearchKind;
+use oa_domain::team::{self, SearchKind};
 use oa_domain::trigger::{EventType, Overlap, When};
-use oa_domain::{Name, document};
+use oa_domain::{Name, document, web_url};
 use oa_firing::Schedule;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -105,6 +105,13 @@ pub fn of_file(kind: Kind, body: Value) -> Result<Value> {
             let when: Option<When> = document::typed(definition["when"].clone())?;
             oa_firing::check(&input, thread.as_deref(), &when.unwrap_or_default())?;
             Schedule::parse(cron.as_deref(), time_zone.as_deref().unwrap_or("UTC"))?;
+        }
+        Kind::McpServer | Kind::Notification => {
+            definition["url"].as_str().map(|url| web_url("url", url)).transpose()?;
+        }
+        Kind::Settings => {
+            let Settings { retention_days, .. } = document::typed(definition.clone())?;
+            retention_days.map(team::Settings::check_retention).transpose()?;
         }
         _ => {}
     }

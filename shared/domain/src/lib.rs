@@ -1,5 +1,6 @@
 //! Ids, definitions, limits, error codes and model types: the words that every other crate uses.
 
+mod address;
 pub mod agent;
 pub mod decision;
 pub mod document;
@@ -29,6 +30,7 @@ pub mod tool;
 pub mod trigger;
 pub mod usage;
 
+pub use address::web_url;
 pub use id::{ApprovalId, BadId, Nonce, ResourceId, RunId, RunRef, TeamId};
 pub use idempotency::Idempotency;
 pub use name::{BadName, Bound, Name};

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::ModelName;
-use crate::{Name, Sealed, TeamId, Timestamp, display_as_serialized};
+use crate::{Name, Problem, Sealed, TeamId, Timestamp, display_as_serialized};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Team {
@@ -30,6 +30,14 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn check_retention(days: u32) -> Result<(), Problem> {
+        const LONGEST: u32 = 3650;
+        match days {
+            1..=LONGEST => Ok(()),
+            _ => Err(Problem::invalid(format!("retention_days: must be from 1 to {LONGEST}"))),
+        }
+    }
+
     pub fn retention_days(&self) -> u32 {
         self.retention_days.unwrap_or(90)
     }

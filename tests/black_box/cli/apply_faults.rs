@@ -28,6 +28,10 @@ async fn a_fault_in_any_file_is_found_before_the_first_write_and_by_a_dry_run() 
         ("agents/b.yaml", "name: b\nmodel: p/vectors\n".into(), "an agent needs a chat model"),
         ("triggers/t.yaml", "name: t\nagent: a\ninput: go\ncron: daily at nine\n".into(), "cron: "),
         ("triggers/t.yaml", "name: t\nagent: a\ninput: '{{evnt}}'\n".into(), "input: "),
+        ("providers/q.yaml", "name: q\nkind: antropic\n".into(), "did you mean `anthropic`?"),
+        ("providers/q.yaml", "name: q\nkind: openai-compatible\n".into(), "`baseUrl`"),
+        ("notifications/n.yaml", "name: n\nurl: ftp://example.com\n".into(), "starts with http"),
+        ("team.yaml", "retention_days: 0\n".into(), "retention_days: "),
         ("plugins/broken.ts", "const = ;".into(), "broken.ts"),
     ] {
         let files = folder(&[

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use oa_domain::trigger::{Attempt, EventType, NOTIFICATIONS_OF_A_TEAM, Notification};
+use oa_domain::web_url;
 use oa_domain::{Purpose, TeamId};
 use oa_firing::signature;
 use oa_store::triggers;
 use secrecy::SecretString;
 
 use crate::prelude::*;
-use crate::secrets::web_url;
 
 pub fn routes() -> Vec<Route> {
     let (all, one) = ("/teams/{team}/notifications", "/teams/{team}/notifications/{name}");

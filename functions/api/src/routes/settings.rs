@@ -5,15 +5,13 @@ use std::fmt::Display;
 use oa_domain::model::ModelName;
 use oa_domain::provider::{ModelType, Provider};
 use oa_domain::team::{Quota, SearchKind, Settings, Team, WebSearch};
+use oa_domain::web_url;
 use oa_domain::{ResourceId, TeamId};
 use oa_store::Item;
 use secrecy::SecretString;
 
 use crate::prelude::*;
 use crate::references::check_unneeded;
-use crate::secrets::web_url;
-
-const LONGEST_RETENTION: u32 = 3650;
 
 pub fn routes() -> Vec<Route> {
     let path = "/teams/{team}/settings";
@@ -156,11 +154,7 @@ impl SettingsRequest {
             }
         }
         settings.retention_days = self.retention_days.clone().apply(settings.retention_days);
-        if !(1..=LONGEST_RETENTION).contains(&settings.retention_days()) {
-            return Err(
-                Problem::invalid(format!("retention_days: must be from 1 to {LONGEST_RETENTION}")).into()
-            );
-        }
+        Settings::check_retention(settings.retention_days())?;
         let Settings { operator_limits: high, admin_limits: low, .. } = settings;
         limit(caller, "max_live_runs", &self.max_live_runs, &mut high.max_live_runs, &mut low.max_live_runs)?;
         let (high, low) = (&mut high.monthly_budget_usd, &mut low.monthly_budget_usd);

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use http::{HeaderName, HeaderValue};
 use oa_domain::text::clip;
 use oa_domain::tool::Endpoint;
+use oa_domain::web_url;
 use oa_domain::{Purpose, Sealed, TeamId};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::prelude::*;
-use crate::secrets::web_url;
 
 const SECRETS: usize = 32;
 const NAME_BYTES: usize = 128;
