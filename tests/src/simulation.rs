@@ -91,6 +91,7 @@ fn a_call_that_is_lost_behind_an_earlier_one_needs_no_sweep() {
             blobs: Vec::new(),
             stage: Stage::Work,
             draft: None,
+            rejected: Vec::new(),
         }),
         Entry::Requested { native_schema: false },
         Entry::Replied { assistant, stop: Stop::ToolCalls, usage: Default::default() },

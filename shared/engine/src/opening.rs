@@ -37,6 +37,7 @@ pub fn start(draft: &mut Draft<'_>) -> Step {
         blobs: inheritance.blobs.clone(),
         stage: resumed.map_or(pattern.first_stage(), |from| from.stage),
         draft: resumed.and_then(|from| from.draft.clone()),
+        rejected: resumed.map(|from| from.rejected.clone()).unwrap_or_default(),
     }))
 }
 

@@ -125,6 +125,9 @@ pub struct Opening {
     pub blobs: Vec<String>,
     pub stage: Stage,
     pub draft: Option<Arc<str>>,
+    /// The drafts that a critique turned down in the run that this one retries.
+    #[serde(default)]
+    pub rejected: Vec<Arc<str>>,
 }
 
 /// What every step sends before the messages. Vendors cache it and sign reasoning over it.

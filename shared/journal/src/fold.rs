@@ -169,12 +169,11 @@ impl State {
         if self.started_at.replace(at).is_some() {
             return Err(Illegal::Restarted);
         }
-        let Opening { prefix, messages, blobs, stage, draft } = opening.clone();
+        let Opening { prefix, messages, blobs, stage, draft, rejected } = opening.clone();
         self.prefix = prefix;
         self.messages = messages;
         self.stage = stage;
-        // A retry that is back at work with a draft was revising it.
-        self.rejected.extend(draft.clone().filter(|_| stage == Stage::Work));
+        self.rejected = rejected;
         self.answer = draft.clone();
         self.draft = draft;
         Arc::make_mut(&mut self.blobs).extend(blobs);

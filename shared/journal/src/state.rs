@@ -42,7 +42,7 @@ pub struct State {
     pub stage: Stage,
     pub draft: Option<Arc<str>>,
     /// The drafts that a critique turned down.
-    pub(crate) rejected: Vec<Arc<str>>,
+    pub rejected: Vec<Arc<str>>,
     /// The last whole reply that was meant as the answer.
     pub(crate) answer: Option<Arc<str>>,
     /// What was wrong with the last step's reply.

@@ -169,9 +169,11 @@ fn read_answer(body: &[u8], asked: &ClientRequest, id: RequestId) -> Result<Serv
         Answer { result: Some(result), .. } if matches!(asked, ClientRequest::CallToolRequest(_)) => {
             Ok(JsonRpcMessage::response(ServerResult::CustomResult(CustomResult(result)), id))
         }
-        Answer { result: Some(result), .. } => {
-            Ok(JsonRpcMessage::response(serde_json::from_value(result).map_err(|_| not_mcp())?, id))
-        }
+        // From text, since serde cannot buffer a `Value`'s integer of more than 64 bits.
+        Answer { result: Some(result), .. } => Ok(JsonRpcMessage::response(
+            serde_json::from_str(&result.to_string()).map_err(|_| not_mcp())?,
+            id,
+        )),
         Answer { .. } => Err(not_mcp()),
     }
 }

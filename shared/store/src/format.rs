@@ -101,12 +101,11 @@ pub fn read<T: Format>(key: &Key, format: u32, json: &[u8]) -> Result<T, StoreEr
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Partition;
 
     #[test]
     fn an_item_is_too_new_only_past_the_format_of_its_own_kind() {
         let (key, record) =
-            (Partition::global("TEST").key("a"), br#"{"spilled": {"blob": "b", "format": 2}}"#);
+            (runs::claims(oa_domain::TeamId(1)).key("a"), br#"{"spilled": {"blob": "b", "format": 2}}"#);
         assert!(read::<runs::Stored>(&key, 2, record).is_ok());
         assert!(matches!(read::<runs::Stored>(&key, 3, b"new"), Err(StoreError::TooNew { format: 3, .. })));
         assert!(matches!(read::<Skill>(&key, 2, b"new"), Err(StoreError::TooNew { format: 2, .. })));

@@ -137,10 +137,25 @@ async fn a_draft_that_its_critique_rejected_is_never_a_success() {
         vec![wrong(), critique(false), wrong()],
         vec![wrong(), critique(false), Reply::text("2+2=3"), critique(false), wrong()],
         vec![wrong(), Reply::text("That is wrong.")],
+        vec![wrong(), Reply::text("REJECTED. 2+2 is 4."), wrong()],
+        vec![wrong(), Reply::text(r#"My verdict: {"approved": false}"#), wrong()],
     ] {
         let (run, ..) =
             run_on(&oa, json!({"pattern": "reflection", "max_steps": replies.len()}), replies).await;
         assert_failed(&run, "max_steps", "");
         assert_eq!(run["output"], "2+2=5");
     }
+}
+
+#[tokio::test]
+async fn a_retry_knows_every_draft_that_was_rejected() {
+    let (oa, mcp, draft) = (Oa::start().await, echo_server().await, Reply::text);
+    let replies = [draft("2+2=5"), critique(false), draft("2+2=6"), critique(false), draft("2+2=5")];
+    let model = Model::replying(replies).await;
+    let team = team_of(&oa, &model, &mcp, json!({"pattern": "reflection", "max_steps": 4})).await;
+    let failed = team.run("a", "go").await;
+    let agent = json!({"name": "a", "model": MODEL, "pattern": "reflection", "max_steps": 1});
+    team.put("agents/a", agent).await.expect(200);
+    let retry = team.post(&path(&failed, "/retry"), json!({})).await.expect(202);
+    assert_failed(&team.finished(&retry).await, "max_steps", "");
 }

@@ -105,3 +105,16 @@ async fn the_revision_is_remembered_and_the_connection_kept() {
     }
     assert_eq!(["server/discover", "initialize", "tools/list"].map(|method| asked(&mcp, method)), [1, 2, 1]);
 }
+
+#[tokio::test]
+async fn a_schema_may_hold_an_integer_of_more_than_64_bits() {
+    let oa = Oa::start().await;
+    let schema = r#"{"type":"object","properties":{"id":{"maximum":18446744073709552000}}}"#;
+    let schema: Value = serde_json::from_str(schema).unwrap();
+    for dialect in dialects() {
+        let tool = json!({"name": "a", "inputSchema": schema});
+        let (mcp, team) = (dialect.defined(tool, |_| McpReply::text("")).start().await, oa.team().await);
+        team.add_server("s", &mcp).await;
+        assert_eq!(team.list("mcp-servers/s/tools").await[0]["input_schema"], schema);
+    }
+}

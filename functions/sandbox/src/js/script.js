@@ -23,8 +23,16 @@
     if (isRounded(value)) {
       throw new RangeError(`${value} is past 2^53, so it may have lost digits; pass a BigInt, as in 123n`);
     }
-    return typeof value === "bigint" ? JSON.rawJSON(String(value)) : value;
+    return value;
   };
+
+  // So that what a tool gave can be written as JSON again, with its digits.
+  Object.defineProperty(BigInt.prototype, "toJSON", {
+    /** @this {bigint} */
+    value() {
+      return JSON.rawJSON(String(this));
+    },
+  });
 
   /** @param {string} text */
   const parsed = (text) => {

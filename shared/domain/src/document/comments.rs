@@ -61,19 +61,18 @@ fn is_prose(text: &str) -> bool {
 
 /// How many lines down a `#word` is, if one comes next: on this line, or where the text would wrap to.
 fn word_comment(after: &str, key_column: usize) -> Option<usize> {
-    let is_word = |line: &str| {
-        skip_blanks(line).strip_prefix('#').is_some_and(|rest| rest.starts_with(|c: char| !c.is_whitespace()))
+    let is_word = |text: &str| {
+        skip_blanks(text).strip_prefix('#').is_some_and(|rest| rest.starts_with(|c: char| !c.is_whitespace()))
     };
-    let mut lines = after.lines();
-    let first = lines.next()?;
-    if !first.trim().is_empty() {
-        return is_word(first).then_some(0);
+    if !skip_blanks(after).starts_with(['\r', '\n']) {
+        return is_word(after).then_some(0);
     }
-    let second = lines.next()?;
+    let is_spacing = |line: &str| matches!(line.trim(), "" | "#") || skip_blanks(line).starts_with("# ");
+    let (below, line) = after.lines().enumerate().find(|(_, line)| !is_spacing(line))?;
     // A list's entries are indented past their key too, and one of them may be commented out.
     let is_wrapped =
-        second.len() - skip_blanks(second).len() > key_column && !skip_blanks(second).starts_with("#-");
-    (is_wrapped && is_word(second)).then_some(1)
+        line.len() - skip_blanks(line).len() > key_column && !skip_blanks(line).starts_with("#-");
+    (is_wrapped && is_word(line)).then_some(below)
 }
 
 #[cfg(test)]
@@ -89,6 +88,7 @@ mod tests {
             ("name: a\ninstructions: #1 rule is to be kind", 2),
             ("instructions: Be brief.\n  Fix issue #42 first", 2),
             ("instructions: Post the summary to\n  #releases and never to customers\n", 2),
+            ("instructions:\n  Be brief.\n\n  # why\n  #releases is for summaries\n", 5),
             ("schema:\n  title: The number in #channel", 2),
             ("stop:\n  - that is all #done", 2),
         ] {

@@ -88,15 +88,21 @@ fn approve(draft: &mut Draft<'_>) -> Step {
     answer::conclude(draft, &approved)
 }
 
-/// Prose gives no verdict to loop on, so it earns one last revision.
+/// Prose with no verdict gives nothing to loop on, so it earns one last revision.
 fn critique_in_prose(draft: &mut Draft<'_>, text: &str) -> Step {
     let (words, stage) = match serde_json::from_str(tidy::unfenced(text)) {
         Ok(Critique { approved: true }) => return approve(draft),
-        Ok(Critique { approved: false }) => (REVISE, Stage::Work),
-        Err(_) => {
+        Err(_) if !rejects(text) => {
             ("Now reply with your whole final answer, changed as your critique calls for.", Stage::Final)
         }
+        _ => (REVISE, Stage::Work),
     };
     draft.tell(words)?;
     draft.push(Entry::Staged(stage))
+}
+
+/// Whether prose spells out the verdict that the tool would have given.
+fn rejects(critique: &str) -> bool {
+    let letters = critique.to_lowercase().replace(|c: char| !c.is_alphabetic(), "");
+    letters.starts_with("reject") || ["approvedfalse", "notapprove"].iter().any(|it| letters.contains(it))
 }
