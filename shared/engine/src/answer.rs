@@ -6,7 +6,7 @@ use oa_domain::document;
 use oa_domain::model::Message;
 use oa_domain::run::ErrorCode;
 use oa_domain::schema::Schema;
-use oa_journal::{Aside, AsideKind, Ending, Entry, Stage};
+use oa_journal::{Aside, AsideKind, Ending, Entry, Stage, State};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -38,14 +38,25 @@ pub fn conclude(draft: &mut Draft<'_>, text: &str) -> Step {
         return draft.fail(ErrorCode::OutputSchema, message);
     }
     if !is_parsing && state.steps_left() == 0 {
-        let message =
-            format!("the answer misses output_schema, and max_steps leaves none to correct it:\n{misfit}");
-        return draft.fail(ErrorCode::OutputSchema, message);
+        return fail_uncorrected(draft, &misfit);
     }
     let text =
         format!("That does not fit the JSON Schema:\n{misfit}\nReply again with only the corrected JSON.");
     draft.push(Entry::Corrected { text })?;
     draft.push(Entry::Staged(Stage::Final))
+}
+
+/// What the schema has against a draft that was one revision away from being the answer.
+pub fn misfit_of_last_draft(state: &State) -> Option<String> {
+    let agent = &state.origin.definition;
+    let schema = agent.output_schema.as_ref().filter(|_| state.stage == Stage::Final && !agent.parser)?;
+    check(schema, tidy::unfenced(state.draft.as_ref()?)).err()
+}
+
+pub fn fail_uncorrected(draft: &mut Draft<'_>, misfit: &str) -> Step {
+    let message =
+        format!("the answer misses output_schema, and max_steps leaves none to correct it:\n{misfit}");
+    draft.fail(ErrorCode::OutputSchema, message)
 }
 
 fn check(schema: &Value, json: &str) -> Result<(), String> {

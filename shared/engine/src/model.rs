@@ -123,6 +123,9 @@ fn take_flaw(draft: &mut Draft<'_>, flaw: Flaw, is_second: bool) -> Step {
 }
 
 fn out_of_steps(draft: &mut Draft<'_>) -> Step {
+    if let Some(misfit) = answer::misfit_of_last_draft(&draft.state) {
+        return answer::fail_uncorrected(draft, &misfit);
+    }
     let max_steps = draft.state.origin.definition.max_steps;
     draft.fail(ErrorCode::MaxSteps, format!("the run needed another step, and its max_steps is {max_steps}"))
 }
