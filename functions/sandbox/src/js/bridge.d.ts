@@ -19,6 +19,7 @@ interface WebNative {
 interface JSON {
   parse(text: string, reviver: (key: string, value: unknown, context: { source: string }) => unknown): unknown;
   rawJSON(text: string): unknown;
+  isRawJSON(value: unknown): value is { rawJSON: string };
 }
 
 interface Bridge {

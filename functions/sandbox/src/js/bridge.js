@@ -11,6 +11,8 @@
   /** @type {(key: string, value: unknown) => unknown} */
   const readable = (key, value) => {
     if (typeof value === "bigint" || value instanceof Error) return String(value);
+    // A script's BigInt has been through its `toJSON` by now.
+    if (JSON.isRawJSON(value)) return value.rawJSON;
     if (value instanceof Map) return Object.fromEntries(value);
     if (value instanceof Set) return [...value];
     return wellFormed(key, value);

@@ -209,6 +209,6 @@ fn a_long_integer_goes_from_one_tool_to_the_next_with_every_digit() {
     assert_eq!(passing.history[1][0].arguments.to_string(), r#"{"id":123456789012345678901234567890}"#);
     assert!(error("await tools.echo({id: 123456789012345678901234567890})").contains("pass a BigInt"));
     let mut showing = script("return [JSON.stringify({id: 2n ** 64n}), 2n ** 64n]");
-    let output = r#"["{\"id\":18446744073709551616}",18446744073709551616]"#.into();
+    let output = r#"["{\"id\":18446744073709551616}","18446744073709551616"]"#.into();
     assert_eq!(finish(&mut showing), ScriptOutcome::Returned { output });
 }
