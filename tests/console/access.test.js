@@ -2,7 +2,8 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { inBrowser, OPERATOR, TEAM } from "./support/world.js";
+import { OPERATOR } from "./support/oa.js";
+import { inBrowser, TEAM } from "./support/world.js";
 
 test(
   "a token signs in for one tab, survives its own rotation, and signs out when it is revoked",

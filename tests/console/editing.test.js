@@ -33,6 +33,11 @@ test(
       delegates: ["plain"],
       web: true,
       decide: true,
+      ask_user: true,
+      sleep: true,
+      client_tools: true,
+      ask: [{ tool: "web_fetch", when: { url: ["https://example.com/"] } }, "delegate"],
+      wait_seconds: 90,
       mcp_servers: [
         { name: "two", allow: ["c", "a"], ask: [{ tool: "a", when: { repo: ["live"] } }, "c"] },
         { name: "one", ask: ["*"] },
@@ -49,6 +54,52 @@ test(
       await w.see("Nothing changed.");
       await w.press("Dismiss");
       assert.equal((await w.api("GET", `agents/${name}`)).version, 1);
+    }
+  }),
+);
+
+test(
+  "what an agent may wait for is set in its form",
+  inBrowser(async (w) => {
+    await w.api("POST", "agents", { name: "a", model: "p/m", web: true, ask: ["web_fetch"] });
+    await w.signIn();
+    await w.open("agents/a");
+    for (const label of ["Ask a person questions", "Sleep for", "Take tools"]) await w.page.getByLabel(label).check();
+    await w.field("Longest wait, in seconds").fill("3600");
+    await w.press("Save");
+    await w.see("Saved a as version 2.");
+    const { ask_user, sleep, client_tools, ask, wait_seconds } = await w.api("GET", "agents/a");
+    assert.deepEqual([ask_user, sleep, client_tools, ask, wait_seconds], [true, true, true, ["web_fetch"], 3600]);
+  }),
+);
+
+test(
+  "a server's sharing and a model's context window are kept by a save, and can be changed",
+  inBrowser(async (w, t) => {
+    const { url } = await mcpServer(t, {});
+    await w.api("POST", "mcp-servers", { name: "s", url, shared: true });
+    await w.addProvider(url);
+    await w.api("POST", "providers/local/models", { id: "wide", context_window: 200_000 });
+    await w.signIn();
+    await w.open("servers/s");
+    await w.press("Edit");
+    await w.submit("Save");
+    assert.equal((await w.api("GET", "mcp-servers/s")).shared, true);
+    await w.press("Edit");
+    await w.page.getByLabel("Share one session").uncheck();
+    await w.submit("Save");
+    assert.equal((await w.api("GET", "mcp-servers/s")).shared, false);
+
+    await w.open("providers");
+    for (const [typed, saved] of [
+      [undefined, 200_000],
+      ["32000", 32_000],
+      ["", undefined],
+    ]) {
+      await w.press("Edit wide");
+      if (typeof typed === "string") await w.field("Context window").fill(typed);
+      await w.submit("Save");
+      assert.equal((await w.api("GET", "providers/local/models/wide")).context_window, saved);
     }
   }),
 );
@@ -181,9 +232,10 @@ test(
     await w.field("Signing secret").fill("a-secret-that-is-long-enough");
     await w.page.getByLabel("oa.run.finished").uncheck();
     await w.submit("Add");
-    assert.deepEqual((await w.api("GET", "notifications/on-call")).events, [
+    assert.deepEqual((await w.api("GET", "notifications/on-call")).events.sort(), [
       "oa.approval.requested",
       "oa.provider.alert",
+      "oa.wait.started",
     ]);
     await w.press("Delete on-call");
     await w.submit("Delete");

@@ -66,7 +66,7 @@ export function makeShell(token, me, team, signOut) {
     ),
   );
 
-  /** @param {Alert & {provider: string}} alert */
+  /** @param {Schemas["ProviderAlert"]} alert */
   const banner = ({ provider, kind, message }) =>
     notice(
       "bad",

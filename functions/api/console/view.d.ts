@@ -1,5 +1,6 @@
 // The types that the console's own modules share.
 
+type Scalar = string | number | boolean;
 type Child = Node | string | number | false | null | undefined | Child[];
 type Params = Record<string, Scalar | null | undefined>;
 

@@ -1,19 +1,17 @@
 // One `oa dev` and one browser page for a test, which fails on any error that the page reports.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
-import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after } from "node:test";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
+import { OPERATOR, startOa } from "./oa.js";
 
 /** @import { TestContext } from "node:test" */
 
-export const OPERATOR = "the-operator-token-of-the-console-tests";
 export const TEAM = "support";
 
 const SOURCES = fileURLToPath(new URL("../../../functions/api/console/", import.meta.url));
@@ -22,27 +20,6 @@ const browser = await chromium.launch({
   args: ["--disable-gpu", "--disable-quic"],
 });
 after(() => browser.close());
-
-/** With no environment, so that a developer's vendor keys add no providers. @param {string} data @param {string} listen */
-async function startOa(data, listen) {
-  const env = { OA_ADMIN_TOKEN: OPERATOR, HOME: data };
-  const child = spawn(
-    process.env.OA_TEST_BINARY ?? "oa",
-    ["dev", "--listen", listen, "--allow-net", "127.0.0.1/32", "--data", join(data, "data")],
-    { env },
-  );
-  const exited = once(child, "exit");
-  let log = "";
-  /** @type {string} */
-  const address = await new Promise((resolve, reject) => {
-    child.stderr.on("data", (text) => {
-      const found = /listening on http:\/\/(\S+)\n/.exec((log += text));
-      if (found) resolve(found[1]);
-    });
-    exited.then(() => reject(new Error(`oa dev ended: ${log}`)), reject);
-  });
-  return { address, stop: () => (child.kill("SIGKILL"), exited) };
-}
 
 /** @param {TestContext} t @param {{hasTeam?: boolean}} [options] */
 async function world(t, { hasTeam = true } = {}) {

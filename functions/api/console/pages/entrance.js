@@ -46,7 +46,7 @@ export function signIn(then) {
 
 /** @param {Api} api @param {Identity} me @param {() => void} signOut */
 export async function chooseTeam(api, me, signOut) {
-  /** @type {Named[]} */
+  /** @type {Schemas["Team"][]} */
   const teams = await api.all(["teams"]);
   const name = textField("New team", "", { required: true, placeholder: "platform" });
   const action = async () => {

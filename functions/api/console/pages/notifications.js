@@ -5,18 +5,21 @@ import { checklist, nameField, secretField, textField } from "../ui/fields.js";
 import { confirmDelete, formDialog } from "../ui/forms.js";
 import { addButton, badge, card, clipped, empty, muted, page, rowButton, table, tag, time } from "../ui/parts.js";
 
-const EVENTS = [
-  { name: "oa.run.finished", description: "A run ended. Delegates' runs are not announced." },
-  { name: "oa.approval.requested", description: "A call waits for a person." },
-  { name: "oa.provider.alert", description: "A provider began to fail." },
-];
+/** @type {Record<Schemas["NotificationEvent"], string>} */
+const DESCRIPTIONS = {
+  "oa.run.finished": "A run ended. Delegates' runs are not announced.",
+  "oa.approval.requested": "A call waits for a person.",
+  "oa.wait.started": "A run began to wait, such as for the answer to a question.",
+  "oa.provider.alert": "A provider began to fail.",
+};
+const EVENTS = Object.entries(DESCRIPTIONS).map(([name, description]) => ({ name, description }));
 
 /** @param {View} view */
 export default async function notifications(view) {
   /** @type {NotificationUrl[]} */
   const all = await view.api.all(["notifications"]);
   const add = view.can("editor") && addButton("Add notification", () => edit(view));
-  const next = "An editor adds a URL to be told, by signed webhook, of finished runs, approvals and failing providers.";
+  const next = "An editor adds a URL to be told, by signed webhook, of finished runs, waits and failing providers.";
   if (!all.length) return page({ title: "Notifications" }, empty("notification", "No notifications yet", next, add));
   /** @param {NotificationUrl} row */
   const lastAttempt = ({ last_attempt: last }) =>

@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { across, nameField, secretField, selectField, shownWhen, textField } from "../ui/fields.js";
+import { across, checkField, nameField, secretField, selectField, shownWhen, textField } from "../ui/fields.js";
 import { confirmDelete, formDialog } from "../ui/forms.js";
 import {
   addButton,
@@ -83,6 +83,7 @@ async function serverPage(view, name) {
   const details = facts([
     ["Endpoint", h("code", {}, endpoint(server))],
     ["Protocol", server.protocol],
+    ["Session", server.shared ? "one for the team" : "one for each thread or run"],
     ["Secrets", server.secrets_set.join(", ") || "none"],
     ["Listed", time(server.discovered_at)],
   ]);
@@ -117,12 +118,17 @@ function edit(view, old) {
     hint: "The program, then one argument a line.",
   });
   const [headers, env] = [namedSecrets("Header", "headers.", old), namedSecrets("Variable", "env.", old)];
+  const shared = checkField(
+    "Share one session across the team",
+    old?.shared,
+    "Otherwise each thread, or run without one, has its own.",
+  );
   const action = async () => {
     const reach =
       transport.value() === "url"
         ? { url: url.value(), token: token.value(), headers: headers.value() }
         : { command: command.value().trim().split("\n"), env: env.value() };
-    const saved = await view.api.save("mcp-servers", old, { name: name.value(), ...reach });
+    const saved = await view.api.save("mcp-servers", old, { name: name.value(), shared: shared.value(), ...reach });
     toastSaved(`Saved ${saved.name}.`, saved);
     return old ? view.reload() : view.go(["servers", saved.name]);
   };
@@ -132,6 +138,7 @@ function edit(view, old) {
     view.me.operator && view.me.host === "local" && transport.node,
     shownWhen(transport, (by) => by === "url", h("div", "stack", url.node, token.node, headers.node)),
     shownWhen(transport, (by) => by === "command", h("div", "stack", command.node, env.node)),
+    shared.node,
   );
 }
 

@@ -63,7 +63,7 @@ export function numberField(label, initial, { hint, ...rest } = {}) {
   };
 }
 
-/** @param {(string | [string, string])[]} options Values, or pairs of a value and its label. @param {string} [chosen] */
+/** @param {(string | [string, string])[]} options Values, or pairs of a value and its label. @param {string | null} [chosen] */
 export function optionsOf(options, chosen) {
   return options.map((option) => {
     const [value, label] = typeof option === "string" ? [option, option] : option;
@@ -71,7 +71,7 @@ export function optionsOf(options, chosen) {
   });
 }
 
-/** @param {string} label @param {(string | [string, string])[]} options @param {string} [initial] @param {Look} [look] @returns {Field<string>} */
+/** @param {string} label @param {(string | [string, string])[]} options @param {string | null} [initial] @param {Look} [look] @returns {Field<string>} */
 export function selectField(label, options, initial, { hint, required, readonly } = {}) {
   const control = h("select", { required, disabled: readonly }, optionsOf(options, initial));
   return { node: labelled(label, control, hint), value: () => control.value };

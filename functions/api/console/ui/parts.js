@@ -10,7 +10,7 @@ const TOAST_MILLISECONDS = 6000;
 const ROWS_SHOWN = 200;
 const TONES = new Map(
   Object.entries({
-    good: ["succeeded", "approved", "started", "delivered", "enabled"],
+    good: ["succeeded", "approved", "answered", "started", "delivered", "enabled"],
     bad: ["failed", "denied", "refused"],
     warn: ["waiting", "pending"],
     live: ["running"],
@@ -191,9 +191,9 @@ export function toast(text, tone) {
   if (!tone) setTimeout(() => node.remove(), TOAST_MILLISECONDS);
 }
 
-/** @param {string} done @param {{warnings?: string[]}} reply */
-export function toastSaved(done, { warnings = [] }) {
-  toast([done, ...warnings].join("\n"), warnings.length ? "warn" : undefined);
+/** @param {string} done @param {{warnings?: string[] | null}} reply */
+export function toastSaved(done, { warnings }) {
+  toast([done, ...(warnings ?? [])].join("\n"), warnings?.length ? "warn" : undefined);
 }
 
 /** A part of a long form, with its explanation beside it. @param {string} title @param {string} about @param {...Child} fields */

@@ -46,6 +46,13 @@ export default async function editor(view, old) {
     ]),
     web: checkField("Search and read the web", old?.web, "Adds web_search and web_fetch."),
     decide: checkField("Ask the team's decision model", old?.decide, "Adds decide."),
+    ask_user: checkField("Ask a person questions", old?.ask_user, "Adds ask_user."),
+    sleep: checkField("Sleep for up to 30 days", old?.sleep, "Adds sleep."),
+    client_tools: checkField("Take tools from its caller", old?.client_tools, "Whoever starts a run answers them."),
+    wait_seconds: numberField("Longest wait, in seconds", old?.wait_seconds, {
+      placeholder: "604800",
+      hint: "For an approval, an answer, a client's tool or a server's task. The model is told when it expires.",
+    }),
     tool_selection: selectField(
       "Tools offered to the model",
       [
@@ -108,6 +115,12 @@ export default async function editor(view, old) {
       shownWhen(fields.delegation, (to) => to === "listed", fields.delegates.node),
     ),
     group(
+      "Waiting",
+      "A run that waits holds no compute.",
+      across(fields.ask_user, fields.sleep, fields.client_tools),
+      fields.wait_seconds.node,
+    ),
+    group(
       "Limits",
       "A run that needs more fails, and can be retried.",
       across(fields.max_steps, fields.steer_continuations),
@@ -139,7 +152,7 @@ export default async function editor(view, old) {
   return guarded(view, form({ submit: old ? "Save" : "Create agent", action }, body));
 }
 
-/** @param {View} view @param {Provider[]} providers @param {string | ModelChoice} [choice] @returns {Field<ModelChoice>} */
+/** @param {View} view @param {Provider[]} providers @param {string | ModelChoice} [choice] @returns {Field<object>} */
 function modelFields(view, providers, choice) {
   const old = typeof choice === "string" ? { name: choice } : choice;
   const hint = !providers.length && ["A run needs a provider. ", link(view.href(["providers"]), "Add one")];

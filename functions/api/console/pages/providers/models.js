@@ -6,6 +6,7 @@ import { across, numberField, selectField, textField } from "../../ui/fields.js"
 import { confirmDelete, formDialog } from "../../ui/forms.js";
 import { muted, rowButton, table, toast } from "../../ui/parts.js";
 
+/** @type {[keyof Schemas["Prices"], string][]} */
 const PRICES = [
   ["input", "Input"],
   ["output", "Output"],
@@ -53,6 +54,9 @@ export function editModel(view, provider, kind, old) {
     hint: "As the vendor spells it.",
   });
   const type = selectField("Type", kind?.model_types ?? ["chat"], old?.type);
+  const contextWindow = numberField("Context window", old?.context_window, {
+    hint: "In tokens. A conversation is summarised when it has filled 80% of them.",
+  });
   const prices = PRICES.map(([key, label]) => ({ key, ...numberField(label, old?.prices?.[key]) }));
   const action = async () => {
     const given = prices.map(({ key, value }) => [key, value()]).filter(([, price]) => price !== undefined);
@@ -60,6 +64,7 @@ export function editModel(view, provider, kind, old) {
       ...old,
       id: id.value(),
       type: type.value(),
+      context_window: contextWindow.value(),
       prices: given.length ? Object.fromEntries(given) : undefined,
     };
     const list = ["providers", provider.name, "models"];
@@ -69,6 +74,7 @@ export function editModel(view, provider, kind, old) {
   formDialog(
     { title: old ? `Edit ${old.id}` : `Add a model to ${provider.name}`, submit: old ? "Save" : "Add", action },
     across(id, type),
+    contextWindow.node,
     h("p", "muted", "Prices are in US dollars per million tokens. Without them, calls count tokens but no cost."),
     across(...prices.slice(0, 2)),
     across(...prices.slice(2)),

@@ -48,11 +48,11 @@ export function editProvider(view, kinds, old) {
 /** @param {ProviderKind} kind @param {Provider | undefined} old @returns {Field<object>} */
 function kindFields(kind, old) {
   const settings = kind.settings.map((setting) => ({ key: setting.key, ...settingField(setting, old) }));
-  const timeouts = [
+  const timeouts = /** @type {const} */ ([
     ["complete", "Completion", "30"],
     ["decision", "Decision", "10"],
     ["fetch", "Each fetch", "10"],
-  ].map(([key, label, placeholder]) => ({ key, ...numberField(label, old?.timeouts[key], { placeholder }) }));
+  ]).map(([key, label, placeholder]) => ({ key, ...numberField(label, old?.timeouts[key], { placeholder }) }));
   /** @param {(Field<unknown> & {key: string})[]} fields */
   const values = (fields) => Object.fromEntries(fields.map(({ key, value }) => [key, value()]));
   const ofPlugin = [

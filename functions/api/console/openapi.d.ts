@@ -1,0 +1,951 @@
+// Generated from /openapi.json by `tests/console/run --write-types`. Do not edit.
+
+export type paths = Record<string, never>;
+export type webhooks = Record<string, never>;
+export interface components {
+  schemas: {
+    Agent: {
+      name: string;
+      description: string;
+      instructions: string;
+      model: components["schemas"]["ModelChoice"];
+      pattern: components["schemas"]["Pattern"];
+      max_steps: number;
+      token_budget: number;
+      tree_token_budget?: number | null;
+      output_schema?: unknown;
+      parser: boolean;
+      parser_model?: components["schemas"]["ModelChoice"] | null;
+      steer_continuations: number;
+      delegation: components["schemas"]["Delegation"];
+      delegates: string[];
+      web: boolean;
+      decide: boolean;
+      ask_user: boolean;
+      sleep: boolean;
+      client_tools: boolean;
+      ask: components["schemas"]["Ask"][];
+      wait_seconds: number;
+      mcp_servers: components["schemas"]["ServerGrant"][];
+      skills: string[];
+      tool_selection: components["schemas"]["ToolSelection"];
+      version: number;
+      changed_by: string;
+      created_at: string;
+      updated_at: string;
+      warnings?: string[] | null;
+    };
+    AgentList: {
+      items: components["schemas"]["Agent"][];
+      next_cursor: string | null;
+    };
+    AgentRequest: {
+      name: string;
+      description?: string;
+      instructions?: string;
+      model: components["schemas"]["ModelChoice"];
+      pattern?: components["schemas"]["Pattern"];
+      max_steps?: number;
+      token_budget?: number;
+      tree_token_budget?: number | null;
+      output_schema?: unknown;
+      parser?: boolean;
+      parser_model?: components["schemas"]["ModelChoice"] | null;
+      steer_continuations?: number;
+      delegation?: components["schemas"]["Delegation"];
+      delegates?: string[];
+      web?: boolean;
+      decide?: boolean;
+      ask_user?: boolean;
+      sleep?: boolean;
+      client_tools?: boolean;
+      ask?: components["schemas"]["Ask"][];
+      wait_seconds?: number;
+      mcp_servers?: components["schemas"]["ServerGrant"][];
+      skills?: string[];
+      tool_selection?: components["schemas"]["ToolSelection"];
+    };
+    Alert: {
+      kind: components["schemas"]["FailureKind"];
+      message: string;
+      since: string;
+    };
+    Answer:
+      | components["schemas"]["AnswerNoul"]
+      | components["schemas"]["AnswerChoose"]
+      | components["schemas"]["AnswerScore"];
+    AnswerChoose: {
+      type: "choose";
+      choice: string;
+      probabilities: {
+        [key: string]: number;
+      };
+    };
+    AnswerNoul: {
+      type: "noul";
+      probability: number;
+    };
+    AnswerScore: {
+      type: "score";
+      score: number;
+      probabilities: number[];
+    };
+    Approval: {
+      id: string;
+      run: string;
+      root_run: string;
+      agent: string;
+      tool: string;
+      arguments: unknown;
+      approved_arguments: unknown;
+      status: components["schemas"]["WaitStatus"];
+      expires_at: string;
+      decided_by: string | null;
+      reason: string | null;
+    };
+    ApprovalList: {
+      items: components["schemas"]["Approval"][];
+      next_cursor: string | null;
+    };
+    ApprovalRequest: {
+      approve: boolean;
+      reason?: string | null;
+      arguments?: {
+        [key: string]: unknown;
+      };
+    };
+    Ask: string | components["schemas"]["AskWhen"];
+    AskWhen: {
+      tool: string;
+      when?: {
+        [key: string]: components["schemas"]["Condition"];
+      };
+    };
+    Attachment: {
+      sha256: string;
+      content_type: string;
+    };
+    CallPurpose: "step" | "parser" | "summary";
+    Choice: {
+      key: string;
+      description?: string | null;
+    };
+    ClientTool: {
+      name: string;
+      description?: string;
+      parameters?: unknown;
+    };
+    Condition:
+      | {
+          gt: number;
+        }
+      | {
+          gte: number;
+        }
+      | {
+          lt: number;
+        }
+      | {
+          lte: number;
+        }
+      | {
+          not: unknown[];
+        }
+      | unknown[];
+    DecideRequest: {
+      state: unknown;
+      questions: components["schemas"]["Question"][];
+    };
+    Decision: {
+      answers: components["schemas"]["Answer"][];
+      usage: components["schemas"]["Usage"];
+    };
+    Delegation: "none" | "team" | "listed";
+    Delivery: {
+      id: string;
+      at: string;
+      source: components["schemas"]["DeliverySource"];
+      outcome: components["schemas"]["DeliveryOutcome"];
+      run: string | null;
+      detail: string | null;
+    };
+    DeliveryList: {
+      items: components["schemas"]["Delivery"][];
+      next_cursor: string | null;
+    };
+    DeliveryOutcome: "started" | "filtered" | "skipped" | "refused";
+    DeliverySource: "cron" | "webhook" | "manual" | "event";
+    Delta: {
+      request: number;
+      offset: number;
+      text: string;
+    };
+    Edge: {
+      from: string;
+      to: string;
+      kind: components["schemas"]["EdgeKind"];
+    };
+    EdgeKind: "grant" | "delegation" | "use" | "provides";
+    Egress:
+      | string
+      | {
+          setting: string;
+        };
+    ErrorCode:
+      | "max_steps"
+      | "token_budget"
+      | "tree_token_budget"
+      | "output_schema"
+      | "max_tokens"
+      | "empty_reply"
+      | "content_filter"
+      | "context_overflow"
+      | "tool_unavailable"
+      | "key_rejected"
+      | "no_credit"
+      | "rate_limited"
+      | "unavailable"
+      | "request_rejected"
+      | "dead_letter";
+    Event:
+      | components["schemas"]["EventStarted"]
+      | components["schemas"]["EventModelReply"]
+      | components["schemas"]["EventToolCall"]
+      | components["schemas"]["EventToolResult"]
+      | components["schemas"]["EventDelegated"]
+      | components["schemas"]["EventMessage"]
+      | components["schemas"]["EventApprovalRequested"]
+      | components["schemas"]["EventApprovalDecided"]
+      | components["schemas"]["EventWaitStarted"]
+      | components["schemas"]["EventWaitEnded"]
+      | components["schemas"]["EventRetrying"]
+      | components["schemas"]["EventCompacted"]
+      | components["schemas"]["EventFinished"];
+    EventApprovalDecided: {
+      type: "approval_decided";
+      approval: components["schemas"]["Approval"];
+      seq: number;
+      at: string;
+    };
+    EventApprovalRequested: {
+      type: "approval_requested";
+      approval: components["schemas"]["Approval"];
+      seq: number;
+      at: string;
+    };
+    EventCompacted: {
+      type: "compacted";
+      messages: number;
+      seq: number;
+      at: string;
+    };
+    EventDelegated: {
+      type: "delegated";
+      call: string;
+      agent: string;
+      run: string;
+      seq: number;
+      at: string;
+    };
+    EventFinished: {
+      type: "finished";
+      status: components["schemas"]["Status"];
+      output: string | null;
+      error: components["schemas"]["RunError"] | null;
+      steps: number;
+      usage: components["schemas"]["Usage"];
+      seq: number;
+      at: string;
+    };
+    EventList: {
+      items: components["schemas"]["Event"][];
+      next_cursor: string | null;
+      deltas: components["schemas"]["Delta"][];
+      finished: boolean;
+    };
+    EventMessage: {
+      type: "message";
+      text: string;
+      by: string;
+      seq: number;
+      at: string;
+    };
+    EventModelReply: {
+      type: "model_reply";
+      step: number;
+      purpose: components["schemas"]["CallPurpose"];
+      text: string;
+      thinking?: string | null;
+      stop_reason: components["schemas"]["Stop"];
+      usage: components["schemas"]["Usage"];
+      seq: number;
+      at: string;
+    };
+    EventRetrying: {
+      type: "retrying";
+      attempt: number;
+      code: components["schemas"]["ErrorCode"];
+      message: string;
+      retry_at: string;
+      seq: number;
+      at: string;
+    };
+    EventStarted: {
+      type: "started";
+      agent: string;
+      agent_version: number;
+      model: string;
+      seq: number;
+      at: string;
+    };
+    EventToolCall: {
+      type: "tool_call";
+      call: string;
+      tool: string;
+      arguments: unknown;
+      seq: number;
+      at: string;
+    };
+    EventToolResult: {
+      type: "tool_result";
+      call: string;
+      tool: string;
+      output: string;
+      is_error: boolean;
+      usage?: components["schemas"]["Usage"] | null;
+      seq: number;
+      at: string;
+    };
+    EventWaitEnded: {
+      type: "wait_ended";
+      wait: components["schemas"]["Wait"];
+      seq: number;
+      at: string;
+    };
+    EventWaitStarted: {
+      type: "wait_started";
+      wait: components["schemas"]["Wait"];
+      seq: number;
+      at: string;
+    };
+    FailureKind: "keyRejected" | "noCredit" | "rateLimited" | "unavailable" | "requestRejected";
+    FireRequest: {
+      event?: unknown;
+      headers?: {
+        [key: string]: string;
+      };
+    };
+    Graph: {
+      nodes: components["schemas"]["Node"][];
+      edges: components["schemas"]["Edge"][];
+      truncated: boolean;
+      undrained: number;
+      unembedded: number;
+    };
+    Health: {
+      status: string;
+      version: string;
+    };
+    Hit: {
+      kind: components["schemas"]["HitKind"];
+      name: string;
+      description: string;
+      score: number;
+      why: string;
+      server?: string | null;
+      tool?: string | null;
+    };
+    HitKind: "agent" | "tool" | "skill";
+    HitList: {
+      items: components["schemas"]["Hit"][];
+      warning: string | null;
+      next_cursor: string | null;
+    };
+    Host: "local" | "aws";
+    Limits: {
+      max_live_runs: number | null;
+      monthly_budget_usd: number | null;
+    };
+    Loop: {
+      name: components["schemas"]["Pattern"];
+      description: string;
+    };
+    LoopList: {
+      items: components["schemas"]["Loop"][];
+      next_cursor: string | null;
+    };
+    Manifest: {
+      kind_id: string;
+      display_name: string;
+      media: components["schemas"]["MediaKind"][];
+      model_types: components["schemas"]["ModelType"][];
+      egress: components["schemas"]["Egress"][];
+      settings: components["schemas"]["Setting"][];
+    };
+    McpMessage: {
+      id?: unknown;
+      method?: string | null;
+      params?: unknown;
+    };
+    McpServer: {
+      name: string;
+      url: string | null;
+      command: string[] | null;
+      shared: boolean;
+      secrets_set: string[];
+      protocol: string;
+      tool_count: number;
+      discovered_at: string;
+      created_at: string;
+      updated_at: string;
+      affected_agents?: string[];
+      warnings?: string[];
+    };
+    McpServerList: {
+      items: components["schemas"]["McpServer"][];
+      next_cursor: string | null;
+    };
+    McpServerRequest: {
+      name: string;
+      url?: string | null;
+      token?: string | null;
+      headers?: {
+        [key: string]: string | null;
+      } | null;
+      command?: string[] | null;
+      env?: {
+        [key: string]: string | null;
+      } | null;
+      shared?: boolean;
+    };
+    MediaKind: "image" | "audio";
+    Member: {
+      name: string;
+      role: components["schemas"]["Role"];
+      token?: string | null;
+      created_at: string;
+      updated_at: string;
+    };
+    MemberList: {
+      items: components["schemas"]["Member"][];
+      next_cursor: string | null;
+    };
+    MemberRequest: {
+      name: string;
+      role: components["schemas"]["Role"];
+    };
+    MessageRequest: {
+      text: string;
+    };
+    Model: {
+      id: string;
+      type?: components["schemas"]["ModelType"];
+      prices?: components["schemas"]["Prices"] | null;
+      media?: components["schemas"]["MediaKind"][] | null;
+      context_window?: number | null;
+    };
+    ModelChoice: string | components["schemas"]["ModelOptions"];
+    ModelList: {
+      items: components["schemas"]["Model"][];
+      next_cursor: string | null;
+    };
+    ModelOptions: {
+      name: string;
+      max_tokens?: number | null;
+      temperature?: number | null;
+      top_p?: number | null;
+      stop?: string[] | null;
+      thinking?: components["schemas"]["ThinkingLevel"] | null;
+    };
+    ModelType: "chat" | "decision" | "embedding";
+    Node: {
+      id: string;
+      kind: components["schemas"]["NodeKind"];
+      name: string;
+      description: string;
+      handled: number;
+      delegates_to_team?: boolean;
+    };
+    NodeKind: "agent" | "server" | "skill" | "tool";
+    Notification: {
+      name: string;
+      url: string;
+      events: components["schemas"]["NotificationEvent"][];
+      secrets_set: string[];
+      last_attempt: components["schemas"]["NotificationAttempt"] | null;
+      created_at: string;
+      updated_at: string;
+    };
+    NotificationAttempt: {
+      at: string;
+      delivered: boolean;
+      detail: string;
+    };
+    NotificationEvent: "oa.run.finished" | "oa.approval.requested" | "oa.provider.alert" | "oa.wait.started";
+    NotificationList: {
+      items: components["schemas"]["Notification"][];
+      next_cursor: string | null;
+    };
+    NotificationRequest: {
+      name: string;
+      url: string;
+      secret?: string | null;
+      events?: components["schemas"]["NotificationEvent"][] | null;
+    };
+    OnBusy: "reject" | "queue" | "interrupt";
+    Overlap: "skip" | "allow";
+    Pattern: "react" | "plan" | "rewoo" | "reflection" | "code";
+    Plugin: {
+      kind_id: string;
+      display_name: string;
+      version: number;
+      manifest: components["schemas"]["Manifest"];
+      source_sha256: string;
+      source?: string | null;
+      warnings?: string[] | null;
+      created_at: string;
+      updated_at: string;
+    };
+    PluginList: {
+      items: components["schemas"]["Plugin"][];
+      next_cursor: string | null;
+    };
+    PluginRequest: {
+      source: string;
+    };
+    Prices: {
+      input?: number;
+      output?: number;
+      cache_read?: number | null;
+      cache_write?: number | null;
+    };
+    Problem: {
+      title: string;
+      status: number;
+      code: components["schemas"]["ProblemCode"];
+      detail: string;
+    };
+    ProblemCode:
+      | "malformed"
+      | "unauthenticated"
+      | "forbidden"
+      | "not_found"
+      | "method_not_allowed"
+      | "already_exists"
+      | "conflict"
+      | "in_use"
+      | "thread_busy"
+      | "run_finished"
+      | "already_decided"
+      | "version_mismatch"
+      | "too_large"
+      | "invalid"
+      | "max_live_runs"
+      | "monthly_budget"
+      | "queue_full"
+      | "internal"
+      | "unavailable"
+      | "upstream";
+    Provider: {
+      name: string;
+      kind: string;
+      settings: {
+        [key: string]: unknown;
+      };
+      secrets_set: string[];
+      timeouts: components["schemas"]["Timeouts"];
+      models: components["schemas"]["Model"][];
+      supplied: boolean;
+      alert: components["schemas"]["Alert"] | null;
+      created_at: string;
+      updated_at: string;
+    };
+    ProviderAlert: {
+      provider: string;
+      kind: components["schemas"]["FailureKind"];
+      message: string;
+      since: string;
+    };
+    ProviderAlertList: {
+      items: components["schemas"]["ProviderAlert"][];
+      next_cursor: string | null;
+    };
+    ProviderKind: {
+      kind_id: string;
+      display_name: string;
+      media: components["schemas"]["MediaKind"][];
+      model_types: components["schemas"]["ModelType"][];
+      egress: components["schemas"]["Egress"][];
+      settings: components["schemas"]["Setting"][];
+      label: string;
+      plugin: boolean;
+    };
+    ProviderKindList: {
+      items: components["schemas"]["ProviderKind"][];
+      next_cursor: string | null;
+    };
+    ProviderList: {
+      items: components["schemas"]["Provider"][];
+      next_cursor: string | null;
+    };
+    ProviderRequest: {
+      name: string;
+      kind: string;
+      settings?: {
+        [key: string]: unknown;
+      };
+      timeouts?: components["schemas"]["Timeouts"];
+    };
+    Question:
+      | components["schemas"]["QuestionNoul"]
+      | components["schemas"]["QuestionChoose"]
+      | components["schemas"]["QuestionScore"];
+    QuestionChoose: {
+      type: "choose";
+      instructions: string;
+      options: components["schemas"]["Choice"][];
+    };
+    QuestionNoul: {
+      type: "noul";
+      instructions: string;
+      trueMeans?: string | null;
+      falseMeans?: string | null;
+    };
+    QuestionScore: {
+      type: "score";
+      instructions: string;
+      levels: string[];
+    };
+    RebuildRequest: {
+      embed_again?: boolean;
+    };
+    Role: "viewer" | "runner" | "approver" | "editor" | "admin";
+    RollbackRequest: {
+      version: number;
+    };
+    Run: {
+      id: string;
+      agent: string;
+      agent_version: number;
+      thread: string | null;
+      thread_id: string | null;
+      parent: string | null;
+      root: string;
+      depth: number;
+      status: components["schemas"]["Status"];
+      input: string;
+      output: string | null;
+      output_json: unknown;
+      error: components["schemas"]["RunError"] | null;
+      steps: number;
+      usage: components["schemas"]["Usage"];
+      tree_usage: components["schemas"]["Usage"];
+      unread_messages: string[];
+      pending_waits: components["schemas"]["Wait"][];
+      pending_approvals: components["schemas"]["Approval"][];
+      trigger: string | null;
+      retry_of: string | null;
+      started_by: string;
+      created_at: string;
+      started_at: string | null;
+      finished_at: string | null;
+      abridged?: boolean;
+    };
+    RunDefinition: {
+      name: string;
+      description: string;
+      instructions: string;
+      model: components["schemas"]["ModelChoice"];
+      pattern: components["schemas"]["Pattern"];
+      max_steps: number;
+      token_budget: number;
+      tree_token_budget?: number | null;
+      output_schema?: unknown;
+      parser: boolean;
+      parser_model?: components["schemas"]["ModelChoice"] | null;
+      steer_continuations: number;
+      delegation: components["schemas"]["Delegation"];
+      delegates: string[];
+      web: boolean;
+      decide: boolean;
+      ask_user: boolean;
+      sleep: boolean;
+      client_tools: boolean;
+      ask: components["schemas"]["Ask"][];
+      wait_seconds: number;
+      mcp_servers: components["schemas"]["ServerGrant"][];
+      skills: string[];
+      tool_selection: components["schemas"]["ToolSelection"];
+      version: number;
+    };
+    RunError: {
+      code: components["schemas"]["ErrorCode"];
+      message: string;
+    };
+    RunList: {
+      items: components["schemas"]["Run"][];
+      next_cursor: string | null;
+    };
+    RunRequest: {
+      agent: string;
+      input: string;
+      thread?: string | null;
+      attachments?: components["schemas"]["Attachment"][];
+      stream?: boolean;
+      on_busy?: components["schemas"]["OnBusy"];
+      tools?: components["schemas"]["ClientTool"][];
+    };
+    SearchKind: "brave" | "tavily" | "searxng";
+    SearchRequest: {
+      kind: components["schemas"]["SearchKind"];
+      url?: string | null;
+      api_key?: string | null;
+    };
+    ServerGrant: {
+      name: string;
+      allow?: string[];
+      ask?: components["schemas"]["Ask"][];
+    };
+    Setting: {
+      key: string;
+      title: string;
+      type: components["schemas"]["SettingType"];
+      options?: string[];
+      default?: unknown;
+      required: boolean;
+    };
+    SettingType: "string" | "secret" | "enum" | "number" | "boolean";
+    Settings: {
+      default_model: string | null;
+      decision_model: string | null;
+      embedding_model: string | null;
+      search: components["schemas"]["WebSearch"] | null;
+      retention_days: number;
+      max_live_runs: number | null;
+      monthly_budget_usd: number | null;
+      operator_limits: components["schemas"]["Limits"];
+      bedrock_role: boolean;
+      secrets_set: string[];
+    };
+    SettingsRequest: {
+      default_model?: string | null;
+      decision_model?: string | null;
+      embedding_model?: string | null;
+      search?: components["schemas"]["SearchRequest"] | null;
+      retention_days?: number | null;
+      max_live_runs?: number | null;
+      monthly_budget_usd?: number | null;
+      bedrock_role?: boolean | null;
+    };
+    Skill: {
+      name: string;
+      description: string;
+      files: {
+        [key: string]: components["schemas"]["SkillFile"];
+      };
+      created_at: string;
+      updated_at: string;
+    };
+    SkillFile: {
+      sha256: string;
+      bytes: number;
+    };
+    SkillList: {
+      items: components["schemas"]["Skill"][];
+      next_cursor: string | null;
+    };
+    SkillRequest: {
+      name?: string | null;
+      files: {
+        [key: string]: string;
+      };
+    };
+    Speaker: "user" | "assistant";
+    Spend: {
+      day: string;
+      agent: string | null;
+      model: string;
+      usage: components["schemas"]["Usage"];
+    };
+    Status: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "waiting";
+    Stop: "stop" | "tool_calls" | "length" | "content_filter";
+    Team: {
+      name: string;
+      created_at: string;
+    };
+    TeamList: {
+      items: components["schemas"]["Team"][];
+      next_cursor: string | null;
+    };
+    TeamRequest: {
+      name: string;
+    };
+    TestFailure: {
+      kind: components["schemas"]["FailureKind"];
+      message: string;
+    };
+    TestRequest: {
+      model?: string | null;
+    };
+    TestResult: {
+      ok: boolean;
+      model: string;
+      usage: components["schemas"]["Usage"] | null;
+      error: components["schemas"]["TestFailure"] | null;
+    };
+    ThinkingLevel: "default" | "off" | "low" | "medium" | "high";
+    Thread: {
+      id: string;
+      agent: string;
+      name: string;
+      last_run: string;
+      created_at: string;
+      last_used_at: string;
+    };
+    ThreadList: {
+      items: components["schemas"]["Thread"][];
+      next_cursor: string | null;
+    };
+    ThreadMessage: {
+      role: components["schemas"]["Speaker"];
+      text: string;
+      files: components["schemas"]["Attachment"][];
+      run: string;
+      at: string;
+    };
+    ThreadMessageList: {
+      items: components["schemas"]["ThreadMessage"][];
+      next_cursor: string | null;
+    };
+    Timeouts: {
+      complete?: number | null;
+      decision?: number | null;
+      fetch?: number | null;
+    };
+    Tool: {
+      name: string;
+      description: string;
+      input_schema: unknown;
+      repeatable: boolean;
+      set_aside?: string | null;
+    };
+    ToolList: {
+      items: components["schemas"]["Tool"][];
+      next_cursor: string | null;
+    };
+    ToolSelection: "all" | "graph" | "auto";
+    Trigger: {
+      name: string;
+      agent: string;
+      input: string;
+      cron: string | null;
+      time_zone: string;
+      overlap: components["schemas"]["Overlap"];
+      when: {
+        [key: string]: unknown[];
+      };
+      thread: string | null;
+      enabled: boolean;
+      secrets_set: string[];
+      next_at: string | null;
+      created_at: string;
+      updated_at: string;
+    };
+    TriggerList: {
+      items: components["schemas"]["Trigger"][];
+      next_cursor: string | null;
+    };
+    TriggerRequest: {
+      name: string;
+      agent: string;
+      input: string;
+      cron?: string | null;
+      time_zone?: string | null;
+      overlap?: components["schemas"]["Overlap"] | null;
+      webhook_secret?: string | null;
+      when?: {
+        [key: string]: unknown;
+      } | null;
+      thread?: string | null;
+      enabled?: boolean | null;
+    };
+    Usage: {
+      input_tokens: number;
+      output_tokens: number;
+      cached_tokens: number;
+      cost_usd: number | null;
+      estimated?: boolean;
+    };
+    UsageReport: {
+      items: components["schemas"]["Spend"][];
+      next_cursor: string | null;
+      since: string;
+      total: components["schemas"]["Usage"];
+      month_cost_usd: number;
+      monthly_budget_usd: number | null;
+    };
+    Wait: {
+      id: string;
+      kind: components["schemas"]["WaitKind"];
+      run: string;
+      root_run: string;
+      agent: string;
+      status: components["schemas"]["WaitStatus"];
+      expires_at: string;
+      tool?: string | null;
+      arguments?: unknown;
+      question?: string | null;
+      choices?: string[] | null;
+      schema?: unknown;
+      approved_arguments?: unknown;
+      answer?: unknown;
+      reason?: string | null;
+      decided_by?: string | null;
+    };
+    WaitKind: "approval" | "question" | "client_tool" | "timer";
+    WaitList: {
+      items: components["schemas"]["Wait"][];
+      next_cursor: string | null;
+    };
+    WaitRequest: {
+      approve?: boolean | null;
+      reason?: string | null;
+      arguments?: {
+        [key: string]: unknown;
+      };
+      answer?: unknown;
+      decline?: boolean | null;
+      result?: unknown;
+      is_error?: boolean | null;
+    };
+    WaitStatus:
+      | "pending"
+      | "approved"
+      | "denied"
+      | "declined"
+      | "expired"
+      | "answered"
+      | "elapsed"
+      | "woken"
+      | "cancelled";
+    WebSearch: {
+      kind: components["schemas"]["SearchKind"];
+      url: string | null;
+    };
+    Whoami: {
+      name: string;
+      team: string | null;
+      role: components["schemas"]["Role"] | null;
+      operator: boolean;
+      host: components["schemas"]["Host"];
+      version: string;
+    };
+  };
+  responses: never;
+  parameters: never;
+  requestBodies: never;
+  headers: never;
+  pathItems: never;
+}
+export type $defs = Record<string, never>;
+export type operations = Record<string, never>;
