@@ -105,3 +105,22 @@ export async function mcpServer(t, tools) {
   );
   return { url: `${url}/mcp`, calls };
 }
+
+/**
+ * A server of revision 2026-07-28 with the one tool `book`, whose calls and tasks `script` answers.
+ * @param {TestContext} t @param {(method: string, params: {inputResponses?: object}) => object} script
+ */
+export async function suspendingServer(t, script) {
+  const cached = { resultType: "complete", ttlMs: 0, cacheScope: "private" };
+  /** @type {Record<string, object>} */
+  const fixed = {
+    "server/discover": { ...cached, supportedVersions: ["2026-07-28"], capabilities: { tools: {} } },
+    "tools/list": { ...cached, tools: [{ name: "book", inputSchema: { type: "object" } }] },
+  };
+  const url = await serve(
+    t,
+    (/** @type {{id: number, method: string, params: object}} */ { id, method, params }, response) =>
+      reply(response, 200, { jsonrpc: "2.0", id, result: fixed[method] ?? script(method, params) }),
+  );
+  return `${url}/mcp`;
+}

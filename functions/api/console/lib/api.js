@@ -22,7 +22,7 @@ export function queryString(params) {
 }
 
 /** Under these keys is what a tool is given, or a rule about it, where `12.50` must not become `12.5`. */
-const VERBATIM = ["arguments", "approved_arguments", "when"];
+const VERBATIM = ["arguments", "approved_arguments", "answer", "schema", "when"];
 
 /**
  * Keeps numbers as written wherever a digit could be lost, so that an approver reads what the tool will get.

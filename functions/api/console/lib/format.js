@@ -63,8 +63,12 @@ export const modelName = (model) => (typeof model === "string" ? model : model.n
 /** @param {Run} run */
 export const isLive = (run) => run.finished_at === null;
 
-/** Live, and not waiting for a person. @param {Run} run */
-export const isWorking = (run) => isLive(run) && run.status !== "waiting";
+/** Every run is queued for a moment, even with nothing ahead of it. */
+const STARTING_MILLISECONDS = 10_000;
+
+/** Likely to have news soon. @param {Run} run */
+export const isWorking = ({ status, created_at }) =>
+  status === "running" || (status === "queued" && Date.now() - Date.parse(created_at) < STARTING_MILLISECONDS);
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

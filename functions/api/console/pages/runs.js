@@ -81,8 +81,12 @@ const columns = (view) => [
   },
   { title: "Tokens", class: "minor number", cell: (run) => count(tokens(run.tree_usage)) },
   { title: "Cost", class: "minor number", cell: (run) => money(run.tree_usage.cost_usd) },
-  { title: "Took", class: "minor number", cell: (run) => elapsed(run.created_at, run.finished_at) },
-  { title: "Started", class: "minor number", cell: (run) => time(run.created_at) },
+  {
+    title: "Took",
+    class: "minor number",
+    cell: (run) => (run.started_at ? elapsed(run.started_at, run.finished_at) : "–"),
+  },
+  { title: "Started", class: "minor number", cell: (run) => (run.started_at ? time(run.started_at) : "–") },
 ];
 
 /** @param {View} view @param {Provider[]} providers @param {Agent[]} agents */

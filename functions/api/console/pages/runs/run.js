@@ -36,11 +36,18 @@ export default async function runPage(view) {
       run.unread_messages.map((text) => notice("warn", "The run ended before it read this message:", prose(text))),
     );
     if (view.can("runner")) {
-      const review =
-        run.pending_approvals.length > 0 &&
-        view.can("approver") &&
-        button("Review call", () => timeline.showPending(), { icon: "approval" });
-      refill(actions, review, controls(view, run, changed));
+      /** @param {Wait["kind"]} kind @param {string} label @param {"approval" | "message"} icon */
+      const shortcut = (kind, label, icon) => {
+        const first = () => run.pending_waits.find((wait) => wait.kind === kind);
+        return first() && button(label, () => timeline.showWait(first()?.id), { icon });
+      };
+      refill(
+        actions,
+        shortcut("question", "Go to question", "message"),
+        view.can("approver") && shortcut("approval", "Review call", "approval"),
+        controls(view, run, changed),
+      );
+      message.placeholder = purposeOfMessage(run);
       if (composer.dataset.live !== String(isLive(run))) fill(composer, compose(view, run, message, changed));
       composer.dataset.live = String(isLive(run));
     }
@@ -60,7 +67,7 @@ export default async function runPage(view) {
     return family.some(isWorking) ? 1000 : 5000;
   });
   const wakeEvents = follow(view, run.id, timeline, {
-    holds: () => run.status !== "waiting",
+    holds: () => isWorking(run),
     pause: () => 5000,
     onEvents: wakeRun,
   });
@@ -89,7 +96,9 @@ function summary(run) {
     ["Steps", run.steps],
     ["Tokens", count(tokens(all)), all.cached_tokens ? `${split}, ${count(all.cached_tokens)} cached` : split],
     ["Cost", money(all.cost_usd), costNote],
-    [isLive(run) ? "Elapsed" : "Took", elapsed(run.created_at, run.finished_at)],
+    run.started_at
+      ? [isLive(run) ? "Elapsed" : "Took", elapsed(run.started_at, run.finished_at)]
+      : ["Queued for", elapsed(run.created_at, run.finished_at)],
   ]);
 }
 
@@ -103,7 +112,7 @@ function details(view, run) {
   return facts([
     ["Agent", button(`${run.agent}, version ${run.agent_version}`, show, { kind: "quiet" })],
     ["Started by", run.parent ? link(view.href(["runs", run.parent]), "its parent run") : run.started_by],
-    ["Started", time(run.created_at)],
+    run.started_at ? ["Started", time(run.started_at)] : ["Queued", time(run.created_at)],
     ["Trigger", run.trigger && link(view.href(["triggers", run.trigger]), run.trigger)],
     ["Thread", run.thread && link(view.href(["runs"], { agent: run.agent, thread: run.thread }), run.thread)],
     ["Retry of", run.retry_of && link(view.href(["runs", run.retry_of]), "an earlier run")],
@@ -132,13 +141,20 @@ function controls(view, run, changed) {
   ];
 }
 
+/** @param {Run} run */
+function purposeOfMessage(run) {
+  if (!isLive(run)) return "Continue this thread in a new run";
+  const [first, ...others] = run.pending_waits.filter(({ kind }) => kind !== "timer");
+  const isAnswer = first?.kind === "question" && !first.schema && !others.length;
+  return isAnswer ? "A message now answers the question" : "Steer the run: it reads this at its next turn";
+}
+
 /**
  * Steers a live run, or continues an ended one's thread. `message` outlives the change, with what was typed in it.
  * @param {View} view @param {Run} run @param {HTMLTextAreaElement} message @param {() => void} changed
  */
 function compose(view, run, message, changed) {
   if (isLive(run)) {
-    message.placeholder = "Steer the run: it reads this at its next turn";
     const action = async () => {
       await view.api.send("POST", ["runs", run.id, "messages"], { text: message.value });
       message.value = "";
@@ -147,7 +163,6 @@ function compose(view, run, message, changed) {
     return form({ submit: "Send", kind: "", action }, message);
   }
   if (!run.thread) return message.value && notice("warn", "The run ended before you sent this:", prose(message.value));
-  message.placeholder = "Continue this thread in a new run";
   const start = starter(view);
   return form(
     {

@@ -6,6 +6,7 @@ import { icon } from "../../ui/icons.js";
 import { badge, clipped, code, fold, jsonBlock, link, muted, prose, toneOf } from "../../ui/parts.js";
 import { approvalCard } from "./approval.js";
 import { follow } from "./follow.js";
+import { waitCard } from "./wait.js";
 
 /** @import { IconName } from "../../ui/icons.js" */
 
@@ -40,6 +41,11 @@ export class Timeline {
   #calls = new Map();
   /** @type {Map<string, ReturnType<typeof approvalCard>>} */
   #approvals = new Map();
+  /** @type {Map<string, ReturnType<typeof waitCard>>} */
+  #waits = new Map();
+  /** @type {{run: string, node: HTMLElement, card: HTMLElement} | undefined} */
+  #lastTimer;
+  #queued = entry("clock", "", heading("Queued"), muted("It begins when its thread and the team's limits allow."));
   #liveText = prose("");
   #live = entry("model", "live", heading("Working…"), this.#liveText);
   #open = new Set();
@@ -64,8 +70,8 @@ export class Timeline {
     /** @type {Timeline} */
     this.top = owner instanceof Timeline ? owner.top : this;
     const task = !(owner instanceof Timeline) && entry("message", "", heading("Task"), abridged(owner.input));
-    this.node = h("ol", "timeline", task, this.#live);
-    this.#live.hidden = true;
+    this.node = h("ol", "timeline", task, this.#queued, this.#live);
+    this.#queued.hidden = this.#live.hidden = true;
   }
 
   /** @param {Status} status */
@@ -73,16 +79,18 @@ export class Timeline {
     if (status !== this.status) for (const wake of this.#wakeChildren) wake();
     this.status = status;
     this.node.dataset.status = status;
+    this.#queued.hidden = status !== "queued";
   }
 
-  showPending() {
-    [...this.#approvals.values()].find(({ node }) => node.dataset.status === "pending")?.node.focus();
+  /** @param {string} [id] */
+  showWait(id = "") {
+    (this.#approvals.get(id) ?? this.#waits.get(id))?.node.focus();
   }
 
   /** @param {string} text */
   setLiveText(text) {
     if (this.#liveText.textContent !== text) this.#liveText.textContent = text;
-    this.#live.hidden = this.#open.size > 0;
+    this.#live.hidden = this.#open.size > 0 || !this.#model;
   }
 
   /** @param {RunEvent} event */
@@ -98,7 +106,7 @@ export class Timeline {
     switch (event.type) {
       case "started":
         this.#model = event.model;
-        return;
+        return this.#queued.remove();
       case "model_reply":
         return this.#reply(event);
       case "tool_call":
@@ -115,6 +123,10 @@ export class Timeline {
         return this.#asked(event.approval);
       case "approval_decided":
         return this.#approvals.get(event.approval.id)?.update(event.approval);
+      case "wait_started":
+        return this.#waiting(event.wait);
+      case "wait_ended":
+        return this.#waits.get(event.wait.id)?.update(event.wait);
       case "retrying": {
         const next = `next in ${elapsed(event.at, event.retry_at)}`;
         return entry(
@@ -176,10 +188,27 @@ export class Timeline {
     return entry("approval", "ask", card.node);
   }
 
+  /** Like approvals, a delegate's are drawn in the top run. @param {Wait} wait */
+  #waiting(wait) {
+    const card = this === this.top && waitCard(this.view, wait, this.changed);
+    if (!card) return;
+    this.#waits.set(wait.id, card);
+    const node = entry(card.icon, "ask", card.node);
+    if (wait.kind === "timer") {
+      // A server's task has a timer before each look at it, which would fill the page.
+      const last = this.#lastTimer;
+      const isRepeat = last?.run === wait.run && last.node.nextSibling === this.#live;
+      if (isRepeat && last.card.dataset.status === "elapsed") last.node.remove();
+      this.#lastTimer = { run: wait.run, node, card: card.node };
+    }
+    return node;
+  }
+
   /** @param {EventOf<"finished">} event */
   #finished({ status, output, error }) {
     for (const call of this.#open) this.#calls.get(call)?.abandon();
-    for (const card of this.#approvals.values()) card.abandon();
+    for (const card of [...this.#approvals.values(), ...this.#waits.values()]) card?.abandon();
+    this.#queued.remove();
     if (!error && this.#lastReply?.text === output) this.#lastReply.node.remove();
     const title = error ? `Failed: ${words(error.code)}` : status === "succeeded" ? "Answer" : "Cancelled";
     return entry(
