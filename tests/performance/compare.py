@@ -3,6 +3,7 @@
 The workload is an agent with one MCP tool, whose scripted model calls it with 1 KiB in each of N turns
 and then answers. A turn's time is the wall time of the runs over their model calls: the median of the
 passes, after a run to warm up. Both sides save every step to SQLite in the system's temporary folder.
+The parts `thread`, `attachments`, `waiting` and `script` measure oa alone, on workloads of their own.
 """
 
 import argparse
@@ -18,33 +19,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-import aiohttp
-from subjects import ENVIRONMENT, LangGraph, Oa, Subject
-
-MB = 1e6
-
-
-def row(measure: str, ours: str, theirs: str = "", target: str = "", met: bool | None = None) -> None:
-    verdict = "" if met is None else "met" if met else "MISSED"
-    print(f"| {measure} | {ours} | {theirs} | {target} | {verdict} |", flush=True)
+import growth
+from bench import MB, Bench, row
+from subjects import ENVIRONMENT, LangGraph, Subject
 
 
-class Benchmark:
-    def __init__(self, options: argparse.Namespace, peers: str, scratch: Path) -> None:
-        self.options, self.peers, self.scratch = options, peers, scratch
-
-    def folder(self) -> Path:
-        return Path(tempfile.mkdtemp(dir=self.scratch))
-
-    def oa(self, folder: Path | None = None) -> Oa:
-        return Oa(self.peers, folder or self.folder(), self.options.oa)
-
+class Benchmark(Bench):
     def subjects(self) -> list[Subject]:
         return [self.oa()] if self.options.alone else [self.oa(), LangGraph(self.peers, self.folder())]
-
-    async def count(self, name: str) -> int:
-        async with aiohttp.request("GET", f"{self.peers}/counts") as reply:
-            return int((await reply.json())[name])
 
     async def ms_a_turn(self, subject: Subject, turns: int, at_once: int) -> float:
         before = await self.count("echoes")
@@ -175,6 +157,10 @@ PARTS: dict[str, Callable[[Benchmark], Awaitable[None]]] = {
         Benchmark.start,
         Benchmark.scale,
         Benchmark.history,
+        growth.thread,
+        growth.attachments,
+        growth.waiting,
+        growth.script,
     )
 }
 
@@ -189,6 +175,7 @@ async def main() -> None:
         "--crowd", type=int, default=1000, help="runs at once on the slow model (default 1000)"
     )
     parser.add_argument("--finished", type=int, default=100_000, help="runs for `history` (default 100000)")
+    growth.add_options(parser)
     options = parser.parse_args()
 
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

@@ -12,6 +12,7 @@ import re
 import socket
 from typing import Any
 
+import growth_peers
 import uvloop
 from aiohttp import web
 
@@ -79,7 +80,7 @@ async def mcp(request: web.Request) -> web.Response:
 
 
 async def report(_: web.Request) -> web.Response:
-    return web.json_response(counts)
+    return web.json_response({**counts, **growth_peers.counts})
 
 
 def main() -> None:
@@ -87,6 +88,7 @@ def main() -> None:
     app.add_routes(
         [web.post("/v1/chat/completions", complete), web.post("/mcp", mcp), web.get("/counts", report)]
     )
+    app.add_routes(growth_peers.routes)
     listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
     print(f"http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
     web.run_app(app, sock=listener, backlog=4096, print=None, access_log=None, loop=uvloop.new_event_loop())

@@ -7,7 +7,8 @@ import sqlite3
 import sys
 import time
 from abc import ABC, abstractmethod
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +18,24 @@ Json = dict[str, Any]
 
 # Nothing of the caller's environment goes on: no vendor key, tracing service or proxy.
 ENVIRONMENT = {"PATH": os.environ["PATH"], "OA_ADMIN_TOKEN": "benchmark-operator-token-0123456789"}
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Bytes are those of read and write calls, so the page cache hides none. They include some sockets'."""
+
+    seconds: float
+    cpu_seconds: float
+    read: int
+    written: int
+
+    def __sub__(self, earlier: "Cost") -> "Cost":
+        return Cost(
+            self.seconds - earlier.seconds,
+            self.cpu_seconds - earlier.cpu_seconds,
+            self.read - earlier.read,
+            self.written - earlier.written,
+        )
 
 
 class Subject(ABC):
@@ -50,10 +69,26 @@ class Subject(ABC):
         assert peak
         return int(peak[1]) * 1024
 
+    def cost(self) -> Cost:
+        """So far. The CPU time includes that of its children, live or ended."""
+        io = dict(line.split(": ") for line in Path(f"/proc/{self.process.pid}/io").read_text().splitlines())
+        return Cost(time.perf_counter(), cpu_seconds(self.process.pid), int(io["rchar"]), int(io["wchar"]))
+
     def stored_bytes(self) -> int:
         """Once it has stopped. A database counts by its pages in use, with its log folded in."""
         files = [file for file in self.folder.rglob("*") if file.is_file()]
         return sum(size_in_use(file) for file in files if not file.name.endswith(("-wal", "-shm")))
+
+
+def cpu_seconds(pid: int) -> float:
+    ticks = 0
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            fields = stat.read_text().rpartition(")")[2].split()
+            if pid in (int(stat.parent.name), int(fields[1])):
+                # utime, stime, cutime and cstime.
+                ticks += sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def size_in_use(file: Path) -> int:
@@ -92,14 +127,15 @@ class LangGraph(Subject):
 
 
 class Oa(Subject):
-    def __init__(self, peers: str, folder: Path, binary: Path) -> None:
+    def __init__(self, peers: str, folder: Path, binary: Path, *flags: str) -> None:
         super().__init__(peers, folder)
-        self.binary = binary
+        self.binary, self.flags = binary, flags
         self.defined: set[tuple[str, str]] = set()
 
     async def start(self) -> None:
         self.process = await asyncio.create_subprocess_exec(
             *(self.binary, "dev", "--listen", "127.0.0.1:0", "--data", self.folder),
+            *self.flags,
             stderr=asyncio.subprocess.PIPE,
             env=ENVIRONMENT,
         )
