@@ -1,14 +1,16 @@
-// server-everything listens on every interface and has no option for that. Load this with `node --import`.
+// server-everything and the conformance suite listen on every interface and have no option for that. Load this with
+// `node --import`.
+//
+// Giving `listen` a host would bind only after a look-up, and the suite reads its port at once. So this changes the
+// address in the step that binds.
 
 import { Server } from "node:net";
 
-const listen = Server.prototype.listen;
+const bind = Server.prototype._listen2;
+if (!bind) throw new Error("this version of Node cannot be kept to loopback");
 
-/**
- * @param {unknown[]} args a port, and then perhaps a host and a callback
- * @returns {Server}
- */
-Server.prototype.listen = function (...args) {
-  const callback = args.find((arg) => typeof arg === "function");
-  return listen.call(this, { host: "127.0.0.1", port: Number(args[0]) }, callback);
+/** @type {typeof bind} */
+Server.prototype._listen2 = function (address, port, family, ...rest) {
+  if (family === 4 || family === 6) bind.call(this, "127.0.0.1", port, 4, ...rest);
+  else bind.call(this, address, port, family, ...rest);
 };

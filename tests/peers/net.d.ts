@@ -1,5 +1,5 @@
 declare module "node:net" {
   export class Server {
-    listen(...args: unknown[]): Server;
+    _listen2?: (this: Server, address: string | null, port: number, family: number, ...rest: unknown[]) => void;
   }
 }
