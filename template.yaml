@@ -48,7 +48,7 @@ Parameters:
     MinValue: 128
     MaxValue: 10240
     Default: 256
-    Description: In MB. It is billed while a model works; raise it for runs with many large attachments.
+    Description: In MB. It is billed while a model works.
   ApiRateLimit:
     Type: Number
     MinValue: 1
@@ -407,7 +407,7 @@ Resources:
                       [TEAMS#*, DELETED#*, TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*,
                        PLUGIN#*, MEMBER#*, TOKEN#*, GRANTS#*, LEDGER#*, ALERT#*, OUTBOX#*, RUN#*, JOURNAL#*,
                        LIVE#*, CLAIM#*, ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*,
-                       GRAPH#*, FEED#*, USAGE#*, SPEND#*]
+                       GRAPH#*, FEED#*, USAGE#*, SPEND#*, DUE#*, THREAD#*, QUEUED#*, SESSION#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
@@ -416,13 +416,14 @@ Resources:
                     dynamodb:LeadingKeys:
                       [TEAMS#*, DELETED#*, TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*,
                        PLUGIN#*, MEMBER#*, TOKEN#*, GRANTS#*, LEDGER#*, ALERT#*, OUTBOX#*, RUN#*, JOURNAL#*,
-                       LIVE#*, CLAIM#*, ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*]
+                       LIVE#*, CLAIM#*, ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*,
+                       DUE#*, THREAD#*, SESSION#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*]
+                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*, QUEUED#*]
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource:
@@ -475,20 +476,20 @@ Resources:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
                       [TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*, RUN#*, JOURNAL#*, LIVE#*,
-                       CLAIM#*, ASKING#*, TREE#*, GRAPH#*, OUTBOX#*, SPEND#*]
+                       CLAIM#*, ASKING#*, TREE#*, GRAPH#*, OUTBOX#*, SPEND#*, DUE#*, THREAD#*, SESSION#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
-                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*]
+                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*, DUE#*, THREAD#*, SESSION#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*]
+                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*, QUEUED#*]
               - Effect: Allow
                 Action: [s3:GetObject]
                 Resource: [!Sub "${Bucket.Arn}/teams/*"]
@@ -667,13 +668,14 @@ Resources:
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
-                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, CRON#*, DELIVERY#*, OUTBOX#*]
+                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, CRON#*, DELIVERY#*, OUTBOX#*,
+                       DUE#*, THREAD#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*]
+                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*, QUEUED#*]
               - Effect: Allow
                 Action: [s3:GetObject, s3:DeleteObject]
                 Resource: [!Sub "${Bucket.Arn}/teams/*", !Sub "${Bucket.Arn}/uploads/*"]

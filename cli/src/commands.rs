@@ -11,6 +11,7 @@ use crate::terminal;
 
 mod agents;
 mod approvals;
+mod chat;
 mod dev;
 mod doctor;
 mod files;
@@ -27,9 +28,11 @@ mod servers;
 mod skills;
 mod team_files;
 mod teams;
+mod threads;
 mod triggers;
 mod usage;
 mod verbs;
+mod waits;
 
 const FIRST_STEPS: &str = "\
 First steps:
@@ -94,6 +97,14 @@ enum Command {
     /// Start, follow, steer and cancel runs
     #[command(subcommand)]
     Runs(runs::Runs),
+    /// Hold a conversation with an agent
+    Chat(chat::Chat),
+    /// Conversations that go on from run to run
+    #[command(subcommand, alias = "thread")]
+    Threads(threads::Threads),
+    /// Questions, calls and timers that runs wait for
+    #[command(subcommand, alias = "wait")]
+    Waits(waits::Waits),
     /// Tool calls that wait for a person
     #[command(subcommand, alias = "approval")]
     Approvals(approvals::Approvals),
@@ -164,6 +175,9 @@ impl Cli {
             Command::Agents(command) => command.run(session).await,
             Command::Loops(command) => command.run(session).await,
             Command::Runs(command) => command.run(session).await,
+            Command::Chat(command) => command.run(session).await,
+            Command::Threads(command) => command.run(session).await,
+            Command::Waits(command) => command.run(session).await,
             Command::Approvals(command) => command.run(session).await,
             Command::McpServers(command) => command.run(session).await,
             Command::Skills(command) => command.run(session).await,

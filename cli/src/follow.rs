@@ -14,11 +14,11 @@ use crate::client::Api;
 use crate::error::{Error, Result};
 use crate::terminal;
 
-mod approve;
+mod attend;
 mod view;
 
-pub use approve::Approvals;
-use approve::Approver;
+use attend::Attendant;
+pub use attend::{Approvals, Attendance, Questions, answer_to};
 pub use view::spend;
 use view::{Place, View};
 
@@ -55,16 +55,16 @@ struct Page {
     finished: bool,
 }
 
-pub async fn follow(team: &Api, root: RunId, approvals: Approvals, quiet: bool) -> Result<Followed> {
+pub async fn follow(team: &Api, root: RunId, attendance: Attendance, quiet: bool) -> Result<Followed> {
     let mut tree = BTreeMap::from([(root, Node::default())]);
     let mut view = View::default();
-    let mut approver = Approver::new(team.clone(), approvals);
+    let mut attendant = Attendant::new(team.clone(), attendance);
     let mut polls = FuturesUnordered::from_iter([poll(team, root, 0, Some((0, 0)), 0)]);
     while !is_over(&tree, root) {
         let (id, page) = tokio::select! {
             Some(polled) = polls.next() => polled?,
-            answer = approver.answer() => {
-                approver.decide(answer).await;
+            answer = attendant.answer() => {
+                attendant.send(answer).await;
                 continue;
             }
         };
@@ -79,7 +79,7 @@ pub async fn follow(team: &Api, root: RunId, approvals: Approvals, quiet: bool) 
         let after = node.after;
         while let Some((id, event)) = next_to_show(&mut tree) {
             let Some(node) = tree.get_mut(&id) else { continue };
-            approver.observe(&event.kind);
+            attendant.observe(&event.kind);
             view.event(id, &node.place, &event);
             if let EventKind::Delegated { call, agent, run } = event.kind {
                 node.children.insert(call, run);
@@ -93,7 +93,7 @@ pub async fn follow(team: &Api, root: RunId, approvals: Approvals, quiet: bool) 
         if !quiet {
             shown.report();
         }
-        approver.announce();
+        attendant.announce();
         if !page.finished {
             polls.push(poll(team, id, after, (id == root).then(|| view.live_position()), polls.len()));
         }

@@ -83,7 +83,7 @@ impl Kind {
                 "default_model decision_model embedding_model search retention_days max_live_runs \
                  monthly_budget_usd bedrock_role"
             }
-            Self::McpServer => "name url command",
+            Self::McpServer => "name url command shared",
             Self::Skill => "name files",
             Self::Agent => return keys(&agent_schema()["properties"]).collect(),
             Self::Trigger => "name agent input cron time_zone overlap when thread enabled",

@@ -22,6 +22,7 @@ mod output;
 mod plugin_tools;
 mod secret;
 mod terminal;
+mod typing;
 
 fn main() -> ExitCode {
     match run() {

@@ -13,14 +13,14 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use oa_domain::limits::APPROVAL_WAIT;
+use oa_domain::limits::DEFAULT_WAIT;
 use oa_domain::model::{Assistant, FailureKind, Message, Stop, ToolCall};
 use oa_domain::run::{ErrorCode, Run, Status};
 use oa_domain::{Nonce, RunRef, Timestamp};
-use oa_journal::{Entry, Opening, Prefix, Record, Stage};
+use oa_journal::{Entry, Opening, Record, Resolution};
 use oa_ports::message::{self, Cause, Step};
 use oa_ports::{Clock, Delivery, QueueName};
-use oa_runs::{Change, Verdict};
+use oa_runs::Change;
 use oa_store::runs;
 
 use fates::Fates;
@@ -49,7 +49,7 @@ fn under_faults(seed: u64) -> Host {
     let world = World::new(seed, Temper::Wayward);
     world.allow_faults(world.roll(8));
     let mut host = Host::new(&world, cast::random_agents(&world));
-    for person in 0..=world.roll(2) {
+    for person in 0..=world.roll(3) {
         host.spawn_person(people::visit(world.clone(), host.runs(), person));
     }
     host.run_to_rest();
@@ -85,16 +85,9 @@ fn a_call_that_is_lost_behind_an_earlier_one_needs_no_sweep() {
     };
     let messages = vec![Message::user("go").into()];
     for entry in [
-        Entry::Started(Opening {
-            prefix: Prefix::default(),
-            messages,
-            blobs: Vec::new(),
-            stage: Stage::Work,
-            draft: None,
-            rejected: Vec::new(),
-        }),
+        Entry::Started(Box::new(Opening { messages, ..Opening::default() })),
         Entry::Requested { native_schema: false },
-        Entry::Replied { assistant, stop: Stop::ToolCalls, usage: Default::default() },
+        Entry::Replied { assistant, stop: Stop::ToolCalls, usage: Default::default(), context_window: None },
         intended(1),
         intended(2),
     ] {
@@ -172,20 +165,35 @@ fn waiting_run() -> (Host, Run) {
     (host, run)
 }
 
+fn approve(host: &Host, run: &Run) {
+    let (runs, approval) = (host.runs(), Resolution::Approved { arguments: None, reason: None });
+    host.block_on(runs.waits().resolve(cast::TEAM, run.pending_waits[0].id, approval, "person", None))
+        .unwrap();
+}
+
 #[track_caller]
 fn assert_ends_with_no_call(mut host: Host, told: &str) {
     host.run_to_rest();
     let Ended { state, .. } = promises::check(&host).remove(0);
-    assert!(format!("{:?}", state.messages).contains(told), "{:?}", state.messages);
+    assert!(format!("{:?}", state.conversation).contains(told), "{:?}", state.conversation);
     assert_eq!((state.status(), host.world.log().calls.len()), (Status::Succeeded, 0));
 }
 
 #[test]
 fn a_waiting_run_holds_no_task_or_message_and_is_not_swept_until_its_approval_expires() {
     let (host, _) = waiting_run();
-    host.world.pass(APPROVAL_WAIT - Duration::from_secs(1));
+    host.world.pass(DEFAULT_WAIT - Duration::from_secs(100));
     assert_eq!(host.block_on(host.runs().sweep()).unwrap(), 0);
     assert_ends_with_no_call(host, "The approval expired");
+}
+
+#[test]
+fn a_restart_neither_wakes_a_waiting_run_nor_announces_its_wait_again() {
+    let (mut host, _) = waiting_run();
+    let sends = host.world.log().requests.sends;
+    host.restart();
+    host.run_until_idle();
+    assert_eq!(host.world.log().requests.sends, sends);
 }
 
 #[test]
@@ -193,9 +201,7 @@ fn within_five_seconds_a_revoked_grant_stops_even_an_approved_call() {
     let (host, run) = waiting_run();
     host.block_on(cast::revoke_tools(&host.store));
     host.world.pass(Duration::from_millis(4_999));
-    let approval = run.pending_approvals[0].id;
-    host.block_on(host.runs().decide(cast::TEAM, approval, Verdict { approve: true, ..Verdict::default() }))
-        .unwrap();
+    approve(&host, &run);
     assert_ends_with_no_call(host, "not granted");
 }
 
@@ -209,7 +215,8 @@ fn retention_deletes_a_run_only_once_it_has_been_over_for_the_whole_period() {
     host.world.pass(2 * day);
     assert_eq!(host.block_on(host.runs().expire(&team)).unwrap(), 1);
     let run = RunRef { team: team.id, id: run.id };
-    for partition in [runs::journal(run), runs::list(team.id), runs::claims(team.id), runs::asking(team.id)] {
+    for partition in [runs::journal(run), runs::list(team.id), runs::claims(team.id), runs::waiting(team.id)]
+    {
         assert_eq!(host.block_on(host.store.keys(partition.query())).unwrap(), []);
     }
 }
@@ -234,8 +241,7 @@ fn a_dead_letter_is_ignored_by_a_run_that_does_not_depend_on_it() {
 
     // It now needs a step, and a newer message is on its way.
     host.world.pass(Duration::from_secs(1));
-    let verdict = Verdict { approve: true, ..Verdict::default() };
-    host.block_on(host.runs().decide(cast::TEAM, run.pending_approvals[0].id, verdict)).unwrap();
+    approve(&host, &run);
     assert_eq!(bury(&host, &run, Cause::Advance, earlier), None);
     host.run_to_rest();
     assert_eq!((promises::check(&host)[0].run.status, host.world.log().calls.len()), (Status::Succeeded, 1));
@@ -244,11 +250,11 @@ fn a_dead_letter_is_ignored_by_a_run_that_does_not_depend_on_it() {
 #[test]
 fn a_dead_letter_fails_the_run_that_is_stuck_without_it() {
     let (host, run) = waiting_run();
-    host.block_on(host.runs().decide(cast::TEAM, run.pending_approvals[0].id, Verdict::default())).unwrap();
+    approve(&host, &run);
     assert_eq!(bury(&host, &run, Cause::Advance, host.world.now()), Some(ErrorCode::DeadLetter));
     promises::check(&host);
 
     let (host, run) = waiting_run();
-    host.world.pass(APPROVAL_WAIT);
+    host.world.pass(DEFAULT_WAIT);
     assert_eq!(bury(&host, &run, Cause::Sweep, host.world.now()), Some(ErrorCode::DeadLetter));
 }

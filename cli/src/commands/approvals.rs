@@ -1,7 +1,7 @@
 //! `oa approvals`.
 
 use clap::{Args, Subcommand};
-use oa_domain::{ApprovalId, Name, document};
+use oa_domain::{Name, WaitId, document};
 use serde_json::json;
 
 use super::Session;
@@ -14,7 +14,7 @@ pub enum Approvals {
     #[command(alias = "ls")]
     List { team: Name },
     /// Show one, with its arguments in full
-    Get { team: Name, id: ApprovalId },
+    Get { team: Name, id: WaitId },
     /// Let the call be made
     Approve {
         #[command(flatten)]
@@ -30,7 +30,7 @@ pub enum Approvals {
 #[derive(Args)]
 pub struct Decision {
     team: Name,
-    id: ApprovalId,
+    id: WaitId,
     /// Why, for the record and for the model
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,

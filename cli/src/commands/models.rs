@@ -67,6 +67,9 @@ pub struct Written {
     /// The same for tokens written to the cache [default: the input price]
     #[arg(long, value_name = "USD", value_parser = price)]
     cache_write_price: Option<f64>,
+    /// How many tokens the model holds, so that a conversation is summarised in time
+    #[arg(long, value_name = "TOKENS")]
+    context_window: Option<u32>,
 }
 
 fn price(text: &str) -> Result<f64, &'static str> {
@@ -81,6 +84,7 @@ impl Written {
         set(&mut prices, "cache_read", self.cache_read_price);
         set(&mut prices, "cache_write", self.cache_write_price);
         set(&mut body, "type", self.kind.as_ref());
+        set(&mut body, "context_window", self.context_window);
         body["prices"] = prices;
         body
     }

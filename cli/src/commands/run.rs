@@ -18,7 +18,7 @@ use crate::apply::{self, Plan};
 use crate::client::Api;
 use crate::error::{Error, Result};
 use crate::folder::{self, Resource};
-use crate::follow::Approvals;
+use crate::follow::{Approvals, Attendance, Questions};
 use crate::kind::Kind;
 use crate::output::{elements, text};
 
@@ -101,7 +101,8 @@ impl Run {
         }
         let request = work.request(&team, agent, !self.following.quiet).await?;
         let run = team.at("runs").post(&request).await?;
-        self.following.to_the_end(&team, id_of(&run)?, Approvals::Deny, session.format).await
+        let unattended = Attendance { approvals: Approvals::Deny, questions: Questions::Decline };
+        self.following.to_the_end(&team, id_of(&run)?, unattended, session.format).await
     }
 }
 

@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 use oa_domain::limits::INPUT_BYTES;
-use oa_domain::run::RunRequest;
+use oa_domain::run::{OnBusy, RunRequest};
 use oa_domain::{Name, RunId, Timestamp};
 use serde_json::{Value, json};
 
@@ -32,6 +32,9 @@ pub enum Runs {
         /// Continue the agent's conversation of this name
         #[arg(long)]
         thread: Option<String>,
+        /// What to do if the thread has a live run: reject, queue or interrupt
+        #[arg(long, value_name = "HOW", default_value = "reject", value_parser = on_busy)]
+        on_busy: OnBusy,
         #[command(flatten)]
         once: Once,
         #[command(flatten)]
@@ -52,7 +55,7 @@ pub enum Runs {
     Get {
         #[command(flatten)]
         run: Run,
-        /// First wait this long for it to end or need a person
+        /// First wait this long for it to end or need an answer
         #[arg(long, value_name = "SECONDS", value_parser = 0..=25)]
         wait: Option<i64>,
     },
@@ -137,6 +140,10 @@ pub struct Filter {
     limit: usize,
 }
 
+fn on_busy(text: &str) -> Result<OnBusy, &'static str> {
+    serde_json::from_value(text.into()).map_err(|_| "expected reject, queue or interrupt")
+}
+
 fn time(text: &str) -> Result<Timestamp, &'static str> {
     let parsed = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse());
     parsed.map_err(|_| "expected 2026-12-01 or 2026-12-01T09:30:00Z")
@@ -159,10 +166,10 @@ impl Runs {
     pub async fn run(self, session: &Session) -> Result {
         let format = session.format;
         match self {
-            Self::Start { team, agent, task, thread, once, then } => {
+            Self::Start { team, agent, task, thread, on_busy, once, then } => {
                 let route = session.team(&team)?;
                 let request =
-                    RunRequest { thread, ..task.read()?.request(&route, agent, then.follow).await? };
+                    RunRequest { thread, on_busy, ..task.read()?.request(&route, agent, then.follow).await? };
                 let run = route.at("runs").idempotency_key(once.idempotency_key).post(&request).await?;
                 then.after_start(session, &team, &run).await
             }
@@ -223,8 +230,17 @@ async fn events(route: Api, mut after: u64) -> Result<Vec<Value>> {
 }
 
 fn add_detail(event: &mut Value) {
-    let places =
-        ["/error/message", "/text", "/arguments", "/output", "/message", "/approval/id", "/run", "/model"];
+    let places = [
+        "/error/message",
+        "/text",
+        "/arguments",
+        "/output",
+        "/message",
+        "/approval/id",
+        "/wait/id",
+        "/run",
+        "/model",
+    ];
     event["detail"] =
         places.iter().filter_map(|at| event.pointer(at)).find(|it| !it.is_null()).cloned().into();
 }

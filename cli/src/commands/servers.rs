@@ -56,6 +56,9 @@ pub struct ServerFields {
     /// A program that speaks MCP on its standard streams; only the operator of `oa dev` can add one
     #[arg(last = true)]
     command: Option<Vec<String>>,
+    /// Give the whole team one session, where each thread or run would have its own
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    shared: Option<bool>,
     #[command(flatten)]
     secrets: SecretFlags,
 }
@@ -71,6 +74,7 @@ impl Fields for ServerFields {
         }
         set(body, "url", self.url);
         set(body, "command", self.command);
+        set(body, "shared", self.shared);
         self.secrets.edit(Self::KIND, body)
     }
 

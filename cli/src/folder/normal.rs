@@ -18,7 +18,6 @@ use url::Url;
 
 use crate::error::{About, Result};
 use crate::kind::{Kind, keys};
-use crate::output::without_nulls;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -61,6 +60,7 @@ struct McpServer {
     name: Name,
     url: Option<Url>,
     command: Option<Vec<String>>,
+    shared: Option<bool>,
     #[serde(skip_serializing, rename = "token")]
     _token: Option<()>,
     #[serde(skip_serializing, rename = "headers")]
@@ -99,7 +99,11 @@ struct Notification {
 pub fn of_file(kind: Kind, body: Value) -> Result<Value> {
     let definition = form(kind, body)?;
     match kind {
-        Kind::Agent => document::typed::<AgentRequest>(definition.clone())?.check()?,
+        Kind::Agent => {
+            let agent: AgentRequest = document::typed(definition.clone())?;
+            agent.check()?;
+            oa_tools::check_rules(&agent.into())?;
+        }
         Kind::Trigger => {
             let Trigger { input, thread, cron, time_zone, .. } = document::typed(definition.clone())?;
             let when: Option<When> = document::typed(definition["when"].clone())?;
@@ -141,7 +145,7 @@ fn form(kind: Kind, body: Value) -> Result<Value> {
                 .map(|key| (key.clone(), typed[key].clone()))
                 .collect()
         }
-        Kind::McpServer => without_nulls(&through::<McpServer>(body)?),
+        Kind::McpServer => without(through::<McpServer>(body)?, &json!({"shared": false})),
         Kind::Trigger => {
             let mut trigger: Trigger = document::typed(body)?;
             for values in trigger.when.iter_mut().flat_map(BTreeMap::values_mut).filter(|it| !it.is_array()) {

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use oa_domain::event::{CallPurpose, Delta, Event, EventKind};
-use oa_domain::run::{ApprovalStatus, Status};
+use oa_domain::run::Status;
 use oa_domain::usage::Usage;
-use oa_domain::{ApprovalId, Name, RunId};
+use oa_domain::wait::{WaitKind, WaitStatus};
+use oa_domain::{Name, RunId, WaitId};
 
 use crate::output::{count, dollars};
 use crate::terminal::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Styled, WARN, one_line};
@@ -34,8 +35,8 @@ pub struct View {
     /// The name of the child behind each `delegate` call.
     delegated: BTreeMap<(RunId, String), Name>,
     labels: BTreeMap<Name, u32>,
-    /// A child's approvals can be reported by its ancestors too.
-    approvals: BTreeSet<(ApprovalId, bool)>,
+    /// A child's waits can be reported by its ancestors too.
+    waits: BTreeSet<(WaitId, bool)>,
     spent: Usage,
 }
 
@@ -108,16 +109,25 @@ impl View {
             EventKind::Message { text, by } => {
                 Styled::new(WARN, format!("  {by} says: ")).then(PLAIN, one_line(text, PREVIEW))
             }
-            EventKind::ApprovalRequested { approval } if self.approvals.insert((approval.id, false)) => {
+            EventKind::ApprovalRequested { approval } if self.waits.insert((approval.id, false)) => {
                 Styled::new(WARN, format!("  ? {} needs approval ", approval.tool))
                     .then(DIM, approval.id.to_string())
             }
-            EventKind::ApprovalDecided { approval } if self.approvals.insert((approval.id, true)) => {
-                let style = if approval.status == ApprovalStatus::Approved { GOOD } else { BAD };
+            EventKind::ApprovalDecided { approval } if self.waits.insert((approval.id, true)) => {
+                let style = if approval.status == WaitStatus::Approved { GOOD } else { BAD };
                 let by = approval.decided_by.iter().map(|by| format!(" by {by}"));
                 let reason = approval.reason.iter().map(|reason| format!(": {}", one_line(reason, PREVIEW)));
                 Styled::new(style, format!("  {} {}", approval.tool, approval.status))
                     .then(PLAIN, by.chain(reason).collect::<String>())
+            }
+            EventKind::WaitStarted { wait }
+                if !wait.id.is_approval && self.waits.insert((wait.id, false)) =>
+            {
+                let what = match wait.kind {
+                    WaitKind::Timer => format!("until {}", wait.expires_at),
+                    _ => "for an answer".into(),
+                };
+                Styled::new(WARN, format!("  ? waiting {what} ")).then(DIM, wait.id.to_string())
             }
             EventKind::Retrying { attempt, code, message, retry_at } => {
                 let pause = retry_at.since(event.at).as_secs_f64();
@@ -133,7 +143,10 @@ impl View {
                     .then(DIM, format!(" after {}: {}", count(steps, "step"), spend(usage)))
             }
             EventKind::Finished { .. } => return self.end_writing(),
-            EventKind::ApprovalRequested { .. } | EventKind::ApprovalDecided { .. } => return,
+            EventKind::ApprovalRequested { .. }
+            | EventKind::ApprovalDecided { .. }
+            | EventKind::WaitStarted { .. }
+            | EventKind::WaitEnded { .. } => return,
         };
         self.line(place, line);
     }

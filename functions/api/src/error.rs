@@ -2,7 +2,7 @@
 
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
-use http::header::{CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
+use http::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use oa_domain::{Problem, ProblemCode};
 use oa_ports::PortError;
 use oa_runs::RunsError;
@@ -85,6 +85,7 @@ impl IntoResponse for ApiError {
         if code == ProblemCode::Unauthenticated {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
+        response.headers_mut().extend(code.retry_after().map(|seconds| (RETRY_AFTER, seconds.into())));
         response
     }
 }

@@ -25,7 +25,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use oa_domain::Name;
-use oa_mcp::ToolCaller;
+use oa_mcp::ToolSource;
 use oa_ports::Ports;
 use oa_store::Store;
 use schemars::JsonSchema;
@@ -40,7 +40,7 @@ pub struct Config {
     pub ports: Ports,
     pub operator: Arc<dyn OperatorToken>,
     /// Lists the tools of MCP servers.
-    pub tools: Arc<dyn ToolCaller>,
+    pub tools: Arc<dyn ToolSource>,
     /// Checks the URLs that must be public, or in a range that the operator allows.
     pub net: oa_net::Client,
     pub host: Host,
@@ -73,11 +73,12 @@ pub struct Parts {
     store: Store,
     ports: Ports,
     operator: Arc<dyn OperatorToken>,
-    tools: Arc<dyn ToolCaller>,
+    tools: Arc<dyn ToolSource>,
     net: oa_net::Client,
     host: Host,
     supplied: Vec<SuppliedProvider>,
     runs: oa_runs::Runs,
+    grants: oa_tools::AccessReader,
     search: oa_search::Search,
     turns: resource::Turns,
 }
@@ -95,6 +96,7 @@ impl Api {
         Self(Arc::new(Parts {
             runs: oa_runs::Runs::new(store.clone(), ports.clone()),
             search: oa_search::Search::new(store.clone(), ports.clone()),
+            grants: oa_tools::AccessReader::new(store.clone(), ports.clone()),
             turns: resource::Turns::default(),
             store,
             ports,

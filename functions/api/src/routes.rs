@@ -21,8 +21,10 @@ mod servers;
 mod settings;
 mod skills;
 mod teams;
+mod threads;
 mod triggers;
 mod usage;
+mod waits;
 
 pub fn all() -> Vec<Route> {
     let mut routes = about::routes();
@@ -39,6 +41,8 @@ pub fn all() -> Vec<Route> {
     routes.extend(decide::routes());
     routes.extend(graph::routes());
     routes.extend(runs::routes());
+    routes.extend(waits::routes());
+    routes.extend(threads::routes());
     routes.extend(events::routes());
     routes.extend(mcp::routes());
     routes.extend(usage::routes());

@@ -133,6 +133,7 @@ async fn create_team(store: &Store, ports: &Ports, embeds: bool, random: &mut St
     ports.blobs.put(&BlobKey::resource(TEAM, server.id).join(&tools_sha256), tools.into()).await?;
     let endpoint = Endpoint::Command { command: Vec::new(), env: Default::default() };
     let body = McpServer {
+        shared: false,
         endpoint,
         protocol: String::new(),
         tools_sha256,

@@ -6,6 +6,7 @@
 
 mod account;
 mod alerts;
+mod files;
 mod live;
 mod plugin;
 mod prepare;
@@ -32,6 +33,7 @@ use oa_store::Store;
 
 use crate::account::{Account, Accounts};
 use crate::alerts::{Alerts, Knowledge};
+use crate::files::{Files, Room};
 use crate::live::Live;
 use crate::plugin::PluginVendor;
 pub use crate::transport::{Body, Transport};
@@ -87,14 +89,14 @@ impl Providers {
     async fn complete(
         &self,
         account: &Account,
-        mut request: Request,
+        request: Request,
+        files: &Files,
         live: &mut Live,
         knowledge: Knowledge,
     ) -> Result<Reply, Failure> {
-        prepare::fit(&mut request, account);
         let vendor =
             account.check_chats(&request.model.id).and_then(|()| self.vendor(account, ModelType::Chat));
-        let call = vendor.map(|vendor| vendor.complete(account, &request, live));
+        let call = vendor.map(|vendor| vendor.complete(account, &request, files, live));
         let mut reply = self.attempt(account, call, knowledge).await.map_err(vendor::noting_overflow)?;
         live.show_all(&reply.assistant.text).await;
         if let Some(thinking) = &mut reply.assistant.thinking {
@@ -106,6 +108,8 @@ impl Providers {
         // Budgets count only input and output, so cached tokens must never be left outside them.
         reply.tokens.input = reply.tokens.input.max(reply.tokens.cached + reply.tokens.cache_write);
         reply.cost_usd = account.cost(&request.model.id, reply.tokens);
+        reply.context_window =
+            account.provider.model(&request.model.id).and_then(|it| it.context_window).map(Into::into);
         Ok(reply)
     }
 
@@ -159,7 +163,9 @@ impl Providers {
                     output_schema: None,
                 };
                 let mut unseen = Live::new(&self.ports, None);
-                let reply = self.complete(&account, request, &mut unseen, Knowledge::Cached).await?;
+                let reply = self
+                    .complete(&account, request, &Files::new(&self.ports), &mut unseen, Knowledge::Cached)
+                    .await?;
                 Ok(Usage::of(reply.tokens, reply.cost_usd))
             }
             ModelType::Decision => {
@@ -200,14 +206,22 @@ impl Providers {
 #[async_trait]
 impl Handler for Providers {
     async fn handle(&self, delivery: Delivery) -> Result<(), Retry> {
-        let ModelCall { run, request, is_retry, stream, body } = message::decode(&delivery.body)?;
+        let ModelCall { run, request, is_retry, stream, mut body } = message::decode(&delivery.body)?;
         let knowledge =
             if is_retry || delivery.receive_count > 1 { Knowledge::Doubted } else { Knowledge::Cached };
         drop(delivery);
         let outcome = match self.accounts.get(run.team, &body.model.provider).await? {
             Ok(account) => {
                 let mut live = Live::new(&self.ports, stream.then_some((run, request)));
-                self.complete(&account, body, &mut live, knowledge).await
+                let (mut files, room) = (
+                    Files::new(&self.ports),
+                    if account.plugin.is_some() { Room::PLUGIN } else { Room::STREAMED },
+                );
+                prepare::fit(&mut body, &account);
+                match files.gather(run, &mut body, room).await? {
+                    Ok(()) => self.complete(&account, body, &files, &mut live, knowledge).await,
+                    Err(failure) => Err(failure),
+                }
             }
             Err(failure) => Err(failure),
         };

@@ -17,6 +17,7 @@ use oa_store::{Named, Resource, Store};
 use serde_json::Value;
 
 use crate::account::Account;
+use crate::files::Files;
 use crate::live::Live;
 use crate::vendor::{Answers, Vectors, Vendor};
 
@@ -90,7 +91,13 @@ fn unavailable(error: impl ToString) -> Failure {
 
 #[async_trait]
 impl Vendor for PluginVendor {
-    async fn complete(&self, account: &Account, request: &Request, _: &mut Live) -> Result<Reply, Failure> {
+    async fn complete(
+        &self,
+        account: &Account,
+        request: &Request,
+        _: &Files,
+        _: &mut Live,
+    ) -> Result<Reply, Failure> {
         completion::reply(&self.call(account, PluginHandler::Complete, completion::request(request)).await?)
     }
 

@@ -2,13 +2,9 @@
 
 use std::sync::Arc;
 
-use oa_domain::model::{Assistant, Media, Message, Request, Thinking, Tokens};
+use oa_domain::model::{Assistant, BYTES_OF_A_TOKEN, Media, Message, Request, Thinking, Tokens};
 
 use crate::account::Account;
-
-const BYTES_OF_A_TOKEN: usize = 4;
-/// About what vendors charge for a photograph.
-const TOKENS_OF_MEDIA: usize = 1500;
 
 /// Strips the media that the model cannot take, and the reasoning that it did not write.
 pub(crate) fn fit(request: &mut Request, account: &Account) {
@@ -39,8 +35,7 @@ pub(crate) fn fit(request: &mut Request, account: &Account) {
 pub(crate) fn estimate(request: &Request, reply: &Assistant) -> Tokens {
     let tools =
         request.tools.iter().map(|t| t.name.len() + t.description.len() + t.parameters.to_string().len());
-    let messages =
-        request.messages.iter().map(|m| m.size() + m.media().len() * TOKENS_OF_MEDIA * BYTES_OF_A_TOKEN);
+    let messages = request.messages.iter().map(|m| m.weight());
     let calls = reply.tool_calls.iter().map(|call| call.name.len() + call.arguments.len());
     let thinking = reply.thinking.iter().map(|thinking| thinking.text.len());
     Tokens {

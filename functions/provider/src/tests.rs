@@ -6,11 +6,12 @@ use std::time::Duration;
 use aws_credential_types::Credentials;
 use futures::{StreamExt, stream};
 use oa_domain::limits::CACHE_AGE;
-use oa_domain::model::{Assistant, Media, MediaKind};
+use oa_domain::model::{Assistant, Content, Media, MediaKind};
 use oa_domain::provider::{Alert, Model, Provider};
 use oa_domain::team::{Settings, Team};
 use oa_domain::{Purpose, ResourceId, RunId, RunRef};
 use oa_embedded::Rig;
+use oa_net::Payload;
 use oa_ports::QueueName;
 use oa_ports::message::Notice;
 use oa_store::{Expect, Named, Resource, Write};
@@ -31,8 +32,9 @@ struct Scripted {
 
 #[async_trait]
 impl Transport for Scripted {
-    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Body>, Failure> {
-        self.sent.lock().push(request);
+    async fn send(&self, request: http::Request<Payload>) -> Result<http::Response<Body>, Failure> {
+        let chunks: Vec<_> = request.body().chunks().map(Result::unwrap).collect().await;
+        self.sent.lock().push(request.map(|_| chunks.concat().into()));
         let (status, body) = self.reply.lock().clone();
         let body = stream::iter(body.into_bytes()).map(|byte| Ok(Bytes::from(vec![byte]))).boxed();
         Ok(http::Response::builder().status(status).body(body).unwrap())
@@ -253,8 +255,11 @@ async fn reasoning_goes_only_to_the_model_that_wrote_it() {
 #[tokio::test]
 async fn media_that_a_model_cannot_take_is_stripped() {
     let bench = Bench::new().await;
-    let media =
-        |kind, content_type: &str| Media { kind, content_type: content_type.into(), data: "AAAA".into() };
+    let media = |kind, content_type: &str| Media {
+        kind,
+        content_type: content_type.into(),
+        content: Content::Data("AAAA".into()),
+    };
     let media = vec![media(MediaKind::Image, "image/png"), media(MediaKind::Audio, "audio/wav")];
     let asked = vec![Message::User { text: "What is it?".into(), media }];
     for (model, parts) in

@@ -31,14 +31,20 @@ pub(crate) use self::failure::noting_overflow;
 use self::wire::Wire;
 use crate::Transport;
 use crate::account::Account;
+use crate::files::Files;
 use crate::live::Live;
 
 /// The request has been fitted to the model. The caller prices the outcome and scrubs a failure.
 #[async_trait]
 pub(crate) trait Vendor: Send + Sync {
     /// A reply whose tokens are all zero gets an estimate.
-    async fn complete(&self, account: &Account, request: &Request, live: &mut Live)
-    -> Result<Reply, Failure>;
+    async fn complete(
+        &self,
+        account: &Account,
+        request: &Request,
+        files: &Files,
+        live: &mut Live,
+    ) -> Result<Reply, Failure>;
 
     async fn embed(&self, _account: &Account, _model: &str, _inputs: &[String]) -> Result<Vectors, Failure> {
         Err(FailureKind::RequestRejected.because("its kind has no embedding models"))

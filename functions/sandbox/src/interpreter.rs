@@ -5,7 +5,7 @@
 //! [`Guest::questions`] and [`Guest::answer`]. Only JSON crosses the bridge, and whatever comes out
 //! is untrusted: the code can tamper with our JavaScript, which shares its realm.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -59,9 +59,9 @@ pub struct Ran<T> {
 
 pub fn run<T>(options: Options, work: impl for<'js> FnOnce(&Guest<'js>) -> Result<T, Halt>) -> Ran<T> {
     let Options { time, printed_bytes, random } = options;
-    let deadline = Instant::now() + time;
+    let deadline = Rc::new(Cell::new(Instant::now() + time));
     let printed = Rc::new(RefCell::new(Printed { text: String::new(), room: Some(printed_bytes) }));
-    let result = fresh_context(deadline).map_err(|_| Halt::Memory).and_then(|context| {
+    let result = fresh_context(deadline.clone()).map_err(|_| Halt::Memory).and_then(|context| {
         context.with(|ctx| {
             let bridge = bridge(&ctx, printed.clone(), random).map_err(|_| Halt::Memory)?;
             work(&Guest { ctx, bridge, time, deadline })
@@ -70,11 +70,11 @@ pub fn run<T>(options: Options, work: impl for<'js> FnOnce(&Guest<'js>) -> Resul
     Ran { result, printed: printed.take().text }
 }
 
-fn fresh_context(deadline: Instant) -> rquickjs::Result<Context> {
+fn fresh_context(deadline: Rc<Cell<Instant>>) -> rquickjs::Result<Context> {
     let runtime = Runtime::new()?;
     runtime.set_memory_limit(limits::MEMORY);
     runtime.set_max_stack_size(limits::STACK);
-    runtime.set_interrupt_handler(Some(Box::new(move || Instant::now() >= deadline)));
+    runtime.set_interrupt_handler(Some(Box::new(move || Instant::now() >= deadline.get())));
     Context::full(&runtime)
 }
 
@@ -111,7 +111,7 @@ pub struct Guest<'js> {
     ctx: Ctx<'js>,
     bridge: Object<'js>,
     time: Duration,
-    deadline: Instant,
+    deadline: Rc<Cell<Instant>>,
 }
 
 impl<'js> Guest<'js> {
@@ -160,7 +160,14 @@ impl<'js> Guest<'js> {
     }
 
     pub fn deadline(&self) -> Instant {
-        self.deadline
+        self.deadline.get()
+    }
+
+    /// `wait` takes none of the code's time.
+    pub fn untimed<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let (began, waited) = (Instant::now(), wait());
+        self.deadline.set(self.deadline() + began.elapsed());
+        waited
     }
 
     pub fn out_of_time(&self) -> Halt {
@@ -175,7 +182,7 @@ impl<'js> Guest<'js> {
     fn attempt<T>(&self, step: impl FnOnce() -> rquickjs::Result<T>) -> Result<T, Halt> {
         match step() {
             // The interrupt can be swallowed, by a promise's executor for one.
-            _ if Instant::now() >= self.deadline => Err(self.out_of_time()),
+            _ if Instant::now() >= self.deadline() => Err(self.out_of_time()),
             Ok(value) => Ok(value),
             Err(rquickjs::Error::Exception) => Err(self.halt(self.ctx.catch())),
             Err(rquickjs::Error::Allocation) => Err(Halt::Memory),
@@ -184,7 +191,7 @@ impl<'js> Guest<'js> {
     }
 
     fn halt(&self, thrown: Value<'js>) -> Halt {
-        if Instant::now() >= self.deadline {
+        if Instant::now() >= self.deadline() {
             return self.out_of_time();
         }
         // With no memory left even for an error, QuickJS throws null.

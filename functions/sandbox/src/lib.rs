@@ -14,33 +14,48 @@ mod program;
 mod publish;
 mod script;
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use oa_ports::sandbox::SandboxCall;
 use oa_ports::{PortError, message};
+use parking_lot::Mutex;
 
 pub use pool::{Pool, SUBCOMMAND, serve};
-pub use script::run as run_script;
+pub use script::Kept;
 
 #[derive(Clone)]
 pub struct Sandbox {
     net: oa_net::Client,
+    script: Arc<Mutex<script::Kept>>,
 }
 
 impl Sandbox {
     /// Plugins fetch through `net`, so its guard must not be one that allows local addresses.
     pub fn new(net: oa_net::Client) -> Self {
-        Self { net }
+        Self { net, script: Arc::default() }
     }
 
     /// Answers an encoded [`SandboxCall`].
     pub async fn answer(&self, payload: Bytes) -> Result<Bytes, PortError> {
-        let net = self.net.clone();
-        let work =
-            move || match message::decode(&payload).map_err(|e| PortError::new("reading a call", &e))? {
-                SandboxCall::RunScript(call) => message::encode(&script::run(&call)),
+        let (net, script) = (self.net.clone(), self.script.clone());
+        let work = move || {
+            // Any other call drops the kept script, so that no plugin shares its process with one.
+            let mut kept = std::mem::take(&mut *script.lock());
+            match message::decode(&payload).map_err(|e| PortError::new("reading a call", &e))? {
+                SandboxCall::RunScript(call) => {
+                    let outcome =
+                        kept.run(call).map_err(|error| PortError::new("running a script", &error))?;
+                    *script.lock() = kept;
+                    message::encode(&outcome)
+                }
                 SandboxCall::Publish(call) => message::encode(&publish::publish(&call.source)),
-                SandboxCall::RunHandler(call) => message::encode(&plugin::run(&net, &call)),
-            };
+                SandboxCall::RunHandler(call) => {
+                    drop(kept);
+                    message::encode(&plugin::run(&net, &call))
+                }
+            }
+        };
         tokio::task::spawn_blocking(work)
             .await
             .map_err(|error| PortError::new("running the sandbox", &error))?

@@ -8,6 +8,9 @@ pub const MEMORY: usize = 64 * MIB;
 /// Half of the smallest stack that a thread of ours has.
 pub const STACK: usize = MIB;
 
+/// The compiler recurses over a plugin's syntax tree, and bundled code nests deeply.
+pub const THREAD_STACK: usize = 16 * MIB;
+
 /// For one replay of a script. Its tool calls happen between replays, and take none of it.
 pub const SCRIPT_TIME: Duration = Duration::from_secs(10);
 /// For a plugin's top-level code when it is published.

@@ -71,15 +71,24 @@ impl Pool {
         let call: Glance =
             message::decode(&payload).map_err(|error| PortError::new("reading a call", &error))?;
         let _slot = self.slots.acquire().await;
-        let mut child = match self.take_idle() {
+        let mut child = match self.take_idle(&call) {
             Some(child) => child,
+            None if matches!(call, Glance::RunScript { skipped: 1.., .. }) => {
+                return message::encode(&ScriptOutcome::Forgotten);
+            }
             None => self.start().await.map_err(|error| PortError::new("starting the sandbox", &error))?,
         };
         match tokio::time::timeout(call.time() + GRACE, child.exchange(&payload)).await {
             Ok(Ok(answer)) => {
+                child.script = call
+                    .script()
+                    .filter(|_| matches!(message::decode(&answer), Ok(Stop::Awaits {})))
+                    .map(Into::into);
                 let mut idle = self.idle.lock();
-                if idle.len() < IDLE_CHILDREN {
-                    idle.push(child);
+                idle.push(child);
+                if idle.len() > IDLE_CHILDREN {
+                    let least_useful = idle.iter().position(|child| child.script.is_none());
+                    idle.remove(least_useful.unwrap_or(0));
                 }
                 Ok(answer)
             }
@@ -91,10 +100,18 @@ impl Pool {
         }
     }
 
-    fn take_idle(&self) -> Option<Child> {
+    /// The child that has kept the call's script, or else one that has kept none.
+    fn take_idle(&self, call: &Glance) -> Option<Child> {
         let mut idle = self.idle.lock();
-        std::iter::from_fn(|| idle.pop())
-            .find_map(|mut child| matches!(child.process.try_wait(), Ok(None)).then_some(child))
+        idle.retain_mut(|child| matches!(child.process.try_wait(), Ok(None)));
+        let keeping = |script: Option<&str>| idle.iter().rposition(|child| child.script.as_deref() == script);
+        let found = match call {
+            Glance::RunScript { skipped: 1.., .. } => keeping(call.script()),
+            _ => keeping(call.script())
+                .or_else(|| keeping(None))
+                .or((idle.len() >= IDLE_CHILDREN).then_some(0)),
+        };
+        Some(idle.remove(found?))
     }
 
     async fn start(&self) -> io::Result<Child> {
@@ -108,7 +125,7 @@ impl Pool {
         let mut process = command.spawn()?;
         let (input, output) =
             process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let mut child = Child { process, input, output };
+        let mut child = Child { process, input, output, script: None };
         child.exchange(&serde_json::to_vec(&self.network)?).await?;
         Ok(child)
     }
@@ -119,6 +136,8 @@ struct Child {
     process: tokio::process::Child,
     input: ChildStdin,
     output: ChildStdout,
+    /// The id of the script that it has kept.
+    script: Option<String>,
 }
 
 impl Child {
@@ -144,15 +163,36 @@ fn frame(payload: &[u8]) -> io::Result<Vec<u8>> {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Glance {
-    RunScript(IgnoredAny),
+    RunScript {
+        #[serde(default)]
+        id: String,
+        #[serde(default)]
+        skipped: usize,
+    },
     Publish(IgnoredAny),
-    RunHandler { timeout: Duration },
+    RunHandler {
+        timeout: Duration,
+    },
+}
+
+/// The one `ScriptOutcome` after which a child keeps its script.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Stop {
+    Awaits {},
 }
 
 impl Glance {
+    fn script(&self) -> Option<&str> {
+        match self {
+            Self::RunScript { id, .. } => Some(id),
+            _ => None,
+        }
+    }
+
     fn time(&self) -> Duration {
         match self {
-            Self::RunScript(_) => limits::SCRIPT_TIME,
+            Self::RunScript { .. } => limits::SCRIPT_TIME,
             Self::Publish(_) => limits::PUBLISH_TIME,
             Self::RunHandler { timeout } => *timeout,
         }
@@ -160,7 +200,7 @@ impl Glance {
 
     fn failed(&self, cause: &str) -> Result<Bytes, PortError> {
         match self {
-            Self::RunScript(_) => {
+            Self::RunScript { .. } => {
                 message::encode(&ScriptOutcome::Failed { error: format!("The script was stopped: {cause}.") })
             }
             Self::Publish(_) => message::encode(&Err::<Compiled, _>(Problem::invalid(format!(

@@ -1,9 +1,12 @@
 //! The `code` pattern's scripts, which resume by replay.
 //!
-//! Nothing is kept between calls. A script runs from the top each time, and gets its recorded
-//! results batch by batch. With the clock and the random numbers fixed it takes the same path, and
-//! arrives at the first batch that has no results yet.
+//! A script runs from the top, and gets its recorded results batch by batch. With the clock and the
+//! random numbers fixed it takes the same path, and arrives at the first batch that has no results
+//! yet. There it may be [`Kept`], which saves the next replay and changes nothing else.
 
+mod kept;
+
+use std::borrow::Cow;
 use std::cell::Cell;
 
 use oa_domain::limits::{CALLS_OF_A_SCRIPT, CALLS_OF_A_TURN};
@@ -11,6 +14,7 @@ use oa_domain::{Problem, number, text};
 use oa_ports::sandbox::{PastCall, RunScript, ScriptCall, ScriptOutcome};
 use serde_json::json;
 
+pub use self::kept::Kept;
 use crate::interpreter::{self, Guest, Halt, Options, Ran, check_nesting};
 use crate::limits;
 
@@ -19,14 +23,16 @@ enum Reached {
     Calls(Vec<ScriptCall>),
 }
 
-/// Blocks for as long as the script computes.
-pub fn run(script: &RunScript) -> ScriptOutcome {
+/// Makes the calls that have no results yet, or gives none to stop there.
+type Caller<'a> = dyn FnMut(&[ScriptCall]) -> Option<Vec<PastCall>> + 'a;
+
+fn run(script: &RunScript, caller: &mut Caller<'_>) -> ScriptOutcome {
     let options = Options {
         time: limits::SCRIPT_TIME,
         printed_bytes: limits::SCRIPT_OUTPUT,
         random: seeded(script.seed),
     };
-    let Ran { result, printed } = interpreter::run(options, |guest| replay(guest, script));
+    let Ran { result, printed } = interpreter::run(options, |guest| replay(guest, script, caller));
     match result {
         Ok(Reached::Calls(calls)) => ScriptOutcome::Awaits { calls },
         Ok(Reached::End(value)) => {
@@ -48,7 +54,7 @@ pub fn run(script: &RunScript) -> ScriptOutcome {
     }
 }
 
-fn replay(guest: &Guest<'_>, script: &RunScript) -> Result<Reached, Halt> {
+fn replay(guest: &Guest<'_>, script: &RunScript, caller: &mut Caller<'_>) -> Result<Reached, Halt> {
     let input = json!({"tools": script.tools, "now": script.now.0});
     let function = format!("(async function () {{ {}\n}})", script.code);
     let end = guest.start(include_str!("js/script.js"), &input, function, false)?;
@@ -68,23 +74,27 @@ fn replay(guest: &Guest<'_>, script: &RunScript) -> Result<Reached, Halt> {
 
         // A call that the script started is made even if it has returned without awaiting it.
         let batch: Vec<_> = unanswered.drain(..unanswered.len().min(CALLS_OF_A_TURN)).collect();
-        match history.next() {
-            Some(past) if is_same(&batch, past) => {
-                for ((question, _), PastCall { output, is_error, .. }) in batch.iter().zip(past) {
-                    guest.answer(*question, if *is_error { Err(output) } else { Ok(output) })?;
-                }
-            }
-            Some(_) => {
-                return Err(Halt::Unusable(
-                    "when it was resumed, it did not repeat its earlier calls".into(),
-                ));
-            }
+        let results = match history.next() {
+            Some(past) => Cow::Borrowed(past),
             None if batch.is_empty() => {
                 let value = value.ok_or(Halt::Stuck)?;
                 check_size("what it returned", value.len(), limits::SCRIPT_OUTPUT)?;
                 return Ok(Reached::End(value));
             }
-            None => return checked(batch.into_iter().map(|(_, call)| call).collect(), &script.tools),
+            None => {
+                let calls: Vec<_> = batch.iter().map(|(_, call)| call.clone()).collect();
+                check(&calls, &script.tools)?;
+                let Some(results) = guest.untimed(|| caller(&calls)) else {
+                    return Ok(Reached::Calls(calls));
+                };
+                Cow::Owned(results)
+            }
+        };
+        if !is_same(&batch, &results) {
+            return Err(Halt::Unusable("when it was resumed, it did not repeat its earlier calls".into()));
+        }
+        for ((question, _), PastCall { output, is_error, .. }) in batch.iter().zip(results.iter()) {
+            guest.answer(*question, if *is_error { Err(output) } else { Ok(output) })?;
         }
     }
 }
@@ -97,16 +107,15 @@ fn is_same(batch: &[(u32, ScriptCall)], past: &[PastCall]) -> bool {
             .all(|((_, now), then)| now.tool == then.tool && number::equal(&now.arguments, &then.arguments))
 }
 
-fn checked(calls: Vec<ScriptCall>, tools: &[String]) -> Result<Reached, Halt> {
-    for ScriptCall { tool, arguments } in &calls {
+fn check(calls: &[ScriptCall], tools: &[String]) -> Result<(), Halt> {
+    for ScriptCall { tool, arguments } in calls {
         if !tools.contains(tool) || !arguments.is_object() {
             return Err(Halt::Unusable("a call needs a tool of `tools` and one object of arguments".into()));
         }
         check_nesting("a call's argument", arguments)?;
     }
     let bytes = calls.iter().map(|call| call.arguments.to_string().len()).sum();
-    check_size("the text of the calls that it awaits together", bytes, limits::REPLY)?;
-    Ok(Reached::Calls(calls))
+    check_size("the text of the calls that it awaits together", bytes, limits::REPLY)
 }
 
 fn check_size(what: &str, bytes: usize, limit: usize) -> Result<(), Halt> {

@@ -35,9 +35,7 @@ impl Triggers {
         let arrival = Arrival::new(Source::Cron, time.to_string(), schedule.event(time));
         let mut started = None;
         match self.overlapping(alarm, trigger.body.overlap).await? {
-            Some(live) => {
-                firing.skip(&arrival, format!("{live} is still live, and `overlap` is skip")).await?
-            }
+            Some(reason) => firing.skip(&arrival, reason).await?,
             None => match firing.fire(&arrival).await? {
                 Fired::Started(run, _) => started = Some(run.id),
                 // Room may have been made by the next tick.
@@ -48,10 +46,14 @@ impl Triggers {
         Ok(self.move_on(&item.key, time, schedule.after(time), started).await?)
     }
 
-    async fn overlapping(&self, alarm: &Alarm, overlap: Overlap) -> Result<Option<RunId>, StoreError> {
-        let Some(id) = alarm.last_run.filter(|_| overlap == Overlap::Skip) else { return Ok(None) };
-        let last = self.runs.load(RunRef { team: alarm.team, id }).await?;
-        Ok(last.filter(|run| !run.is_finished()).map(|_| id))
+    /// Why this time is skipped. A cron keeps one queued time, however slow its thread is.
+    async fn overlapping(&self, alarm: &Alarm, overlap: Overlap) -> Result<Option<String>, StoreError> {
+        let Some(id) = alarm.last_run else { return Ok(None) };
+        let last = self.runs.load(RunRef { team: alarm.team, id }).await?.filter(|run| !run.is_finished());
+        Ok(last.and_then(|last| match overlap {
+            Overlap::Skip => Some(format!("{id} is still live, and `overlap` is skip")),
+            Overlap::Allow => last.is_held().then(|| format!("{id} is still queued")),
+        }))
     }
 
     /// Another tick, or a replace, may have moved the alarm already. It must still learn of the run.
@@ -81,6 +83,6 @@ impl Triggers {
 pub(crate) fn is_passing(code: ProblemCode) -> bool {
     matches!(
         code,
-        ProblemCode::MaxLiveRuns | ProblemCode::ThreadBusy | ProblemCode::Conflict | ProblemCode::Unavailable
+        ProblemCode::MaxLiveRuns | ProblemCode::QueueFull | ProblemCode::Conflict | ProblemCode::Unavailable
     )
 }

@@ -70,6 +70,7 @@ impl Triggers {
     pub async fn tick(&self) -> Result<(), TriggerError> {
         let (crons, sweep) = futures::join!(self.fire_crons(), self.runs.sweep());
         let (expired, purged) = futures::join!(self.expire_runs(), self.purge_teams());
+        self.runs.threads().finish_all_deletions().await?;
         sweep?;
         crons.and(expired).and(purged)
     }

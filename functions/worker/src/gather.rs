@@ -8,8 +8,8 @@ use oa_engine::{Decision, Facts, Halt, Input, Need};
 use oa_journal::{Ending, Outcome, Spent, State, Used};
 use oa_ports::Retry;
 use oa_ports::message::Cause;
-use oa_runs::Access;
 use oa_store::StoreError;
+use oa_tools::Access;
 
 use crate::Worker;
 
@@ -29,12 +29,15 @@ impl Worker {
                 }
                 Err(Halt::Needs(Need::Setup)) => facts.setup = Some(self.setup(state, access).await?),
                 Err(Halt::Needs(Need::Seats)) => facts.seats = Some(self.runs.seats(state).await?),
+                Err(Halt::Needs(Need::Past(history))) => {
+                    facts.past = Some(self.runs.threads().past_of(state.run, &history).await?)
+                }
                 Err(Halt::Needs(Need::Agent(name))) => {
                     let agent = self.store.agent(&access.team, &name).await?;
                     facts.agents.insert(name, agent);
                 }
                 Err(Halt::Needs(Need::Result(name))) => {
-                    let text = self.whole_result(state.run, &name).await?;
+                    let text = self.toolbox.results.whole(state.run, &name).await?;
                     facts.results.insert(name, text);
                 }
             }
@@ -43,7 +46,7 @@ impl Worker {
 
     pub(crate) async fn inputs(&self, state: &State, cause: &Cause) -> Result<Vec<Input>, StoreError> {
         Ok(match cause {
-            Cause::Advance => Vec::new(),
+            Cause::Advance | Cause::Idle => Vec::new(),
             Cause::Model { request, outcome } => {
                 vec![Input::Model { request: *request, outcome: outcome.clone() }]
             }
@@ -85,7 +88,11 @@ impl Worker {
             }
         };
         let spent = Some(Spent::Tree(self.runs.view(&child).await?.tree_usage));
-        let report = Outcome { spent, used: Some(Used::Agent(agent)), ..self.keep(parent.run, output).await };
+        let report = Outcome {
+            spent,
+            used: Some(Used::Agent(agent)),
+            ..self.toolbox.results.keep(parent.run, output).await
+        };
         Ok(Some(Input::Child { child, report: Some(Arc::new(report)) }))
     }
 }

@@ -1,42 +1,58 @@
 //! Advances a run by one step for each message, and runs its tools.
 
-mod access;
 mod gather;
+mod inherit;
 mod jobs;
-mod results;
+mod sessions;
 mod setup;
 mod step;
-mod web;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use oa_mcp::ToolCaller;
+use oa_domain::{ResourceId, TeamId, limits};
+use oa_journal::State;
+use oa_mcp::ToolSource;
 use oa_ports::message::{self, Step};
-use oa_ports::{Delivery, Handler, Ports, Retry};
-use oa_runs::{AccessReader, Runs};
-use oa_search::Search;
-use oa_store::Store;
+use oa_ports::{Cache, Delivery, Handler, Ports, Retry};
+use oa_runs::Runs;
+use oa_store::{Store, StoreError};
+use oa_tools::{Access, AccessReader, Toolbox};
 use tracing::Instrument;
+
+/// A team, an agent, its version, and whether the run is too deep to delegate.
+type AccessKey = (TeamId, ResourceId, u32, bool);
 
 pub struct Worker {
     store: Store,
     ports: Ports,
     runs: Runs,
     access: AccessReader,
-    search: Search,
-    tools: Arc<dyn ToolCaller>,
-    /// For `web_fetch` and `web_search`.
-    net: oa_net::Client,
-    caches: access::Caches,
+    recent_access: Cache<AccessKey, Option<Arc<Access>>>,
+    toolbox: Toolbox,
+    servers: Arc<dyn ToolSource>,
 }
 
 impl Worker {
-    pub fn new(store: Store, ports: Ports, tools: Arc<dyn ToolCaller>, net: oa_net::Client) -> Self {
+    /// `net` is for the web tools.
+    pub fn new(store: Store, ports: Ports, servers: Arc<dyn ToolSource>, net: oa_net::Client) -> Self {
         let runs = Runs::new(store.clone(), ports.clone());
-        let search = Search::new(store.clone(), ports.clone());
-        let access = AccessReader::new(store.clone(), ports.clone());
-        Self { store, ports, runs, access, search, tools, net, caches: access::Caches::default() }
+        Self {
+            access: AccessReader::new(store.clone(), ports.clone()),
+            recent_access: Cache::new(128, limits::CACHE_AGE),
+            toolbox: Toolbox::new(store.clone(), ports.clone(), runs.clone(), net),
+            store,
+            ports,
+            runs,
+            servers,
+        }
+    }
+
+    /// Read afresh often enough that a revoked grant stops within 5 s. None once the team is deleted.
+    async fn access(&self, state: &State) -> Result<Option<Arc<Access>>, StoreError> {
+        let origin = &state.origin;
+        let key = (state.run.team, origin.agent_id, origin.agent_version, origin.depth() >= limits::DEPTH);
+        self.recent_access.get_or_load(key, self.ports.clock.now(), self.access.read(state)).await
     }
 }
 

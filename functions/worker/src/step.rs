@@ -5,14 +5,13 @@ use std::time::Duration;
 
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use oa_domain::run::Status;
 use oa_domain::{RunRef, Timestamp};
 use oa_engine::{Decision, Facts, Input, Job};
-use oa_journal::{CallId, Owed, Record, State};
+use oa_journal::{CallId, Occasion, Record, State};
 use oa_ports::Retry;
 use oa_ports::message::Cause;
-use oa_runs::{Access, Change};
-use oa_store::StoreError;
+use oa_runs::Change;
+use oa_tools::Access;
 
 use crate::Worker;
 
@@ -39,13 +38,13 @@ impl Worker {
             return Ok(());
         };
         // No error may cut short a call under way. It is returned last, and the redelivery makes it good.
-        let mut outcome = self.send_first(&turn, &cause, redelivered).await.map_err(Retry::from);
+        let mut outcome = self.send(&turn, occasion(&cause, redelivered)).await;
         let mut calls = FuturesUnordered::new();
         loop {
             for (call, job, access) in turn.tasks.drain(..) {
                 calls.push(self.perform(turn.after.clone(), access, call, job));
             }
-            let Some(first) = calls.next().await else { return outcome };
+            let Some(first) = calls.next().await else { break };
             let also_ready = std::iter::from_fn(|| calls.next().now_or_never().flatten());
             let results: Vec<_> = std::iter::once(first).chain(also_ready).flatten().collect();
             for tries_left in (0..RECORDING_TRIES).rev() {
@@ -53,7 +52,7 @@ impl Worker {
                     Ok(None) => break,
                     Ok(Some(next)) => {
                         turn = next;
-                        outcome = outcome.and(self.send_new(&turn).await.map_err(Retry::from));
+                        outcome = outcome.and(self.send(&turn, Occasion::Write).await);
                         break;
                     }
                     Err(error) => outcome = Err(error),
@@ -63,6 +62,10 @@ impl Worker {
                 }
             }
         }
+        if turn.after.is_finished() {
+            self.release_sessions(&turn.after, cause == Cause::Idle).await?;
+        }
+        outcome
     }
 
     /// None when the run or its team no longer exists.
@@ -119,45 +122,19 @@ impl Worker {
         Err(Retry::Failed("other writers kept getting to the journal first".into()))
     }
 
-    async fn send_new(&self, turn: &Turn) -> Result<(), StoreError> {
-        // A write that changed nothing owes nothing, and must not settle what another writer still owes.
-        if Arc::ptr_eq(&turn.before, &turn.after) {
-            return Ok(());
-        }
-        self.runs.send_new(Some(&turn.before), &turn.after).await
-    }
-
-    /// Besides what is new, sends again whatever this kind of message may mean was lost.
-    async fn send_first(&self, turn: &Turn, cause: &Cause, redelivered: bool) -> Result<(), StoreError> {
-        let state = &turn.after;
-        if redelivered {
-            // Several invocations may hold calls, and any of them may be the one that died.
-            for deadline in state.deadlines() {
-                self.runs.wake(state.run, deadline).await?;
-            }
-        }
-        let sent = turn.before.owed();
-        match cause {
-            Cause::Restart { .. } => self.runs.send(state, |_| true).await,
-            _ if redelivered => self.runs.send(state, |_| true).await,
-            Cause::Sweep => {
-                self.runs.send(state, |owed| !sent.contains(owed) || sweep_repeats(owed, state)).await
-            }
-            // The queue cuts a long delay short.
-            Cause::Advance if sent.iter().any(|owed| matches!(owed, Owed::Wake { .. })) => {
-                self.runs.send(state, |owed| !sent.contains(owed) || matches!(owed, Owed::Wake { .. })).await
-            }
-            _ => self.send_new(turn).await,
-        }
+    async fn send(&self, turn: &Turn, occasion: Occasion) -> Result<(), Retry> {
+        Ok(self.runs.send(Some(&turn.before), &turn.after, occasion).await?)
     }
 }
 
-/// The sweep visits a running run every minute, so it repeats only what is cheap and has no other backstop.
-fn sweep_repeats(owed: &Owed, state: &State) -> bool {
-    match owed {
-        Owed::Model { .. } | Owed::Wake { .. } | Owed::StartChild(_) => false,
-        Owed::ApprovalNotice(_) => state.status() == Status::Waiting,
-        Owed::Advance { .. } | Owed::CancelChild(_) | Owed::TellParent { .. } | Owed::FinishNotice => true,
+fn occasion(cause: &Cause, redelivered: bool) -> Occasion {
+    match cause {
+        Cause::Idle => Occasion::Write,
+        _ if redelivered => Occasion::Redelivery,
+        Cause::Restart { .. } => Occasion::Restart,
+        Cause::Sweep => Occasion::Sweep,
+        Cause::Advance => Occasion::Wake,
+        Cause::Model { .. } | Cause::Child { .. } | Cause::Cancel => Occasion::Write,
     }
 }
 

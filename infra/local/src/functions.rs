@@ -5,7 +5,7 @@ use std::sync::Arc;
 use oa_api::{Api, SuppliedProvider};
 use oa_drain::Drain;
 use oa_embedded::{Consumer, LocalInvoker};
-use oa_mcp::ToolCaller;
+use oa_mcp::ToolSource;
 use oa_ports::{Function, Handler, Ports, QueueName};
 use oa_provider::{Providers, Transport};
 use oa_runs::Runs;
@@ -19,7 +19,7 @@ pub struct Parts {
     pub ports: Ports,
     pub operator_token: SecretString,
     pub models: Arc<dyn Transport>,
-    pub tools: Arc<dyn ToolCaller>,
+    pub tools: Arc<dyn ToolSource>,
     /// For every other URL, none of which may be local unless the operator allows it.
     pub net: oa_net::Client,
     pub supplied: Vec<SuppliedProvider>,

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::data::{self, DataFolder};
-use crate::notices::{Forgetting, KeepingQueue, NoBus};
+use crate::keeping::{Forgetting, KeepingQueue, NoBus};
 use crate::{Functions, Parts, StartError, supplied, timers};
 
 /// How long a stop waits for tool calls under way, whose outcome would otherwise be unknown.
@@ -67,7 +67,7 @@ pub struct Host {
 }
 
 impl Host {
-    /// When it returns, the API is being served and every live run has been woken.
+    /// When it returns, the API is being served and every run that was at work has been woken.
     pub async fn start(options: Options) -> Result<Self, StartError> {
         let System { clock, variable, sandbox } = options.system;
         let supplied = supplied::providers(variable)?;
@@ -122,10 +122,13 @@ impl Host {
         let consume =
             |name, consumer| Arc::clone(&queue).consume(name, consumer, stopping.clone().cancelled_owned());
         let forgetting = |handler| Arc::new(Forgetting { store: store.clone(), handler });
-        let Consumer { handler, dead_letters } = functions.consumer(QueueName::Notices);
-        let notices = Consumer { handler: forgetting(handler), dead_letters: forgetting(dead_letters) };
-        awaited.spawn(consume(QueueName::Steps, functions.consumer(QueueName::Steps)));
-        awaited.spawn(consume(QueueName::Notices, notices));
+        for queue in [QueueName::Steps, QueueName::Notices] {
+            let Consumer { handler, dead_letters } = functions.consumer(queue);
+            awaited.spawn(consume(
+                queue,
+                Consumer { handler: forgetting(handler), dead_letters: forgetting(dead_letters) },
+            ));
+        }
         abandoned.spawn(consume(QueueName::Models, functions.consumer(QueueName::Models)));
         abandoned.spawn(serve_http(listener, functions.api.router(), stopping.clone()));
         abandoned.spawn(timers::tick(functions.triggers, clock));
@@ -170,11 +173,11 @@ impl Drop for Host {
 
 async fn resume(
     functions: &Functions,
-    notices: &KeepingQueue,
+    kept: &KeepingQueue,
 ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     functions.api.supply_providers().await?;
     functions.runs.recover().await?;
-    Ok(notices.resume().await?)
+    Ok(kept.resume().await?)
 }
 
 fn serve_sandbox(invoker: &LocalInvoker, program: PathBuf, allow_net: Vec<IpNet>) {

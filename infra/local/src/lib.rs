@@ -6,7 +6,7 @@ mod data;
 mod error;
 mod functions;
 mod host;
-mod notices;
+mod keeping;
 mod supplied;
 mod timers;
 

@@ -1,5 +1,7 @@
 //! Agents, as they are stored and run.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -37,6 +39,12 @@ pub struct Definition {
     pub delegates: Vec<Name>,
     pub web: bool,
     pub decide: bool,
+    pub ask_user: bool,
+    pub sleep: bool,
+    pub client_tools: bool,
+    /// For built-in tools.
+    pub ask: Vec<Rule>,
+    pub wait_seconds: u32,
     pub mcp_servers: Vec<Grant>,
     pub skills: Vec<Name>,
     pub tool_selection: ToolSelection,
@@ -51,6 +59,11 @@ impl Definition {
 
     pub fn tree_token_budget(&self) -> u64 {
         self.tree_token_budget.unwrap_or(self.token_budget.saturating_mul(5))
+    }
+
+    /// How long a run waits for an answer.
+    pub fn patience(&self) -> Duration {
+        Duration::from_secs(self.wait_seconds.into())
     }
 
     pub fn server_grant(&self, server: &Name) -> Option<&Grant> {

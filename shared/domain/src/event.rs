@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::{ModelName, Stop};
-use crate::run::{Approval, ErrorCode, RunError, Status};
+use crate::run::{ErrorCode, RunError, Status};
 use crate::usage::Usage;
+use crate::wait::{Approval, Wait};
 use crate::{Name, RunId, Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -66,6 +67,13 @@ pub enum EventKind {
     },
     ApprovalDecided {
         approval: Approval,
+    },
+    /// An approval also has its two events above.
+    WaitStarted {
+        wait: Wait,
+    },
+    WaitEnded {
+        wait: Wait,
     },
     Retrying {
         /// The attempt that failed.

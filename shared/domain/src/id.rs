@@ -52,6 +52,7 @@ macro_rules! id {
 
 id!(TeamId, "team_");
 id!(RunId, "run_");
+id!(ThreadId, "thread_");
 id!(
     /// An agent, server, skill, provider or anything else that a team names.
     ResourceId,
@@ -68,32 +69,37 @@ impl ResourceId {
     pub const HUB: Self = Self(0);
 }
 
-/// Holds its run's id, so that finding an approval needs no index.
+/// Holds its run's id, so that finding a wait needs no index.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ApprovalId {
+pub struct WaitId {
     pub run: RunId,
     pub number: u32,
+    /// An approval's id starts with `approval_`, and any other with `wait_`.
+    pub is_approval: bool,
 }
 
-impl fmt::Display for ApprovalId {
+impl fmt::Display for WaitId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "approval_{:032x}_{}", self.run.0, self.number)
+        let prefix = if self.is_approval { "approval" } else { "wait" };
+        write!(f, "{prefix}_{:032x}_{}", self.run.0, self.number)
     }
 }
 
-impl FromStr for ApprovalId {
+impl FromStr for WaitId {
     type Err = BadId;
 
     fn from_str(text: &str) -> Result<Self, BadId> {
         let parsed = || {
-            let (run, number) = text.strip_prefix("approval_")?.split_once('_')?;
-            Some(Self { run: format!("run_{run}").parse().ok()?, number: number.parse().ok()? })
+            let (prefix, rest) = text.split_once('_').filter(|(it, _)| matches!(*it, "approval" | "wait"))?;
+            let (run, number) = rest.split_once('_')?;
+            let run = format!("run_{run}").parse().ok()?;
+            Some(Self { run, number: number.parse().ok()?, is_approval: prefix == "approval" })
         };
-        parsed().ok_or(BadId("approval_"))
+        parsed().ok_or(BadId("approval_` or `wait_"))
     }
 }
 
-as_text!(ApprovalId, {"type": "string", "pattern": "^approval_[0-9a-f]{32}_[0-9]{1,9}$"});
+as_text!(WaitId, {"type": "string", "pattern": "^(approval|wait)_[0-9a-f]{32}_[0-9]{1,9}$"});
 
 /// A run is only ever addressed through the team that owns it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -107,6 +113,12 @@ impl RunRef {
     pub fn sibling(self, id: RunId) -> Self {
         Self { id, ..self }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ThreadRef {
+    pub team: TeamId,
+    pub id: ThreadId,
 }
 
 #[cfg(test)]

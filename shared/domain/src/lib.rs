@@ -25,13 +25,15 @@ mod secret;
 pub mod skill;
 pub mod team;
 pub mod text;
+pub mod thread;
 mod time;
 pub mod tool;
 pub mod trigger;
 pub mod usage;
+pub mod wait;
 
 pub use address::web_url;
-pub use id::{ApprovalId, BadId, Nonce, ResourceId, RunId, RunRef, TeamId};
+pub use id::{BadId, Nonce, ResourceId, RunId, RunRef, TeamId, ThreadId, ThreadRef, WaitId};
 pub use idempotency::Idempotency;
 pub use name::{BadName, Bound, Name};
 pub use problem::{Problem, ProblemCode};

@@ -27,12 +27,21 @@ pub const MODEL_CALL: Duration = Duration::from_secs(14 * 60);
 /// The call's own limit and its time in the queue. A request that is silent for longer counts as lost.
 pub const MODEL_SILENCE: Duration = Duration::from_secs(30 * 60);
 pub const MODEL_ATTEMPTS: u32 = 5;
-pub const APPROVAL_WAIT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+pub const DEFAULT_WAIT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// For a sleep, and for an agent's `wait_seconds`.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// The images and audio of one model request. Past it, the oldest are left out.
+pub const REQUEST_MEDIA_BYTES: usize = ATTACHMENTS * FILE_BYTES;
 
 pub const STEPS: u32 = 1_000;
 pub const CALLS_OF_A_TURN: usize = 128;
 pub const CALLS_OF_A_SCRIPT: usize = 1_000;
 pub const UNREAD_MESSAGES: usize = 100;
+pub const QUEUED_RUNS: u64 = 10_000;
+pub const CLIENT_TOOLS: usize = 128;
+pub const PROCESSES_OF_A_SERVER: usize = 16;
+/// How long a thread keeps its sessions with tool servers after a run.
+pub const SESSION_IDLE: Duration = Duration::from_secs(15 * 60);
 pub const DEPTH: u32 = 3;
 pub const RUNS_OF_A_TREE: u32 = 50;
 

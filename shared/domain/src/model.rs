@@ -6,11 +6,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::display_as_serialized;
+use crate::{RunId, display_as_serialized};
 
 mod choice;
 
 pub use choice::{BadModelName, ModelChoice, ModelConfig, ModelName, Params, ThinkingLevel};
+
+/// For estimates, where no vendor has counted.
+pub const BYTES_OF_A_TOKEN: usize = 4;
+/// About what vendors charge for a photograph.
+const TOKENS_OF_MEDIA: usize = 1500;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Request {
@@ -65,7 +70,20 @@ impl Message {
         }
     }
 
-    /// The bytes of text in it, as a measure of how much context it takes.
+    /// The text and media of a message that is not the model's own.
+    pub fn content_mut(&mut self) -> Option<(&mut String, &mut Vec<Media>)> {
+        match self {
+            Self::User { text, media } | Self::Tool { text, media, .. } => Some((text, media)),
+            Self::Assistant(_) => None,
+        }
+    }
+
+    /// How much context it takes, as so many bytes of text would.
+    pub fn weight(&self) -> usize {
+        self.size() + self.media().len() * TOKENS_OF_MEDIA * BYTES_OF_A_TOKEN
+    }
+
+    /// The bytes of text in it.
     pub fn size(&self) -> usize {
         match self {
             Self::User { text, .. } | Self::Tool { text, .. } => text.len(),
@@ -109,8 +127,49 @@ pub struct Thinking {
 pub struct Media {
     pub kind: MediaKind,
     pub content_type: String,
-    /// In a request, the bytes in base64. In a journal, the name of the run's blob that holds them.
-    pub data: String,
+    #[serde(flatten)]
+    pub content: Content,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Content {
+    /// How media are kept and queued.
+    Blob(BlobRef),
+    /// Base64, which the provider function puts in a blob's place.
+    Data(String),
+}
+
+/// One of a run's blobs.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BlobRef {
+    pub name: String,
+    /// None for the run in whose journal or request it stands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<RunId>,
+}
+
+impl BlobRef {
+    pub fn own(name: String) -> Self {
+        Self { name, owner: None }
+    }
+}
+
+impl Media {
+    pub fn blob(&self) -> Option<&BlobRef> {
+        match &self.content {
+            Content::Blob(blob) => Some(blob),
+            Content::Data(_) => None,
+        }
+    }
+
+    /// Empty for a blob that has not been read.
+    pub fn data(&self) -> &str {
+        match &self.content {
+            Content::Blob(_) => "",
+            Content::Data(base64) => base64,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -138,6 +197,9 @@ pub struct Reply {
     pub tokens: Tokens,
     /// Set by the platform from the team's prices; none for an unpriced model.
     pub cost_usd: Option<f64>,
+    /// Set by the platform from the model's entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -32,6 +32,7 @@ pub enum ProblemCode {
     Invalid,
     MaxLiveRuns,
     MonthlyBudget,
+    QueueFull,
     Internal,
     /// A vendor or an MCP server failed.
     Upstream,
@@ -57,10 +58,20 @@ impl ProblemCode {
             Self::VersionMismatch => 412,
             Self::TooLarge => 413,
             Self::Invalid => 422,
-            Self::MaxLiveRuns | Self::MonthlyBudget => 429,
+            Self::MaxLiveRuns | Self::MonthlyBudget | Self::QueueFull => 429,
             Self::Internal => 500,
             Self::Upstream => 502,
             Self::Unavailable => 503,
+        }
+    }
+
+    /// The seconds after which the same request may succeed, for `Retry-After`.
+    pub fn retry_after(self) -> Option<u32> {
+        match self {
+            Self::ThreadBusy | Self::MaxLiveRuns => Some(5),
+            Self::QueueFull => Some(60),
+            Self::MonthlyBudget => Some(3600),
+            _ => None,
         }
     }
 

@@ -9,7 +9,7 @@ use crate::model::ModelName;
 use crate::plugin::split_host;
 use crate::skill::split_front_matter;
 use crate::tool::{is_portable, offered_name};
-use crate::{ApprovalId, Name, RunId, Timestamp, document};
+use crate::{Name, RunId, Timestamp, WaitId, document};
 
 const YAML_SOUP: &str =
     r#"(name|model|skills|p/m|: |- |\n|\n  |&a |\*a|<<|---|1\.0|[\[\]{},#|>'"?!é ]){0,24}"#;
@@ -79,8 +79,8 @@ proptest! {
 
     #[test]
     fn ids_and_times_read_back(bits in any::<u128>(), number in any::<u32>(), millis in 0i64..253_402_300_800_000) {
-        let approval = ApprovalId { run: RunId(bits), number };
-        assert_eq!(approval.to_string().parse::<ApprovalId>(), Ok(approval));
+        let approval = WaitId { run: RunId(bits), number, is_approval: number % 2 == 0 };
+        assert_eq!(approval.to_string().parse::<WaitId>(), Ok(approval));
         assert_eq!(approval.run.to_string().parse::<RunId>(), Ok(approval.run));
         assert_eq!(Timestamp(millis).to_string().parse::<Timestamp>(), Ok(Timestamp(millis)));
     }

@@ -1,6 +1,7 @@
 //! A team's account with a model vendor.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -59,19 +60,20 @@ pub struct Model {
     pub kind: ModelType,
     pub prices: Option<Prices>,
     pub media: Option<Vec<MediaKind>>,
+    pub context_window: Option<NonZeroU32>,
     /// Names the write that last changed this model, among those of its provider.
     pub revision: Nonce,
 }
 
 impl Model {
-    pub fn new(ModelEntry { id, kind, prices, media }: ModelEntry, revision: Nonce) -> Self {
-        Self { id, kind, prices, media, revision }
+    pub fn new(ModelEntry { id, kind, prices, media, context_window }: ModelEntry, revision: Nonce) -> Self {
+        Self { id, kind, prices, media, context_window, revision }
     }
 }
 
 impl From<Model> for ModelEntry {
-    fn from(Model { id, kind, prices, media, .. }: Model) -> Self {
-        Self { id, kind, prices, media }
+    fn from(Model { id, kind, prices, media, context_window, .. }: Model) -> Self {
+        Self { id, kind, prices, media, context_window }
     }
 }
 
@@ -87,6 +89,9 @@ pub struct ModelEntry {
     /// The media that the model takes, when that is less than its provider's kind does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub media: Option<Vec<MediaKind>>,
+    /// The tokens that the model holds. A conversation is summarised when it has filled 80% of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<NonZeroU32>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::model::FailureKind;
 use crate::usage::Usage;
-use crate::{ApprovalId, Name, RunId, Timestamp, display_as_serialized};
+use crate::wait::{Approval, Wait};
+use crate::{Name, RunId, ThreadId, Timestamp, display_as_serialized};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +22,58 @@ pub struct RunRequest {
     /// Shows the text to followers as the model writes it.
     #[serde(default)]
     pub stream: bool,
+    #[serde(default, skip_serializing_if = "OnBusy::is_default")]
+    pub on_busy: OnBusy,
+    /// Tools that the caller answers itself. The agent must have `client_tools: true`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ClientTool>,
+}
+
+impl RunRequest {
+    pub fn new(agent: Name, input: String) -> Self {
+        Self {
+            agent,
+            input,
+            thread: None,
+            attachments: Vec::new(),
+            stream: false,
+            on_busy: OnBusy::default(),
+            tools: Vec::new(),
+        }
+    }
+}
+
+/// What a start does when its thread has a live run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnBusy {
+    #[default]
+    Reject,
+    /// It begins after the runs that came before it.
+    Queue,
+    /// It cancels the live run, and then queues.
+    Interrupt,
+}
+
+impl OnBusy {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ClientTool {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    /// A JSON Schema of an object. When left out, the tool takes no arguments.
+    #[serde(default = "no_parameters")]
+    pub parameters: Value,
+}
+
+fn no_parameters() -> Value {
+    serde_json::json!({"type": "object", "properties": {}})
 }
 
 /// An image or audio file that was uploaded to `files/{sha256}`.
@@ -37,6 +90,7 @@ pub struct Run {
     pub agent: Name,
     pub agent_version: u32,
     pub thread: Option<String>,
+    pub thread_id: Option<ThreadId>,
     pub parent: Option<RunId>,
     /// The top of its tree: its own id when it has no parent.
     pub root: RunId,
@@ -51,7 +105,9 @@ pub struct Run {
     pub usage: Usage,
     pub tree_usage: Usage,
     pub unread_messages: Vec<String>,
-    /// What this run and its descendants are waiting for a person to decide.
+    /// What this run and its descendants are waiting for.
+    pub pending_waits: Vec<Wait>,
+    /// The approvals among `pending_waits`.
     pub pending_approvals: Vec<Approval>,
     pub trigger: Option<Name>,
     pub retry_of: Option<RunId>,
@@ -69,7 +125,7 @@ pub struct Run {
 pub enum Status {
     Queued,
     Running,
-    /// Nothing can happen until a person decides.
+    /// Nothing can happen until one of `pending_waits` ends.
     Waiting,
     Succeeded,
     Failed,
@@ -127,32 +183,4 @@ impl From<FailureKind> for ErrorCode {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Approval {
-    pub id: ApprovalId,
-    pub run: RunId,
-    pub root_run: RunId,
-    pub agent: Name,
-    pub tool: String,
-    /// What the model asked for.
-    pub arguments: Value,
-    /// What the approver put in their place, which the tool is then given.
-    pub approved_arguments: Option<Value>,
-    pub status: ApprovalStatus,
-    pub expires_at: Timestamp,
-    pub decided_by: Option<String>,
-    pub reason: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ApprovalStatus {
-    Pending,
-    Approved,
-    Denied,
-    Expired,
-    /// The run ended first.
-    Cancelled,
-}
-
-display_as_serialized!(Status, ErrorCode, ApprovalStatus);
+display_as_serialized!(Status, ErrorCode);

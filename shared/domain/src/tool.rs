@@ -8,11 +8,13 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::text::head;
-use crate::{Name, Sealed, Timestamp};
+use crate::{Name, RunId, Sealed, ThreadId, Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct McpServer {
     pub endpoint: Endpoint<Sealed>,
+    /// The team has one session with it, where each thread or run would have its own.
+    pub shared: bool,
     /// The protocol revision that it spoke when it was last discovered.
     pub protocol: String,
     /// Names the stored list of its tools.
@@ -47,6 +49,30 @@ pub struct Tool {
     /// Why the tool is offered to no model, when it is not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub set_aside: Option<String>,
+}
+
+/// Whose a session with a server is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Team,
+    Thread(ThreadId),
+    Run(RunId),
+}
+
+/// A session that a scope has had with a server, as any worker can find it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    /// Of the server's address and secrets.
+    pub fingerprint: String,
+    /// None for a session that is closed, and for one that lives in a process.
+    pub handshake: Option<Handshake>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Handshake {
+    pub session_id: String,
+    /// The revision that it agreed on.
+    pub protocol: String,
 }
 
 /// What a tool gave back.

@@ -89,10 +89,13 @@ pub enum EventType {
     ApprovalRequested,
     #[serde(rename = "oa.provider.alert")]
     ProviderAlert,
+    #[serde(rename = "oa.wait.started")]
+    WaitStarted,
 }
 
 impl EventType {
-    pub const ALL: [Self; 3] = [Self::RunFinished, Self::ApprovalRequested, Self::ProviderAlert];
+    pub const ALL: [Self; 4] =
+        [Self::RunFinished, Self::ApprovalRequested, Self::ProviderAlert, Self::WaitStarted];
 }
 
 /// One try at sending to a notification's URL.

@@ -18,7 +18,10 @@ const CORRECTIONS: u32 = 2;
 pub fn conclude(draft: &mut Draft<'_>, text: &str) -> Step {
     let (state, origin) = (&draft.state, draft.state.origin.clone());
     let agent = &origin.definition;
-    if !state.inbox.is_empty() && state.continuations < agent.steer_continuations && state.steps_left() > 0 {
+    if !state.conversation.inbox.is_empty()
+        && state.continuations < agent.steer_continuations
+        && state.steps_left() > 0
+    {
         return draft.push(Entry::Continued);
     }
     let Some(schema) = &agent.output_schema else {

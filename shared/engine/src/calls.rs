@@ -1,15 +1,14 @@
-//! A call's life: awaiting approval, intended, then done or unknown.
+//! A call's life: perhaps approved, intended or waiting, then done or unknown.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use oa_domain::run::{Approval, ApprovalStatus};
-use oa_domain::{Nonce, limits};
-use oa_journal::{Call, CallId, Entry, Intent, Outcome, Phase};
+use oa_domain::Nonce;
+use oa_journal::{Call, CallId, Entry, Intent, Outcome, Phase, Resolution, Subject, Wait};
 use serde_json::Value;
 
-use crate::resolve::{Action, resolve};
-use crate::{Draft, Job, Returned, Step, delegation, patterns, tidy};
+use crate::resolve::{Action, Permit, resolve};
+use crate::{Draft, Job, Returned, Step, delegation, patterns, tidy, waits};
 
 /// A call that kills its worker every time must not do so for ever.
 const TRIES: u32 = 3;
@@ -26,7 +25,7 @@ pub fn advance(draft: &mut Draft<'_>) -> Step {
         let Some(call) = draft.state.calls.get(&id).cloned() else { continue };
         match call.phase {
             Phase::Open | Phase::Expanded => act(draft, id, &call)?,
-            Phase::Asked => expire_if_due(draft, id, &call)?,
+            Phase::Waiting(wait) => waits::expire_if_due(draft, id, wait)?,
             Phase::Intended(_) | Phase::Delegated { .. } | Phase::Ended(_) => {}
         }
     }
@@ -40,6 +39,9 @@ pub fn take_result(draft: &mut Draft<'_>, id: CallId, holder: Nonce, result: &Re
     }
     match result {
         Returned::Outcome(outcome) => draft.end(id, Outcome::clone(outcome)),
+        Returned::Suspended(suspension) => {
+            draft.push(Entry::Suspended { call: id, suspension: suspension.clone() })
+        }
         Returned::Awaits(calls) => {
             let first = draft.state.parts(id).count() as u32 + 1;
             draft.push(Entry::Expanded { call: id })?;
@@ -94,49 +96,48 @@ fn act(draft: &mut Draft<'_>, id: CallId, call: &Call) -> Step {
         return pattern.drive(draft, id, call);
     }
     let approval = draft.state.approval_of(call).cloned();
-    if let Some(refused) = approval.as_ref().filter(|approval| approval.status != ApprovalStatus::Approved) {
-        let reason = match (refused.status, &refused.reason) {
-            (ApprovalStatus::Expired, _) => "The approval expired: nobody decided it within 7 days.".into(),
-            (_, Some(reason)) => format!("A person denied it, with this reason: {reason}"),
-            (_, None) => "A person denied it.".into(),
-        };
-        return draft.refuse(id, format!("This call was not made. {reason}"));
+    if let Some(reason) = approval.as_ref().and_then(waits::refusal) {
+        return draft.refuse(id, reason);
     }
-    let is_first = call.phase == Phase::Open;
-    // An approval names the tool itself, which the model may have reached through `call_tool`.
-    let (tool, arguments) = match approval.as_deref() {
-        Some(Approval { tool, approved_arguments: Some(approved), .. }) => {
-            (tool.as_str(), Arc::new(approved.clone()))
+    let last_wait = call.waits.last().and_then(|wait| draft.state.waits.get(*wait)).cloned();
+    if let Some(wait) = last_wait.filter(|_| call.suspended.is_none()) {
+        return waits::conclude(draft, id, &wait);
+    }
+    let (tool, arguments) =
+        approval.as_ref().and_then(replacement).unwrap_or((&call.tool, call.arguments.clone()));
+    let facts = draft.facts;
+    let is_open = call.phase == Phase::Open;
+    let is_first = is_open && call.suspended.is_none();
+    // A call that has gone out is stopped by a change to its grant, with its outcome unknown.
+    match resolve(&draft.state, &facts.grants, facts.now, tool, &arguments) {
+        Err(reason) => draft.refuse(id, if is_first { &reason } else { UNKNOWN }),
+        Ok(Permit { approval: Some(subject), .. }) if approval.is_none() && is_first => {
+            let expires_at = facts.now + draft.state.origin.definition.patience();
+            draft.push(Entry::Waiting { call: id, subject, expires_at })
         }
-        _ => (&*call.tool, call.arguments.clone()),
-    };
-    match resolve(&draft.state, &draft.facts.grants, tool, &arguments) {
-        Ok(Action::Ask { tool, arguments, .. }) if approval.is_none() && is_first => {
-            let expires_at = draft.facts.now + limits::APPROVAL_WAIT;
-            draft.push(Entry::Asked { call: id, tool, arguments: Value::clone(&arguments), expires_at })
-        }
-        Ok(Action::Ask { .. }) if approval.is_none() => draft.refuse(id, UNKNOWN),
-        Ok(Action::Run { job, repeatable } | Action::Ask { job, repeatable, .. })
-            if is_first || repeatable =>
-        {
-            intend(draft, id, job, repeatable)
-        }
-        Ok(Action::Delegate { agent, task }) => delegation::delegate(draft, id, &agent, task),
-        Err(reason) if is_first => draft.refuse(id, reason),
-        // It was intended once, and its grant has changed since.
-        _ => draft.refuse(id, UNKNOWN),
+        Ok(Permit { approval: Some(_), .. }) if approval.is_none() => draft.refuse(id, UNKNOWN),
+        Ok(Permit { action, .. }) => match action {
+            Action::Run { job, repeatable }
+                if call.suspended.as_ref().is_some_and(|(_, it)| is_open || repeatable || it.is_task) =>
+            {
+                waits::resume(draft, id, call, job, repeatable)
+            }
+            Action::Run { job, repeatable } if is_open || repeatable => intend(draft, id, job, repeatable),
+            Action::Run { .. } => draft.refuse(id, UNKNOWN),
+            Action::Wait { subject, expires_at } => {
+                draft.push(Entry::Waiting { call: id, subject, expires_at })
+            }
+            Action::Delegate { agent, task } => delegation::delegate(draft, id, &agent, task),
+        },
     }
 }
 
-fn expire_if_due(draft: &mut Draft<'_>, id: CallId, call: &Call) -> Step {
-    if draft.state.approval_of(call).is_some_and(|approval| draft.facts.now < approval.expires_at) {
-        return Ok(());
+/// An approval names the tool itself, which the model may have reached through `call_tool`.
+fn replacement(approval: &Wait) -> Option<(&str, Arc<Value>)> {
+    match (&approval.subject, approval.resolution()?) {
+        (Subject::Approval { tool, .. }, Resolution::Approved { arguments: Some(arguments), .. }) => {
+            Some((tool, Arc::new(arguments.clone())))
+        }
+        _ => None,
     }
-    draft.push(Entry::Decided {
-        call: id,
-        status: ApprovalStatus::Expired,
-        by: None,
-        reason: None,
-        arguments: None,
-    })
 }

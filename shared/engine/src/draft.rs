@@ -32,7 +32,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn end(&mut self, call: CallId, outcome: Outcome) -> Step {
-        let outcome = if call.is_part() { outcome } else { self.state.with_verdicts(call, outcome) };
+        let outcome = if call.is_part() { outcome } else { self.state.with_notices(call, outcome) };
         self.push(Entry::ended(call, outcome))
     }
 

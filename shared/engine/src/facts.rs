@@ -6,7 +6,7 @@ use std::sync::Arc;
 use oa_domain::agent::Agent;
 use oa_domain::model::ToolSpec;
 use oa_domain::{Name, Nonce, ResourceId, Timestamp};
-use oa_journal::{Seat, State};
+use oa_journal::{Fill, History, Past, Seat, Span, State, StoredResult};
 
 use crate::{Grants, Halt};
 
@@ -21,6 +21,7 @@ pub struct Facts {
     // Most decisions need none of these, so each is loaded only after a `Need`.
     pub setup: Option<Setup>,
     pub seats: Option<Vec<Seat>>,
+    pub past: Option<Arc<Past>>,
     pub agents: BTreeMap<Name, Option<(ResourceId, Agent)>>,
     pub results: BTreeMap<String, String>,
 }
@@ -29,6 +30,7 @@ pub struct Facts {
 pub enum Need {
     Setup,
     Seats,
+    Past(History),
     Agent(Name),
     /// The whole text of a stored result.
     Result(String),
@@ -47,20 +49,32 @@ pub struct Setup {
     pub inheritance: Inheritance,
 }
 
+/// What a run's conversation takes from other runs.
 #[derive(Clone, Default)]
 pub struct Inheritance {
-    /// The last run before this one that got as far as starting.
+    /// The turns of its thread that come first.
+    pub span: Option<Span>,
+    /// The oldest time that all this goes back to.
+    pub since: Option<Timestamp>,
+    pub fill: Fill,
+    /// Whether any of it has a stored result.
+    pub has_results: bool,
+    /// A run whose own messages follow, as copies.
     pub from: Option<Arc<State>>,
+    /// The stored results of that run, which this one can read.
+    pub results: Vec<StoredResult>,
     /// Whether that run had this run's input, so that this one goes on with its work.
     pub resumes: bool,
+    /// The thread's last turn was an earlier try at this run's input.
+    pub replaces_turn: bool,
+    /// Left by runs that never began.
     pub unread: Vec<Arc<str>>,
-    pub blobs: Vec<String>,
 }
 
 impl Facts {
     pub fn new(now: Timestamp, nonce: Nonce, grants: Arc<Grants>) -> Self {
         let (agents, results) = Default::default();
-        Self { now, nonce, may_call: true, grants, setup: None, seats: None, agents, results }
+        Self { now, nonce, may_call: true, grants, setup: None, seats: None, past: None, agents, results }
     }
 
     pub(crate) fn setup(&self) -> Result<&Setup, Halt> {
@@ -69,6 +83,13 @@ impl Facts {
 
     pub(crate) fn seats(&self) -> Result<&[Seat], Halt> {
         self.seats.as_deref().ok_or(Halt::Needs(Need::Seats))
+    }
+
+    pub(crate) fn past(&self, state: &State) -> Result<Arc<Past>, Halt> {
+        match &state.conversation.history {
+            Some(history) => self.past.clone().ok_or_else(|| Halt::Needs(Need::Past(history.clone()))),
+            None => Ok(Arc::default()),
+        }
     }
 
     pub(crate) fn agent(&self, name: &Name) -> Result<Option<&(ResourceId, Agent)>, Halt> {

@@ -11,6 +11,8 @@ use oa_domain::{Bound, ResourceId, limits};
 use oa_journal::Origin;
 use serde_json::Value;
 
+use crate::Builtin;
+
 #[derive(Default)]
 pub struct Grants {
     /// By the name that the model sees.
@@ -19,8 +21,13 @@ pub struct Grants {
     pub missing: Vec<String>,
     pub skills: Vec<Bound>,
     pub delegates: Delegates,
-    pub web: bool,
-    pub decide: bool,
+    pub builtins: Vec<GrantedBuiltin>,
+    pub client_tools: bool,
+}
+
+pub struct GrantedBuiltin {
+    pub tool: &'static Builtin,
+    rules: Vec<Rule>,
 }
 
 pub struct GrantedTool {
@@ -43,7 +50,12 @@ pub enum Delegates {
 
 impl Grants {
     /// `current` is the run's agent as it is now, and `servers` what each of its servers lists.
-    pub fn new(origin: &Origin, current: &Agent, servers: &[(Bound, Arc<[Arc<Tool>]>)]) -> Self {
+    pub fn new(
+        origin: &Origin,
+        current: &Agent,
+        servers: &[(Bound, Arc<[Arc<Tool>]>)],
+        builtins: &'static [Builtin],
+    ) -> Self {
         let (then, now) = (&origin.definition, &current.definition);
         let mut grants = Self {
             skills: still(&origin.bindings.skills, &current.bindings.skills),
@@ -51,8 +63,7 @@ impl Grants {
                 limits::DEPTH.. => Delegates::None,
                 _ => Delegates::of(then, &origin.bindings).and(Delegates::of(now, &current.bindings)),
             },
-            web: then.web && now.web,
-            decide: then.decide && now.decide,
+            client_tools: then.client_tools && now.client_tools,
             ..Self::default()
         };
         for (server, tools) in
@@ -66,12 +77,10 @@ impl Grants {
             let is_suspect = [then, now].iter().any(|grant| grant.lost_asks(is_listed).next().is_some());
             let granted = tools.iter().filter(|tool| then.allows(&tool.name) && now.allows(&tool.name));
             for tool in granted.filter(|tool| tool.set_aside.is_none()) {
-                let rules =
-                    then.ask.iter().chain(&now.ask).filter(|rule| rule.covers(&tool.name)).cloned().collect();
                 let granted = GrantedTool {
                     server: server.clone(),
                     tool: tool.clone(),
-                    rules,
+                    rules: rules_for(&tool.name, [&then.ask, &now.ask]),
                     is_suspect,
                     schema: OnceLock::new(),
                 };
@@ -81,7 +90,23 @@ impl Grants {
             let missing = named.filter(|name| !is_listed(name));
             grants.missing.extend(missing.map(|name| format!("`{name}` of `{}`", server.name)));
         }
-        grants
+        let granted =
+            builtins.iter().filter(|tool| [then, now].iter().all(|agent| (tool.is_granted)(agent, &grants)));
+        let with_rules = |tool: &'static Builtin| GrantedBuiltin {
+            tool,
+            rules: rules_for(tool.name, [&then.ask, &now.ask]),
+        };
+        Self { builtins: granted.map(with_rules).collect(), ..grants }
+    }
+}
+
+fn rules_for(tool: &str, versions: [&Vec<Rule>; 2]) -> Vec<Rule> {
+    versions.into_iter().flatten().filter(|rule| rule.covers(tool)).cloned().collect()
+}
+
+impl GrantedBuiltin {
+    pub(crate) fn asks(&self, arguments: &Value) -> bool {
+        self.rules.iter().any(|rule| rule.asks(&(self.tool.spec)().parameters, arguments))
     }
 }
 

@@ -7,7 +7,6 @@
 
 mod answer;
 mod budget;
-mod builtins;
 mod calls;
 mod compaction;
 mod delegation;
@@ -18,19 +17,25 @@ mod model;
 mod opening;
 mod patterns;
 mod resolve;
+#[cfg(test)]
+mod tests;
 mod tidy;
+mod tool;
+mod waits;
 
 use std::sync::Arc;
 
 use oa_domain::model::{Failure, Reply};
 use oa_domain::{Nonce, RunId, Timestamp};
-use oa_journal::{CallId, Ending, Entry, Illegal, Origin, Outcome, State};
+use oa_journal::{CallId, Ending, Entry, Illegal, Origin, Outcome, State, Suspension};
 use serde_json::Value;
 
 use draft::Draft;
 pub use facts::{Facts, Inheritance, Need, Setup};
-pub use grants::{Delegates, GrantedTool, Grants};
+pub use grants::{Delegates, GrantedBuiltin, GrantedTool, Grants};
+pub use patterns::is_a_patterns_tool;
 pub use resolve::{Job, callable_names, check_call};
+pub use tool::{Builtin, Effect, Offer, Scene, read_arguments};
 
 /// Something that has happened outside the journal. Any of them may be stale or repeated.
 #[derive(Debug, Clone)]
@@ -62,6 +67,7 @@ pub enum Input {
 #[derive(Debug, Clone)]
 pub enum Returned {
     Outcome(Arc<Outcome>),
+    Suspended(Arc<Suspension>),
     /// A script needs these calls, by tool and arguments, before it can go on.
     Awaits(Vec<(String, Value)>),
 }
@@ -115,7 +121,7 @@ fn take_in(draft: &mut Draft<'_>, input: &Input) -> Step {
 
 /// Does everything that waits for nothing.
 fn advance(draft: &mut Draft<'_>) -> Step {
-    while !draft.state.is_finished() {
+    while !draft.state.is_finished() && !draft.state.is_held() {
         let written = draft.decision.entries.len();
         if draft.state.started_at.is_none() {
             opening::start(draft)?;

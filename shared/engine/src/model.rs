@@ -1,5 +1,6 @@
 //! Asking the model, and taking in what comes back.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::event::CallPurpose;
@@ -24,6 +25,9 @@ pub fn request_next(draft: &mut Draft<'_>) -> Step {
     if let Some(error) = budget::overspend(draft)? {
         return draft.push(draft.state.failure(error));
     }
+    if draft.state.aside.is_none() && draft.state.attempt.is_none() && draft.state.steps_left() > 0 {
+        prepare_step(draft)?;
+    }
     let (state, agent) = (&draft.state, &draft.state.origin.definition);
     let native_schema = match state.purpose() {
         CallPurpose::Step if state.steps_left() == 0 => return out_of_steps(draft),
@@ -34,6 +38,15 @@ pub fn request_next(draft: &mut Draft<'_>) -> Step {
     draft.push(Entry::Requested { native_schema: native_schema && agent.output_schema.is_some() })
 }
 
+fn prepare_step(draft: &mut Draft<'_>) -> Step {
+    compaction::begin_if_due(draft)?;
+    let is_stale = |told: &String| *told != draft.facts.now.day();
+    if draft.state.aside.is_none() && draft.state.conversation.day.as_ref().is_some_and(is_stale) {
+        draft.push(Entry::Dated)?;
+    }
+    Ok(())
+}
+
 pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply) -> Step {
     let (purpose, earlier_flaw) = (draft.state.purpose(), draft.state.flaw);
     let mut assistant = match purpose {
@@ -41,9 +54,16 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply) -> Step {
         _ => Assistant { text: reply.assistant.text.clone(), ..Assistant::default() },
     };
     tidy::drop_repeats(&mut assistant.tool_calls);
-    let faults = tidy::tidy_calls(&draft.state, &mut assistant.tool_calls);
+    let past =
+        if assistant.tool_calls.is_empty() { Arc::default() } else { draft.facts.past(&draft.state)? };
+    let faults = tidy::tidy_calls(&draft.state, &past, &mut assistant.tool_calls);
     let usage = Usage::of(reply.tokens, reply.cost_usd);
-    draft.push(Entry::Replied { assistant, stop: reply.stop, usage })?;
+    draft.push(Entry::Replied {
+        assistant,
+        stop: reply.stop,
+        usage,
+        context_window: reply.context_window,
+    })?;
 
     if let Some(error) = budget::overspend(draft)? {
         return draft.push(draft.state.failure(error));
@@ -77,7 +97,7 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply) -> Step {
 /// Only ever the same model again: no other is substituted.
 pub fn take_failure(draft: &mut Draft<'_>, failure: &Failure) -> Step {
     if failure.context_overflow {
-        return compaction::begin(draft, failure);
+        return compaction::begin_after(draft, failure);
     }
     let attempts = draft.state.attempt.map_or(1, |attempt| attempt.number);
     let (code, message) = (failure.kind.into(), clip(&failure.message, 2_000).into_owned());

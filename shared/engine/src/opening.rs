@@ -6,11 +6,10 @@ use oa_domain::Name;
 use oa_domain::agent::Definition;
 use oa_domain::model::{Message, ToolSpec};
 use oa_domain::run::ErrorCode;
-use oa_journal::{Entry, Opening, Origin, Prefix, State};
+use oa_journal::{Conversation, Entry, History, Opening, Origin, Prefix, Span, State};
 
-use crate::builtins::Builtin;
 use crate::patterns::{self, Pattern};
-use crate::{Draft, Grants, Inheritance, Setup, Step};
+use crate::{Draft, Grants, Inheritance, Offer, Setup, Step, resolve};
 
 pub fn start(draft: &mut Draft<'_>) -> Step {
     let (grants, origin) = (&draft.facts.grants, draft.state.origin.clone());
@@ -23,25 +22,39 @@ pub fn start(draft: &mut Draft<'_>) -> Step {
         return draft.fail(ErrorCode::ToolUnavailable, message);
     }
     let (setup, pattern) = (draft.facts.setup()?, patterns::of(&draft.state));
+    let day = draft.facts.now.day();
     let prefix = Prefix {
-        system: system(&origin.definition, setup, pattern).into(),
-        tools: tools(grants, setup, pattern).into(),
+        system: system(&origin.definition, setup, pattern, &day).into(),
+        tools: tools(&draft.state, grants, setup, pattern).into(),
     };
     let inheritance = &setup.inheritance;
     let same_work =
         |from: &&State| inheritance.resumes && from.origin.definition.pattern == origin.definition.pattern;
     let resumed = inheritance.from.as_deref().filter(same_work);
-    draft.push(Entry::Started(Opening {
+    let basis = || History::basis(&prefix, &origin.definition.model);
+    let opening = Opening {
+        day: Some(day),
+        history: inheritance.span.map(|span| History { span, basis: basis() }),
+        since: inheritance.since,
+        fill: inheritance.fill,
         messages: messages(&origin, &prefix, inheritance),
-        prefix,
-        blobs: inheritance.blobs.clone(),
+        adds_task: !inheritance.resumes,
+        replaces_turn: inheritance.replaces_turn,
+        results: inheritance.results.clone(),
+        heard: inheritance.from.iter().filter(|_| inheritance.resumes).flat_map(|from| heard(from)).collect(),
         stage: resumed.map_or(pattern.first_stage(), |from| from.stage),
         draft: resumed.and_then(|from| from.draft.clone()),
         rejected: resumed.map(|from| from.rejected.clone()).unwrap_or_default(),
-    }))
+        prefix,
+    };
+    draft.push(Entry::Started(Box::new(opening)))
 }
 
-fn system(agent: &Definition, setup: &Setup, pattern: &dyn Pattern) -> String {
+fn heard(state: &State) -> impl Iterator<Item = Arc<str>> {
+    state.conversation.heard.iter().chain(&state.conversation.inbox).cloned()
+}
+
+fn system(agent: &Definition, setup: &Setup, pattern: &dyn Pattern, day: &str) -> String {
     let schema = agent.output_schema.as_ref().map(|schema| match agent.parser {
         true => format!("Your final answer must give everything that this JSON Schema asks for:\n{schema}"),
         false => format!("Your final answer must be only JSON that fits this JSON Schema:\n{schema}"),
@@ -52,6 +65,8 @@ fn system(agent: &Definition, setup: &Setup, pattern: &dyn Pattern) -> String {
         listing("Skills. Read one with load_skill before a task that it covers:", &setup.skills),
         listing("Agents that you can delegate to:", &setup.delegates),
         schema.unwrap_or_default(),
+        // Last, and no finer than a day, so that vendors can cache the prompt.
+        format!("The date is {day}, in UTC."),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
@@ -63,17 +78,16 @@ fn listing(heading: &str, items: &[(Name, String)]) -> String {
     if items.is_empty() { lines } else { format!("{heading}{lines}") }
 }
 
-fn tools(grants: &Grants, setup: &Setup, pattern: &dyn Pattern) -> Vec<ToolSpec> {
-    let builtins = Builtin::granted(grants).filter(|builtin| match builtin {
-        Builtin::FindTools | Builtin::CallTool => setup.searches_tools,
-        Builtin::ReadResult => false,
-        _ => true,
-    });
-    let granted: Vec<_> = setup.tools.iter().cloned().chain(builtins.map(Builtin::spec)).collect();
-    let can_have_results =
-        !granted.is_empty() || pattern.makes_results() || !setup.inheritance.blobs.is_empty();
+fn tools(state: &State, grants: &Grants, setup: &Setup, pattern: &dyn Pattern) -> Vec<ToolSpec> {
+    let builtins =
+        |offer| grants.builtins.iter().filter(move |it| it.tool.offer == offer).map(|it| (it.tool.spec)());
+    let mut granted = setup.tools.clone();
+    granted.extend(builtins(Offer::Always));
+    granted.extend(builtins(Offer::WhenSearching).filter(|_| setup.searches_tools));
+    granted.extend(resolve::client_tools(state, grants).cloned());
+    let can_have_results = !granted.is_empty() || pattern.makes_results() || setup.inheritance.has_results;
     let mut tools = pattern.offer(granted);
-    tools.extend(can_have_results.then(|| Builtin::ReadResult.spec()));
+    tools.extend(builtins(Offer::WithResults).filter(|_| can_have_results));
     tools
 }
 
@@ -81,14 +95,17 @@ fn messages(origin: &Origin, prefix: &Prefix, inheritance: &Inheritance) -> Vec<
     let mut messages = Vec::new();
     if let Some(from) = &inheritance.from {
         messages = from.closed_conversation();
-        if from.prefix != *prefix || from.origin.definition.model != origin.definition.model {
-            messages = messages.iter().map(State::without_thinking).collect();
+        let start = |span: Option<Span>| span.map(|span| span.from);
+        let is_signed = from.conversation.prefix == *prefix
+            && from.origin.definition.model == origin.definition.model
+            && start(from.conversation.history.as_ref().map(|history| history.span))
+                == start(inheritance.span);
+        if !is_signed {
+            messages = messages.iter().map(Conversation::without_thinking).collect();
         }
     }
     messages.extend(inheritance.unread.iter().map(|text| Arc::new(Message::user(&**text))));
-    if !inheritance.resumes {
-        messages.push(Arc::new(Message::User { text: origin.input.clone(), media: origin.media.clone() }));
-    } else if matches!(messages.last().map(|last| &**last), Some(Message::Assistant(_))) {
+    if inheritance.resumes && matches!(messages.last().map(|last| &**last), Some(Message::Assistant(_))) {
         messages
             .push(Arc::new(Message::user("That reply did not end the run. Go on, and give your answer.")));
     }

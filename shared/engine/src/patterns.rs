@@ -12,6 +12,7 @@ mod rewoo;
 use oa_domain::agent;
 use oa_domain::model::ToolSpec;
 use oa_journal::{Call, CallId, Stage, State};
+use serde_json::{Value, json};
 
 use crate::{Draft, Step, answer};
 
@@ -58,11 +59,28 @@ pub trait Pattern {
 }
 
 pub fn of(state: &State) -> &'static dyn Pattern {
-    match state.origin.definition.pattern {
+    named(state.origin.definition.pattern)
+}
+
+pub fn is_a_patterns_tool(name: &str) -> bool {
+    agent::Pattern::ALL.into_iter().any(|pattern| named(pattern).own_tool() == Some(name))
+}
+
+fn named(pattern: agent::Pattern) -> &'static dyn Pattern {
+    match pattern {
         agent::Pattern::React => &react::React,
         agent::Pattern::Plan => &plan::Plan,
         agent::Pattern::Rewoo => &rewoo::Rewoo,
         agent::Pattern::Reflection => &reflection::Reflection,
         agent::Pattern::Code => &code::Code,
     }
+}
+
+fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
+    let parameters = json!({"type": "object", "properties": properties, "required": required});
+    ToolSpec { name: name.into(), description: description.into(), parameters }
+}
+
+fn text(description: &str) -> Value {
+    json!({"type": "string", "description": description})
 }

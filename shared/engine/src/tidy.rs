@@ -6,7 +6,7 @@ use oa_domain::model::{Message, ToolCall};
 use oa_domain::text::{clip, head};
 use oa_domain::tool::{is_portable, is_portable_char};
 use oa_domain::{limits, number};
-use oa_journal::State;
+use oa_journal::{Past, State};
 use serde_json::Value;
 
 /// A call with the id, name and arguments of an earlier one is that call, sent twice. Without an id,
@@ -22,11 +22,12 @@ pub fn drop_repeats(calls: &mut Vec<ToolCall>) {
 
 /// Gives each call a unique id, a name and arguments that every vendor takes back.
 /// Returns, for each, why it cannot run.
-pub fn tidy_calls(state: &State, calls: &mut [ToolCall]) -> Vec<Option<String>> {
-    let earlier = state.messages.iter().filter_map(|message| match &**message {
-        Message::Tool { call_id, .. } => Some(call_id.as_str()),
-        _ => None,
-    });
+pub fn tidy_calls(state: &State, past: &Past, calls: &mut [ToolCall]) -> Vec<Option<String>> {
+    let earlier =
+        past.messages.iter().chain(&state.conversation.messages).filter_map(|message| match &**message {
+            Message::Tool { call_id, .. } => Some(call_id.as_str()),
+            _ => None,
+        });
     let mut taken: BTreeSet<String> = earlier
         .filter(|id| id.starts_with("oa_") || calls.iter().any(|call| call.id == *id))
         .map(Into::into)

@@ -2,7 +2,7 @@
 
 use http::HeaderMap;
 use oa_domain::agent::Agent;
-use oa_domain::run::{Run, RunRequest};
+use oa_domain::run::{OnBusy, Run, RunRequest};
 use oa_domain::team::Team;
 use oa_domain::text::clip;
 use oa_domain::tool::sha256_hex;
@@ -109,11 +109,9 @@ impl Firing<'_> {
         };
         let start = Start {
             request: RunRequest {
-                agent: agent.name.clone(),
-                input: input.text,
                 thread,
-                attachments: Vec::new(),
-                stream: false,
+                on_busy: OnBusy::Queue,
+                ..RunRequest::new(agent.name.clone(), input.text)
             },
             started_by,
             trigger: Some(name.clone()),

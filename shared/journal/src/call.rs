@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use oa_domain::model::{Media, ModelName};
 use oa_domain::usage::Usage;
-use oa_domain::{ApprovalId, Bound, Nonce, RunId, Timestamp, limits};
+use oa_domain::{Bound, Nonce, RunId, Timestamp, WaitId, limits};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::Question;
 
 /// Where a call stands in its run. Vendors' ids can be missing or repeated, so they identify nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -57,10 +59,15 @@ pub struct Call {
     /// The id under which the model expects the result. Empty for a part.
     pub reply_id: Arc<str>,
     pub phase: Phase,
-    pub approval: Option<ApprovalId>,
+    pub approval: Option<WaitId>,
+    /// Its other waits, since it was opened or last suspended.
+    pub waits: Vec<WaitId>,
+    /// Its source is partway through it, and has needed no person since this time.
+    pub suspended: Option<(Timestamp, Arc<Suspension>)>,
     /// How often a plan or script has opened parts; for a part, which of those times opened it.
     pub round: u32,
-    /// Intents written in this round.
+    pub suspensions: u32,
+    /// Intents written since it last got on.
     pub tries: u32,
     /// False for a call that has yet to go out, and for one that was denied or refused.
     pub was_started: bool,
@@ -68,18 +75,38 @@ pub struct Call {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Phase {
-    /// The engine has yet to act on it, or on the decision about it.
+    /// The engine has yet to act on it, or on how its wait ended.
     Open,
-    Asked,
+    Waiting(WaitId),
     Intended(Intent),
     Delegated {
         child: RunId,
-        /// The child can do nothing until a person decides.
+        /// The child can do nothing until one of its waits ends.
         waiting: bool,
     },
     /// It waits for its parts.
     Expanded,
     Ended(Arc<Outcome>),
+}
+
+/// A source's answer that it needs something before it can finish a call.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Suspension {
+    /// Asked in turn. With none, the source is asked again after `pause_ms`.
+    pub questions: Vec<Question>,
+    pub pause_ms: u64,
+    /// The source works on by itself, so going on only looks at how far it is.
+    pub is_task: bool,
+    /// Opaque to all but the source, which gets it back.
+    pub state: String,
+}
+
+/// What a source gets back when a call that it suspended goes on.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Resumption {
+    pub state: String,
+    /// One for each of its questions: none where a person declined.
+    pub answers: Vec<Option<Value>>,
 }
 
 /// The right of one invocation to make a call, once.
@@ -98,9 +125,14 @@ impl Intent {
         self.at + Self::SLACK
     }
 
+    /// Its holder gives the call up at this time, whenever it started.
+    pub fn finish_by(&self) -> Timestamp {
+        self.start_by() + limits::TOOL_CALL
+    }
+
     /// After this the call is certainly over, so a missing result is lost and not late.
     pub fn deadline(&self) -> Timestamp {
-        self.start_by() + limits::TOOL_CALL + Self::SLACK
+        self.finish_by() + Self::SLACK
     }
 }
 
@@ -119,6 +151,9 @@ pub struct Outcome {
     pub spent: Option<Spent>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub used: Option<Used>,
+    /// For the model, and kept apart from `text`, which a script or a plan takes as data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
 }
 
 impl Outcome {
@@ -158,7 +193,10 @@ impl Call {
             reply_id,
             phase: Phase::Open,
             approval: None,
+            waits: Vec::new(),
+            suspended: None,
             round,
+            suspensions: 0,
             tries: 0,
             was_started: false,
         }

@@ -1,36 +1,61 @@
-//! What a run's model is sent.
+//! A run's conversation with its model.
 
 use std::sync::Arc;
 
-use oa_domain::model::{Assistant, Message, ModelConfig, Request};
+use oa_domain::Timestamp;
+use oa_domain::model::{Assistant, BYTES_OF_A_TOKEN, BlobRef, Media, Message};
+use serde::{Deserialize, Serialize};
 
-use crate::{AsideKind, Attempt, ModelWait, Outcome, State};
+use crate::{History, Opening, Origin, Prefix, Summary};
 
-impl State {
-    /// The model of the call that is under way or next.
-    pub fn model(&self) -> &ModelConfig {
-        let definition = &self.origin.definition;
-        let parsing = self.aside.as_ref().is_some_and(|aside| aside.kind == AsideKind::Parser);
-        definition.parser_model.as_ref().filter(|_| parsing).unwrap_or(&definition.model)
-    }
+/// A summary names this many stored results, and the earlier ones go with it.
+const RESULTS_CARRIED: usize = 200;
 
-    /// The outstanding request, with its media still named and not inlined.
-    pub fn model_request(&self) -> Option<Request> {
-        let Some(Attempt { wait: ModelWait::Sent { native_schema, .. }, .. }) = self.attempt else {
-            return None;
-        };
-        let (system, tools, messages) = match &self.aside {
-            Some(aside) => (aside.system.clone(), Arc::default(), aside.messages.clone()),
-            None => (self.prefix.system.clone(), self.prefix.tools.clone(), self.messages.clone()),
-        };
-        let ModelConfig { name: model, params } = self.model().clone();
-        let output_schema = self.origin.definition.output_schema.as_ref().filter(|_| native_schema).cloned();
-        Some(Request { model, params, system, tools, messages, output_schema })
-    }
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Conversation {
+    pub prefix: Prefix,
+    /// What comes before `messages`. It stays in the thread's log.
+    pub history: Option<History>,
+    pub messages: Vec<Arc<Message>>,
+    /// The oldest time that it goes back to, if that is another run's.
+    pub since: Option<Timestamp>,
+    /// Messages from people that no step has read.
+    pub inbox: Vec<Arc<str>>,
+    /// Those that a step has read.
+    pub heard: Vec<Arc<str>>,
+    /// Oldest first, without the history's.
+    pub results: Arc<Vec<StoredResult>>,
+    pub fill: Fill,
+    /// The day that the model was last told. None in a run that was never told one.
+    pub day: Option<String>,
+    /// The day that the prefix names.
+    first_day: Option<String>,
+    /// How many of `messages` are counted in `fill`.
+    measured: usize,
+    pub(crate) is_summarised: bool,
+    pub(crate) replaces_turn: bool,
+}
 
-    /// The conversation as a successor takes it over: a call that the end interrupted has a result too.
-    pub fn closed_conversation(&self) -> Vec<Arc<Message>> {
-        self.messages.iter().cloned().chain(self.results()).collect()
+/// A result too long to give whole, which `read_result` reads by its blob's name.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredResult {
+    pub blob: BlobRef,
+    pub tool: String,
+}
+
+/// How full the model's context was at its last reply.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fill {
+    /// As the vendor reported them.
+    pub tokens: u64,
+    pub window: Option<u32>,
+}
+
+impl Conversation {
+    /// The reported tokens, and an estimate for what has been added since.
+    pub fn tokens(&self) -> u64 {
+        let added: usize = self.messages.iter().skip(self.measured).map(|message| message.weight()).sum();
+        self.fill.tokens.saturating_add((added / BYTES_OF_A_TOKEN) as u64)
     }
 
     /// Reasoning is signed over all that came before it, so it cannot follow a new prefix.
@@ -43,9 +68,10 @@ impl State {
         }
     }
 
-    /// The bytes of text that the conversation holds.
-    pub fn size(&self) -> usize {
-        self.messages.iter().map(|message| message.size()).sum()
+    /// The stored results that a summary keeps, given the history's.
+    pub fn results_after(&self, inherited: &[StoredResult]) -> Vec<StoredResult> {
+        let all = inherited.iter().chain(self.results.iter());
+        all.clone().skip(all.count().saturating_sub(RESULTS_CARRIED)).cloned().collect()
     }
 
     pub(crate) fn last_reply(&self) -> Option<&Assistant> {
@@ -55,15 +81,60 @@ impl State {
         })
     }
 
-    /// One message for each of the model's calls in the turn under way, in call order.
-    pub(crate) fn results(&self) -> impl Iterator<Item = Arc<Message>> {
-        self.calls.iter().filter(|(id, _)| !id.is_part()).map(|(id, call)| {
-            let Outcome { text, is_error, media, .. } = match call.outcome() {
-                Some(outcome) => Outcome::clone(outcome),
-                None => self.with_verdicts(*id, Outcome::error(self.interruption(*id, call))),
-            };
-            let (call_id, name) = (call.reply_id.to_string(), call.tool.to_string());
-            Arc::new(Message::Tool { call_id, name, text, is_error, media })
-        })
+    pub(crate) fn open(&mut self, opening: &Opening, origin: &Origin) {
+        let task = opening.adds_task.then(|| Arc::new(origin.task()));
+        *self = Self {
+            prefix: opening.prefix.clone(),
+            history: opening.history.clone(),
+            messages: opening.messages.iter().cloned().chain(task).collect(),
+            since: opening.since,
+            inbox: std::mem::take(&mut self.inbox),
+            heard: opening.heard.clone(),
+            results: opening.results.clone().into(),
+            fill: opening.fill,
+            day: opening.day.clone(),
+            first_day: opening.day.clone(),
+            measured: 0,
+            is_summarised: false,
+            replaces_turn: opening.replaces_turn,
+        };
+    }
+
+    pub(crate) fn read_inbox(&mut self) {
+        self.messages.extend(self.inbox.iter().map(|text| Arc::new(Message::user(&**text))));
+        self.heard.append(&mut self.inbox);
+    }
+
+    pub(crate) fn tell_day(&mut self, day: String) {
+        self.messages.push(Arc::new(Message::user(format!("(The date has changed to {day}, in UTC.)"))));
+        self.day = Some(day);
+    }
+
+    pub(crate) fn measure(&mut self, fill: Fill) {
+        self.fill = fill;
+        self.measured = self.messages.len();
+    }
+
+    pub(crate) fn store(&mut self, result: StoredResult) {
+        if self.results.iter().all(|known| known.blob != result.blob) {
+            Arc::make_mut(&mut self.results).push(result);
+        }
+    }
+
+    /// `covers` counts from the start of the history.
+    pub(crate) fn compact(&mut self, summary: &Summary, covers: usize, attachments: &[Media]) {
+        let own = self.messages.iter().skip(covers.saturating_sub(summary.inherited));
+        let kept: Vec<_> = summary.kept.iter().chain(own).map(Self::without_thinking).collect();
+        // The task's own message may be among the kept, and its attachments must not double.
+        let mut media = attachments.to_vec();
+        media.retain(|medium| kept.iter().all(|message| !message.media().contains(medium)));
+        let first = Arc::new(Message::User { text: summary.text.clone(), media });
+        self.messages = std::iter::once(first).chain(kept).collect();
+        self.results = self.results_after(&summary.results).into();
+        self.history = None;
+        self.day = self.first_day.clone();
+        self.fill.tokens = 0;
+        self.measured = 0;
+        self.is_summarised = true;
     }
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use oa_domain::model::{Assistant, Message, Stop, ToolSpec};
-use oa_domain::run::{Approval, ApprovalStatus, ErrorCode, RunError};
+use oa_domain::run::{ErrorCode, RunError};
 use oa_domain::usage::Usage;
-use oa_domain::{Idempotency, Name, Nonce, RunId, Timestamp};
+use oa_domain::{Idempotency, Name, Nonce, RunId, ThreadId, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CallId, Origin, Outcome};
+use crate::{CallId, Fill, History, Origin, Outcome, Resolution, StoredResult, Subject, Suspension, Wait};
 
 /// The entries of one write.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -22,7 +22,16 @@ pub struct Record {
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     Created(Arc<Origin>),
-    Started(Opening),
+    /// It waits behind other runs of its thread.
+    Queued {
+        thread: ThreadId,
+    },
+    /// Its thread's turn of this number is its own.
+    Admitted {
+        thread: ThreadId,
+        turn: u64,
+    },
+    Started(Box<Opening>),
     /// A person's message, which waits in the inbox for the next step.
     Steered {
         text: String,
@@ -40,6 +49,8 @@ pub enum Entry {
         assistant: Assistant,
         stop: Stop,
         usage: Usage,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        context_window: Option<u32>,
     },
     Retrying {
         code: ErrorCode,
@@ -48,10 +59,9 @@ pub enum Entry {
     },
     /// Gives up the attempt under way, if any, for a model call outside the conversation.
     SetAside(Aside),
-    /// Ends a summary: one message replaces those that it covered.
-    Compacted {
-        text: String,
-    },
+    Compacted(Summary),
+    /// Gives up a summary that the run can do without.
+    SummaryDropped,
 
     /// The engine's own words to the model.
     Told {
@@ -61,6 +71,8 @@ pub enum Entry {
     Corrected {
         text: String,
     },
+    /// Tells the model that the day is no longer the one that it was last told.
+    Dated,
     Staged(Stage),
     /// The last reply is the answer unless a better one follows.
     Drafted,
@@ -76,35 +88,36 @@ pub enum Entry {
         tool: String,
         arguments: Arc<Value>,
     },
-    Asked {
+    Waiting {
         call: CallId,
-        tool: String,
-        arguments: Value,
+        subject: Subject,
         expires_at: Timestamp,
     },
-    Decided {
+    Resolved {
         call: CallId,
-        status: ApprovalStatus,
+        resolution: Resolution,
         by: Option<String>,
-        reason: Option<String>,
-        /// Given to the tool in place of the model's.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        arguments: Option<Value>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        idempotency: Option<Idempotency>,
     },
     Intended {
         call: CallId,
         holder: Nonce,
         repeatable: bool,
     },
+    Suspended {
+        call: CallId,
+        suspension: Arc<Suspension>,
+    },
     Delegated {
         call: CallId,
         agent: Name,
         child: RunId,
     },
-    /// What has changed among the approvals in a child's tree.
+    /// What has changed among the waits in a child's tree.
     Relayed {
         call: CallId,
-        approvals: Vec<Arc<Approval>>,
+        waits: Vec<Arc<Wait>>,
         waiting: bool,
     },
     Ended {
@@ -116,18 +129,42 @@ pub enum Entry {
 }
 
 /// How the conversation begins.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Opening {
     pub prefix: Prefix,
-    /// What it took over from a predecessor, then its own input.
+    /// The UTC day that the prefix names.
+    pub day: Option<String>,
+    pub history: Option<History>,
+    /// The oldest time that `history` or `messages` go back to, if it is another run's.
+    pub since: Option<Timestamp>,
+    pub fill: Fill,
+    /// What it took over from the run that it retries.
     pub messages: Vec<Arc<Message>>,
-    /// The predecessor's blobs that those messages name, copied to this run.
-    pub blobs: Vec<String>,
+    /// Whether its input follows them.
+    pub adds_task: bool,
+    /// It goes on with the thread's turn before its own, which so drops out of the conversation.
+    pub replaces_turn: bool,
+    pub results: Vec<StoredResult>,
+    /// What people said to the run that it retries.
+    pub heard: Vec<Arc<str>>,
     pub stage: Stage,
     pub draft: Option<Arc<str>>,
-    /// The drafts that a critique turned down in the run that this one retries.
-    #[serde(default)]
+    /// The drafts that a critique turned down in the run that it retries.
     pub rejected: Vec<Arc<str>>,
+}
+
+/// One message that replaces those that it covers. The run no longer needs its history after it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    pub text: String,
+    /// How many messages the history had.
+    pub inherited: usize,
+    /// Those of them that it does not cover.
+    pub kept: Vec<Arc<Message>>,
+    /// The history's stored results.
+    pub results: Vec<StoredResult>,
 }
 
 /// What every step sends before the messages. Vendors cache it and sign reasoning over it.
@@ -164,6 +201,9 @@ pub enum AsideKind {
     /// Of this many messages from the start.
     Summary {
         covers: usize,
+        /// The vendor has refused nothing yet.
+        #[serde(default)]
+        is_optional: bool,
     },
 }
 

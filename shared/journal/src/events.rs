@@ -3,19 +3,18 @@
 use std::sync::Arc;
 
 use oa_domain::event::{Event, EventKind};
-use oa_domain::run::{Approval, ApprovalStatus};
 use oa_domain::{RunRef, Timestamp};
 
-use crate::{AsideKind, Call, CallId, Entry, Illegal, Record, Spent, State};
+use crate::{AsideKind, Call, CallId, Entry, Illegal, Record, Spent, State, Wait};
 
 /// A state with every event that led to it.
 #[derive(Debug, Clone)]
-pub struct History {
+pub struct Timeline {
     pub state: State,
     pub events: Vec<Arc<Event>>,
 }
 
-impl History {
+impl Timeline {
     pub fn begin(run: RunRef, record: &Record) -> Result<Self, Illegal> {
         Ok(Self { state: State::begin(run, record)?, events: Vec::new() })
     }
@@ -25,7 +24,15 @@ impl History {
             let before = self.shown_before(entry);
             self.state.apply(record.at, entry)?;
             let after = self.shown_after(entry);
-            self.number(record.at, before.into_iter().chain(after));
+            let is_in_format_1 = self.state.conversation.day.is_none();
+            let shown = before.into_iter().chain(after).filter(|kind| match kind {
+                // Such a run's events keep the numbers that its followers have seen.
+                EventKind::WaitStarted { wait } | EventKind::WaitEnded { wait } => {
+                    !(is_in_format_1 && wait.id.is_approval)
+                }
+                _ => true,
+            });
+            self.number(record.at, shown);
         }
         self.state.records += 1;
         Ok(())
@@ -47,14 +54,14 @@ impl History {
                 is_error: outcome.is_error,
                 usage: outcome.spent.as_ref().map(|(Spent::Model(_, usage) | Spent::Tree(usage))| *usage),
             }],
-            Entry::Compacted { .. } => match state.aside.as_ref().map(|aside| aside.kind) {
-                Some(AsideKind::Summary { covers }) => vec![EventKind::Compacted { messages: covers }],
+            Entry::Compacted(_) => match state.aside.as_ref().map(|aside| aside.kind) {
+                Some(AsideKind::Summary { covers, .. }) => vec![EventKind::Compacted { messages: covers }],
                 _ => Vec::new(),
             },
-            Entry::Relayed { approvals, .. } => {
-                let unseen = approvals.iter().filter(|approval| !state.approvals.contains_key(&approval.id));
-                let decided = approvals.iter().filter(|approval| approval.status != ApprovalStatus::Pending);
-                unseen.map(|approval| requested(approval)).chain(decided.map(|a| decision(a))).collect()
+            Entry::Relayed { waits, .. } => {
+                let unseen = waits.iter().filter(|wait| state.waits.get(wait.id).is_none());
+                let over = waits.iter().filter(|wait| !wait.is_pending());
+                unseen.flat_map(|wait| started(wait)).chain(over.flat_map(|wait| ended(wait))).collect()
             }
             _ => Vec::new(),
         }
@@ -62,7 +69,6 @@ impl History {
 
     fn shown_after(&self, entry: &Entry) -> Vec<EventKind> {
         let state = &self.state;
-        let approval_of = |call| state.approval_of(state.calls.get(call)?);
         let event = match entry {
             Entry::Started(_) => Some(EventKind::Started {
                 agent: state.origin.definition.name.clone(),
@@ -72,7 +78,7 @@ impl History {
             Entry::Steered { text, by, .. } => {
                 Some(EventKind::Message { text: text.clone(), by: by.clone() })
             }
-            Entry::Replied { assistant, stop, usage } => {
+            Entry::Replied { assistant, stop, usage, .. } => {
                 let thinking = assistant.thinking.as_ref().map(|thinking| thinking.text.clone());
                 let reply = EventKind::ModelReply {
                     step: state.steps,
@@ -91,8 +97,12 @@ impl History {
                 retry_at: *at,
             }),
             Entry::Opened { call, .. } => state.calls.get_key_value(call).map(tool_call),
-            Entry::Asked { call, .. } => approval_of(call).map(|approval| requested(approval)),
-            Entry::Decided { call, .. } => approval_of(call).map(|approval| decision(approval)),
+            Entry::Waiting { call, .. } => {
+                return self.last_wait(*call).into_iter().flat_map(started).collect();
+            }
+            Entry::Resolved { call, .. } => {
+                return self.last_wait(*call).into_iter().flat_map(ended).collect();
+            }
             Entry::Delegated { call, agent, child } => {
                 Some(EventKind::Delegated { call: call.to_string(), agent: agent.clone(), run: *child })
             }
@@ -107,6 +117,11 @@ impl History {
         };
         event.into_iter().collect()
     }
+
+    fn last_wait(&self, call: CallId) -> Option<&Wait> {
+        let call = self.state.calls.get(&call)?;
+        self.state.waits.get(call.waits.last().copied().or(call.approval)?)
+    }
 }
 
 fn tool_call((id, call): (&CallId, &Call)) -> EventKind {
@@ -117,18 +132,14 @@ fn tool_call((id, call): (&CallId, &Call)) -> EventKind {
     }
 }
 
-/// The approval as it was when it was requested, whatever has happened to it since.
-fn requested(approval: &Approval) -> EventKind {
-    let approval = Approval {
-        status: ApprovalStatus::Pending,
-        decided_by: None,
-        reason: None,
-        approved_arguments: None,
-        ..approval.clone()
-    };
-    EventKind::ApprovalRequested { approval }
+fn started(wait: &Wait) -> impl Iterator<Item = EventKind> + use<> {
+    let wait = wait.view_when_started();
+    let approval = wait.clone().into_approval().map(|approval| EventKind::ApprovalRequested { approval });
+    approval.into_iter().chain([EventKind::WaitStarted { wait }])
 }
 
-fn decision(approval: &Approval) -> EventKind {
-    EventKind::ApprovalDecided { approval: approval.clone() }
+fn ended(wait: &Wait) -> impl Iterator<Item = EventKind> + use<> {
+    let wait = wait.view();
+    let approval = wait.clone().into_approval().map(|approval| EventKind::ApprovalDecided { approval });
+    approval.into_iter().chain([EventKind::WaitEnded { wait }])
 }

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use oa_domain::agent::Pattern;
-use oa_domain::model::{Assistant, Message, Stop};
-use oa_domain::run::{Approval, ApprovalStatus};
+use oa_domain::model::{Assistant, BlobRef, Message, Stop};
 use oa_domain::usage::Usage;
-use oa_domain::{ApprovalId, RunRef, Timestamp};
+use oa_domain::{RunRef, Timestamp, WaitId};
 use serde_json::Value;
 
 use crate::{
-    AsideKind, Attempt, Call, CallId, Entry, Flaw, Intent, ModelWait, Opening, Outcome, Phase, Prefix,
-    Record, Spent, Stage, State,
+    AsideKind, Attempt, Call, CallId, Conversation, End, Entry, Fill, Flaw, Intent, ModelWait, Opening,
+    Outcome, Phase, Place, Record, Resolution, Spent, Stage, State, StoredResult, Subject, Summary,
+    Suspension, Wait, Waits,
 };
 
 /// An entry that cannot follow those before it.
@@ -22,6 +22,8 @@ pub enum Illegal {
     Creation,
     #[error("the run has already started")]
     Restarted,
+    #[error("a run starts only once it has its turn in its thread, and is given only one")]
+    Turn,
     #[error("the run has finished")]
     Finished,
     #[error("no model request is outstanding")]
@@ -36,8 +38,10 @@ pub enum Illegal {
 
 impl State {
     pub fn begin(run: RunRef, record: &Record) -> Result<Self, Illegal> {
-        let [Entry::Created(origin)] = record.entries.as_slice() else { return Err(Illegal::Creation) };
-        Ok(Self {
+        let [Entry::Created(origin), rest @ ..] = record.entries.as_slice() else {
+            return Err(Illegal::Creation);
+        };
+        let mut state = Self {
             run,
             records: 1,
             origin: origin.clone(),
@@ -45,12 +49,12 @@ impl State {
             updated_at: record.at,
             started_at: None,
             finished: None,
-            prefix: Prefix::default(),
-            messages: Vec::new(),
+            place: None,
+            conversation: Conversation::default(),
             aside: None,
-            inbox: Vec::new(),
+            steers: Vec::new(),
             message_keys: Arc::default(),
-            blobs: Arc::new(origin.media.iter().map(|media| media.data.clone()).collect()),
+            filtered_from: None,
             steps: 0,
             last_step_at: record.at,
             requests: 0,
@@ -64,12 +68,14 @@ impl State {
             continuations: 0,
             summaries: 0,
             calls: BTreeMap::new(),
-            approvals: BTreeMap::new(),
+            waits: Waits::default(),
             children: Vec::new(),
             used: Arc::default(),
             usage_by_model: BTreeMap::new(),
             delegated_usage: Usage::default(),
-        })
+        };
+        rest.iter().try_for_each(|entry| state.apply(record.at, entry))?;
+        Ok(state)
     }
 
     pub fn replay(&mut self, record: &Record) -> Result<(), Illegal> {
@@ -86,21 +92,38 @@ impl State {
         self.updated_at = at;
         match entry {
             Entry::Created(_) => return Err(Illegal::Creation),
+            Entry::Queued { thread } => self.take_place(Place { thread: *thread, turn: None })?,
+            Entry::Admitted { thread, turn } => {
+                self.take_place(Place { thread: *thread, turn: Some(*turn) })?
+            }
             Entry::Started(opening) => self.start(at, opening)?,
             Entry::Steered { text, idempotency, .. } => {
-                self.inbox.push(text.as_str().into());
+                let text = Arc::<str>::from(text.as_str());
+                self.conversation.inbox.push(text.clone());
+                self.steers.push((at, text));
                 Arc::make_mut(&mut self.message_keys).extend(idempotency.clone());
             }
             Entry::Requested { native_schema } => self.request(at, *native_schema)?,
-            Entry::Replied { assistant, stop, usage } => self.reply(at, assistant, *stop, *usage)?,
+            Entry::Replied { assistant, stop, usage, context_window } => {
+                self.reply(at, assistant, *stop, *usage)?;
+                if self.aside.is_none() {
+                    self.conversation.measure(Fill { tokens: usage.tokens(), window: *context_window });
+                }
+            }
             Entry::Retrying { at: until, .. } => {
                 self.attempt.as_mut().ok_or(Illegal::NoRequest)?.wait = ModelWait::Backoff { until: *until };
             }
             Entry::SetAside(aside) => {
                 self.summaries += u32::from(aside.kind != AsideKind::Parser);
-                (self.aside, self.attempt) = (Some(aside.clone()), None);
+                self.aside = Some(aside.clone());
+                self.attempt = None;
             }
-            Entry::Compacted { text } => self.compact(text)?,
+            Entry::Compacted(summary) => self.compact(summary)?,
+            Entry::SummaryDropped => {
+                self.aside.take().ok_or(Illegal::NoSummary)?;
+                self.attempt = None;
+            }
+            Entry::Dated => self.conversation.tell_day(at.day()),
             Entry::Told { text } => self.say(Message::user(text)),
             Entry::Corrected { text } => {
                 self.corrections += 1;
@@ -114,28 +137,32 @@ impl State {
                 }
                 self.stage = *stage;
             }
-            Entry::Drafted => self.draft = self.last_reply().map(|reply| reply.text.as_str().into()),
+            Entry::Drafted => {
+                self.draft = self.conversation.last_reply().map(|reply| reply.text.as_str().into())
+            }
             Entry::Continued => {
                 self.continuations += 1;
-                (self.aside, self.stage, self.corrections) = (None, Stage::Work, 0);
+                self.aside = None;
+                self.stage = Stage::Work;
+                self.corrections = 0;
             }
             Entry::Expanded { call } => {
                 let call = self.shift(*call, Phase::Expanded, is_unsettled)?;
-                (call.round, call.tries) = (call.round + 1, 0);
+                call.round += 1;
+                call.tries = 0;
             }
             Entry::Opened { call, tool, arguments } => self.open_part(*call, tool, arguments)?,
-            Entry::Asked { call, tool, arguments, expires_at } => {
-                self.ask(*call, tool, arguments, *expires_at)?
+            Entry::Waiting { call, subject, expires_at } => self.wait(*call, subject, *expires_at)?,
+            Entry::Resolved { call, resolution, by, idempotency } => {
+                let end = End {
+                    resolution: resolution.clone(),
+                    at,
+                    by: by.clone(),
+                    idempotency: idempotency.clone(),
+                };
+                self.resolve(*call, end)?;
             }
-            Entry::Decided { call, status, by, reason, arguments } => {
-                let id = self.shift(*call, Phase::Open, |phase| *phase == Phase::Asked)?.approval;
-                let approval = id.and_then(|id| self.approvals.get_mut(&id)).ok_or(Illegal::Phase(*call))?;
-                let approval = Arc::make_mut(approval);
-                approval.status = *status;
-                approval.decided_by = by.clone();
-                approval.reason = reason.clone();
-                approval.approved_arguments = arguments.clone();
-            }
+            Entry::Suspended { call, suspension } => self.suspend(*call, suspension)?,
             Entry::Intended { call, holder, repeatable } => {
                 let intent = Intent { holder: *holder, at, repeatable: *repeatable };
                 let call = self.shift(*call, Phase::Intended(intent), is_unsettled)?;
@@ -147,36 +174,41 @@ impl State {
                 self.shift(*call, delegated, |phase| *phase == Phase::Open)?.was_started = true;
                 self.children.push(*child);
             }
-            Entry::Relayed { call, approvals, waiting: now_waiting } => {
+            Entry::Relayed { call, waits, waiting: now_waiting } => {
                 match self.calls.get_mut(call).map(|call| &mut call.phase) {
                     Some(Phase::Delegated { waiting, .. }) => *waiting = *now_waiting,
                     _ => return Err(Illegal::Phase(*call)),
                 }
-                self.approvals.extend(approvals.iter().map(|approval| (approval.id, approval.clone())));
+                waits.iter().for_each(|wait| self.waits.put(wait.clone()));
             }
             Entry::Ended { call, outcome } => self.end(*call, outcome)?,
             Entry::Finished(ending) => {
                 self.finished = Some((at, ending.clone()));
-                for approval in self.approvals.values_mut().filter(|a| a.status == ApprovalStatus::Pending) {
-                    Arc::make_mut(approval).status = ApprovalStatus::Cancelled;
+                for id in self.waits.pending().map(|wait| wait.id).collect::<Vec<_>>() {
+                    self.waits.end(id, End::unattended(Resolution::Cancelled, at));
                 }
             }
         }
         Ok(())
     }
 
+    fn take_place(&mut self, place: Place) -> Result<(), Illegal> {
+        let had_a_turn = self.place.replace(place).is_some_and(|earlier| earlier.turn.is_some());
+        if had_a_turn { Err(Illegal::Turn) } else { Ok(()) }
+    }
+
     fn start(&mut self, at: Timestamp, opening: &Opening) -> Result<(), Illegal> {
+        if self.is_held() {
+            return Err(Illegal::Turn);
+        }
         if self.started_at.replace(at).is_some() {
             return Err(Illegal::Restarted);
         }
-        let Opening { prefix, messages, blobs, stage, draft, rejected } = opening.clone();
-        self.prefix = prefix;
-        self.messages = messages;
-        self.stage = stage;
-        self.rejected = rejected;
-        self.answer = draft.clone();
-        self.draft = draft;
-        Arc::make_mut(&mut self.blobs).extend(blobs);
+        self.conversation.open(opening, &self.origin);
+        self.stage = opening.stage;
+        self.rejected = opening.rejected.clone();
+        self.answer = opening.draft.clone();
+        self.draft = opening.draft.clone();
         Ok(())
     }
 
@@ -185,7 +217,7 @@ impl State {
             return Err(Illegal::Busy);
         }
         if self.aside.is_none() {
-            self.messages.extend(self.inbox.drain(..).map(|text| Arc::new(Message::user(&*text))));
+            self.conversation.read_inbox();
         }
         let number = self.attempt.map_or(1, |failed| failed.number + 1);
         self.attempt = Some(Attempt { number, wait: ModelWait::Sent { at, native_schema } });
@@ -204,12 +236,18 @@ impl State {
         self.attempt = None;
         *self.usage_by_model.entry(self.model().name.to_string()).or_default() += usage;
         let flaw = Flaw::of(assistant, stop);
+        if stop == Stop::ContentFilter && self.aside.is_none() {
+            self.filtered_from = Some(self.conversation.messages.len());
+        }
         // Vendors refuse a blank message.
         if !is_blank(assistant) {
             self.say(Message::Assistant(assistant.clone()));
         }
         if self.aside.is_none() {
-            (self.steps, self.last_step_at, self.summaries, self.flaw) = (self.steps + 1, at, 0, flaw);
+            self.steps += 1;
+            self.last_step_at = at;
+            self.summaries = 0;
+            self.flaw = flaw;
             if stop == Stop::Stop && flaw.is_none() && self.expects_an_answer() {
                 self.answer = Some(assistant.text.as_str().into());
             }
@@ -232,19 +270,17 @@ impl State {
     }
 
     fn say(&mut self, message: Message) {
-        self.aside.as_mut().map_or(&mut self.messages, |aside| &mut aside.messages).push(Arc::new(message));
+        self.aside
+            .as_mut()
+            .map_or(&mut self.conversation.messages, |aside| &mut aside.messages)
+            .push(Arc::new(message));
     }
 
-    fn compact(&mut self, text: &str) -> Result<(), Illegal> {
-        let Some(AsideKind::Summary { covers }) = self.aside.take().map(|aside| aside.kind) else {
+    fn compact(&mut self, summary: &Summary) -> Result<(), Illegal> {
+        let Some(AsideKind::Summary { covers, .. }) = self.aside.take().map(|aside| aside.kind) else {
             return Err(Illegal::NoSummary);
         };
-        let kept: Vec<_> = self.messages.iter().skip(covers).map(Self::without_thinking).collect();
-        // In a thread the task's own message may be among the kept, and its attachments must not double.
-        let mut media = self.origin.media.clone();
-        media.retain(|medium| kept.iter().all(|message| !message.media().contains(medium)));
-        let summary = Arc::new(Message::User { text: text.into(), media });
-        self.messages = std::iter::once(summary).chain(kept).collect();
+        self.conversation.compact(summary, covers, &self.origin.media);
         Ok(())
     }
 
@@ -260,36 +296,55 @@ impl State {
         self.calls.insert(id, part).map_or(Ok(()), |_| Err(Illegal::Phase(id)))
     }
 
-    fn ask(
-        &mut self,
-        call: CallId,
-        tool: &str,
-        arguments: &Value,
-        expires_at: Timestamp,
-    ) -> Result<(), Illegal> {
-        let id = ApprovalId { run: self.run.id, number: self.approvals.len() as u32 + 1 };
-        self.shift(call, Phase::Asked, |phase| *phase == Phase::Open)?.approval = Some(id);
-        let approval = Approval {
+    fn wait(&mut self, call: CallId, subject: &Subject, expires_at: Timestamp) -> Result<(), Illegal> {
+        let is_approval = matches!(subject, Subject::Approval { .. });
+        let id = WaitId { run: self.run.id, number: self.waits.count() as u32 + 1, is_approval };
+        let call = self.shift(call, Phase::Waiting(id), |phase| *phase == Phase::Open)?;
+        if is_approval {
+            call.approval = Some(id);
+        } else {
+            call.waits.push(id);
+            // Its client may act on it from now on.
+            call.was_started |= matches!(subject, Subject::ClientTool { .. });
+        }
+        self.waits.put(Arc::new(Wait {
             id,
-            run: self.run.id,
-            root_run: self.root(),
+            root: self.root(),
             agent: self.origin.definition.name.clone(),
-            tool: tool.into(),
-            arguments: arguments.clone(),
-            approved_arguments: None,
-            status: ApprovalStatus::Pending,
+            subject: subject.clone(),
+            started_at: self.updated_at,
             expires_at,
-            decided_by: None,
-            reason: None,
-        };
-        self.approvals.insert(id, Arc::new(approval));
+            end: None,
+        }));
         Ok(())
     }
 
-    fn end(&mut self, call: CallId, outcome: &Arc<Outcome>) -> Result<(), Illegal> {
-        self.shift(call, Phase::Ended(outcome.clone()), |p| !matches!(p, Phase::Asked | Phase::Ended(_)))?;
-        for name in outcome.stored.iter().chain(outcome.media.iter().map(|media| &media.data)) {
-            Arc::make_mut(&mut self.blobs).insert(name.clone());
+    fn resolve(&mut self, id: CallId, end: End) -> Result<(), Illegal> {
+        let call = self.calls.get_mut(&id).ok_or(Illegal::Phase(id))?;
+        let Phase::Waiting(wait) = std::mem::replace(&mut call.phase, Phase::Open) else {
+            return Err(Illegal::Phase(id));
+        };
+        self.waits.end(wait, end);
+        Ok(())
+    }
+
+    fn suspend(&mut self, id: CallId, suspension: &Arc<Suspension>) -> Result<(), Illegal> {
+        let now = self.updated_at;
+        let call = self.shift(id, Phase::Open, |phase| matches!(phase, Phase::Intended(_)))?;
+        let without_a_break = call.suspended.as_ref().filter(|(_, last)| last.questions.is_empty());
+        let since = without_a_break.map_or(now, |(since, _)| *since);
+        call.suspended = Some((since, suspension.clone()));
+        call.suspensions += 1;
+        call.waits.clear();
+        call.tries = 0;
+        Ok(())
+    }
+
+    fn end(&mut self, id: CallId, outcome: &Arc<Outcome>) -> Result<(), Illegal> {
+        let can_end = |phase: &Phase| !matches!(phase, Phase::Waiting(_) | Phase::Ended(_));
+        let tool = self.shift(id, Phase::Ended(outcome.clone()), can_end)?.tool.to_string();
+        if let Some(name) = outcome.stored.clone() {
+            self.conversation.store(StoredResult { blob: BlobRef::own(name), tool });
         }
         match &outcome.spent {
             Some(Spent::Model(model, usage)) => {
@@ -305,7 +360,7 @@ impl State {
         }
         if self.calls.values().all(|call| call.outcome().is_some()) {
             let results: Vec<_> = self.results().collect();
-            self.messages.extend(results);
+            self.conversation.messages.extend(results);
             self.calls.clear();
         }
         Ok(())

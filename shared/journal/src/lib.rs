@@ -2,7 +2,8 @@
 //!
 //! A journal is a list of [`Record`]s that only grows. [`State::begin`] takes the first and
 //! [`State::replay`] each later one. Everything else about a run is read from the [`State`]: how
-//! callers see it, what its model is sent, and which messages are [`Owed`] on its behalf.
+//! callers see it, what its model is sent, which messages are [`Owed`] on its behalf, and the
+//! [`Turn`] that it leaves to its thread.
 
 mod call;
 mod conversation;
@@ -12,13 +13,21 @@ mod fold;
 mod origin;
 mod owed;
 mod report;
+mod request;
 mod state;
+#[cfg(test)]
+mod tests;
+mod thread;
 mod view;
+mod wait;
 
-pub use call::{Call, CallId, Intent, Outcome, Phase, Spent, Used};
-pub use entry::{Aside, AsideKind, Ending, Entry, Opening, Prefix, Record, Stage};
-pub use events::History;
+pub use call::{Call, CallId, Intent, Outcome, Phase, Resumption, Spent, Suspension, Used};
+pub use conversation::{Conversation, Fill, StoredResult};
+pub use entry::{Aside, AsideKind, Ending, Entry, Opening, Prefix, Record, Stage, Summary};
+pub use events::Timeline;
 pub use fold::Illegal;
 pub use origin::{Ancestor, Origin, Predecessor, Seat};
-pub use owed::Owed;
+pub use owed::{Occasion, Owed};
 pub use state::{Attempt, Flaw, ModelWait, State};
+pub use thread::{History, Past, Place, Said, Span, Turn};
+pub use wait::{End, Question, Resolution, Subject, Wait, Waits};

@@ -1,7 +1,7 @@
 //! What is fixed when a run is created.
 
 use oa_domain::agent::{Agent, Bindings, Definition};
-use oa_domain::model::Media;
+use oa_domain::model::{Media, Message, ToolSpec};
 use oa_domain::usage::Usage;
 use oa_domain::{Bound, Idempotency, Name, ResourceId, RunId};
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,9 @@ pub struct Origin {
     pub media: Vec<Media>,
     pub thread: Option<String>,
     pub stream: bool,
+    /// The tools that its caller answers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolSpec>,
     /// From the root down to the parent.
     pub ancestors: Vec<Ancestor>,
     /// Numbers the runs of a tree. The root has 0.
@@ -45,6 +48,7 @@ pub struct Seat {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Predecessor {
+    /// Only in format 1, where a thread had no log.
     Thread(RunId),
     Retry(RunId),
 }
@@ -61,6 +65,7 @@ impl Origin {
             media: Vec::new(),
             thread: None,
             stream: false,
+            tools: Vec::new(),
             ancestors: Vec::new(),
             seat: 0,
             follows: None,
@@ -68,6 +73,11 @@ impl Origin {
             started_by,
             idempotency: None,
         }
+    }
+
+    /// The message that gives the model its input.
+    pub fn task(&self) -> Message {
+        Message::User { text: self.input.clone(), media: self.media.clone() }
     }
 
     pub fn agent(&self) -> Bound {

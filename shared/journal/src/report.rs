@@ -3,26 +3,27 @@
 use std::fmt::Write as _;
 
 use oa_domain::limits::{INLINE_RESULT_BYTES, KIB};
-use oa_domain::run::{Approval, ApprovalStatus};
 use oa_domain::text::clip;
 
-use crate::{Call, CallId, Outcome, Phase, State};
+use crate::{Call, CallId, Outcome, Phase, Resolution, State, Wait};
 
 const ARGUMENTS_SHOWN: usize = 8 * KIB;
 
 impl State {
-    /// The outcome of one of the model's own calls, after what approvers said about it and its parts.
+    /// The outcome of one of the model's own calls, after what approvers and oa said about it and its parts.
     /// A part's own outcome goes to a script or a plan as data, so it must stay as the tool gave it.
-    pub fn with_verdicts(&self, id: CallId, outcome: Outcome) -> Outcome {
-        let calls = self.calls.get_key_value(&id).into_iter().chain(self.parts(id));
-        let verdicts = calls.filter_map(|(id, call)| verdict(*id, self.approval_of(call)?, &outcome.text));
-        match verdicts.collect::<Vec<_>>().join("\n") {
-            verdicts if verdicts.is_empty() => outcome,
-            verdicts => Outcome {
-                text: format!("{}\n\n{}", clip(&verdicts, INLINE_RESULT_BYTES), outcome.text),
-                ..outcome
-            },
+    pub fn with_notices(&self, id: CallId, outcome: Outcome) -> Outcome {
+        let mut notices = Vec::new();
+        for (id, call) in self.calls.get_key_value(&id).into_iter().chain(self.parts(id)) {
+            notices.extend(self.approval_of(call).and_then(|wait| verdict(*id, call, wait, &outcome.text)));
+            notices.extend(call.outcome().and_then(|outcome| outcome.notice.clone()));
         }
+        notices.extend(outcome.notice.clone());
+        if notices.is_empty() {
+            return outcome;
+        }
+        let text = format!("{}\n\n{}", clip(&notices.join("\n"), INLINE_RESULT_BYTES), outcome.text);
+        Outcome { text, notice: None, ..outcome }
     }
 
     /// Stands in for the result of a call that the run's end interrupted.
@@ -73,18 +74,21 @@ impl Fate {
 }
 
 /// None when there is nothing to add to `result`.
-fn verdict(id: CallId, approval: &Approval, result: &str) -> Option<String> {
-    let call =
-        if id.is_part() { format!("call {} ({})", id.part, approval.tool) } else { "this call".into() };
-    let reason = approval.reason.as_deref().filter(|reason| !reason.trim().is_empty());
-    let mut text = match (approval.status, &approval.approved_arguments) {
-        (ApprovalStatus::Approved, Some(arguments)) => format!(
+fn verdict(id: CallId, call: &Call, approval: &Wait, result: &str) -> Option<String> {
+    let call = if id.is_part() { format!("call {} ({})", id.part, call.tool) } else { "this call".into() };
+    let resolution = approval.resolution()?;
+    let (Resolution::Approved { reason, .. } | Resolution::Denied { reason }) = resolution else {
+        return None;
+    };
+    let reason = reason.as_deref().filter(|reason| !reason.trim().is_empty());
+    let mut text = match resolution {
+        Resolution::Approved { arguments: Some(arguments), .. } => format!(
             "A person approved {call}, but replaced its arguments with: {}",
             clip(&arguments.to_string(), ARGUMENTS_SHOWN)
         ),
-        (ApprovalStatus::Approved, None) if reason.is_some() => format!("A person approved {call}."),
+        Resolution::Approved { .. } if reason.is_some() => format!("A person approved {call}."),
         // A script can catch a denial, and say nothing of it.
-        (ApprovalStatus::Denied, _) if reason.is_some_and(|reason| !result.contains(reason)) => {
+        Resolution::Denied { .. } if reason.is_some_and(|reason| !result.contains(reason)) => {
             format!("A person denied {call}.")
         }
         _ => return None,

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use oa_domain::event::CallPurpose;
-use oa_domain::model::Message;
-use oa_domain::run::{Approval, ApprovalStatus, RunError, Status};
+use oa_domain::run::{RunError, Status};
 use oa_domain::usage::Usage;
-use oa_domain::{ApprovalId, Idempotency, RunId, RunRef, Timestamp, limits};
+use oa_domain::{Idempotency, RunId, RunRef, Timestamp, limits};
 
-use crate::{Aside, AsideKind, Call, CallId, Ending, Entry, Origin, Phase, Prefix, Stage, Used};
+use crate::{
+    Aside, AsideKind, Call, CallId, Conversation, Ending, Entry, Origin, Phase, Place, Stage, Used, Wait,
+    Waits,
+};
 
 /// Cheap to clone: everything large is shared.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,16 +25,16 @@ pub struct State {
     pub updated_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub finished: Option<(Timestamp, Arc<Ending>)>,
+    pub place: Option<Place>,
 
-    pub prefix: Prefix,
-    pub messages: Vec<Arc<Message>>,
+    pub conversation: Conversation,
     pub aside: Option<Aside>,
-    /// Messages from people that no step has read.
-    pub inbox: Vec<Arc<str>>,
-    /// The keys of the messages that came with one.
+    /// Every message from a person, read or not.
+    pub(crate) steers: Vec<(Timestamp, Arc<str>)>,
+    /// The keys of those that came with one.
     pub(crate) message_keys: Arc<Vec<Idempotency>>,
-    /// The names of the run's stored results and media.
-    pub blobs: Arc<BTreeSet<String>>,
+    /// Where the reply that a vendor's filter stopped is among the messages.
+    pub(crate) filtered_from: Option<usize>,
 
     pub steps: u32,
     pub last_step_at: Timestamp,
@@ -54,8 +56,7 @@ pub struct State {
 
     /// The calls of the turn under way. They leave when the last has ended.
     pub calls: BTreeMap<CallId, Call>,
-    /// Its own and its descendants', decided or not.
-    pub approvals: BTreeMap<ApprovalId, Arc<Approval>>,
+    pub waits: Waits,
     pub children: Vec<RunId>,
     pub used: Arc<BTreeSet<Used>>,
     pub usage_by_model: BTreeMap<String, Usage>,
@@ -90,7 +91,7 @@ impl State {
             Some(Ending::Failed { .. }) => Status::Failed,
             Some(Ending::Cancelled { .. }) => Status::Cancelled,
             None if self.started_at.is_none() => Status::Queued,
-            None if self.waits_for_people() => Status::Waiting,
+            None if self.only_waits() => Status::Waiting,
             None => Status::Running,
         }
     }
@@ -101,6 +102,16 @@ impl State {
 
     pub fn is_finished(&self) -> bool {
         self.finished.is_some()
+    }
+
+    /// Whether it is queued behind other runs of its thread.
+    pub fn is_held(&self) -> bool {
+        self.place.is_some_and(|place| place.turn.is_none()) && !self.is_finished()
+    }
+
+    /// Whether it needs no function until something outside it happens.
+    pub fn is_idle(&self) -> bool {
+        self.is_held() || self.status() == Status::Waiting
     }
 
     /// The entry that fails the run, and keeps whatever answer it had.
@@ -114,7 +125,8 @@ impl State {
 
     /// The earlier message that came with the same key.
     pub fn message_with_key_of(&self, repeat: &Idempotency) -> Option<&Idempotency> {
-        self.message_keys.iter().find(|first| first.has_key_of(repeat))
+        let answers = self.waits.all().filter_map(|wait| wait.end.as_ref()?.idempotency.as_ref());
+        self.message_keys.iter().chain(answers).find(|first| first.has_key_of(repeat))
     }
 
     pub fn root(&self) -> RunId {
@@ -148,12 +160,12 @@ impl State {
         (sent && !self.is_finished()).then_some(self.requests)
     }
 
-    pub fn parts(&self, call: CallId) -> impl Iterator<Item = (&CallId, &Call)> {
+    pub fn parts(&self, call: CallId) -> impl DoubleEndedIterator<Item = (&CallId, &Call)> {
         self.calls.range(call.with_part(1)..=call.with_part(u32::MAX))
     }
 
     pub fn parts_have_ended(&self, call: CallId) -> bool {
-        self.parts(call).all(|(_, part)| part.outcome().is_some())
+        self.parts(call).rev().all(|(_, part)| part.outcome().is_some())
     }
 
     /// How many more calls may be under way at once.
@@ -169,43 +181,31 @@ impl State {
         })
     }
 
-    pub fn approval_of(&self, call: &Call) -> Option<&Arc<Approval>> {
-        self.approvals.get(&call.approval?)
-    }
-
-    pub fn pending_approvals(&self) -> impl Iterator<Item = &Approval> {
-        self.approvals.values().map(|approval| &**approval).filter(|a| a.status == ApprovalStatus::Pending)
-    }
-
-    pub fn own_pending_approvals(&self) -> impl Iterator<Item = &Approval> {
-        self.pending_approvals().filter(|approval| approval.run == self.run.id)
+    pub fn approval_of(&self, call: &Call) -> Option<&Wait> {
+        self.waits.get(call.approval?)
     }
 
     /// The entry that brings this run's view of `child` up to date, if it is behind.
     pub fn relay(&self, child: &Self) -> Option<Entry> {
         let (call, _) = self.live_children().find(|(_, id)| *id == child.run.id && !self.is_finished())?;
-        let is_news = |approval: &&Arc<Approval>| match self.approvals.get(&approval.id) {
-            Some(known) => known.status == ApprovalStatus::Pending && approval.status != known.status,
-            None => true,
+        let is_unknown = |wait: &&Arc<Wait>| {
+            self.waits.get(wait.id).is_none_or(|known| known.is_pending() && !wait.is_pending())
         };
-        let approvals: Vec<_> = child.approvals.values().filter(is_news).cloned().collect();
-        // A view that still shows a decided approval as pending is older than ours.
-        let is_stale = child.pending_approvals().any(|approval| {
-            self.approvals.get(&approval.id).is_some_and(|known| known.status != ApprovalStatus::Pending)
-        });
+        let waits: Vec<_> = child.waits.all().filter(is_unknown).cloned().collect();
+        // A view that still shows an ended wait as pending is older than ours.
+        let is_stale = child
+            .waits
+            .pending()
+            .any(|wait| self.waits.get(wait.id).is_some_and(|known| !known.is_pending()));
         let waiting = child.status() == Status::Waiting;
         let unchanged = self.calls.get(&call)?.phase == Phase::Delegated { child: child.run.id, waiting };
-        (!is_stale && (!approvals.is_empty() || !unchanged)).then_some(Entry::Relayed {
-            call,
-            approvals,
-            waiting,
-        })
+        (!is_stale && (!waits.is_empty() || !unchanged)).then_some(Entry::Relayed { call, waits, waiting })
     }
 
     /// Whether the engine has something to do that waits for no reply, result or time.
     pub(crate) fn is_actionable(&self) -> bool {
         if self.calls.is_empty() {
-            return self.attempt.is_none();
+            return self.attempt.is_none() && !self.is_held();
         }
         self.free_slots() > 0
             && self.calls.iter().any(|(id, call)| match call.phase {
@@ -215,10 +215,10 @@ impl State {
             })
     }
 
-    fn waits_for_people(&self) -> bool {
+    fn only_waits(&self) -> bool {
         !self.calls.is_empty()
             && self.calls.iter().all(|(id, call)| match call.phase {
-                Phase::Asked | Phase::Ended(_) => true,
+                Phase::Waiting(_) | Phase::Ended(_) => true,
                 Phase::Delegated { waiting, .. } => waiting,
                 Phase::Expanded => !self.parts_have_ended(*id),
                 Phase::Open | Phase::Intended(_) => false,

@@ -2,7 +2,7 @@
 
 use oa_domain::run::{Run, RunError};
 
-use crate::{Ending, Predecessor, State};
+use crate::{Ending, Predecessor, State, Wait};
 
 impl State {
     pub fn output(&self) -> Option<&str> {
@@ -22,11 +22,13 @@ impl State {
 
     pub fn view(&self) -> Run {
         let origin = &self.origin;
+        let pending_waits: Vec<_> = self.waits.pending().map(Wait::view).collect();
         Run {
             id: self.run.id,
             agent: origin.definition.name.clone(),
             agent_version: origin.agent_version,
             thread: origin.thread.clone(),
+            thread_id: self.place.map(|place| place.thread),
             parent: origin.parent(),
             root: self.root(),
             depth: origin.depth(),
@@ -41,8 +43,9 @@ impl State {
             steps: self.steps,
             usage: self.usage(),
             tree_usage: self.tree_usage(),
-            unread_messages: self.inbox.iter().map(ToString::to_string).collect(),
-            pending_approvals: self.pending_approvals().cloned().collect(),
+            unread_messages: self.conversation.inbox.iter().map(ToString::to_string).collect(),
+            pending_approvals: pending_waits.iter().filter_map(|wait| wait.clone().into_approval()).collect(),
+            pending_waits,
             trigger: origin.trigger.clone(),
             retry_of: match origin.follows {
                 Some(Predecessor::Retry(failed)) => Some(failed),

@@ -1,27 +1,29 @@
-//! The warm connections, and when a request may be sent again.
+//! Which connection a request takes, and when it may be sent again.
 
-use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use lru::LruCache;
 use oa_domain::ResourceId;
-use oa_domain::tool::{Endpoint, Tool, ToolOutput};
-use parking_lot::Mutex;
+use oa_domain::limits::{PROCESSES_OF_A_SERVER, TOOL_CALL};
+use oa_domain::tool::{Endpoint, Handshake, Scope, Session, Tool, ToolOutput};
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, ListToolsRequest,
-    PaginatedRequestParams,
+    CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, GetTaskParams, GetTaskRequest,
+    InputResponses, ListToolsRequest, PaginatedRequestParams, UpdateTaskParams, UpdateTaskRequest,
 };
 use serde_json::Value;
-use tokio::sync::OnceCell;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::connection::{Connection, Failure};
+use crate::http::Http;
 use crate::listing::Listing;
-use crate::{Discovery, McpError, Server, ToolCaller, output, secrets};
+use crate::pool::{Lease, Pool, Slot};
+use crate::suspension::Leg;
+use crate::{
+    Discovery, McpError, Progress, Server, Sessions, ToolCall, ToolReply, ToolSource, output, secrets,
+};
 
-const CONNECTIONS: NonZeroUsize = NonZeroUsize::new(256).expect("not zero");
 /// Under the 30 s at which API Gateway gives up on the request that registers a server.
 const HTTP_PATIENCE: Duration = Duration::from_secs(25);
 /// `npx` and `uvx` download the server before they start it.
@@ -32,20 +34,27 @@ const COMMAND_PATIENCE: Duration = Duration::from_secs(90);
 pub struct Client {
     net: oa_net::Client,
     commands: bool,
-    slots: Arc<Mutex<LruCache<ResourceId, Arc<Slot>>>>,
+    pool: Arc<Pool>,
 }
 
-/// Calls that arrive together share one handshake. A connection closes when its last call has ended.
-struct Slot {
-    fingerprint: String,
-    /// What was stored when it opened. Another process may since have discovered something else.
-    protocol: Option<String>,
-    connection: OnceCell<Connection>,
+/// The requests of one call, or of one discovery.
+struct Line<'a> {
+    client: &'a Client,
+    server: &'a Server,
+    /// None for a discovery.
+    sessions: Option<&'a dyn Sessions>,
+    deadline: Instant,
+    /// The session that the server has said it no longer knows.
+    forgotten: Option<Handshake>,
+    /// Whether the first session that it opened replaced one. Losing that one in turn loses no state.
+    has_replaced: OnceLock<bool>,
+    /// The slot of the last request.
+    lease: Option<Lease<'a>>,
 }
 
 impl Client {
     pub fn new(net: oa_net::Client) -> Self {
-        Self { net, commands: false, slots: Arc::new(Mutex::new(LruCache::new(CONNECTIONS))) }
+        Self { net, commands: false, pool: Arc::new(Pool::new()) }
     }
 
     /// Also starts servers by command, as this process's user.
@@ -53,69 +62,117 @@ impl Client {
         Self { commands: true, ..self }
     }
 
-    fn slot(&self, server: &Server) -> Arc<Slot> {
-        let fingerprint = secrets::fingerprint(&server.endpoint);
-        let mut slots = self.slots.lock();
-        if let Some(slot) = slots.get(&server.id)
-            && slot.fingerprint == fingerprint
-            && (slot.protocol.is_none() || slot.protocol == server.protocol)
-        {
-            return slot.clone();
-        }
-        let slot =
-            Arc::new(Slot { fingerprint, protocol: server.protocol.clone(), connection: OnceCell::new() });
-        slots.put(server.id, slot.clone());
-        slot
-    }
-
-    /// Leaves alone a newer connection that another call has already opened.
-    fn discard(&self, server: &Server, slot: &Arc<Slot>) {
-        let mut slots = self.slots.lock();
-        if slots.peek(&server.id).is_some_and(|current| Arc::ptr_eq(current, slot)) {
-            slots.pop(&server.id);
+    fn line<'a>(
+        &'a self,
+        server: &'a Server,
+        sessions: Option<&'a dyn Sessions>,
+        time: Duration,
+    ) -> Line<'a> {
+        Line {
+            client: self,
+            server,
+            sessions,
+            deadline: Instant::now() + time,
+            forgotten: None,
+            has_replaced: OnceLock::new(),
+            lease: None,
         }
     }
+}
 
-    async fn connect<'a>(&self, server: &Server, slot: &'a Slot) -> Result<&'a Connection, McpError> {
-        if matches!(server.endpoint, Endpoint::Command { .. }) && !self.commands {
+impl Line<'_> {
+    async fn connect(&mut self) -> Result<Arc<Connection>, McpError> {
+        if matches!(self.server.endpoint, Endpoint::Command { .. }) && !self.client.commands {
             return Err(McpError::Refused(
                 "only `oa dev` and `oa run` start a server by command; serve it over HTTP and give its URL"
                     .into(),
             ));
         }
-        // Boxed, so that a call on a warm connection does not carry the handshake's large state.
-        let open = || Box::pin(Connection::open(&self.net, server));
-        patiently(server, slot.connection.get_or_try_init(open)).await
-    }
-
-    /// Sends the request a second time only when the server has said that it did nothing with the first.
-    async fn ask(&self, server: &Server, request: impl Fn() -> ClientRequest) -> Result<Value, Failure> {
-        match self.ask_once(server, request()).await {
-            Err(Failure::Forgotten) => self.ask_once(server, request()).await,
-            answer => answer,
-        }
-    }
-
-    async fn ask_once(&self, server: &Server, request: ClientRequest) -> Result<Value, Failure> {
-        let slot = self.slot(server);
-        let answer = match self.connect(server, &slot).await.map_err(Failure::Other)?.ask(request).await {
-            Err(Failure::Answered(error)) if error.code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION => {
-                Err(Failure::Forgotten)
+        if self
+            .server
+            .protocol
+            .as_ref()
+            .is_some_and(|known| crate::is_stateless(&self.server.endpoint, known))
+        {
+            let common = self.connect_as(None).await?;
+            // A server can have gone back to sessions since it was discovered.
+            if common.handshake().is_none() {
+                return Ok(common);
             }
-            answer => answer,
-        };
-        if matches!(answer, Err(Failure::Forgotten)) {
-            self.discard(server, &slot);
         }
-        answer
+        self.connect_as(self.sessions).await
     }
 
-    async fn list(&self, server: &Server) -> Result<Vec<Tool>, Failure> {
+    async fn connect_as(&mut self, sessions: Option<&dyn Sessions>) -> Result<Arc<Connection>, McpError> {
+        self.lease = None;
+        let busy = |_| {
+            McpError::Unavailable(format!(
+                "all {PROCESSES_OF_A_SERVER} of the server's processes stayed busy"
+            ))
+        };
+        let leasing = self.client.pool.lease(self.server, sessions.map(Sessions::scope));
+        let lease = timeout_at(self.deadline, leasing).await.map_err(busy)?;
+        // Boxed, so that a call on a warm connection does not carry the handshake's large state.
+        let open = || Box::pin(self.open(&lease.slot, sessions));
+        let connection = patiently(self.server, lease.slot.connection.get_or_try_init(open)).await?.clone();
+        self.lease = Some(lease);
+        Ok(connection)
+    }
+
+    async fn open(&self, slot: &Slot, sessions: Option<&dyn Sessions>) -> Result<Arc<Connection>, McpError> {
+        let (net, server) = (&self.client.net, self.server);
+        let Some(sessions) = sessions else { return Connection::open(net, server).await.map(Arc::new) };
+        let earlier = sessions.load().await?;
+        let same = earlier.as_ref().filter(|earlier| earlier.fingerprint == slot.fingerprint);
+        if let Some(handshake) =
+            same.and_then(|it| it.handshake.as_ref()).filter(|it| self.forgotten.as_ref() != Some(it))
+        {
+            return Connection::resume(net, server, handshake.clone()).await.map(Arc::new);
+        }
+        let connection = match self.client.pool.take_unused(server, &slot.fingerprint) {
+            Some(unused) => unused,
+            None => Arc::new(Connection::open(net, server).await?),
+        };
+        let handshake = connection.handshake();
+        if handshake.is_some() || earlier.is_some() || matches!(server.endpoint, Endpoint::Command { .. }) {
+            sessions.save(Session { fingerprint: slot.fingerprint.clone(), handshake }).await?;
+            connection.keep_session();
+        }
+        let has_replaced =
+            self.has_replaced.get_or_init(|| earlier.is_some() && sessions.scope() != Scope::Team);
+        slot.is_replacement.store(*has_replaced, Ordering::Relaxed);
+        Ok(connection)
+    }
+
+    /// Sends the request again only when the server has said that it did nothing with it.
+    async fn ask(&mut self, request: impl Fn() -> ClientRequest) -> Result<Value, Failure> {
+        // The session in this process, then a newer one that another has saved, then a fresh one.
+        for attempt in 0..3 {
+            let connection = self.connect().await.map_err(Failure::Other)?;
+            let time = self.deadline.saturating_duration_since(Instant::now()).min(TOOL_CALL);
+            if time.is_zero() {
+                return Err(Failure::Other(McpError::Unavailable("the server was not ready in time".into())));
+            }
+            match connection.ask(request(), time).await {
+                Err(Failure::Answered(error)) if error.code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION => {}
+                Err(Failure::Forgotten) => {}
+                answer => return answer,
+            }
+            self.forgotten = connection.handshake();
+            self.lease.iter().for_each(|lease| self.client.pool.discard(self.server, lease));
+            if attempt > 0 && !connection.was_resumed() {
+                break;
+            }
+        }
+        Err(Failure::Forgotten)
+    }
+
+    async fn list(&mut self) -> Result<Vec<Tool>, Failure> {
         let mut listing = Listing::default();
         let mut cursor = None;
         loop {
             let params = PaginatedRequestParams::default().with_cursor(cursor);
-            let page = self.ask(server, || ListToolsRequest::with_param(params.clone()).into()).await?;
+            let page = self.ask(|| ListToolsRequest::with_param(params.clone()).into()).await?;
             cursor = listing.add(page).map_err(Failure::Other)?;
             if cursor.is_none() {
                 return Ok(listing.finish());
@@ -123,59 +180,121 @@ impl Client {
         }
     }
 
-    async fn discover_afresh(&self, server: &Server) -> Result<Discovery, McpError> {
-        self.close(server.id);
-        let slot = self.slot(server);
-        let connection = self.connect(server, &slot).await?;
-        let tools = match self.list(server).await {
+    async fn discover(&mut self) -> Result<Discovery, McpError> {
+        let connection = self.connect().await?;
+        let tools = match self.list().await {
             Err(Failure::Answered(_)) if !connection.offers_tools() => Vec::new(),
             listed => listed?,
         };
         Ok(Discovery { protocol: connection.protocol(), tools })
     }
 
-    async fn call_once(&self, server: &Server, params: CallToolRequestParams) -> Result<Value, Failure> {
-        let request = || CallToolRequest::new(params.clone()).into();
-        match self.ask(server, request).await {
+    async fn call(&mut self, params: CallToolRequestParams) -> Result<Progress, Failure> {
+        let (server, request) = (self.server, || CallToolRequest::new(params.clone()).into());
+        let result = match self.ask(request).await {
             // The tool wants some arguments copied to headers, which `rmcp` learns from the list.
             Err(Failure::Answered(error)) if error.code == ErrorCode::HEADER_MISMATCH => {
-                let listed = patiently(server, async { Ok(self.list(server).await?) }).await;
+                let listed = patiently(server, async { Ok(self.list().await?) }).await;
                 listed.map_err(|error| Failure::Other(error.harmless()))?;
-                self.ask(server, request).await
+                self.ask(request).await
             }
             answer => answer,
+        };
+        Ok(Leg::after_call(&result?))
+    }
+
+    /// The task goes on whether or not its server can be reached just now.
+    async fn look(
+        &mut self,
+        mut leg: Leg,
+        task: &str,
+        responses: Option<InputResponses>,
+    ) -> Result<Progress, Failure> {
+        let looked = async {
+            if let Some(responses) = responses {
+                self.ask(|| UpdateTaskRequest::new(UpdateTaskParams::new(task, responses.clone())).into())
+                    .await?;
+                leg.note_answers_arrived();
+            }
+            self.ask(|| GetTaskRequest::new(GetTaskParams::new(task)).into()).await
+        };
+        match looked.await {
+            Ok(report) => Ok(leg.after_look(&report)),
+            Err(Failure::Answered(error)) => Err(Failure::Other(McpError::OutcomeUnknown(format!(
+                "the server no longer reports on its task: {}",
+                error.message
+            )))),
+            Err(_) => Ok(leg.look_again()),
+        }
+    }
+
+    async fn advance(
+        &mut self,
+        ToolCall { tool, arguments, resumption, .. }: ToolCall<'_>,
+    ) -> Result<Progress, McpError> {
+        let Value::Object(arguments) = arguments else {
+            return Err(McpError::Refused("a tool's arguments must be a JSON object".into()));
+        };
+        let (leg, responses) = Leg::resume(resumption)?;
+        let progress = match leg.task.clone() {
+            Some(task) => self.look(leg, &task, responses).await,
+            None => {
+                let mut params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+                params.input_responses = responses;
+                params.request_state = leg.request_state;
+                self.call(params).await
+            }
+        };
+        match progress {
+            Err(Failure::Answered(error)) => Ok(Progress::Done(output::of_error(&error))),
+            progress => Ok(progress?),
         }
     }
 }
 
 #[async_trait]
-impl ToolCaller for Client {
+impl ToolSource for Client {
     async fn discover(&self, server: &Server) -> Result<Discovery, McpError> {
-        let discovered = patiently(server, self.discover_afresh(server)).await;
+        self.pool.remove(|key| *key == (server.id, None));
+        let discovered = patiently(server, self.line(server, None, TOOL_CALL).discover()).await;
         discovered
             .map_err(|error| error.harmless().map_text(|text| secrets::scrub_message(&server.endpoint, text)))
     }
 
-    async fn call(&self, server: &Server, tool: &str, arguments: Value) -> Result<ToolOutput, McpError> {
-        let Value::Object(arguments) = arguments else {
-            return Err(McpError::Refused("a tool's arguments must be a JSON object".into()));
-        };
-        let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        let output = match self.call_once(server, params).await {
-            Ok(result) => output::read(&result),
-            Err(Failure::Answered(error)) => output::of_error(&error),
-            Err(failure) => {
-                return Err(
-                    McpError::from(failure).map_text(|text| secrets::scrub_message(&server.endpoint, text))
-                );
+    async fn call(&self, call: ToolCall<'_>) -> ToolReply {
+        let (endpoint, mut line) =
+            (&call.server.endpoint, self.line(call.server, Some(call.sessions), call.time));
+        let progress = match line.advance(call).await {
+            Ok(Progress::Done(output)) => {
+                let scrub = if output.is_error { secrets::scrub_failure } else { secrets::scrub_result };
+                Ok(Progress::Done(ToolOutput { text: scrub(endpoint, &output.text), ..output }))
             }
+            Ok(Progress::Suspended(mut suspension)) => {
+                suspension
+                    .questions
+                    .iter_mut()
+                    .for_each(|it| it.text = secrets::scrub_result(endpoint, &it.text));
+                return ToolReply { progress: Ok(Progress::Suspended(suspension)), state_was_lost: false };
+            }
+            Err(error) => Err(error.map_text(|text| secrets::scrub_message(endpoint, text))),
         };
-        let scrub = if output.is_error { secrets::scrub_failure } else { secrets::scrub_result };
-        Ok(ToolOutput { text: scrub(&server.endpoint, &output.text), ..output })
+        let state_was_lost =
+            line.lease.is_some_and(|lease| lease.slot.is_replacement.swap(false, Ordering::Relaxed));
+        ToolReply { progress, state_was_lost }
+    }
+
+    async fn release(&self, server: &Server, scope: Scope, session: &Session) {
+        self.pool.remove(|key| *key == (server.id, Some(scope)));
+        if let (Endpoint::Http { url, token, headers }, Some(handshake)) =
+            (&server.endpoint, &session.handshake)
+            && session.fingerprint == secrets::fingerprint(&server.endpoint)
+        {
+            Http::new(&self.net, url, token.as_ref(), headers).end(handshake).await;
+        }
     }
 
     fn close(&self, server: ResourceId) {
-        self.slots.lock().pop(&server);
+        self.pool.remove(|(id, _)| *id == server);
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::process::Stdio;
+use std::time::Duration;
 
 use oa_domain::limits::TOOL_CALL;
-use oa_domain::tool::Endpoint;
+use oa_domain::tool::{Endpoint, Handshake};
 use rmcp::RoleClient;
 use rmcp::model::{
-    ClientCapabilities, ClientConfig, ClientRequest, ErrorData, Implementation, ProtocolVersion, ServerResult,
+    ClientCapabilities, ClientConfig, ClientRequest, ElicitationCapability, ErrorData,
+    FormElicitationCapability, Implementation, ProtocolVersion, ServerResult, TASKS_EXTENSION_ID,
 };
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, PeerRequestOptions, RunningService, ServiceError,
@@ -22,7 +24,7 @@ use tokio::process::ChildStderr;
 use crate::http::{Fault, Http, HttpError, MESSAGE_BYTES};
 use crate::output::TOO_LARGE;
 use crate::stderr::Stderr;
-use crate::{McpError, Server};
+use crate::{McpError, Server, has_no_handshake};
 
 /// What a program needs to be found and to run. The rest of oa's environment holds its own secrets.
 const INHERITED: [&str; 12] = [
@@ -44,6 +46,7 @@ pub struct Connection {
     service: RunningService<RoleClient, ClientConfig>,
     /// Only a command has one.
     stderr: Option<Stderr>,
+    http: Option<Http>,
 }
 
 /// Why a request has no result.
@@ -65,35 +68,53 @@ impl Connection {
             },
             ClientLifecycleMode::Initialize,
         ];
-        if server.protocol.as_deref().is_some_and(|known| known < ProtocolVersion::NO_INITIALIZE.as_str()) {
+        if server.protocol.as_deref().is_some_and(|known| !has_no_handshake(known)) {
             modes.reverse();
         }
         let [likely, other] = modes;
-        match Self::open_as(net, &server.endpoint, likely).await {
+        match Self::open_as(net, &server.endpoint, likely, None).await {
             Err(error @ (McpError::Unavailable(_) | McpError::OutcomeUnknown(_))) => {
-                Self::open_as(net, &server.endpoint, other).await.map_err(|_| error.harmless())
+                Self::open_as(net, &server.endpoint, other, None).await.map_err(|_| error.harmless())
             }
             opened => opened,
         }
+    }
+
+    /// Goes on with a session that another connection opened. The server sees no second handshake.
+    pub async fn resume(
+        net: &oa_net::Client,
+        server: &Server,
+        handshake: Handshake,
+    ) -> Result<Self, McpError> {
+        Self::open_as(net, &server.endpoint, ClientLifecycleMode::Initialize, Some(handshake)).await
     }
 
     async fn open_as(
         net: &oa_net::Client,
         endpoint: &Endpoint<SecretString>,
         mode: ClientLifecycleMode,
+        resumed: Option<Handshake>,
     ) -> Result<Self, McpError> {
         let us = Implementation::new("oa", env!("CARGO_PKG_VERSION"));
-        let us = ClientConfig::new(ClientCapabilities::default(), us)
+        // An older server would ask on an open stream, which no run can hold for days. `rmcp` declines for us.
+        let mut capabilities = ClientCapabilities::default();
+        if !matches!(mode, ClientLifecycleMode::Initialize) {
+            capabilities.elicitation =
+                Some(ElicitationCapability::new().with_form(FormElicitationCapability::new()));
+            capabilities.extensions = Some([(TASKS_EXTENSION_ID.to_owned(), Default::default())].into());
+        }
+        let us = ClientConfig::new(capabilities, us)
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
-        let mut stderr = None;
+        let (mut stderr, mut session_holder) = (None, None);
         let opened = match endpoint {
             Endpoint::Http { url, token, headers } => {
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-                // Every run shares this connection, so one slow call must not queue the others.
+                // Runs may share this connection, so one slow call must not queue the others.
                 config.max_concurrent_requests = usize::MAX;
                 // Its own recovery would abandon the calls that are still under way.
                 config.reinit_on_expired_session = false;
-                let http = Http::new(net, url, token.as_ref(), headers);
+                let http = Http::new(net, url, token.as_ref(), headers).resuming(resumed);
+                session_holder = Some(http.clone());
                 serve_client_with_lifecycle(
                     us,
                     StreamableHttpClientTransport::with_client(http, config),
@@ -108,7 +129,7 @@ impl Connection {
             }
         };
         match opened {
-            Ok(service) => Ok(Self { service, stderr }),
+            Ok(service) => Ok(Self { service, stderr, http: session_holder }),
             Err(error) => Err(with_last_words(not_opened(error), stderr.as_ref()).await),
         }
     }
@@ -117,17 +138,31 @@ impl Connection {
         self.service.peer_info().map(|peer| peer.protocol_version.to_string()).unwrap_or_default()
     }
 
+    /// None when the server keeps no session, or keeps it in a process.
+    pub fn handshake(&self) -> Option<Handshake> {
+        Some(Handshake { session_id: self.http.as_ref()?.session_id()?, protocol: self.protocol() })
+    }
+
+    /// From now on the session outlives this connection.
+    pub fn keep_session(&self) {
+        self.http.iter().for_each(Http::keep_session);
+    }
+
+    pub fn was_resumed(&self) -> bool {
+        self.http.as_ref().is_some_and(Http::was_resumed)
+    }
+
     pub fn offers_tools(&self) -> bool {
         self.service.peer_info().is_none_or(|peer| peer.capabilities.tools.is_some())
     }
 
     /// The result as plain JSON, so that one odd part of it cannot spoil the rest.
-    pub async fn ask(&self, request: ClientRequest) -> Result<Value, Failure> {
+    pub async fn ask(&self, request: ClientRequest, time: Duration) -> Result<Value, Failure> {
         if self.service.is_transport_closed() {
             return Err(Failure::Forgotten);
         }
         let sent =
-            self.service.send_cancellable_request(request, PeerRequestOptions::with_timeout(TOOL_CALL)).await;
+            self.service.send_cancellable_request(request, PeerRequestOptions::with_timeout(time)).await;
         let unknown = |text: String| Failure::Other(McpError::OutcomeUnknown(text));
         match async { sent?.await_response().await }.await {
             Ok(ServerResult::CustomResult(result)) => Ok(result.0),

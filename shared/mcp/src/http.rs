@@ -1,27 +1,30 @@
 //! Streamable HTTP for `rmcp`, over the guarded client.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use http::{HeaderName, HeaderValue, Method, StatusCode};
 use oa_domain::limits::{TOOL_CALL, TOOL_RESULT_BYTES};
+use oa_domain::tool::Handshake;
 use oa_net::{NetError, Request, Response};
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientRequest, CustomResult, ErrorData, JsonRpcMessage, RequestId,
-    ServerJsonRpcMessage, ServerResult,
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, CustomResult, ErrorData, JsonRpcMessage,
+    RequestId, ServerJsonRpcMessage, ServerResult,
 };
 use rmcp::transport::common::http_header::{
-    EVENT_STREAM_MIME_TYPE, HEADER_LAST_EVENT_ID, HEADER_SESSION_ID, JSON_MIME_TYPE,
+    EVENT_STREAM_MIME_TYPE, HEADER_LAST_EVENT_ID, HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID,
+    JSON_MIME_TYPE,
 };
 use rmcp::transport::streamable_http_client::{
     SseError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use sse_stream::{Sse, SseStream};
 use url::Url;
 
@@ -30,6 +33,8 @@ use crate::output::TOO_LARGE;
 
 /// Escapes, base64 and the structured copy make a message larger than the result that it carries.
 pub const MESSAGE_BYTES: usize = 2 * TOOL_RESULT_BYTES;
+
+const FAREWELL: Duration = Duration::from_secs(5);
 
 pub type HttpError = StreamableHttpError<Fault>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
@@ -51,6 +56,15 @@ pub struct Http {
     net: oa_net::Client,
     url: Url,
     credentials: Arc<[(String, SecretString)]>,
+    session: Arc<SessionState>,
+}
+
+#[derive(Default)]
+struct SessionState {
+    id: OnceLock<String>,
+    /// An earlier connection's, which stands in for the server's answer to this one's.
+    resumed: Option<Handshake>,
+    is_kept: AtomicBool,
 }
 
 impl Http {
@@ -63,7 +77,58 @@ impl Http {
         let bearer = token.map(|token| format!("Bearer {}", token.expose_secret().trim()).into());
         let credentials =
             headers.clone().into_iter().chain(bearer.map(|value| ("authorization".into(), value)));
-        Self { net: net.clone(), url: url.clone(), credentials: credentials.collect() }
+        Self {
+            net: net.clone(),
+            url: url.clone(),
+            credentials: credentials.collect(),
+            session: Arc::default(),
+        }
+    }
+
+    pub fn resuming(self, resumed: Option<Handshake>) -> Self {
+        let id = resumed.as_ref().map_or_else(OnceLock::new, |it| it.session_id.clone().into());
+        Self { session: Arc::new(SessionState { id, is_kept: resumed.is_some().into(), resumed }), ..self }
+    }
+
+    pub fn session_id(&self) -> Option<String> {
+        self.session.id.get().cloned()
+    }
+
+    pub fn was_resumed(&self) -> bool {
+        self.session.resumed.is_some()
+    }
+
+    pub fn keep_session(&self) {
+        self.session.is_kept.store(true, Ordering::Relaxed);
+    }
+
+    /// A courtesy: a server that misses it lets the session expire.
+    pub async fn end(&self, Handshake { session_id, protocol }: &Handshake) {
+        let request = self.request(Method::DELETE, Some(session_id), Headers::new());
+        let _ = self.net.send(request.header(HEADER_MCP_PROTOCOL_VERSION, protocol).timeout(FAREWELL)).await;
+    }
+
+    /// What the server said when the session was opened, so that `rmcp` need not open another.
+    fn replay_handshake(&self, message: &ClientJsonRpcMessage) -> Option<StreamableHttpPostResponse> {
+        let Handshake { session_id, protocol } = self.session.resumed.as_ref()?;
+        match message {
+            JsonRpcMessage::Request(asked)
+                if matches!(asked.request, ClientRequest::InitializeRequest(_)) =>
+            {
+                let result = json!({
+                    "protocolVersion": protocol, "capabilities": {"tools": {}}, "serverInfo": {"name": "", "version": ""},
+                });
+                let result = ServerResult::InitializeResult(serde_json::from_value(result).ok()?);
+                let answer = JsonRpcMessage::response(result, asked.id.clone());
+                Some(StreamableHttpPostResponse::Json(answer, Some(session_id.clone())))
+            }
+            JsonRpcMessage::Notification(told)
+                if matches!(told.notification, ClientNotification::InitializedNotification(_)) =>
+            {
+                Some(StreamableHttpPostResponse::Accepted)
+            }
+            _ => None,
+        }
     }
 
     fn request(&self, method: Method, session: Option<&str>, headers: Headers) -> Request {
@@ -94,6 +159,9 @@ impl StreamableHttpClient for Http {
         _: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, HttpError> {
+        if let Some(answer) = self.replay_handshake(&message) {
+            return Ok(answer);
+        }
         let request = self.request(Method::POST, session.as_deref(), headers).json(&message);
         let reply = self.net.send(request).await.map_err(broken)?;
         let status = reply.status();
@@ -108,6 +176,9 @@ impl StreamableHttpClient for Http {
             return Ok(StreamableHttpPostResponse::Json(JsonRpcMessage::error(error, Some(asked.id)), None));
         }
         let session = reply.header(HEADER_SESSION_ID).map(str::to_owned);
+        if let (Some(id), ClientRequest::InitializeRequest(_)) = (&session, &asked.request) {
+            self.session.id.get_or_init(|| id.clone());
+        }
         if is_event_stream(&reply) {
             return Ok(StreamableHttpPostResponse::Sse(events(reply, Some(asked.id)), session));
         }
@@ -144,8 +215,9 @@ impl StreamableHttpClient for Http {
         _: Option<String>,
         headers: Headers,
     ) -> Result<(), HttpError> {
-        // A courtesy: a server that misses it lets the session expire.
-        let _ = self.net.send(self.request(Method::DELETE, Some(&session), headers)).await;
+        if !self.session.is_kept.load(Ordering::Relaxed) {
+            let _ = self.net.send(self.request(Method::DELETE, Some(&session), headers)).await;
+        }
         Ok(())
     }
 }
@@ -166,7 +238,9 @@ fn read_answer(body: &[u8], asked: &ClientRequest, id: RequestId) -> Result<Serv
     match serde_json::from_slice(body).map_err(|_| not_mcp())? {
         Answer { error: Some(error), .. } => Ok(JsonRpcMessage::error(error, Some(id))),
         // Trying every type of result in turn is slow, and a call's is read as plain JSON anyway.
-        Answer { result: Some(result), .. } if matches!(asked, ClientRequest::CallToolRequest(_)) => {
+        Answer { result: Some(result), .. }
+            if matches!(asked, ClientRequest::CallToolRequest(_) | ClientRequest::GetTaskRequest(_)) =>
+        {
             Ok(JsonRpcMessage::response(ServerResult::CustomResult(CustomResult(result)), id))
         }
         // From text, since serde cannot buffer a `Value`'s integer of more than 64 bits.

@@ -6,14 +6,19 @@ mod connection;
 mod http;
 mod listing;
 mod output;
+mod pool;
 #[cfg(test)]
 mod properties;
 mod secrets;
 mod stderr;
+mod suspension;
+
+use std::time::Duration;
 
 use async_trait::async_trait;
 use oa_domain::ResourceId;
-use oa_domain::tool::{Endpoint, Tool, ToolOutput};
+use oa_domain::tool::{Endpoint, Scope, Session, Tool, ToolOutput};
+use oa_journal::{Resumption, Suspension};
 use secrecy::SecretString;
 use serde_json::Value;
 
@@ -49,6 +54,15 @@ pub enum McpError {
     OutcomeUnknown(String),
 }
 
+/// Revision 2026-07-28 has no sessions, so over HTTP one connection serves everyone.
+pub fn is_stateless<S>(endpoint: &Endpoint<S>, protocol: &str) -> bool {
+    matches!(endpoint, Endpoint::Http { .. }) && has_no_handshake(protocol)
+}
+
+fn has_no_handshake(protocol: &str) -> bool {
+    protocol >= rmcp::model::ProtocolVersion::NO_INITIALIZE.as_str()
+}
+
 impl McpError {
     pub(crate) fn map_text(self, change: impl FnOnce(&str) -> String) -> Self {
         match self {
@@ -67,14 +81,51 @@ impl McpError {
     }
 }
 
+/// One call of a server's tool, or the next leg of one that it suspended.
+pub struct ToolCall<'a> {
+    pub server: &'a Server,
+    pub sessions: &'a dyn Sessions,
+    pub tool: &'a str,
+    pub arguments: Value,
+    pub resumption: Option<Resumption>,
+    /// For all of it, with any wait for a connection.
+    pub time: Duration,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Progress {
+    /// An error that the server answers with is an output with `is_error`.
+    Done(ToolOutput),
+    Suspended(Suspension),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ToolReply {
+    pub progress: Result<Progress, McpError>,
+    /// The scope's earlier session was gone, so the call met a new one.
+    pub state_was_lost: bool,
+}
+
+/// Where one scope's session with one server is kept.
 #[async_trait]
-pub trait ToolCaller: Send + Sync {
+pub trait Sessions: Send + Sync {
+    fn scope(&self) -> Scope;
+
+    async fn load(&self) -> Result<Option<Session>, McpError>;
+
+    async fn save(&self, session: Session) -> Result<(), McpError>;
+}
+
+#[async_trait]
+pub trait ToolSource: Send + Sync {
     async fn discover(&self, server: &Server) -> Result<Discovery, McpError>;
 
-    /// Sends the call at most once, and waits for at most [`oa_domain::limits::TOOL_CALL`].
-    /// An error that the server answers with is an output with `is_error`.
-    async fn call(&self, server: &Server, tool: &str, arguments: Value) -> Result<ToolOutput, McpError>;
+    /// Sends the call at most once.
+    async fn call(&self, call: ToolCall<'_>) -> ToolReply;
 
-    /// Ends this process's connection, and so a command's process, once the calls under way have ended.
+    /// Ends a scope's session, and so a command's process, once its calls under way have ended.
+    async fn release(&self, server: &Server, scope: Scope, session: &Session);
+
+    /// Drops all of this process's connections to a server.
     fn close(&self, server: ResourceId);
 }

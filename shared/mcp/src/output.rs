@@ -13,9 +13,7 @@ pub const TOO_LARGE: &str =
 
 pub fn read(result: &Value) -> ToolOutput {
     if let Some(kind) = result["resultType"].as_str().filter(|kind| *kind != "complete") {
-        return ToolOutput::error(format!(
-            "the tool answered `{kind}` in place of a result, which oa does not support"
-        ));
+        return ToolOutput::error(format!("the tool answered `{kind}` in place of a result"));
     }
     let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
     let mut media = Vec::new();

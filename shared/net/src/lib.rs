@@ -7,6 +7,7 @@
 mod client;
 mod error;
 mod guard;
+mod payload;
 mod request;
 mod response;
 mod scrub;
@@ -15,6 +16,7 @@ pub use client::Client;
 pub use error::NetError;
 pub use guard::Guard;
 pub use ipnet::IpNet;
+pub use payload::{Chunks, Payload};
 pub use request::{HostRule, Request};
 pub use response::Response;
 pub use scrub::{names_a_credential, scrub};

@@ -12,7 +12,7 @@ use oa_domain::limits::TOOL_RESULT_BYTES;
 use oa_domain::text::clip;
 use url::Url;
 
-use crate::NetError;
+use crate::{NetError, Payload};
 
 /// A host that may be fetched, written as [`Url::host_str`] gives it. No port means any.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,7 +34,7 @@ pub struct Request {
     pub(crate) method: Method,
     pub(crate) url: Url,
     pub(crate) headers: HeaderMap,
-    pub(crate) body: Option<Bytes>,
+    pub(crate) body: Option<Payload>,
     pub(crate) timeout: Duration,
     pub(crate) limit: usize,
     pub(crate) hosts: Option<Arc<[HostRule]>>,
@@ -90,12 +90,16 @@ impl Request {
     }
 
     pub fn body(self, body: impl Into<Bytes>) -> Self {
-        Self { body: Some(body.into()), ..self }
+        self.payload(Payload::Whole(body.into()))
+    }
+
+    pub fn payload(self, body: Payload) -> Self {
+        Self { body: Some(body), ..self }
     }
 
     pub fn json(mut self, value: &impl serde::Serialize) -> Self {
         match serde_json::to_vec(value) {
-            Ok(json) => self.body = Some(json.into()),
+            Ok(json) => self.body = Some(Payload::Whole(json.into())),
             Err(error) => self.fail(format!("the body cannot be written as JSON: {error}")),
         }
         self.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -133,7 +137,15 @@ impl Request {
         for framing in [HOST, CONTENT_LENGTH, TRANSFER_ENCODING] {
             wire.headers_mut().remove(framing);
         }
-        *wire.body_mut() = self.body.clone().map(Into::into);
+        *wire.body_mut() = match &self.body {
+            None => None,
+            Some(Payload::Whole(bytes)) => Some(bytes.clone().into()),
+            // Some gateways refuse a chunked body.
+            Some(Payload::Streamed { length, open }) => {
+                wire.headers_mut().insert(CONTENT_LENGTH, (*length).into());
+                Some(reqwest::Body::wrap_stream(open()))
+            }
+        };
         wire
     }
 

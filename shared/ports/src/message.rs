@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{PortError, QueueName, Retry};
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 pub trait Queued: Serialize + Sync {
     const QUEUE: QueueName;
@@ -37,6 +37,8 @@ pub enum Cause {
     Child { child: RunId },
     /// The parent ended.
     Cancel,
+    /// The run ended 15 minutes ago, and its thread may have been idle since.
+    Idle,
     /// The sweep found the run still live.
     Sweep,
     /// The local host started at this time: nothing begun before it is still under way or queued.
@@ -83,6 +85,7 @@ pub enum NoticeKind {
     RunFinished,
     ApprovalRequested,
     ProviderAlert,
+    WaitStarted,
 }
 
 impl NoticeKind {
@@ -91,6 +94,7 @@ impl NoticeKind {
             Self::RunFinished => "oa.run.finished",
             Self::ApprovalRequested => "oa.approval.requested",
             Self::ProviderAlert => "oa.provider.alert",
+            Self::WaitStarted => "oa.wait.started",
         }
     }
 }
@@ -161,13 +165,34 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Unreadable> {
     }
 }
 
+/// Whether no journal would bring this message back, so that a queue must not lose it. A run that
+/// waits is not looked at again until its parent, its child or its time calls for that.
+pub fn is_irreplaceable(queue: QueueName, body: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Glance {
+        cause: BetweenRuns,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "snake_case")]
+    enum BetweenRuns {
+        Child {},
+        Cancel,
+    }
+    match queue {
+        QueueName::Notices => true,
+        QueueName::Models => false,
+        QueueName::Steps => serde_json::from_slice::<Versioned<Glance>>(body)
+            .is_ok_and(|it| matches!(it.body.cause, BetweenRuns::Child {} | BetweenRuns::Cancel)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_message_from_a_newer_release_is_deferred_whatever_its_shape() {
-        let error = decode::<Step>(br#"{"format": 2, "body": ["new"]}"#).unwrap_err();
+        let error = decode::<Step>(br#"{"format": 3, "body": ["new"]}"#).unwrap_err();
         assert!(matches!(Retry::from(error), Retry::Deferred));
         let error = decode::<Step>(br#"{"format": 1, "body": ["new"]}"#).unwrap_err();
         assert!(matches!(Retry::from(error), Retry::Failed(_)));

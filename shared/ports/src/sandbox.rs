@@ -40,6 +40,12 @@ pub struct RunScript {
     pub now: Timestamp,
     /// One batch for each [`ScriptOutcome::Awaits`] so far, each whole and in its order.
     pub history: Vec<Vec<PastCall>>,
+    /// Names the script, so that the sandbox can keep it where it stopped.
+    #[serde(default)]
+    pub id: String,
+    /// How many of the first batches `history` leaves out, in the hope that it has been kept.
+    #[serde(default)]
+    pub skipped: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -48,6 +54,15 @@ pub struct PastCall {
     pub arguments: Value,
     pub output: String,
     pub is_error: bool,
+}
+
+impl PastCall {
+    /// Of a script's calls together. A replay carries them all, and a function takes 6 MB.
+    pub const HISTORY_BYTES: usize = 5 * 1024 * 1024;
+
+    pub fn size(&self) -> usize {
+        self.output.len() + self.arguments.to_string().len()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -59,6 +74,8 @@ pub enum ScriptOutcome {
     Failed { error: String },
     /// Never empty. The calls may run together.
     Awaits { calls: Vec<ScriptCall> },
+    /// It has not been kept, so ask again with its whole history.
+    Forgotten,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

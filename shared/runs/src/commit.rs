@@ -15,7 +15,7 @@ use oa_store::{Expect, Format, StoreError, Write};
 use crate::{RACES, Runs, RunsError, contended, corrupt, illegal};
 
 /// Small enough that a record and all the children that it creates fit in one transaction.
-const INLINE_RECORD_BYTES: usize = 128 * KIB;
+pub(crate) const INLINE_RECORD_BYTES: usize = 128 * KIB;
 
 /// One write: a record, and the children that its entries delegate to.
 #[derive(Debug, Clone)]
@@ -24,21 +24,38 @@ pub struct Change {
     pub children: Vec<(RunId, Origin)>,
 }
 
+impl Change {
+    pub fn of(at: Timestamp, entry: Entry) -> Self {
+        Self { record: Record { at, entries: vec![entry] }, children: Vec::new() }
+    }
+}
+
 impl Runs {
     /// Appends `change` to `before`, or gives none when another writer was first.
     ///
-    /// The caller must go on to [`Runs::send_new`].
+    /// The caller must go on to [`Runs::send`].
     pub async fn commit(&self, before: &State, change: Change) -> Result<Option<Arc<State>>, StoreError> {
+        self.commit_with(before, change, Write::new()).await
+    }
+
+    /// As [`Runs::commit`], in one transaction with `also`.
+    pub(crate) async fn commit_with(
+        &self,
+        before: &State,
+        change: Change,
+        also: Write,
+    ) -> Result<Option<Arc<State>>, StoreError> {
         let Change { record, children } = change;
         let mut after = before.clone();
         after.replay(&record).map_err(illegal(before.run))?;
         let mut write = Write::new();
         self.put_record(&mut write, before.run, before.records, record.clone()).await?;
         self.index(&mut write, Some(before), &after)?;
+        self.threads().index(&mut write, Some(before), &after).await?;
         for (id, origin) in children {
-            self.create(&mut write, before.run.sibling(id), record.at, origin).await?;
+            self.create(&mut write, before.run.sibling(id), record.at, origin, None).await?;
         }
-        match self.store.commit(&write).await {
+        match self.store.commit(write.extend(also)).await {
             Err(StoreError::Refused) => return Ok(None),
             result => result?,
         };
@@ -66,8 +83,7 @@ impl Runs {
         for _ in 0..RACES {
             let before = self.require(run).await?;
             let Some(entry) = decide(&before)? else { return Ok(before) };
-            let record = Record { at: self.ports.clock.now(), entries: vec![entry] };
-            if let Some(after) = self.commit(&before, Change { record, children: Vec::new() }).await? {
+            if let Some(after) = self.commit(&before, Change::of(self.ports.clock.now(), entry)).await? {
                 self.send_or_leave(Some(&before), &after).await;
                 return Ok(after);
             }
@@ -75,18 +91,21 @@ impl Runs {
         Err(contended())
     }
 
-    /// Adds a new run to `write`.
+    /// Adds a new run to `write`, with the entry that gives it its place in a thread.
     pub(crate) async fn create(
         &self,
         write: &mut Write,
         run: RunRef,
         at: Timestamp,
         origin: Origin,
+        place: Option<Entry>,
     ) -> Result<State, StoreError> {
-        let record = Record { at, entries: vec![Entry::Created(Arc::new(origin))] };
+        let record =
+            Record { at, entries: [Entry::Created(Arc::new(origin))].into_iter().chain(place).collect() };
         let state = State::begin(run, &record).map_err(illegal(run))?;
         self.put_record(write, run, 0, record).await?;
         self.index(write, None, &state)?;
+        self.threads().index(write, None, &state).await?;
         Ok(state)
     }
 

@@ -7,7 +7,8 @@ use oa_journal::{Ending, Entry, State};
 use crate::{Runs, RunsError};
 
 impl Runs {
-    /// Once this returns, a step reads `text` or the run ends with it listed as unread.
+    /// Once this returns, `text` has answered the run's question, or a step reads it, or the run ends with
+    /// it listed as unread.
     pub async fn steer(
         &self,
         run: RunRef,
@@ -18,6 +19,10 @@ impl Runs {
         if text.trim().is_empty() {
             return Err(Problem::invalid("`text` is empty").into());
         }
+        Problem::check_size("the message", text.len(), limits::INPUT_BYTES)?;
+        if self.waits().answer_by_message(run, &text, &by, idempotency.as_ref()).await? {
+            return self.get(run).await;
+        }
         let steered = self.append(run, |state| {
             if let Some(repeat) = &idempotency
                 && let Some(first) = state.message_with_key_of(repeat)
@@ -26,13 +31,13 @@ impl Runs {
                 return Ok(None);
             }
             refuse_finished(state)?;
-            let unread: usize = state.inbox.iter().map(|text| text.len()).sum();
+            let unread: usize = state.conversation.inbox.iter().map(|text| text.len()).sum();
             Problem::check_size(
                 "the text that the run has yet to read",
                 unread + text.len(),
                 limits::INPUT_BYTES,
             )?;
-            if state.inbox.len() >= limits::UNREAD_MESSAGES {
+            if state.conversation.inbox.len() >= limits::UNREAD_MESSAGES {
                 let detail = format!("a run holds at most {} unread messages", limits::UNREAD_MESSAGES);
                 return Err(Problem::invalid(detail).into());
             }

@@ -8,7 +8,7 @@ use oa_domain::event::{Delta, Event};
 use oa_domain::limits::MIB;
 use oa_domain::run::{Run, Status};
 use oa_domain::{Problem, RunRef};
-use oa_journal::History;
+use oa_journal::Timeline;
 
 use crate::{Runs, RunsError};
 
@@ -33,10 +33,11 @@ pub struct Events {
 }
 
 impl Runs {
-    /// The run once it has ended or needs a person, or as it is after `patience`.
+    /// The run once it has ended or needs an answer, or as it is after `patience`.
     pub async fn wait(&self, run: RunRef, patience: Duration) -> Result<Run, RunsError> {
         let settled = |state: &std::sync::Arc<oa_journal::State>| {
-            state.is_finished() || state.status() == Status::Waiting
+            state.is_finished()
+                || (state.status() == Status::Waiting && state.waits.need_an_answer().next().is_some())
         };
         let state = self.watch(run, patience, || self.require(run), settled).await?;
         Ok(self.view(&state).await?)
@@ -80,9 +81,9 @@ impl Runs {
         after: u64,
         live: Option<Position>,
     ) -> Result<Events, RunsError> {
-        let history =
-            self.fold(&self.histories, run).await?.ok_or_else(|| Problem::not_found("run", run.id))?;
-        let History { state, events: all } = &*history;
+        let timeline =
+            self.fold(&self.timelines, run).await?.ok_or_else(|| Problem::not_found("run", run.id))?;
+        let Timeline { state, events: all } = &*timeline;
         let unseen = usize::try_from(after).ok().and_then(|after| all.get(after..)).unwrap_or_default();
         let (mut events, mut bytes) = (Vec::new(), 0);
         for event in unseen.iter().take(PAGE_EVENTS) {

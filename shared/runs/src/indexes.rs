@@ -2,18 +2,20 @@
 
 use std::time::Duration;
 
+use oa_domain::Timestamp;
 use oa_domain::run::{Run, Status};
 use oa_domain::text::{clip, head};
 use oa_journal::{Seat, State, Used};
 use oa_store::outbox::{Change, Handled};
-use oa_store::runs::{self, Claim, Live, Row};
+use oa_store::runs::{self, Claim, Live, Row, Waiting};
 use oa_store::{Expect, StoreError, Write};
 
-use crate::Runs;
+use crate::{Runs, announce};
 
 /// How long a write's messages have to go out before the sweep looks at the run.
 const GRACE: Duration = Duration::from_secs(30);
 const TEXT_IN_A_ROW: usize = 512;
+const WAITS_IN_A_ROW: usize = 10;
 const TOOLS_TAUGHT: usize = 50;
 
 impl Runs {
@@ -27,26 +29,35 @@ impl Runs {
         let (run, status) = (after.run, after.status());
         let was = before.map(State::status);
         let handled = (status == Status::Succeeded).then(|| handled(after));
-        if was != Some(status) {
+        if was != Some(status) || before.is_some_and(|before| before.place != after.place) {
             let row = Row {
                 run: abridged(after.view()),
                 has_children: !after.children.is_empty(),
-                claims: claims(after),
+                turn: after.place.and_then(|place| place.turn),
+                claims: after
+                    .origin
+                    .idempotency
+                    .iter()
+                    .map(|key| Claim::IdempotencyKey(key).key(run.team).sort)
+                    .collect(),
                 handled: handled.clone(),
             };
             write.put(runs::list(run.team).key(run.id), &row, Expect::Anything)?;
         }
-        // A waiting run is not due for days, and this write may owe messages now.
-        if was != Some(status) || status == Status::Waiting {
+        if before.is_none_or(|before| needs_watching(before, after)) {
             write.put(runs::live_key(run), &live(after, self.ports.clock.now() + GRACE), Expect::Anything)?;
         }
-
-        let asks = |state: &State| state.own_pending_approvals().next().is_some();
-        let asking = runs::asking(run.team).key(run.id);
-        match (before.is_some_and(asks), asks(after)) {
-            (false, true) => drop(write.put(asking, &run.id, Expect::Anything)?),
-            (true, false) => drop(write.delete(asking, Expect::Anything)),
-            _ => {}
+        if let Some(at) = before.and_then(parked_until) {
+            write.delete(runs::wake_key(run, at), Expect::Anything);
+        }
+        if let Some((key, notices)) = before.and_then(|before| announce::item(before, after)) {
+            write.put(key, &notices, Expect::Anything)?;
+        }
+        let key = runs::waiting(run.team).key(run.id);
+        match waiting(after) {
+            now if now == before.and_then(waiting) => {}
+            Some(waiting) => drop(write.put(key, &waiting, Expect::Anything)?),
+            None => drop(write.delete(key, Expect::Anything)),
         }
 
         if let Some(new) = seat(after).filter(|new| before.and_then(seat).as_ref() != Some(new)) {
@@ -62,21 +73,34 @@ impl Runs {
     }
 }
 
-pub(crate) fn live(state: &State, due: oa_domain::Timestamp) -> Live {
-    Live { run: state.run, due, counts: state.origin.parent().is_none() && !state.is_finished() }
+/// Whether the sweep should look soon. It may be putting off its next look, or the run may be parked.
+fn needs_watching(before: &State, after: &State) -> bool {
+    let shape = |state: &State| {
+        (state.status(), state.place, state.next_timer(), state.waits.count(), state.waits.pending().count())
+    };
+    before.is_idle() || shape(before) != shape(after)
+}
+
+pub(crate) fn live(state: &State, due: Timestamp) -> Live {
+    let counts = state.origin.parent().is_none() && !state.is_finished() && !state.is_idle();
+    Live { run: state.run, due, counts }
+}
+
+/// A descendant's wait counts too, in case its message is lost.
+pub(crate) fn parked_until(state: &State) -> Option<Timestamp> {
+    state.waits.pending().map(|wait| wait.expires_at).min().filter(|_| state.is_idle())
+}
+
+fn waiting(state: &State) -> Option<Waiting> {
+    let mut kinds: Vec<_> = state.waits.pending_in(state.run.id).map(|wait| wait.subject.kind()).collect();
+    kinds.dedup();
+    (!kinds.is_empty()).then_some(Waiting { run: state.run.id, kinds })
 }
 
 fn seat(state: &State) -> Option<Seat> {
     let in_a_tree = state.origin.parent().is_some() || !state.children.is_empty();
     let lineage = state.origin.ancestors.iter().map(|ancestor| ancestor.run).chain([state.run.id]);
     in_a_tree.then(|| Seat { lineage: lineage.collect(), usage: state.usage() })
-}
-
-fn claims(state: &State) -> Vec<String> {
-    let origin = &state.origin;
-    let thread = origin.thread.as_deref().map(|thread| Claim::Thread(origin.agent_id, thread));
-    let key = origin.idempotency.as_ref().map(Claim::IdempotencyKey);
-    thread.into_iter().chain(key).map(|claim| claim.key(state.run.team).sort).collect()
 }
 
 fn handled(state: &State) -> Handled {
@@ -112,10 +136,23 @@ pub(crate) fn abridged(mut run: Run) -> Run {
     }
     let is_long = |value: &serde_json::Value| value.to_string().len() > TEXT_IN_A_ROW;
     cut |= run.output_json.take_if(|json| is_long(json)).is_some();
-    cut |= run.pending_approvals.len() > 10;
-    run.pending_approvals.truncate(10);
-    for approval in run.pending_approvals.iter_mut().filter(|approval| is_long(&approval.arguments)) {
-        (approval.arguments, cut) = (serde_json::Value::Null, true);
+    cut |= run.pending_waits.len() > WAITS_IN_A_ROW;
+    run.pending_waits.truncate(WAITS_IN_A_ROW);
+    for wait in &mut run.pending_waits {
+        for value in
+            [&mut wait.arguments, &mut wait.schema].into_iter().flatten().filter(|value| is_long(value))
+        {
+            *value = serde_json::Value::Null;
+            cut = true;
+        }
+        let texts = wait.question.iter().chain(wait.choices.iter().flatten());
+        if texts.map(String::len).sum::<usize>() > TEXT_IN_A_ROW {
+            wait.question = wait.question.as_ref().map(|text| clip(text, TEXT_IN_A_ROW).into());
+            wait.choices = None;
+            cut = true;
+        }
     }
+    run.pending_approvals =
+        run.pending_waits.iter().filter_map(|wait| wait.clone().into_approval()).collect();
     Run { abridged: cut, ..run }
 }

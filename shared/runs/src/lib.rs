@@ -5,11 +5,12 @@
 //! that a record makes owed are sent after it, and the run's live item outlasts them, so that
 //! [`Runs::sweep`] and [`Runs::recover`] can send whatever a crash kept back.
 
-mod access;
-mod approvals;
+mod admission;
+mod announce;
 mod commit;
 mod control;
 mod dead_letters;
+mod delete;
 mod follow;
 mod indexes;
 mod list;
@@ -18,37 +19,54 @@ mod recovery;
 mod retention;
 mod send;
 mod start;
+#[cfg(test)]
+mod tests;
+mod threads;
+mod waits;
 mod warm;
 
 use std::sync::Arc;
 
 use oa_domain::{Problem, RunRef};
-use oa_journal::{History, Illegal, State};
+use oa_journal::{Illegal, State, Timeline};
 use oa_ports::{PortError, Ports, Retry};
 use oa_store::{Store, StoreError};
 
-pub use access::{Access, AccessReader};
-pub use approvals::Verdict;
 pub use commit::Change;
 pub use follow::{Events, Position};
 pub use list::{Filter, Root};
 pub use oa_store::Page;
 pub use start::Start;
+pub use threads::{Context, ThreadFilter, Threads};
+pub use waits::Waits;
 use warm::Warm;
 
 #[derive(Clone)]
 pub struct Runs {
     store: Store,
     ports: Ports,
-    access: Arc<AccessReader>,
     states: Arc<Warm<State>>,
-    histories: Arc<Warm<History>>,
+    timelines: Arc<Warm<Timeline>>,
+    turns: Arc<threads::TurnCache>,
 }
 
 impl Runs {
     pub fn new(store: Store, ports: Ports) -> Self {
-        let access = Arc::new(AccessReader::new(store.clone(), ports.clone()));
-        Self { store, ports, access, states: Arc::default(), histories: Arc::default() }
+        Self {
+            store,
+            ports,
+            states: Arc::default(),
+            timelines: Arc::default(),
+            turns: Arc::new(threads::turn_cache()),
+        }
+    }
+
+    pub fn threads(&self) -> Threads<'_> {
+        Threads { runs: self }
+    }
+
+    pub fn waits(&self) -> Waits<'_> {
+        Waits { runs: self }
     }
 }
 

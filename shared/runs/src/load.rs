@@ -36,7 +36,7 @@ impl Runs {
         Ok(seats.into_iter().map(|item| item.value).collect())
     }
 
-    pub(crate) async fn require(&self, run: RunRef) -> Result<Arc<State>, RunsError> {
+    pub async fn require(&self, run: RunRef) -> Result<Arc<State>, RunsError> {
         Ok(self.load(run).await?.ok_or_else(|| Problem::not_found("run", run.id))?)
     }
 
@@ -78,7 +78,10 @@ impl Runs {
                 if item.key != runs::record_key(run, next(&fold)) {
                     break 'journal;
                 }
-                let record = self.unspill(run, item).await?;
+                let Some(record) = self.unspill(run, item).await? else {
+                    warm.forget(run);
+                    return Ok(None);
+                };
                 match &mut fold {
                     Some(fold) => Arc::make_mut(fold).replay(&record).map_err(illegal(run))?,
                     None => fold = Some(Arc::new(F::begin(run, &record).map_err(illegal(run))?)),
@@ -91,11 +94,12 @@ impl Runs {
         Ok(fold.inspect(|fold| warm.keep(fold, self.ports.clock.now())))
     }
 
-    async fn unspill(&self, run: RunRef, item: Item<Stored>) -> Result<Record, StoreError> {
+    async fn unspill(&self, run: RunRef, item: Item<Stored>) -> Result<Option<Record>, StoreError> {
         match item.value {
-            Stored::Inline(record) => Ok(record),
+            Stored::Inline(record) => Ok(Some(record)),
+            Stored::Erased => Ok(None),
             Stored::Spilled { blob, format } => {
-                format::read(&item.key, format, &self.blob(run, &blob).await?)
+                format::read(&item.key, format, &self.blob(run, &blob).await?).map(Some)
             }
         }
     }

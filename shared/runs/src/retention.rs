@@ -1,10 +1,9 @@
-//! Deleting runs. Interrupted, any of this can be run again: a run's row is the last to go.
+//! Deleting the runs that a team no longer keeps.
 
+use oa_domain::TeamId;
 use oa_domain::team::Team;
-use oa_domain::{RunId, RunRef, TeamId};
-use oa_ports::BlobKey;
-use oa_store::runs::{self, Claim, Row};
-use oa_store::{Expect, StoreError, Write};
+use oa_store::StoreError;
+use oa_store::runs::{self, Row};
 
 use crate::{Runs, RunsError};
 
@@ -25,7 +24,10 @@ impl Runs {
                 if !is_old(row.run.created_at) || expired >= EXPIRED_IN_A_PASS {
                     return Ok(expired);
                 }
-                if row.run.finished_at.is_some_and(is_old) && !self.tree_is_live(team.id, row).await? {
+                if row.run.finished_at.is_some_and(is_old)
+                    && !self.tree_is_live(team.id, row).await?
+                    && !self.threads().is_reading(team.id, row).await?
+                {
                     self.delete(team.id, row).await?;
                     expired += 1;
                 }
@@ -48,7 +50,8 @@ impl Runs {
                 self.delete(team, &row.value).await?;
             }
         }
-        self.store.delete_all(runs::asking(team).query()).await?;
+        self.threads().purge(team).await?;
+        self.store.delete_all(runs::waiting(team).query()).await?;
         Ok(self.store.delete_all(runs::claims(team).query()).await?)
     }
 
@@ -59,26 +62,5 @@ impl Runs {
         }
         let root = self.store.get::<Row>(&runs::list(team).key(row.run.root)).await?;
         Ok(root.is_some_and(|root| !root.value.run.status.is_finished()))
-    }
-
-    async fn delete(&self, team: TeamId, row: &Row) -> Result<(), StoreError> {
-        let run = RunRef { team, id: row.run.id };
-        for sort in &row.claims {
-            let key = runs::claims(team).key(sort);
-            if let Some(held) = self.store.get::<RunId>(&key).await?.filter(|held| held.value == run.id) {
-                match self.store.commit(Write::new().delete(key, Expect::Revision(held.revision))).await {
-                    Ok(_) | Err(StoreError::Refused) => {}
-                    Err(error) => return Err(error),
-                }
-            }
-        }
-        self.store.delete_all(runs::journal(run).query()).await?;
-        self.store.delete_all(runs::tree(run).query()).await?;
-        self.ports.blobs.delete_under(&BlobKey::run(run)).await?;
-        let mut write = Write::new();
-        for key in [Claim::Successor(run.id).key(team), runs::live_key(run), runs::list(team).key(run.id)] {
-            write.delete(key, Expect::Anything);
-        }
-        self.store.commit(&write).await.map(drop)
     }
 }

@@ -1,113 +1,123 @@
 //! Sending what a run is owed.
 
-use std::sync::Arc;
+use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use futures::future::try_join_all;
-use oa_domain::model::{Message, Request};
-use oa_domain::run::Status;
-use oa_domain::{RunRef, Timestamp};
-use oa_journal::{Owed, State};
+use futures::FutureExt;
+use futures::future::{BoxFuture, try_join_all};
+use oa_domain::{RunRef, ThreadRef, Timestamp};
+use oa_journal::{Occasion, Owed, State};
+use oa_ports::Envelope;
 use oa_ports::message::{Cause, ModelCall, Notice, NoticeKind, Step};
-use oa_store::{Expect, StoreError, Write, runs};
-use serde_json::{Value, json};
+use oa_store::runs::{self, Due};
+use oa_store::{Expect, StoreError, Write};
+use serde_json::json;
 
-use crate::{Runs, indexes};
+use crate::{Runs, announce, indexes};
+
+/// Between the sweep's looks at a run that is at work. Under the queue's longest delay, so that one
+/// look falls close enough to any timer to set a wake-up for it.
+const SWEEP_AGAIN_AFTER: Duration = Duration::from_secs(10 * 60);
 
 impl Runs {
-    /// Sends what `after` is owed and `before` was not.
-    pub async fn send_new(&self, before: Option<&State>, after: &State) -> Result<(), StoreError> {
-        let sent = before.map(State::owed).unwrap_or_default();
-        self.send(after, |owed| !sent.contains(owed)).await
+    /// Sends what `after` is owed on this occasion. It is `before` if nothing was written.
+    pub async fn send(
+        &self,
+        before: Option<&State>,
+        after: &State,
+        occasion: Occasion,
+    ) -> Result<(), StoreError> {
+        try_join_all(after.to_send(before, occasion).into_iter().map(|owed| self.send_one(after, owed)))
+            .await?;
+        if let Some((key, Due::Notices { notices, .. })) =
+            before.and_then(|before| announce::item(before, after))
+        {
+            announce::send(self, key, &notices).await?;
+        }
+        // One who neither wrote nor sent again must not settle what another writer still owes.
+        let has_written = before.is_none_or(|before| before.records < after.records);
+        match occasion {
+            Occasion::Write | Occasion::Wake if !has_written => Ok(()),
+            _ => self.settle(after, occasion).await,
+        }
     }
 
-    /// Sends those of the run's owed messages that `wanted` picks. The rest must be out already.
-    pub async fn send(&self, state: &State, wanted: impl Fn(&Owed) -> bool) -> Result<(), StoreError> {
-        let owed: Vec<_> = state.owed().into_iter().filter(wanted).collect();
-        try_join_all(owed.into_iter().map(|owed| self.send_one(state, owed))).await?;
-        self.settle(state).await
+    /// Boxed, since giving a thread's next run its turn sends in its turn.
+    pub(crate) fn send_or_leave<'a>(
+        &'a self,
+        before: Option<&'a State>,
+        after: &'a State,
+    ) -> BoxFuture<'a, ()> {
+        async move {
+            if let Err(error) = self.send(before, after, Occasion::Write).await {
+                tracing::warn!(team = %after.run.team, run = %after.run.id, %error, "messages left to the sweep");
+            }
+        }
+        .boxed()
     }
 
-    pub async fn wake(&self, run: RunRef, at: Timestamp) -> Result<(), StoreError> {
+    /// Nothing is sent for a time beyond the queue's reach: the sweep does that when it is near.
+    pub async fn step_at(&self, run: RunRef, cause: Cause, at: Timestamp) -> Result<(), StoreError> {
         let sent_at = self.ports.clock.now();
-        Ok(self
-            .ports
-            .queue
-            .post_after(&Step { run, cause: Cause::Advance, sent_at }, at.since(sent_at))
-            .await?)
-    }
-
-    pub(crate) async fn send_or_leave(&self, before: Option<&State>, after: &State) {
-        if let Err(error) = self.send_new(before, after).await {
-            tracing::warn!(team = %after.run.team, run = %after.run.id, %error, "messages left to the sweep");
+        match at.since(sent_at) {
+            delay if delay > Envelope::MAX_DELAY => Ok(()),
+            delay => Ok(self.ports.queue.post_after(&Step { run, cause, sent_at }, delay).await?),
         }
     }
 
     async fn send_one(&self, state: &State, owed: Owed) -> Result<(), StoreError> {
-        let (run, queue, sent_at) = (state.run, &self.ports.queue, self.ports.clock.now());
-        let step =
-            |id, cause| async move { queue.post(&Step { run: run.sibling(id), cause, sent_at }).await };
+        let (run, queue, now) = (state.run, &self.ports.queue, self.ports.clock.now());
         match owed {
-            Owed::Advance { .. } => step(run.id, Cause::Advance).await?,
-            Owed::Wake { at } => self.wake(run, at).await?,
-            Owed::StartChild(child) => step(child, Cause::Advance).await?,
-            Owed::CancelChild(child) => step(child, Cause::Cancel).await?,
-            Owed::TellParent { parent, .. } => step(parent, Cause::Child { child: run.id }).await?,
+            Owed::Advance { .. } | Owed::Release => self.step_at(run, Cause::Advance, now).await,
+            Owed::Wake { at } | Owed::Deadline { at } => self.step_at(run, Cause::Advance, at).await,
+            Owed::StartChild(child) => self.step_at(run.sibling(child), Cause::Advance, now).await,
+            Owed::CancelChild(child) => self.step_at(run.sibling(child), Cause::Cancel, now).await,
+            Owed::TellParent { parent, .. } => {
+                self.step_at(run.sibling(parent), Cause::Child { child: run.id }, now).await
+            }
+            Owed::AdmitNext { thread, .. } => {
+                self.threads().admit_next(ThreadRef { team: run.team, id: thread }).await
+            }
             Owed::Model { request } => {
-                let Some(mut body) = state.model_request() else { return Ok(()) };
-                self.inline_media(run, &mut body).await?;
+                let past = if state.aside.is_none() {
+                    self.threads().past(state).await?
+                } else {
+                    Default::default()
+                };
+                let Some(body) = state.model_request(&past) else { return Ok(()) };
                 let stream = state.origin.stream && state.aside.is_none();
                 let is_retry = state.attempt.is_some_and(|attempt| attempt.number > 1);
-                queue.post(&ModelCall { run, request, is_retry, stream, body }).await?;
-            }
-            Owed::ApprovalNotice(id) => {
-                let Some(approval) = state.approvals.get(&id) else { return Ok(()) };
-                let data = json!({
-                    "approval": id, "run": run.id, "root_run": approval.root_run, "agent": approval.agent,
-                    "tool": approval.tool, "status": approval.status, "expires_at": approval.expires_at,
-                });
-                queue
-                    .post(&self.notice(run, format!("{id}_requested"), NoticeKind::ApprovalRequested, data))
-                    .await?;
+                Ok(queue.post(&ModelCall { run, request, is_retry, stream, body }).await?)
             }
             Owed::FinishNotice => {
                 let data = json!({
                     "run": run.id, "agent": state.origin.definition.name, "status": state.status(),
                     "error_code": state.error().map(|error| error.code), "trigger": state.origin.trigger,
                 });
-                queue
-                    .post(&self.notice(run, format!("{}_finished", run.id), NoticeKind::RunFinished, data))
-                    .await?;
+                let id = format!("{}_finished", run.id);
+                let notice =
+                    Notice { id, kind: NoticeKind::RunFinished, at: now, team: run.team, data, leg: None };
+                Ok(queue.post(&notice).await?)
             }
         }
-        Ok(())
     }
 
-    fn notice(&self, run: RunRef, id: String, kind: NoticeKind, data: Value) -> Notice {
-        Notice { id, kind, at: self.ports.clock.now(), team: run.team, data, leg: None }
-    }
-
-    async fn inline_media(&self, run: RunRef, request: &mut Request) -> Result<(), StoreError> {
-        for message in request.messages.iter_mut().filter(|message| !message.media().is_empty()) {
-            if let Message::User { media, .. } | Message::Tool { media, .. } = Arc::make_mut(message) {
-                for medium in media {
-                    medium.data = BASE64_STANDARD.encode(self.blob(run, &medium.data).await?);
-                }
-            }
+    /// With its messages out, a run that has ended or is idle needs no live item: it is parked.
+    async fn settle(&self, state: &State, occasion: Occasion) -> Result<(), StoreError> {
+        let (run, mut write) = (state.run, Write::new());
+        if state.is_finished() || state.is_idle() {
+            write.delete(runs::live_key(run), Expect::Anything);
+        } else if occasion == Occasion::Sweep {
+            let later = self.ports.clock.now() + SWEEP_AGAIN_AFTER;
+            let due = state.next_due().map_or(later, |due| due.min(later));
+            write.put(runs::live_key(run), &indexes::live(state, due), Expect::Anything)?;
+        } else {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    /// With its messages out, a finished run needs no sweep, and a waiting one none until an approval expires.
-    async fn settle(&self, state: &State) -> Result<(), StoreError> {
-        let (mut write, key) = (Write::new(), runs::live_key(state.run));
-        if state.is_finished() {
-            write.delete(key, Expect::Anything);
-        } else if state.status() == Status::Waiting
-            && let Some(due) = state.pending_approvals().map(|approval| approval.expires_at).min()
-        {
-            write.put(key, &indexes::live(state, due), Expect::Present)?;
-            write.check(runs::record_key(state.run, state.records), Expect::Absent);
+        if let Some(at) = indexes::parked_until(state) {
+            write.put(runs::wake_key(run, at), &Due::Wake { run, at }, Expect::Anything)?;
+        }
+        if !state.is_finished() {
+            write.check(runs::record_key(run, state.records), Expect::Absent);
         }
         match self.store.commit(&write).await {
             Ok(_) | Err(StoreError::Refused) => Ok(()),

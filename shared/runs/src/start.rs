@@ -1,19 +1,22 @@
-//! Admitting a root run.
+//! Starting a root run: what is asked for, and whether the team can have it.
 
 use std::sync::Arc;
 
-use oa_domain::model::{Media, MediaKind, ModelName};
+use oa_domain::agent::Definition;
+use oa_domain::model::{BlobRef, Content, Media, MediaKind, ModelName, ToolSpec};
 use oa_domain::provider::Provider;
-use oa_domain::run::{Attachment, Run, RunRequest, Status};
+use oa_domain::run::{Attachment, ClientTool, OnBusy, Run, RunRequest, Status};
+use oa_domain::schema::Schema;
 use oa_domain::team::Team;
 use oa_domain::text::clip;
+use oa_domain::tool::is_portable;
 use oa_domain::{Idempotency, Name, Problem, ProblemCode, RunId, RunRef, limits};
 use oa_journal::{Origin, Predecessor, State};
 use oa_ports::BlobKey;
 use oa_store::runs::Claim;
-use oa_store::{Expect, Item, StoreError, Write};
 
-use crate::{RACES, Runs, RunsError, contended};
+use crate::admission::Admission;
+use crate::{Runs, RunsError};
 
 const LABEL_BYTES: usize = 256;
 
@@ -32,14 +35,15 @@ impl Runs {
         if let Some(run) = self.started_with(team, idempotency.as_ref()).await? {
             return Ok(run);
         }
-        let RunRequest { agent, input, thread, attachments, stream } = request;
+        let RunRequest { agent, input, thread, attachments, stream, on_busy, tools } = request;
         let Some((agent_id, definition)) = self.store.agent(team, &agent).await? else {
             return Err(no_agent(&agent).into());
         };
         let media = attachments.iter().map(medium).collect::<Result<_, _>>()?;
+        let tools = client_tools(&definition.definition, tools)?;
         let origin = Origin::new(agent_id, definition, input, started_by);
-        let origin = Origin { media, thread, stream, trigger, idempotency, ..origin };
-        self.admit(team, origin, BlobKey::uploads(team.id)).await
+        let origin = Origin { media, thread, stream, tools, trigger, idempotency, ..origin };
+        self.admit(team, origin, on_busy, BlobKey::uploads(team.id)).await
     }
 
     /// Starts a run that goes on from where a failed one stopped, on its agent as that is now.
@@ -71,21 +75,28 @@ impl Runs {
             media: was.media.clone(),
             thread: was.thread.clone(),
             stream: was.stream,
+            tools: was.tools.clone(),
             trigger: was.trigger.clone(),
             follows: Some(Predecessor::Retry(id)),
             idempotency,
             ..Origin::new(agent_id, agent, was.input.clone(), by)
         };
-        self.admit(team, origin, BlobKey::run(failed.run)).await
+        self.admit(team, origin, OnBusy::Queue, BlobKey::run(failed.run)).await
     }
 
-    async fn admit(&self, team: &Team, origin: Origin, media_folder: BlobKey) -> Result<Run, RunsError> {
+    async fn admit(
+        &self,
+        team: &Team,
+        origin: Origin,
+        on_busy: OnBusy,
+        media_folder: BlobKey,
+    ) -> Result<Run, RunsError> {
         self.check_providers(team, &origin).await?;
         self.check_budget(team).await?;
         let run = RunRef { team: team.id, id: RunId(self.ports.ids.fresh()) };
         let admitted = async {
             self.copy_media(run, &origin.media, &media_folder).await?;
-            self.claim_and_create(team, run, &origin).await
+            Admission { runs: self, team, run, origin: &origin, on_busy }.create().await
         };
         let admitted = admitted.await;
         // After any other error the run may exist.
@@ -97,80 +108,12 @@ impl Runs {
         admitted
     }
 
-    async fn claim_and_create(&self, team: &Team, run: RunRef, origin: &Origin) -> Result<Run, RunsError> {
-        for _ in 0..RACES {
-            let mut origin = origin.clone();
-            let key = origin.idempotency.clone();
-            let claims = match self.claim(team, run, &mut origin).await {
-                Ok(claims) => claims,
-                // What holds the thread or the last place may be this same request, sent twice.
-                Err(error) => return self.started_with(team, key.as_ref()).await?.ok_or(error),
-            };
-            let mut write = Write::new();
-            let state = self.create(&mut write, run, self.ports.clock.now(), origin).await?;
-            match self.store.commit(write.extend(claims)).await {
-                Ok(_) => {
-                    self.send_or_leave(None, &state).await;
-                    return Ok(state.view());
-                }
-                Err(StoreError::Refused) => {}
-                Err(error) => return Err(error.into()),
-            }
-            if let Some(run) = self.started_with(team, key.as_ref()).await? {
-                return Ok(run);
-            }
-        }
-        Err(contended())
-    }
-
-    /// The writes that make `run` the only holder of its key, its thread and its predecessor.
-    async fn claim(&self, team: &Team, run: RunRef, origin: &mut Origin) -> Result<Write, RunsError> {
-        let mut write = Write::new();
-        if let Some(key) = &origin.idempotency {
-            write.put(Claim::IdempotencyKey(key).key(team.id), &run.id, Expect::Absent)?;
-        }
-        if let Some(Predecessor::Retry(failed)) = origin.follows {
-            let key = Claim::Successor(failed).key(team.id);
-            if let Some(Item { value: successor, .. }) = self.store.get::<RunId>(&key).await? {
-                return Err(conflict(format!("run {failed} was already retried, as {successor}")));
-            }
-            write.put(key, &run.id, Expect::Absent)?;
-        }
-        if let Some(thread) = &origin.thread {
-            let key = Claim::Thread(origin.agent_id, thread).key(team.id);
-            let holder = self.store.get::<RunId>(&key).await?;
-            write.put(key, &run.id, Expect::unchanged(holder.as_ref()))?;
-            match (origin.follows, holder.map(|holder| holder.value)) {
-                (Some(Predecessor::Retry(failed)), Some(last)) if last != failed => {
-                    return Err(conflict(format!("thread `{thread}` has moved on from {failed} to {last}")));
-                }
-                (None, Some(last)) => {
-                    if self.load(run.sibling(last)).await?.is_some_and(|state| !state.is_finished()) {
-                        let detail = format!(
-                            "thread `{thread}` has a live run, {last}; send it a message, cancel it or wait for it"
-                        );
-                        return Err(ProblemCode::ThreadBusy.because(detail).into());
-                    }
-                    origin.follows = Some(Predecessor::Thread(last));
-                }
-                _ => {}
-            }
-        }
-        if let Some(limit) = team.settings.quota().max_live_runs {
-            let key = Claim::Admission.key(team.id);
-            let turn = Expect::unchanged(self.store.get::<RunId>(&key).await?.as_ref());
-            let live = self.store.live_runs(team.id).await?.iter().filter(|live| live.counts).count();
-            if live >= limit as usize {
-                let detail = format!("the team has {live} live runs, and its max_live_runs is {limit}");
-                return Err(ProblemCode::MaxLiveRuns.because(detail).into());
-            }
-            write.put(key, &run.id, turn)?;
-        }
-        Ok(write)
-    }
-
     /// The run that an earlier request with this key started.
-    async fn started_with(&self, team: &Team, key: Option<&Idempotency>) -> Result<Option<Run>, RunsError> {
+    pub(crate) async fn started_with(
+        &self,
+        team: &Team,
+        key: Option<&Idempotency>,
+    ) -> Result<Option<Run>, RunsError> {
         let Some(key) = key else { return Ok(None) };
         let mut first = self.holder(team, key).await?;
         if first.is_none() && key.caller.is_some() {
@@ -223,7 +166,7 @@ impl Runs {
     }
 
     async fn copy_media(&self, run: RunRef, media: &[Media], folder: &BlobKey) -> Result<(), RunsError> {
-        for Media { data: name, .. } in media {
+        for BlobRef { name, .. } in media.iter().filter_map(Media::blob) {
             if !self.ports.blobs.copy(&folder.join(name), &BlobKey::run(run).join(name)).await? {
                 let detail = format!("attachment {name} has not been uploaded; PUT it to files/{name} first");
                 return Err(Problem::invalid(detail).into());
@@ -261,7 +204,50 @@ fn medium(Attachment { sha256, content_type }: &Attachment) -> Result<Media, Pro
             clip(content_type, 80)
         ))
     })?;
-    Ok(Media { kind, content_type: content_type.clone(), data: sha256.to_ascii_lowercase() })
+    Ok(Media {
+        kind,
+        content_type: content_type.clone(),
+        content: Content::Blob(BlobRef::own(sha256.to_ascii_lowercase())),
+    })
+}
+
+fn client_tools(agent: &Definition, tools: Vec<ClientTool>) -> Result<Vec<ToolSpec>, Problem> {
+    if !tools.is_empty() && !agent.client_tools {
+        return Err(Problem::invalid(format!(
+            "tools: the agent `{}` takes none; give it `client_tools: true`",
+            agent.name
+        )));
+    }
+    if tools.len() > limits::CLIENT_TOOLS {
+        return Err(Problem::invalid(format!("tools: a run takes at most {}", limits::CLIENT_TOOLS)));
+    }
+    Problem::check_size(
+        "`tools`",
+        serde_json::to_vec(&tools).map_or(0, |json| json.len()),
+        limits::DEFINITION_BYTES,
+    )?;
+    let mut specs = Vec::<ToolSpec>::new();
+    for ClientTool { name, description, parameters } in tools {
+        let server = name
+            .split_once("__")
+            .and_then(|(server, _)| agent.mcp_servers.iter().find(|it| it.name.is(server)));
+        let fault = if !is_portable(&name) {
+            "must start with a letter, and have at most 64 letters, digits, `_` and `-`".into()
+        } else if specs.iter().any(|spec| spec.name == name) {
+            "is listed twice".into()
+        } else if let Some(server) = server {
+            format!("could shadow a tool of the server `{}`", server.name)
+        } else if let Err(bad) = Schema::compile(&parameters) {
+            format!("has `parameters` that cannot be used: {bad}")
+        } else if parameters["type"] != "object" {
+            "needs `parameters` of the type `object`".into()
+        } else {
+            specs.push(ToolSpec { name, description, parameters });
+            continue;
+        };
+        return Err(Problem::invalid(format!("tools: `{}` {fault}", clip(&name, 80))));
+    }
+    Ok(specs)
 }
 
 fn no_agent(name: &Name) -> Problem {
@@ -273,6 +259,6 @@ fn no_agent(name: &Name) -> Problem {
     Problem::not_found("agent", name)
 }
 
-fn conflict(detail: String) -> RunsError {
+pub(crate) fn conflict(detail: String) -> RunsError {
     ProblemCode::Conflict.because(detail).into()
 }

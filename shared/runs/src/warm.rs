@@ -6,12 +6,12 @@ use std::time::Duration;
 use lru::LruCache;
 use oa_domain::limits::{KIB, MIB};
 use oa_domain::{RunRef, Timestamp};
-use oa_journal::{History, Illegal, Record, State};
+use oa_journal::{Illegal, Record, State, Timeline};
 use parking_lot::Mutex;
 
 const CAPACITY_BYTES: usize = 24 * MIB;
 /// Far less than the shortest retention, so that a deleted run is not brought back from here.
-const MAX_AGE: Duration = Duration::from_secs(15 * 60);
+pub const MAX_AGE: Duration = Duration::from_secs(15 * 60);
 
 /// Something that a journal folds into.
 pub trait Fold: Clone + Send + Sync {
@@ -39,12 +39,15 @@ impl Fold for State {
     }
 
     fn weight(&self) -> usize {
-        let fixed = self.origin.input.len() + self.prefix.system.len() * 2;
-        fixed + self.size() + (4 + self.prefix.tools.len() * 2 + self.calls.len()) * KIB
+        let (prefix, messages) = (&self.conversation.prefix, &self.conversation.messages);
+        let text = self.origin.input.len()
+            + prefix.system.len() * 2
+            + messages.iter().map(|it| it.size()).sum::<usize>();
+        text + (4 + prefix.tools.len() * 2 + self.calls.len() + self.waits.count()) * KIB
     }
 }
 
-impl Fold for History {
+impl Fold for Timeline {
     fn begin(run: RunRef, record: &Record) -> Result<Self, Illegal> {
         Self::begin(run, record)
     }
@@ -85,6 +88,11 @@ impl<F: Fold> Warm<F> {
     pub fn get(&self, run: RunRef, now: Timestamp) -> Option<Arc<F>> {
         let mut shelf = self.0.lock();
         shelf.folds.get(&run).filter(|kept| now.since(kept.at) < MAX_AGE).map(|kept| kept.fold.clone())
+    }
+
+    pub fn forget(&self, run: RunRef) {
+        let mut shelf = self.0.lock();
+        shelf.weight -= shelf.folds.pop(&run).map_or(0, |kept| kept.weight);
     }
 
     /// Keeps `fold` unless a later one is kept. A finished run is dropped: nothing follows it.

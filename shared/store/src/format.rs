@@ -11,15 +11,15 @@ use oa_domain::manifest::Plugin;
 use oa_domain::provider::Provider;
 use oa_domain::skill::Skill;
 use oa_domain::team::Team;
-use oa_domain::tool::McpServer;
+use oa_domain::tool::{McpServer, Session};
 use oa_domain::trigger::{Attempt, Delivery, Notification, Trigger};
-use oa_journal::{Record, Seat};
+use oa_journal::{Record, Seat, Turn};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Key, Named, StoreError, agents, alerts, decisions, graph, members, outbox, runs, teams, triggers,
+    Key, Named, StoreError, agents, alerts, decisions, graph, members, outbox, runs, teams, threads, triggers,
 };
 
 mod v1;
@@ -44,21 +44,25 @@ macro_rules! formats {
 
 formats! {
     Agent: [v1::agent],
+    McpServer: [v1::server],
+    Notification: [v1::unchanged],
     Provider: [v1::provider],
     Record: [v1::record],
+    runs::Live: [v1::live],
     runs::Row: [v1::row],
     runs::Stored: [v1::journal_item],
+    runs::Waiting: [v1::asking],
     Attempt,
     Delivery,
     Delta,
-    McpServer,
-    Notification,
     Plugin,
     RunId,
     Seat,
+    Session,
     Skill,
     Team,
     Trigger,
+    Turn,
     agents::Held,
     agents::Retired,
     agents::Tally,
@@ -68,9 +72,12 @@ formats! {
     members::Bearer,
     members::Member,
     outbox::Change,
-    runs::Live,
+    runs::Due,
     teams::DeletedTeam,
     teams::TeamEntry,
+    threads::Deleted,
+    threads::Head,
+    threads::Logged,
     triggers::Alarm,
 }
 

@@ -20,6 +20,7 @@ mod resource;
 pub mod runs;
 pub mod table;
 pub mod teams;
+pub mod threads;
 pub mod triggers;
 pub mod usage;
 mod write;

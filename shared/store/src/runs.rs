@@ -1,17 +1,21 @@
 //! Runs' journals and the indexes over them. Only `oa-runs` writes these.
 
-use oa_domain::run::{Approval, Run, RunError, Status};
+use oa_domain::run::{Run, RunError, Status};
 use oa_domain::tool::sha256_hex;
 use oa_domain::usage::Usage;
-use oa_domain::{Idempotency, Name, ResourceId, RunId, RunRef, TeamId, Timestamp};
+use oa_domain::wait::{Approval, Wait, WaitKind};
+use oa_domain::{Idempotency, Name, ResourceId, RunId, RunRef, TeamId, ThreadId, Timestamp};
 use oa_journal::Record;
+use oa_ports::message::Notice;
 use serde::{Deserialize, Serialize};
 
 use crate::outbox::Handled;
-use crate::{Key, Partition, Store, StoreError};
+use crate::{Key, Partition, Query, Store, StoreError};
 
 const LIVE_SHARDS: u128 = 16;
 const PAGE: usize = 500;
+/// Sorts after every other kind of claim.
+const UNLOGGED: &str = "thread#";
 
 /// One item of a journal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +27,8 @@ pub enum Stored {
         blob: String,
         format: u32,
     },
+    /// Keeps the number of a deleted record taken, for as long as a worker may remember the run as live.
+    Erased,
 }
 
 /// A run's row in its team's list, as of its last change of status.
@@ -32,7 +38,9 @@ pub struct Row {
     pub run: Run,
     /// Its descendants may spend after its own end, so its `tree_usage` is then not the last word.
     pub has_children: bool,
-    /// The sort keys of the run's thread and idempotency key, which retention removes with it.
+    /// Its number in its thread's log.
+    pub turn: Option<u64>,
+    /// The sort keys of its claims, which are deleted with it.
     pub claims: Vec<String>,
     pub handled: Option<Handled>,
 }
@@ -45,6 +53,7 @@ struct StoredRun {
     agent: Name,
     agent_version: u32,
     thread: Option<String>,
+    thread_id: Option<ThreadId>,
     parent: Option<RunId>,
     root: RunId,
     depth: u32,
@@ -57,6 +66,10 @@ struct StoredRun {
     usage: Usage,
     tree_usage: Usage,
     unread_messages: Vec<String>,
+    // Only a live run has these, and a live run is shown from its journal.
+    #[serde(skip)]
+    pending_waits: Vec<Wait>,
+    #[serde(skip)]
     pending_approvals: Vec<Approval>,
     trigger: Option<Name>,
     retry_of: Option<RunId>,
@@ -68,21 +81,41 @@ struct StoredRun {
     abridged: bool,
 }
 
-/// Stands from a run's creation until its last messages are out.
+/// Stands while a run is at work, and until the messages of its last write are out.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Live {
     pub run: RunRef,
     /// The sweep leaves it alone until then.
     pub due: Timestamp,
-    /// Whether it counts against `max_live_runs`: a root run that has not finished.
+    /// Whether it counts against `max_live_runs`: a root run that is neither waiting nor held.
     pub counts: bool,
+}
+
+/// A run that has waits of its own pending.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Waiting {
+    pub run: RunId,
+    pub kinds: Vec<WaitKind>,
+}
+
+/// Something to do at a time. They are kept in that order, so the sweep reads only those that are due.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Due {
+    /// A run that has no live item, since it waits.
+    Wake { run: RunRef, at: Timestamp },
+    /// Notices that were written with a record. Its writer deletes this once it has sent them.
+    Notices { notices: Vec<Notice>, at: Timestamp },
 }
 
 /// Something that only one run can hold. Its item holds that run's id.
 #[derive(Debug, Clone, Copy)]
 pub enum Claim<'a> {
     IdempotencyKey(&'a Idempotency),
-    Thread(ResourceId, &'a str),
+    /// Held by a thread's first run, whose id is also the thread's.
+    ThreadName(ResourceId, &'a str),
+    /// Held by the last run of a thread in format 1, until the thread is given a log.
+    UnloggedThread(ResourceId, &'a str),
     Successor(RunId),
     /// Taken in turn by the starts of a team that has a `max_live_runs`, so that each counts the others.
     Admission,
@@ -95,7 +128,8 @@ impl Claim<'_> {
                 Some(caller) => format!("key#{key_sha256}#{caller}"),
                 None => format!("key#{key_sha256}"),
             },
-            Self::Thread(agent, thread) => format!("thread#{agent}#{}", sha256_hex(thread)),
+            Self::ThreadName(agent, name) => format!("name#{agent}#{}", sha256_hex(name)),
+            Self::UnloggedThread(agent, name) => format!("{UNLOGGED}{agent}#{}", sha256_hex(name)),
             Self::Successor(run) => format!("successor#{run}"),
             Self::Admission => "admission".into(),
         })
@@ -104,6 +138,10 @@ impl Claim<'_> {
 
 pub fn claims(team: TeamId) -> Partition {
     Partition::of_team("CLAIM", team)
+}
+
+pub fn unlogged_threads(team: TeamId) -> Query {
+    claims(team).query().after(Some(UNLOGGED))
 }
 
 pub fn journal(run: RunRef) -> Partition {
@@ -119,8 +157,8 @@ pub fn list(team: TeamId) -> Partition {
     Partition::of_team("RUN", team)
 }
 
-/// Holds, under its id, the id of each run that has an approval of its own pending.
-pub fn asking(team: TeamId) -> Partition {
+/// Holds a [`Waiting`] under each such run's id.
+pub fn waiting(team: TeamId) -> Partition {
     Partition::of_team("ASKING", team)
 }
 
@@ -143,6 +181,25 @@ pub fn live_key(run: RunRef) -> Key {
 
 fn live_shard(team: TeamId) -> Partition {
     Partition::global("LIVE").within(team.0 % LIVE_SHARDS)
+}
+
+/// In each shard, what is due before `end`.
+pub fn due_before(end: Timestamp) -> impl Iterator<Item = Query> {
+    (0..LIVE_SHARDS)
+        .map(move |shard| due_shard(shard).query().descending().after(Some(format!("{:015}", end.0))))
+}
+
+pub fn wake_key(run: RunRef, at: Timestamp) -> Key {
+    due_shard(run.id.0 % LIVE_SHARDS).key(format_args!("{:015}#{}#{}", at.0, run.team, run.id))
+}
+
+pub fn notices_key(run: RunRef, records: u64, at: Timestamp) -> Key {
+    let Key { partition, sort } = wake_key(run, at);
+    partition.key(format_args!("{sort}#{records}"))
+}
+
+fn due_shard(shard: u128) -> Partition {
+    Partition::global("DUE").within(shard)
 }
 
 impl Store {

@@ -11,14 +11,16 @@ fn needs(method: &str, path: &str) -> (usize, &'static str) {
     match (method, &segments[..]) {
         ("GET", _) => (0, ""),
         (_, []) => (5, "operator"),
-        (_, ["runs" | "files" | "decide" | "mcp", ..] | ["triggers", _, "fire"]) => (1, "run:write"),
+        (_, ["runs" | "waits" | "files" | "decide" | "mcp", ..] | ["triggers", _, "fire"]) => {
+            (1, "run:write")
+        }
         (_, ["approvals", ..]) => (2, "approval:decide"),
         (_, ["agents", ..]) => (3, "agent:write"),
         (_, ["mcp-servers", ..]) => (3, "tool:write"),
         (_, ["skills", ..]) => (3, "skill:write"),
         (_, ["triggers" | "notifications", ..]) => (3, "trigger:write"),
         (_, ["providers" | "plugins", ..]) => (4, "provider:write"),
-        (_, ["members" | "settings" | "graph", ..]) => (4, "team:write"),
+        (_, ["members" | "threads" | "settings" | "graph", ..]) => (4, "team:write"),
         _ => panic!("say here what {method} {path} needs"),
     }
 }

@@ -31,7 +31,7 @@ async fn a_run_keeps_its_definition_when_its_agents_name_is_used_again() {
     let (team, mut runs) = (oa.team_with(&model).await, Vec::new());
     for instructions in ["The first", "The second"] {
         team.add_agent(json!({"name": "a", "instructions": instructions})).await;
-        runs.push((team.run("a", "go").await, model.last().system()));
+        runs.push((team.run("a", "go").await, model.last().instructions()));
         team.delete("agents/a").await.expect(204);
     }
     for (run, prompt) in runs {

@@ -8,6 +8,7 @@ use crate::support::*;
 
 mod apply;
 mod apply_faults;
+mod chat;
 mod contexts;
 mod follow;
 #[cfg(unix)]

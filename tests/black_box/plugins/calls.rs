@@ -61,10 +61,8 @@ async fn complete_gets_the_conversation_with_its_thinking_and_no_credential() {
     assert_contains(text(&request["tools"][0]["parametersJsonSchema"]), "\"object\"");
     let messages = request["messages"].as_array().unwrap();
     assert_eq!(each(messages, "role"), ["system", "user", "assistant", "tool", "tool"]);
-    assert_eq!(
-        each(messages, "content"),
-        [json!("Be brief."), json!("go"), json!(null), json!("x"), json!("y")]
-    );
+    assert_eq!(each(messages, "content")[1..], [json!("go"), json!(null), json!("x"), json!("y")]);
+    assert!(text(&messages[0]["content"]).starts_with("Be brief."));
     assert_eq!(messages[2]["thinking"], json!({"text": "hm", "replayJson": "{ \"sig\": 1.0 }"}));
     assert_eq!(messages[4]["toolCallId"], messages[2]["toolCalls"][1]["id"]);
 }
@@ -84,7 +82,7 @@ async fn media_that_the_manifest_does_not_list_is_stripped() {
             {"sha256": team.upload(b"RIFF\0\0\0\0WAVE").await, "content_type": "audio/wav"},
         ]);
         let run = team.post("runs", json!({"agent": "a", "input": "see", "attachments": attachments})).await;
-        assert_eq!(said(&team.settled(&run.expect(202)).await)["messages"][0]["media"], expected);
+        assert_eq!(said(&team.settled(&run.expect(202)).await)["messages"][1]["media"], expected);
     }
 }
 
@@ -180,7 +178,7 @@ async fn a_url_setting_allows_only_its_own_host_and_port() {
     let (oa, vendor, other) =
         (Oa::start().await, Site::start(|_| "mine").await, Site::start(|_| "other").await);
     let body = "modelProvider.complete = async ({messages}) =>
-        say(await host.fetch({url: messages[0].content}).then((reply) => reply.body, String))";
+        say(await host.fetch({url: messages.at(-1).content}).then((reply) => reply.body, String))";
     let team = with_plugin(&oa, &plugin(BASE_URL, body), json!({"settings": {"url": vendor.url}})).await;
     assert_eq!(said(&team.run("a", &format!("{}/any/path", vendor.url)).await), "mine");
     assert_contains(text(&said(&team.run("a", &other.url).await)), "`egress`");

@@ -63,6 +63,9 @@ async fn the_ollama_plugin_speaks_its_vendors_format() {
     let hit = vendor.hits().pop().unwrap();
     assert_eq!((hit.uri.path(), hit.header("authorization")), ("/api/chat", "Bearer the-key"));
     let result = json!({"role": "tool", "content": "hi", "tool_name": "s__echo"});
-    assert_eq!(hit.json()["messages"], json!([{"role": "user", "content": "go"}, first, result]));
+    assert_eq!(
+        hit.json()["messages"].as_array().unwrap()[1..],
+        [json!({"role": "user", "content": "go"}), first, result]
+    );
     assert_eq!(hit.json()["options"], json!({"num_ctx": 32768, "num_predict": 8192}));
 }

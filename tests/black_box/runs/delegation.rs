@@ -55,7 +55,7 @@ async fn parent_and_child_neither_see_nor_reach_each_others_tools() {
     assert_eq!(text(&team.run("a", "go").await["output"]).matches("not granted").count(), 3);
     assert_eq!(mcp.calls(), []);
     for turn in model.requests() {
-        match turn.system().as_str() {
+        match turn.instructions().as_str() {
             "Child." => assert_eq!(turn.tools(), ["tools__own", "read_result"]),
             _ => assert_eq!(turn.tools(), ["tools__echo", "delegate", "find_agents", "read_result"]),
         }

@@ -3,18 +3,14 @@
 mod writing;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::Timestamp;
-use oa_domain::limits::APPROVAL_WAIT;
-use oa_local::{Host, Options, System};
-use oa_ports::{Clock, SystemClock};
+use oa_domain::limits::DEFAULT_WAIT;
 use tempfile::TempDir;
 
 use super::*;
 
-const TOKEN: &str = "operator-token-of-the-fixtures";
 /// Each folder with runs in every state, and a time just after it was written.
 const WITH_RUNS: [(&str, &str); 1] = [("format-1", "2026-12-26T04:54:00Z")];
 
@@ -37,57 +33,24 @@ async fn server(gate: &Gate) -> Mcp {
     Mcp::builder().echo().tool("slow", move |_| slow.clone()).start().await
 }
 
-/// Runs at the real pace, from a time of the test's choosing.
-struct Shifted {
-    by_ms: i64,
-}
-
-#[async_trait::async_trait]
-impl Clock for Shifted {
-    fn now(&self) -> Timestamp {
-        Timestamp(SystemClock.now().0 + self.by_ms)
-    }
-
-    async fn sleep(&self, duration: Duration) {
-        SystemClock.sleep(duration).await;
-    }
-}
-
-/// A copy of a fixture, served by the host of `oa dev` on a clock of its own.
-struct Opened {
-    data: TempDir,
-    clock: Arc<Shifted>,
-    host: Host,
-}
+/// A copy of a fixture, on a clock of its own.
+struct Opened(Clocked);
 
 impl Opened {
     async fn at(fixture: &str, now: Timestamp) -> Self {
         let data = TempDir::new().unwrap();
         copy_folder(&fixtures().join(fixture), data.path());
-        Self::serve(data, Arc::new(Shifted { by_ms: now.0 - SystemClock.now().0 })).await
-    }
-
-    async fn serve(data: TempDir, clock: Arc<Shifted>) -> Self {
-        let options = Options {
-            data: data.path().into(),
-            listen: ([127, 0, 0, 1], 0).into(),
-            allow_net: Vec::new(),
-            admin_token: Some(TOKEN.into()),
-            drain_every: Duration::ZERO,
-            system: System { clock: clock.clone(), variable: |_| None, sandbox: program() },
-        };
-        Self { host: Host::start(options).await.unwrap(), data, clock }
+        Self(Clocked::serve(data, now).await)
     }
 
     /// Gives the tools' server its new address, and starts afresh so that no worker remembers the old.
     async fn with_tools_at(self, mcp: &Mcp) -> Self {
         self.team().put("mcp-servers/tools", json!({"name": "tools", "url": mcp.url})).await.expect(200);
-        self.host.stop().await;
-        Self::serve(self.data, self.clock).await
+        Self(self.0.restart_after(Duration::ZERO).await)
     }
 
     fn team(&self) -> Team {
-        Oa::at(&format!("http://{}", self.host.address()), TOKEN).existing_team("kept")
+        self.0.existing_team("kept")
     }
 }
 
@@ -102,7 +65,7 @@ async fn live_runs_finish_and_make_the_calls_that_are_approved_in_time() {
 #[tokio::test]
 async fn live_runs_finish_without_the_calls_whose_approvals_have_expired() {
     for (fixture, written) in WITH_RUNS {
-        let years_later = written.parse::<Timestamp>().unwrap() + APPROVAL_WAIT * 200;
+        let years_later = written.parse::<Timestamp>().unwrap() + DEFAULT_WAIT * 200;
         assert_eq!(
             finish_live_runs(fixture, years_later, "This call was not made").await,
             [""; 0],
@@ -144,6 +107,12 @@ async fn finish_live_runs(fixture: &str, now: Timestamp, asked_runs_say: &str) -
     let next =
         team.post("runs", json!({"agent": "a", "input": "next", "thread": "succeeded"})).await.expect(202);
     assert_eq!(team.finished(&next).await["output"], "succeeded..........., next");
+    let threads = team.list("threads?name=succeeded").await;
+    let said = team.list(&format!("threads/{}/messages", text(&threads[0]["id"]))).await;
+    assert_eq!(
+        (each(&said, "role"), &said[2]["text"]),
+        (["user", "assistant"].repeat(2).into_iter().map(Value::from).collect(), &json!("next"))
+    );
     assert_eq!(team.list("graph/search?q=scripts").await[0]["name"], "coder");
     mcp.calls().into_iter().map(|(tool, _)| tool).collect()
 }
@@ -198,7 +167,7 @@ async fn a_rule_from_format_1_that_could_never_be_met_asks_and_can_be_exported()
     let opened = with_resources().await.0.with_tools_at(&mcp).await;
     let run = opened.team().run("a", "refunding").await;
     assert_eq!((&run["pending_approvals"][0]["arguments"], mcp.calls()), (&json!({"amount": 5000}), vec![]));
-    let export = Command::new(["export", "kept", "-f", "team"]).env("OA_TOKEN", TOKEN);
+    let export = Command::new(["export", "kept", "-f", "team"]).env("OA_TOKEN", &opened.0.token);
     export.env("OA_SERVER", opened.team().server()).run().await.ok();
 }
 
@@ -206,4 +175,17 @@ async fn a_rule_from_format_1_that_could_never_be_met_asks_and_can_be_exported()
 async fn a_trigger_whose_agent_was_deleted_in_format_1_does_not_start_a_namesake() {
     let (opened, _) = with_resources().await;
     opened.team().post("triggers/orphan/fire", json!({})).await.refused(422, "`reused` was deleted");
+}
+
+#[tokio::test]
+async fn a_thread_from_format_1_is_listed_and_can_be_deleted_with_its_runs() {
+    let (fixture, written) = WITH_RUNS[0];
+    let opened = Opened::at(fixture, written.parse().unwrap()).await;
+    let team = opened.team();
+    let threads = team.list("threads").await;
+    assert!(each(&threads, "name").contains(&json!("succeeded")), "{threads:?}");
+    for thread in &threads {
+        team.delete(&format!("threads/{}", text(&thread["id"]))).await.expect(204);
+    }
+    assert!(team.list("runs").await.iter().all(|run| run["thread"].is_null()));
 }

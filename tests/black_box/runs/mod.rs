@@ -6,11 +6,16 @@ mod fixture;
 mod idempotency;
 mod lifecycle;
 mod long;
+mod media;
 mod patterns;
 mod replies;
 mod rules;
 mod schemas;
+mod summaries;
+mod thread_log;
+mod thread_queue;
 mod threads;
+mod waits;
 
 use crate::support::*;
 
@@ -22,6 +27,40 @@ async fn team_of(oa: &Oa, model: &Model, mcp: &Mcp, mut agent: Value) -> Team {
     agent.as_object_mut().unwrap().entry("mcp_servers").or_insert(json!([{"name": "tools"}]));
     team.add_agent(agent).await;
     team
+}
+
+async fn start_in(team: &Team, thread: &str, input: &str) -> Answer {
+    team.post("runs", json!({"agent": "a", "input": input, "thread": thread})).await
+}
+
+/// Answers with everything that people have said. Each turn waits for `gate`.
+async fn parrot(gate: &Gate) -> Model {
+    let gate = gate.clone();
+    Model::scripted(move |turn| Reply::text(turn.said_by("user").join(" ").replace("\n\n", " ")).after(&gate))
+        .await
+}
+
+/// Starts a run of `a` in the thread `t`, and gives it when it has ended.
+async fn say(team: &Team, input: &str) -> Value {
+    team.finished(&start_in(team, "t", input).await.expect(202)).await
+}
+
+async fn with_image(team: &Team, input: &str, bytes: impl AsRef<[u8]>) -> Value {
+    let attachments = json!([{"sha256": team.upload(bytes).await, "content_type": "image/png"}]);
+    let start = json!({"agent": "a", "input": input, "thread": "t", "attachments": attachments});
+    team.finished(&team.post("runs", start).await.expect(202)).await
+}
+
+/// A team whose agent `a` has no server.
+async fn plain_team(oa: &Oa, model: &Model, mut agent: Value) -> Team {
+    let team = oa.team_with(model).await;
+    agent["name"] = "a".into();
+    team.add_agent(agent).await;
+    team
+}
+
+fn is_a_summary(turn: &Turn) -> bool {
+    turn.system().starts_with("Summarise")
 }
 
 async fn echo_server() -> Mcp {

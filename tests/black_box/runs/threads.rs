@@ -2,19 +2,8 @@
 
 use super::*;
 
-async fn start_in(team: &Team, thread: &str, input: &str) -> Answer {
-    team.post("runs", json!({"agent": "a", "input": input, "thread": thread})).await
-}
-
 async fn steer(team: &Team, run: &Value, words: &str) {
     team.post(&path(run, "/messages"), json!({"text": words})).await.expect(200);
-}
-
-/// Answers with everything that people have said. Each turn waits for `gate`.
-async fn parrot(gate: &Gate) -> Model {
-    let gate = gate.clone();
-    Model::scripted(move |turn| Reply::text(turn.said_by("user").join(" ").replace("\n\n", " ")).after(&gate))
-        .await
 }
 
 #[tokio::test]
@@ -65,16 +54,6 @@ async fn a_call_that_a_cancel_interrupted_has_a_result_in_the_threads_next_run()
     team.post(&path(&first, "/cancel"), json!({})).await.expect(200);
 
     team.finished(&start_in(&team, "t", "two").await.expect(202)).await;
-    assert_eq!(each(model.last().messages(), "role")[..4], ["user", "assistant", "tool", "user"]);
+    assert_eq!(each(model.last().messages(), "role")[1..5], ["user", "assistant", "tool", "user"]);
     assert_contains(&model.last().results()[0], "outcome is unknown");
-}
-
-#[tokio::test]
-async fn a_failed_run_whose_thread_has_moved_on_cannot_be_retried() {
-    let (oa, mcp, model) =
-        (Oa::start().await, echo_server().await, Model::replying([Reply::text("x")]).await);
-    let team = team_of(&oa, &model, &mcp, json!({"token_budget": 1})).await;
-    let first = team.finished(&start_in(&team, "t", "one").await.expect(202)).await;
-    team.finished(&start_in(&team, "t", "two").await.expect(202)).await;
-    team.post(&path(&first, "/retry"), json!({})).await.refused(409, "has moved on");
 }

@@ -10,6 +10,7 @@
 //! ```
 
 mod api;
+mod clocked;
 mod command;
 mod mcp;
 mod model;
@@ -19,6 +20,7 @@ mod team;
 mod wait;
 
 pub use api::{Answer, Api};
+pub use clocked::Clocked;
 pub use command::{Command, program};
 pub use mcp::{Builder as McpBuilder, Mcp, McpReply};
 pub use model::{Model, Reply, Turn};

@@ -77,6 +77,11 @@ impl Turn {
         self.said_by("system").concat()
     }
 
+    /// The system prompt up to the date that ends it.
+    pub fn instructions(&self) -> String {
+        self.system().split("The date is").next().unwrap().trim_end().into()
+    }
+
     /// The first user message.
     pub fn input(&self) -> String {
         self.said_by("user").swap_remove(0)

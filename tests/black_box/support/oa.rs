@@ -104,6 +104,13 @@ impl Oa {
         dev.child = Some(child);
     }
 
+    /// Kills and restarts an `oa dev`. A deployed stack has no one process.
+    pub async fn restart_if_local(&mut self) {
+        if self.dev.is_some() {
+            self.restart().await;
+        }
+    }
+
     pub fn data(&self) -> PathBuf {
         self.dev.as_ref().expect("only `oa dev` has a folder").home.path().join("data")
     }

@@ -72,12 +72,28 @@ impl Team {
         self.reaching(run, &["succeeded", "failed", "cancelled", "waiting"]).await
     }
 
+    /// The run's one pending wait of this kind, once it has it.
+    pub async fn waiting_for(&self, run: &Value, kind: &str) -> Value {
+        eventually(&format!("the run waits for a {kind}"), async || {
+            let run = self.settled(run).await;
+            assert_eq!(run["status"], "waiting", "{run}");
+            run["pending_waits"].as_array().unwrap().iter().find(|wait| wait["kind"] == kind).cloned()
+        })
+        .await
+    }
+
+    pub async fn resolve(&self, wait: &Value, body: Value) -> Answer {
+        self.post(&format!("waits/{}", text(&wait["id"])), body).await
+    }
+
     pub async fn finished(&self, run: &Value) -> Value {
         self.reaching(run, &["succeeded", "failed", "cancelled"]).await
     }
 
     async fn reaching(&self, run: &Value, statuses: &[&str]) -> Value {
-        let path = format!("runs/{}?wait=10", text(&run["id"]));
+        // A long poll would sit through a sleep.
+        let path =
+            format!("runs/{}?wait={}", text(&run["id"]), if statuses.contains(&"waiting") { 1 } else { 10 });
         eventually(&format!("{path} is one of {statuses:?}"), async || {
             Some(self.get(&path).await.expect(200)).filter(|run| statuses.contains(&text(&run["status"])))
         })

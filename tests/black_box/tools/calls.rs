@@ -173,7 +173,25 @@ async fn a_result_past_the_limit_is_a_tool_error_that_names_it() {
 /// The client runs in this process, whose clock can skip.
 #[tokio::test]
 async fn a_server_that_never_answers_is_given_five_minutes_and_one_call() {
-    use oa_mcp::ToolCaller;
+    use oa_domain::tool::{Scope, Session};
+    use oa_mcp::{McpError, Sessions, ToolCall, ToolSource};
+
+    struct Unkept;
+
+    #[async_trait::async_trait]
+    impl Sessions for Unkept {
+        fn scope(&self) -> Scope {
+            Scope::Team
+        }
+
+        async fn load(&self) -> Result<Option<Session>, McpError> {
+            Ok(None)
+        }
+
+        async fn save(&self, _: Session) -> Result<(), McpError> {
+            Ok(())
+        }
+    }
 
     let gate = Gate::new();
     let held = gate.clone();
@@ -184,10 +202,19 @@ async fn a_server_that_never_answers_is_given_five_minutes_and_one_call() {
     let client =
         oa_mcp::Client::new(oa_net::Client::new(oa_net::Guard::new(["127.0.0.1/32".parse().unwrap()])));
     let began = tokio::time::Instant::now();
-    let (outcome, ()) = tokio::join!(client.call(&server, "slow", json!({})), async {
+    let time = std::time::Duration::from_secs(330);
+    let call = ToolCall {
+        server: &server,
+        sessions: &Unkept,
+        tool: "slow",
+        arguments: json!({}),
+        resumption: None,
+        time,
+    };
+    let (outcome, ()) = tokio::join!(client.call(call), async {
         gate.reached(1).await;
         tokio::time::pause();
     });
-    assert!(matches!(outcome, Err(oa_mcp::McpError::OutcomeUnknown(_))), "{outcome:?}");
+    assert!(matches!(outcome.progress, Err(McpError::OutcomeUnknown(_))), "{outcome:?}");
     assert_eq!((began.elapsed().as_secs() / 60, mcp.calls().len()), (5, 1));
 }

@@ -3,7 +3,7 @@
 use super::*;
 
 /// A server of a handshake revision. `env` reports two variables, and `quit` exits without answering.
-const SERVER: &str = r#"
+pub(super) const SERVER: &str = r#"
 while read -r line; do
   id=${line#*\"id\":}; id=${id%%,*}
   case $line in
@@ -17,6 +17,10 @@ while read -r line; do
   echo '{"jsonrpc":"2.0","id":'"$id"',"result":'"$result"'}'
 done
 "#;
+
+pub(super) fn is_running(pid: &str) -> bool {
+    std::process::Command::new("sh").args(["-c", "kill -0 $0", pid]).output().unwrap().status.success()
+}
 
 #[tokio::test]
 async fn a_command_gets_its_own_variables_only_and_is_started_again_after_it_dies() {
@@ -45,11 +49,8 @@ async fn a_command_stops_when_its_server_is_refused_or_deleted_or_its_team_is() 
         json!({"name": name, "command": command})
     };
     let add = async |name: &str, script: &str| team.post("mcp-servers", server(name, script)).await;
-    let is_running = |name: &str| {
-        let pid = std::fs::read_to_string(folder.path().join(name)).unwrap();
-        let probe = std::process::Command::new("sh").args(["-c", "kill -0 $0", pid.trim()]).output();
-        probe.unwrap().status.success()
-    };
+    let is_running =
+        |name: &str| is_running(std::fs::read_to_string(folder.path().join(name)).unwrap().trim());
     add("deleted", SERVER).await.expect(201);
     add("kept", SERVER).await.expect(201);
     let unlisted = SERVER.replace("tools/list", "other");

@@ -92,7 +92,7 @@ async fn an_older_server_that_fails_on_the_probe_is_still_reached() {
 }
 
 #[tokio::test]
-async fn the_revision_is_remembered_and_the_connection_kept() {
+async fn the_revision_is_remembered_and_a_runs_calls_share_one_handshake() {
     let mcp = Mcp::builder().handshake().echo().start().await;
     let mut bench = Bench::on(Oa::dev().await).await;
     bench.grant(json!({"name": "s", "url": mcp.url})).await;
@@ -103,7 +103,7 @@ async fn the_revision_is_remembered_and_the_connection_kept() {
             ["a", "b"]
         );
     }
-    assert_eq!(["server/discover", "initialize", "tools/list"].map(|method| asked(&mcp, method)), [1, 2, 1]);
+    assert_eq!(["server/discover", "initialize", "tools/list"].map(|method| asked(&mcp, method)), [1, 4, 1]);
 }
 
 #[tokio::test]

@@ -4,7 +4,9 @@ mod calls;
 mod commands;
 mod discovery;
 mod secrets;
+mod sessions;
 mod skills;
+mod suspensions;
 mod web;
 
 use crate::support::*;
@@ -18,14 +20,16 @@ struct Bench {
 
 impl Bench {
     async fn on(oa: Oa) -> Self {
-        let model = Model::scripted(|turn| match turn.step() {
-            0 => {
-                let calls: Vec<(String, Value)> = serde_json::from_str(&turn.input()).unwrap();
-                calls
+        let model = Model::scripted(|turn| {
+            match turn.messages().last().unwrap()["content"]
+                .as_str()
+                .map(serde_json::from_str::<Vec<(String, Value)>>)
+            {
+                Some(Ok(calls)) if turn.messages().last().unwrap()["role"] == "user" => calls
                     .into_iter()
-                    .fold(Reply::default(), |reply, (tool, arguments)| reply.and_call(&tool, arguments))
+                    .fold(Reply::default(), |reply, (tool, arguments)| reply.and_call(&tool, arguments)),
+                _ => Reply::text("done"),
             }
-            _ => Reply::text("done"),
         });
         let model = model.await;
         Self { team: oa.team_with(&model).await, oa, model }
@@ -48,6 +52,13 @@ impl Bench {
         let run = self.team.run("a", &calls.to_string()).await;
         assert_eq!(run["status"], "succeeded", "{run}");
         self.model.last().results()
+    }
+
+    /// What the model is told of one call, in a run of this thread.
+    async fn call_in(&self, thread: &str, tool: &str) -> String {
+        let start = json!({"agent": "a", "input": json!([[tool, {}]]).to_string(), "thread": thread});
+        let run = self.team.finished(&self.team.post("runs", start).await.expect(202)).await;
+        text(&self.team.events_of(&run, "tool_result").await[0]["output"]).into()
     }
 
     async fn call(&self, tool: &str, arguments: Value) -> String {

@@ -1,10 +1,10 @@
 //! The team that a simulation runs in.
 
 use oa_domain::agent::{Agent, AgentRequest, Bindings, Definition};
-use oa_domain::provider::Provider;
+use oa_domain::provider::{Model, Provider};
 use oa_domain::team::{Settings, Team};
 use oa_domain::tool::{Endpoint, McpServer, Tool};
-use oa_domain::{Bound, ResourceId, TeamId, Timestamp};
+use oa_domain::{Bound, Nonce, ResourceId, TeamId, Timestamp};
 use oa_ports::{BlobKey, Blobs};
 use oa_store::{Expect, Named, Resource, Store, Write};
 use serde_json::{Value, json};
@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use super::world::World;
 
 pub const TEAM: TeamId = TeamId(1);
+/// In tokens. One long result fills it.
+const WINDOW: u32 = 10_000;
 const NAMES: [&str; 4] = ["tools", "vendor", "boss", "helper"];
 
 /// `look` is read-only, `pay` needs approval, and no agent has `secret`.
@@ -32,8 +34,13 @@ pub fn random_agents(world: &World) -> Vec<Value> {
         let mut agent = agent(name);
         agent["pattern"] = world.pick(&["react", "plan", "rewoo", "reflection", "code"]).into();
         agent["max_steps"] = world.pick(&[2, 8, 8, 8]).into();
-        agent["tree_token_budget"] = world.pick(&[100, 400, 400]).into();
+        agent["tree_token_budget"] = world.pick(&[100, 400, 400, 400]).into();
         agent["steer_continuations"] = world.roll(2).into();
+        agent["wait_seconds"] = world.pick(&[120, 604_800]).into();
+        for grant in ["ask_user", "sleep", "client_tools"] {
+            agent[grant] = true.into();
+        }
+        agent["ask"] = if world.one_in(4) { json!(["delegate", "sleep"]) } else { json!([]) };
         (agent["delegation"], agent["delegates"]) = ("listed".into(), json!([other]));
         if world.one_in(3) {
             agent["output_schema"] = json!({"type": "object", "required": ["answer"]});
@@ -64,12 +71,14 @@ pub async fn install(store: &Store, blobs: &dyn Blobs, agents: Vec<Value>) {
     let url = "http://tools.invalid".parse().unwrap();
     let server = McpServer {
         endpoint: Endpoint::Http { url, token: None, headers: [].into() },
+        shared: false,
         protocol: String::new(),
         tools_sha256: "list".into(),
         tool_count: tools.len(),
         discovered_at: Timestamp(0),
     };
     put(&mut write, "tools", server);
+    let model = serde_json::from_value(json!({"id": "m", "context_window": WINDOW})).unwrap();
     let provider = Provider {
         kind: "openai-compatible".parse().unwrap(),
         plugin: None,
@@ -77,7 +86,7 @@ pub async fn install(store: &Store, blobs: &dyn Blobs, agents: Vec<Value>) {
         secrets: [].into(),
         secrets_reach: [].into(),
         timeouts: Default::default(),
-        models: Vec::new(),
+        models: vec![Model::new(model, Nonce(0))],
         supplied: false,
     };
     put(&mut write, "vendor", provider);

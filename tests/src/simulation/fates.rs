@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use oa_domain::event::EventKind;
+use oa_journal::Ending;
 
 use super::promises::{Ended, is_unknown_outcome};
 use super::world::World;
@@ -16,14 +17,28 @@ impl Fates {
         let mut note = |fate: String| *self.0.entry(fate).or_default() += 1;
         world.log().faults.iter().for_each(|fault| note(format!("fault: {fault}")));
         world.log().calls.iter().for_each(|_| note("tool calls".into()));
+        for (_, resumption) in &world.log().resumptions {
+            note(format!("resumed for {}", resumption.state.split(' ').next().unwrap()));
+        }
         for Ended { run, state, events } in all {
             note("runs".into());
             note(format!("{} {}", state.origin.definition.pattern, run.status));
+            state.conversation.history.as_ref().inspect(|_| note("went on with a thread".into()));
+            if matches!(state.ending(), Some(Ending::Cancelled { by }) if by == "starter") {
+                note("interrupted".into());
+            }
+            if run.thread.is_some()
+                && all.iter().any(|it| {
+                    it.run.thread.is_some() && it.run.id < run.id && it.run.finished_at > Some(run.created_at)
+                })
+            {
+                note("queued".into());
+            }
             run.retry_of.inspect(|_| note("retried".into()));
             run.parent.inspect(|_| note(format!("child {}", run.status)));
             for event in events {
                 match &event.kind {
-                    EventKind::ApprovalDecided { approval } => note(format!("approval {}", approval.status)),
+                    EventKind::WaitEnded { wait } => note(format!("{} {}", wait.kind, wait.status)),
                     EventKind::Compacted { .. } => note("compacted".into()),
                     EventKind::Message { .. } => note("steered".into()),
                     _ if is_unknown_outcome(event) => note("unknown".into()),
@@ -42,6 +57,18 @@ impl Fates {
             "approval approved",
             "approval denied",
             "approval expired",
+            "question answered",
+            "question declined",
+            "question expired",
+            "client_tool answered",
+            "client_tool expired",
+            "timer elapsed",
+            "timer woken",
+            "resumed for input",
+            "resumed for task",
+            "went on with a thread",
+            "queued",
+            "interrupted",
         ];
         let rarer = [
             "retried",

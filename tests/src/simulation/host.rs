@@ -6,14 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use oa_domain::run::Status;
+use oa_domain::Timestamp;
 use oa_embedded::dynamo::{self, Database};
 use oa_embedded::{LocalFeed, LocalKeys, MemoryBlobs, RecordingBus};
 use oa_net::Guard;
+use oa_ports::message::is_irreplaceable;
 use oa_ports::{Clock, Delivery, Handler, Ports, QueueName};
 use oa_provider::Providers;
 use oa_runs::Runs;
 use oa_store::Store;
+use oa_store::runs::{self, Due};
 use oa_worker::Worker;
 use serde_json::Value;
 
@@ -31,13 +33,13 @@ pub struct Host {
     pub store: Store,
     ports: Ports,
     tools: Arc<Unreliable>,
-    /// Like `oa dev`: a crash takes every task and every queued message. Otherwise it takes one invocation.
+    /// Like `oa dev`: a crash takes every task and every message that it does not keep. Otherwise it takes one invocation.
     is_one_process: bool,
     workers: Vec<Arc<Worker>>,
     provider: Arc<Providers>,
     tasks: Vec<Task>,
     /// Without a schedule the sweep runs only when nothing else can, so that needing it shows.
-    next_sweep: Option<oa_domain::Timestamp>,
+    next_sweep: Option<Timestamp>,
     /// A fault struck outside a queue's handler, which leaves messages to the sweep.
     sweep_is_owed: bool,
 }
@@ -73,7 +75,8 @@ impl Host {
         let store_on =
             |transport| Store::new(dynamo::client(transport), dynamo::TABLE, world.clone(), world.clone());
         futures::executor::block_on(cast::install(&store_on(Arc::new(database.clone())), &blobs, agents));
-        let unreliable = Arc::new(Unreliable { world: world.clone(), database, blobs });
+        let unreliable =
+            Arc::new(Unreliable { world: world.clone(), database, blobs, script: Default::default() });
         let ports = Ports {
             clock: world.clone(),
             ids: world.clone(),
@@ -122,20 +125,41 @@ impl Host {
         }
     }
 
-    /// Until no run is live, with nobody left to decide approvals.
+    /// Until no run is live or waiting, with nobody left to answer.
     pub fn run_to_rest(&mut self) {
-        for _ in 0..100 {
+        for _ in 0..1_000 {
             self.run_until_idle();
             let live = self.block_on(self.store.live_runs(TEAM)).unwrap();
-            let Some(due) = live.iter().map(|live| live.due).min() else { return };
+            let Some(due) = live.iter().map(|live| live.due).chain(self.next_due()).min() else { return };
             for live in live.iter().filter(|_| !self.sweep_is_owed) {
-                let status = self.block_on(self.runs().get(live.run)).unwrap().status;
-                assert_eq!(status, Status::Waiting, "{} was left to the sweep for no reason", live.run.id);
+                let state = self.block_on(self.runs().require(live.run)).unwrap();
+                let is_excused = state.is_idle() || state.next_timer().is_some();
+                assert!(is_excused, "{} was left to the sweep for no reason", live.run.id);
             }
-            self.world.pass(due.since(self.world.now()).max(MINUTE));
+            self.world.pass(due.since(self.world.now() + MINUTE).max(MINUTE));
             self.sweep();
         }
         panic!("a run never ended");
+    }
+
+    fn next_due(&self) -> Option<Timestamp> {
+        let shards = runs::due_before(self.world.now() + MINUTE * 1_000_000);
+        let all = shards.flat_map(|query| self.block_on(self.store.all::<Due>(query)).unwrap());
+        all.map(|item| match item.value {
+            Due::Wake { at, .. } | Due::Notices { at, .. } => at,
+        })
+        .min()
+    }
+
+    /// As `kill -9` and a new start of `oa dev`.
+    pub fn restart(&mut self) {
+        let is_kept = |delivery: &Delivery| is_irreplaceable(delivery.queue, &delivery.body);
+        self.world.queued().retain(|(_, delivery)| is_kept(delivery));
+        for delivery in self.tasks.drain(..).filter_map(|task| task.delivery).filter(is_kept) {
+            self.world.enqueue(Delivery { receive_count: 1, ..delivery }, Duration::ZERO);
+        }
+        self.world.pass(Duration::from_secs(1));
+        self.block_on(self.runs().recover()).unwrap();
     }
 
     /// Until no task or message is left.
@@ -194,10 +218,8 @@ impl Host {
             self.sweep_is_owed |= task.delivery.is_none();
             return self.redeliver(task);
         }
-        self.tasks.clear();
-        self.world.queued().clear();
-        self.world.pass(Duration::from_secs(1));
-        self.block_on(self.runs().recover()).unwrap();
+        self.tasks.push(task);
+        self.restart();
     }
 
     fn redeliver(&self, task: Task) {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use futures::StreamExt;
 use oa_domain::model::Failure;
+use oa_net::Payload;
 use oa_ports::{Clock, Ids};
 use oa_provider::{Body, Transport};
 use serde_json::{Value, json};
@@ -28,8 +28,9 @@ type Call = (String, Value);
 
 #[async_trait]
 impl Transport for Vendor {
-    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Body>, Failure> {
-        let (world, request): (_, Value) = (&self.0, serde_json::from_slice(request.body()).unwrap());
+    async fn send(&self, request: http::Request<Payload>) -> Result<http::Response<Body>, Failure> {
+        let Payload::Whole(body) = request.body() else { panic!("no run has attachments") };
+        let (world, request): (_, Value) = (&self.0, serde_json::from_slice(body).unwrap());
         world.pause().await;
         let (status, body) = match world.temper {
             Temper::Steady { tool_turns } if turns(&request) < tool_turns => {
@@ -62,6 +63,7 @@ impl Vendor {
             0 => error(429, "rate_limit_exceeded"),
             1 => error(503, "overloaded"),
             2 if world.one_in(3) => error(401, "invalid_api_key"),
+            2 if world.one_in(2) => error(400, "invalid_request"),
             3 | 4 if messages.len() > 3 => error(400, "context_length_exceeded"),
             5 => (200, reply("", &[], "stop")),
             6 => (200, reply("cut", &some_calls(), "length")),
@@ -90,6 +92,12 @@ impl Vendor {
             (cast::granted(agent), if agent == "boss" { "helper" } else { "boss" });
         if self.0.one_in(if agent == "boss" { 5 } else { 12 }) {
             return ("delegate".into(), json!({"agent": other, "task": "help"}));
+        }
+        match self.0.roll(24) {
+            0 | 1 => return ("ask_user".into(), json!({"question": format!("question {}", self.0.fresh())})),
+            2 => return ("sleep".into(), json!({"seconds": self.0.pick(&[0, 30, 1_200, 200_000])})),
+            3 => return ("lookup".into(), json!({})),
+            _ => {}
         }
         let tool = self.0.pick(&[own, own, own, own, look, look, pay, "secret", cast::granted(other)[0]]);
         (format!("tools__{tool}"), self.token(agent))

@@ -3,16 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use oa_domain::run::{RunRequest, Status};
+use oa_domain::run::{ClientTool, OnBusy, RunRequest, Status};
+use oa_domain::wait::{WaitKind, WaitRequest};
 use oa_domain::{Idempotency, ProblemCode, RunRef};
 use oa_ports::{Clock, Ids};
-use oa_runs::{Runs, RunsError, Start, Verdict};
+use oa_runs::{Runs, RunsError, Start};
+use serde_json::json;
 
 use super::cast::{self, TEAM};
+use super::model::Temper;
 use super::world::World;
 
 pub async fn visit(world: Arc<World>, runs: Runs, person: u64) {
-    let thread = world.one_in(2).then_some("shared");
+    let thread = (!world.one_in(3)).then_some("shared");
     let Some(mut run) = start(&world, &runs, person, thread).await else { return };
     for _ in 0..world.roll(10) {
         world.sleep(Duration::from_millis(world.pick(&[0, 100, 2_000, 5_000, 80_000]))).await;
@@ -42,16 +45,22 @@ pub async fn interrupt(world: Arc<World>, runs: Runs) {
 
 /// Asks again under the same key until there is an answer.
 async fn start(world: &World, runs: &Runs, person: u64, thread: Option<&str>) -> Option<RunRef> {
-    let request = RunRequest {
-        agent: "boss".parse().unwrap(),
-        input: format!("task {person}"),
-        thread: thread.map(Into::into),
-        attachments: Vec::new(),
-        stream: false,
+    let lookup = ClientTool {
+        name: "lookup".into(),
+        description: String::new(),
+        parameters: json!({"type": "object"}),
     };
+    let on_busy = world.pick(&[OnBusy::Reject, OnBusy::Queue, OnBusy::Queue, OnBusy::Interrupt]);
+    let request = RunRequest {
+        thread: thread.map(Into::into),
+        on_busy,
+        tools: Vec::from_iter((world.temper == Temper::Wayward).then_some(lookup)),
+        ..RunRequest::new("boss".parse().unwrap(), format!("task {person}"))
+    };
+    let sent = world.fresh();
     let start = Start {
         request,
-        started_by: "person".into(),
+        started_by: "starter".into(),
         trigger: None,
         idempotency: Some(Idempotency::of_request("person", &person.to_string(), person.into())),
     };
@@ -59,11 +68,13 @@ async fn start(world: &World, runs: &Runs, person: u64, thread: Option<&str>) ->
         match runs.start(&cast::team(), start.clone()).await {
             Ok(run) => {
                 let run = RunRef { team: TEAM, id: run.id };
+                let answered = world.fresh();
                 world.log().started.push(run);
+                world.log().arrivals.extend(thread.map(|_| (sent, answered, run.id)));
                 return Some(run);
             }
             Err(RunsError::Refused(problem)) => {
-                assert_eq!(problem.code, ProblemCode::ThreadBusy);
+                assert_eq!((problem.code, on_busy), (ProblemCode::ThreadBusy, OnBusy::Reject));
                 world.sleep(Duration::from_secs(30)).await;
             }
             Err(RunsError::Store(_)) => {}
@@ -85,7 +96,7 @@ async fn steer(world: &World, runs: &Runs, run: RunRef) {
     }
 }
 
-/// Decides what the run waits for, or retries it if it has failed.
+/// Ends what the run waits for, or retries it if it has failed.
 async fn attend(world: &World, runs: &Runs, run: RunRef) -> Option<RunRef> {
     let seen = runs.get(run).await.ok()?;
     if seen.status == Status::Failed {
@@ -93,10 +104,22 @@ async fn attend(world: &World, runs: &Runs, run: RunRef) -> Option<RunRef> {
         world.log().started.push(successor);
         return Some(successor);
     }
-    for approval in seen.pending_approvals {
-        let verdict = Verdict { approve: !world.one_in(3), ..Verdict::default() };
-        let decided = runs.decide(TEAM, approval.id, verdict).await.ok()?;
-        world.log().decisions.push((decided.id, decided.status));
+    for wait in seen.pending_waits {
+        let (mut request, text) = (WaitRequest::default(), format!("answer {}", world.fresh()));
+        match wait.kind {
+            WaitKind::Approval => request.approve = Some(!world.one_in(3)),
+            WaitKind::Question if world.one_in(4) => request.decline = Some(true),
+            WaitKind::Question if wait.schema.is_some() => request.answer = Some(json!({"text": text})),
+            WaitKind::Question => request.answer = Some(json!(text)),
+            WaitKind::ClientTool => request.result = Some(json!(text)),
+            WaitKind::Timer if world.one_in(2) => continue,
+            WaitKind::Timer => {}
+        }
+        let is_an_answer = request.answer.is_some() || request.result.is_some();
+        let resolution = runs.waits().get(TEAM, wait.id).await.ok()?.0.subject.resolution(request).unwrap();
+        let ended = runs.waits().resolve(TEAM, wait.id, resolution, "person", None).await.ok()?;
+        world.log().decisions.push((ended.id, ended.status()));
+        world.log().answers.extend(is_an_answer.then_some((ended.id, text)));
     }
     None
 }

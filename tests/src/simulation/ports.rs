@@ -5,14 +5,19 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use oa_domain::tool::ToolOutput;
+use oa_domain::tool::{Scope, Session, ToolOutput};
 use oa_embedded::MemoryBlobs;
 use oa_embedded::dynamo::{Database, Request, Response, Transport};
-use oa_mcp::{Discovery, McpError, Server, ToolCaller};
+use oa_journal::{Question, Suspension};
+use oa_mcp::{Discovery, McpError, Progress, Server, ToolCall, ToolReply, ToolSource};
 use oa_ports::message::{self, ModelCall, Notice};
 use oa_ports::sandbox::SandboxCall;
-use oa_ports::{BlobKey, Blobs, Clock, Delivery, Envelope, Function, Invoker, PortError, Queue, QueueName};
-use serde_json::Value;
+use oa_ports::{
+    BlobKey, Blobs, Clock, Delivery, Envelope, Function, Ids, Invoker, PortError, Queue, QueueName,
+};
+use oa_sandbox::Kept;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
 
 use super::model::Temper;
 use super::world::World;
@@ -21,6 +26,7 @@ pub struct Unreliable {
     pub world: Arc<World>,
     pub database: Database,
     pub blobs: MemoryBlobs,
+    pub script: Mutex<Kept>,
 }
 
 impl Unreliable {
@@ -128,12 +134,12 @@ impl Invoker for Unreliable {
         let Ok(SandboxCall::RunScript(script)) = message::decode(&payload) else {
             panic!("only scripts are run")
         };
-        self.risk(async { message::encode(&oa_sandbox::run_script(&script)) }).await
+        self.risk(async { message::encode(&self.script.lock().run(script).unwrap()) }).await
     }
 }
 
 #[async_trait]
-impl ToolCaller for Unreliable {
+impl ToolSource for Unreliable {
     async fn discover(&self, _: &Server) -> Result<Discovery, McpError> {
         panic!("a run never discovers");
     }
@@ -142,15 +148,47 @@ impl ToolCaller for Unreliable {
         panic!("a run never closes a server");
     }
 
-    async fn call(&self, _: &Server, tool: &str, arguments: Value) -> Result<ToolOutput, McpError> {
-        let (world, token) = (&self.world, arguments["token"].as_u64().unwrap());
+    async fn release(&self, _: &Server, _: Scope, _: &Session) {
+        panic!("no session is ever saved");
+    }
+
+    async fn call(&self, call: ToolCall<'_>) -> ToolReply {
+        let (world, token) = (&self.world, call.arguments["token"].as_u64().unwrap());
+        let is_a_task = call.resumption.as_ref().is_some_and(|it| it.state.starts_with("task"));
         world.pause().await;
-        world.log().calls.push((tool.into(), token));
-        world.pause().await;
-        if world.temper != Temper::Wayward {
-            return Ok(ToolOutput::text(format!("did {token}")));
+        match call.resumption {
+            Some(resumption) => world.log().resumptions.push((token, resumption)),
+            None => world.log().calls.push((call.tool.into(), token)),
         }
+        world.log().scopes.insert(token, call.sessions.scope());
+        world.pause().await;
+        let progress = match world.temper {
+            Temper::Wayward => self.wayward(token, is_a_task).await,
+            Temper::Steady { .. } => Progress::Done(ToolOutput::text(format!("did {token}"))),
+        };
+        ToolReply { progress: Ok(progress), state_was_lost: false }
+    }
+}
+
+impl Unreliable {
+    async fn wayward(&self, token: u64, is_a_task: bool) -> Progress {
+        let world = &self.world;
         world.sleep(Duration::from_millis(world.pick(&[0, 0, 50, 3_000, 70_000]))).await;
-        Ok(ToolOutput::text(format!("did {token} {}", "x".repeat(world.pick(&[0, 0, 0, 600, 600, 40_000])))))
+        let form = Question {
+            text: "form".into(),
+            choices: Vec::new(),
+            schema: Some(json!({"required": ["text"]})),
+        };
+        let (questions, is_task) = match world.roll(16) {
+            0 => (vec![form; 1 + world.roll(2) as usize], is_a_task),
+            1 => (Vec::new(), true),
+            2..8 if is_a_task => (Vec::new(), true),
+            _ => {
+                let padding = "x".repeat(world.pick(&[0, 0, 0, 600, 600, 40_000]));
+                return Progress::Done(ToolOutput::text(format!("did {token} {padding}")));
+            }
+        };
+        let state = format!("{} {}", if is_task { "task" } else { "input" }, world.fresh());
+        Progress::Suspended(Suspension { questions, pause_ms: world.pick(&[1_000, 100_000]), is_task, state })
     }
 }

@@ -1,5 +1,8 @@
 //! What must be true once everything has come to rest.
 
+mod threads;
+mod waits;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,8 +10,9 @@ use std::time::Duration;
 use oa_domain::RunRef;
 use oa_domain::event::{Event, EventKind};
 use oa_domain::model::{Message, Request};
-use oa_domain::run::{ApprovalStatus, Run, Status};
-use oa_journal::State;
+use oa_domain::run::{Run, Status};
+use oa_domain::tool::Scope;
+use oa_journal::{Resolution, State, Subject};
 use oa_runs::Filter;
 
 use super::cast::{self, TEAM};
@@ -32,7 +36,8 @@ pub fn check(host: &Host) -> Vec<Ended> {
             assert_eq!(listed.status, state.status());
             all.push(Ended { run: state.view(), state, events });
         }
-        assert_eq!(runs.approvals(TEAM, None, 10).await.unwrap().items, []);
+        assert_eq!(runs.waits().list(TEAM, None, None, 10).await.unwrap().items, []);
+        assert_eq!(host.store.queued_runs(TEAM).await.unwrap(), 0);
         (all, host.store.spend_since(TEAM, "").await.unwrap())
     });
     let log = host.world.log();
@@ -41,6 +46,8 @@ pub fn check(host: &Host) -> Vec<Ended> {
     one_reply_is_used(&log, &all, charged.iter().map(|spend| spend.usage.tokens()).sum());
     nothing_acknowledged_is_lost(&log, &all);
     no_call_leaves_its_grants(&log, &all);
+    waits::check(&log, &all);
+    threads::check(&log, &all);
     for ended in &all {
         each_request_extends_the_last(&log, ended);
         if ended.run.status == Status::Succeeded && ended.state.origin.definition.output_schema.is_some() {
@@ -85,6 +92,11 @@ fn no_call_is_made_twice(log: &Log, all: &[Ended]) {
         let may_repeat = tool == "look" && !log.faults.is_empty();
         assert!(made.insert(token) || may_repeat, "call {token} of {tool} was made twice");
     }
+    let mut legs = BTreeSet::new();
+    for (token, resumption) in log.resumptions.iter().filter(|(_, it)| it.state.starts_with("input")) {
+        let may_repeat = log.calls.contains(&("look".into(), *token)) && !log.faults.is_empty();
+        assert!(legs.insert(&resumption.state) || may_repeat, "call {token} went on twice from one state");
+    }
     for event in all.iter().flat_map(|ended| &ended.events) {
         let EventKind::ToolResult { output, .. } = &event.kind else { continue };
         assert!(!is_unknown_outcome(event) || !log.faults.is_empty());
@@ -120,12 +132,28 @@ fn nothing_acknowledged_is_lost(log: &Log, all: &[Ended]) {
         let requests = log.model_requests.get(id).into_iter().flat_map(BTreeMap::values);
         let sent = requests.map(|request| times_in(&request.messages)).max().unwrap_or(0);
         // A run that is stopped between writing a request and sending it leaves the message to its thread.
-        let read = if run.status == Status::Succeeded { sent } else { sent.max(times_in(&state.messages)) };
+        let heard = state.conversation.heard.iter().filter(|heard| ***heard == **text).count();
+        let in_a_summary = log.model_requests.get(id).into_iter().flat_map(BTreeMap::values).any(|request| {
+            request
+                .messages
+                .first()
+                .is_some_and(|first| format!("{first:?}").contains(&format!("added: {text}")))
+        });
+        let read =
+            if run.status == Status::Succeeded { sent.max(in_a_summary.into()) } else { sent.max(heard) };
         let unread = run.unread_messages.iter().filter(|unread| *unread == text).count();
-        assert_eq!(read + unread, 1, "{text} was read {read} times and is unread {unread} times");
+        let answer = Resolution::Answered(text.as_str().into());
+        let own_waits =
+            all.iter().flat_map(|it| it.state.waits.all().filter(|wait| wait.id.run == it.run.id));
+        let answered = own_waits.filter(|wait| wait.resolution() == Some(&answer)).count();
+        assert_eq!(
+            read + unread + answered,
+            1,
+            "{text}: read {read}, unread {unread}, an answer {answered} times"
+        );
     }
     for (id, status) in &log.decisions {
-        assert_eq!(find(id.run).state.approvals[id].status, *status);
+        assert_eq!(find(id.run).state.waits.get(*id).unwrap().status(), *status);
     }
     for id in &log.cancelled {
         assert_eq!(find(*id).run.status, Status::Cancelled);
@@ -133,20 +161,27 @@ fn nothing_acknowledged_is_lost(log: &Log, all: &[Ended]) {
 }
 
 fn no_call_leaves_its_grants(log: &Log, all: &[Ended]) {
-    let approvals = Vec::from_iter(all.iter().flat_map(|ended| ended.state.approvals.values()));
+    let waits = Vec::from_iter(all.iter().flat_map(|ended| ended.state.waits.all()));
     for (tool, token) in &log.calls {
         assert!(cast::granted(&log.tokens[token]).contains(&tool.as_str()), "{tool} was not granted");
-        let approved =
-            approvals.iter().any(|a| a.status == ApprovalStatus::Approved && a.arguments["token"] == *token);
+        let approved = waits.iter().any(|wait| {
+            matches!(&wait.subject, Subject::Approval { arguments, .. } if arguments["token"] == *token)
+                && matches!(wait.resolution(), Some(Resolution::Approved { .. }))
+        });
+        let is_its_call = |event: &Event| matches!(&event.kind, EventKind::ToolCall { arguments, .. } if arguments["token"] == *token);
+        let caller = &all.iter().find(|ended| ended.events.iter().any(is_its_call)).unwrap().run;
+        assert_eq!(log.scopes[token], caller.thread_id.map_or(Scope::Run(caller.id), Scope::Thread));
         assert!(tool != "pay" || approved, "call {token} was not approved");
     }
 }
 
 fn each_request_extends_the_last(log: &Log, Ended { run, state, events }: &Ended) {
     let requests = log.model_requests.get(&run.id).into_iter().flat_map(BTreeMap::values);
-    let steps: Vec<_> =
-        requests.inspect(|r| calls_have_results(r)).filter(|r| r.system == state.prefix.system).collect();
-    assert!(steps.iter().all(|request| request.tools == state.prefix.tools));
+    let steps: Vec<_> = requests
+        .inspect(|r| calls_have_results(r))
+        .filter(|r| r.system == state.conversation.prefix.system)
+        .collect();
+    assert!(steps.iter().all(|request| request.tools == state.conversation.prefix.tools));
     let breaks = steps.windows(2).filter(|pair| !pair[1].messages.starts_with(&pair[0].messages)).count();
     let summaries = events.iter().filter(|event| matches!(event.kind, EventKind::Compacted { .. })).count();
     assert!(breaks <= summaries, "{} changed what it had sent", run.id);

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use oa_domain::model::Request;
-use oa_domain::run::ApprovalStatus;
-use oa_domain::{ApprovalId, RunId, RunRef, Timestamp};
+use oa_domain::tool::Scope;
+use oa_domain::wait::WaitStatus;
+use oa_domain::{RunId, RunRef, Timestamp, WaitId};
+use oa_journal::Resumption;
 use oa_ports::{Clock, Delivery, Ids};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use rand::rngs::StdRng;
@@ -39,6 +41,10 @@ pub struct Log {
     pub requests: Requests,
     /// Each tool call that reached its server, by tool and token.
     pub calls: Vec<(String, u64)>,
+    /// The scope of each of those calls.
+    pub scopes: BTreeMap<u64, Scope>,
+    /// Each leg after the first of a call that its server suspended: its token, its state and its answers.
+    pub resumptions: Vec<(u64, Resumption)>,
     /// The agent that each token was written for.
     pub tokens: BTreeMap<u64, String>,
     pub model_requests: BTreeMap<RunId, BTreeMap<u32, Request>>,
@@ -46,7 +52,11 @@ pub struct Log {
     // What people were told had happened.
     pub started: Vec<RunRef>,
     pub messages: Vec<(RunId, String)>,
-    pub decisions: Vec<(ApprovalId, ApprovalStatus)>,
+    pub decisions: Vec<(WaitId, WaitStatus)>,
+    /// Answers to questions, and results of clients' tools.
+    pub answers: Vec<(WaitId, String)>,
+    /// Each start in the thread: when it was sent, when it was answered, and its run.
+    pub arrivals: Vec<(u128, u128, RunId)>,
     pub cancelled: Vec<RunId>,
 }
 
@@ -62,7 +72,8 @@ impl World {
     pub fn new(seed: u64, temper: Temper) -> Arc<Self> {
         let inner = Inner {
             chance: StdRng::seed_from_u64(seed),
-            now: Timestamp(1_800_000_000_000),
+            // Shortly before midnight, so that some runs see the date change.
+            now: Timestamp(1_800_057_540_000),
             ids: 0,
             timers: Vec::new(),
             queued: Vec::new(),

@@ -10,7 +10,7 @@ use crate::client::Api;
 use crate::commands::Session;
 use crate::commands::dev::stop_signal;
 use crate::error::{Error, Result};
-use crate::follow::{self, Approvals, Followed};
+use crate::follow::{self, Approvals, Attendance, Followed, Questions};
 use crate::output::{Format, count, elements, text};
 use crate::terminal::{self, DIM, GOOD, Styled};
 
@@ -28,17 +28,32 @@ pub struct Following {
     /// How to answer calls that need approval [default: ask on a terminal]
     #[arg(long, value_enum, value_name = "HOW")]
     approvals: Option<Approvals>,
+    /// How to answer questions, and calls to the run's own tools [default: ask on a terminal]
+    #[arg(long, value_enum, value_name = "HOW")]
+    questions: Option<Questions>,
     /// Show no progress
     #[arg(short, long)]
     pub quiet: bool,
 }
 
 impl Following {
-    /// `unattended` is what happens to approvals when there is no terminal to ask on.
-    pub async fn to_the_end(&self, team: &Api, id: RunId, unattended: Approvals, format: Format) -> Result {
+    /// Asks on standard input even when that is no terminal.
+    pub fn asking(self) -> Self {
+        Self {
+            approvals: self.approvals.or(Some(Approvals::Ask)),
+            questions: self.questions.or(Some(Questions::Ask)),
+            ..self
+        }
+    }
+
+    /// `unattended` is what happens when there is no terminal to ask on.
+    pub async fn to_the_end(&self, team: &Api, id: RunId, unattended: Attendance, format: Format) -> Result {
         let attended = io::stdin().is_terminal() && io::stderr().is_terminal();
-        let approvals = self.approvals.unwrap_or(if attended { Approvals::Ask } else { unattended });
-        let Followed { run, streamed } = follow::follow(team, id, approvals, self.quiet).await?;
+        let attendance = Attendance {
+            approvals: self.approvals.unwrap_or(if attended { Approvals::Ask } else { unattended.approvals }),
+            questions: self.questions.unwrap_or(if attended { Questions::Ask } else { unattended.questions }),
+        };
+        let Followed { run, streamed } = follow::follow(team, id, attendance, self.quiet).await?;
         let output = text(&run["output"]);
         let was_seen = streamed == output && io::stdout().is_terminal() && io::stderr().is_terminal();
         let totals = totals(&run)?;
@@ -69,8 +84,9 @@ impl Following {
 
     pub async fn on_server(&self, session: &Session, team: &Name, id: RunId) -> Result {
         let (route, stop) = (session.team(team)?, stop_signal()?);
+        let unattended = Attendance { approvals: Approvals::Wait, questions: Questions::Wait };
         let ended = tokio::select! {
-            ended = self.to_the_end(&route, id, Approvals::Wait, session.format) => ended,
+            ended = self.to_the_end(&route, id, unattended, session.format) => ended,
             () = stop => Err(Error::Interrupted),
         };
         if matches!(ended, Err(Error::Interrupted | Error::Unreachable { .. })) {

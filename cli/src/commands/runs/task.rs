@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use oa_domain::Name;
 use oa_domain::limits::{FILE_BYTES, INPUT_BYTES};
-use oa_domain::run::{Attachment, RunRequest};
+use oa_domain::run::{Attachment, ClientTool, RunRequest};
+use oa_domain::{Name, document};
 
 use crate::client::Api;
-use crate::error::{Error, Result};
+use crate::error::{About, Error, Result};
 use crate::input;
 
 #[derive(Args)]
@@ -19,18 +19,24 @@ pub struct Task {
     /// An image or a recording for the model
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
+    /// A list of {name, description, parameters}: tools whose calls you answer
+    #[arg(long, value_name = "FILE")]
+    tools: Option<PathBuf>,
 }
 
 /// A task whose text and files have been read.
 pub struct Work {
     input: String,
     attachments: Vec<(&'static str, Vec<u8>)>,
+    tools: Vec<ClientTool>,
 }
 
 impl Task {
     pub fn read(&self) -> Result<Work> {
         let attachment = |path: &PathBuf| Ok((media_type(path)?, input::bytes(path, FILE_BYTES)?));
+        let tools = |path: &Path| document::typed(input::document(path)?).about(input::label(path));
         Ok(Work {
+            tools: self.tools.as_deref().map(tools).transpose()?.unwrap_or_default(),
             attachments: self.attach.iter().map(attachment).collect::<Result<_>>()?,
             input: input::argument(self.input.clone(), INPUT_BYTES)?,
         })
@@ -44,7 +50,7 @@ impl Work {
             attachments
                 .push(Attachment { sha256: team.upload(bytes).await?, content_type: content_type.into() });
         }
-        Ok(RunRequest { agent, input: self.input, thread: None, attachments, stream })
+        Ok(RunRequest { attachments, stream, tools: self.tools, ..RunRequest::new(agent, self.input) })
     }
 }
 

@@ -1,12 +1,12 @@
-//! Runs and their approvals. `oa_runs` holds the rules; this only carries them over HTTP.
+//! Runs. `oa_runs` holds the rules; this only carries them over HTTP.
 
 use std::time::Duration;
 
 use oa_domain::agent::AgentRequest;
 use oa_domain::limits::INPUT_BYTES;
-use oa_domain::run::{Approval, Run, RunRequest, Status};
-use oa_domain::{ApprovalId, RunId, RunRef};
-use oa_runs::{Filter, Start, Verdict};
+use oa_domain::run::{Run, RunRequest, Status};
+use oa_domain::{RunId, RunRef};
+use oa_runs::{Filter, Start};
 
 use crate::prelude::*;
 
@@ -16,15 +16,16 @@ pub const LONGEST_WAIT: u32 = 25;
 const RUNS_IN_A_PAGE: usize = 200;
 
 pub fn routes() -> Vec<Route> {
-    let (all, approval) = ("/teams/{team}/runs", "/teams/{team}/approvals/{id}");
+    let all = "/teams/{team}/runs";
     let runner = Needs(Permission::RunWrite);
     let usage = json!({"input_tokens": 1200, "output_tokens": 85, "cached_tokens": 0, "cost_usd": 0.004875});
     let (id, at) = (RunId(0x0658_a3f1_c2d4_e09b_77aa_01c3_5e2f_9d10), "2026-12-01T09:00:00.000Z");
     let finished = json!({
-        "id": id, "agent": "triage", "agent_version": 3, "thread": null, "parent": null, "root": id, "depth": 0,
+        "id": id, "agent": "triage", "agent_version": 3, "thread": null, "thread_id": null,
+        "parent": null, "root": id, "depth": 0,
         "status": "succeeded", "input": "The export button does nothing.", "output": "bug", "output_json": null,
         "error": null, "steps": 1, "usage": usage, "tree_usage": usage, "unread_messages": [],
-        "pending_approvals": [], "trigger": null, "retry_of": null, "started_by": "ci",
+        "pending_waits": [], "pending_approvals": [], "trigger": null, "retry_of": null, "started_by": "ci",
         "created_at": at, "started_at": at, "finished_at": "2026-12-01T09:00:02.140Z",
     });
     vec![
@@ -34,10 +35,10 @@ pub fn routes() -> Vec<Route> {
             .example(json!({"agent": "triage", "input": "The export button does nothing."})),
         Route::get(all, Member, list).named("list_runs", "List the runs, newest first"),
         Route::get("/teams/{team}/runs/{id}", Member, get)
-            .named("get_run", "Get a run, or wait for it to end or need a person")
+            .named("get_run", "Get a run, or wait for it to end or need an answer")
             .answers(finished),
         Route::post("/teams/{team}/runs/{id}/messages", runner, steer)
-            .named("send_run_message", "Send a message to a live run's next turn")
+            .named("send_run_message", "Send a live run a message, or the answer to its one question")
             .holds("the message", INPUT_BYTES)
             .example(json!({"text": "Only look at open issues."})),
         Route::post("/teams/{team}/runs/{id}/cancel", runner, cancel)
@@ -48,12 +49,6 @@ pub fn routes() -> Vec<Route> {
             .named("list_run_children", "List the runs that a run delegated to"),
         Route::get("/teams/{team}/runs/{id}/definition", Member, definition)
             .named("get_run_definition", "Get the agent as the run used it, even if it has been deleted"),
-        Route::get("/teams/{team}/approvals", Member, approvals)
-            .named("list_approvals", "List the pending approvals"),
-        Route::get(approval, Member, get_approval).named("get_approval", "Get an approval"),
-        Route::post(approval, Needs(Permission::ApprovalDecide), decide)
-            .named("decide_approval", "Approve or deny a call")
-            .example(json!({"approve": false, "reason": "It duplicates an open issue."})),
     ]
 }
 
@@ -86,23 +81,6 @@ struct MessageRequest {
     text: String,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct ApprovalRequest {
-    approve: bool,
-    /// The model is told it.
-    reason: Option<String>,
-    /// With `approve: true`: the call's whole arguments, in place of the model's.
-    #[serde(default, deserialize_with = "even_null")]
-    #[schemars(with = "serde_json::Map<String, Value>", skip_serializing_if = "Option::is_none")]
-    arguments: Option<Value>,
-}
-
-/// A script's edit that came out as null must be refused, and not approve the call as it was.
-fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
-}
-
 #[derive(Serialize, JsonSchema)]
 struct RunDefinition {
     #[serde(flatten)]
@@ -122,6 +100,16 @@ async fn start(
     key: IdempotencyKey,
     Json(request): Json<RunRequest>,
 ) -> Result<Accepted<Run>> {
+    let is_oas = |name: &str| {
+        oa_engine::is_a_patterns_tool(name) || oa_tools::BUILTINS.iter().any(|tool| tool.name == name)
+    };
+    if let Some(tool) = request.tools.iter().find(|tool| is_oas(&tool.name)) {
+        return Err(Problem::invalid(format!(
+            "tools: `{}` would shadow one of oa's own; rename it",
+            tool.name
+        ))
+        .into());
+    }
     Ok(Accepted(api.runs.start(&caller.team, start_of(&caller, &key, request)).await?))
 }
 
@@ -195,30 +183,4 @@ async fn definition(
 ) -> Result<Json<RunDefinition>> {
     let origin = api.runs.origin(caller.run(id)).await?;
     Ok(Json(RunDefinition { definition: origin.definition.clone().into(), version: origin.agent_version }))
-}
-
-async fn approvals(
-    State(api): State<Api>,
-    caller: Caller,
-    Query(paging): Query<Paging>,
-) -> Result<Json<List<Approval>>> {
-    Ok(Json(api.runs.approvals(caller.team.id, paging.cursor.as_deref(), paging.limit()).await?.into()))
-}
-
-async fn get_approval(
-    State(api): State<Api>,
-    caller: Caller,
-    Path(id): Path<ApprovalId>,
-) -> Result<Json<Approval>> {
-    Ok(Json(api.runs.approval(caller.team.id, id).await?))
-}
-
-async fn decide(
-    State(api): State<Api>,
-    caller: Caller,
-    Path(id): Path<ApprovalId>,
-    Json(ApprovalRequest { approve, reason, arguments }): Json<ApprovalRequest>,
-) -> Result<Json<Approval>> {
-    let verdict = Verdict { approve, reason, arguments, by: caller.name };
-    Ok(Json(api.runs.decide(caller.team.id, id, verdict).await?))
 }

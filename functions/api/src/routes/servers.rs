@@ -43,6 +43,7 @@ struct ServerView {
     name: Name,
     url: Option<String>,
     command: Option<Vec<String>>,
+    shared: bool,
     /// `token`, `headers.NAME` and `env.NAME`.
     secrets_set: Vec<String>,
     /// The revision of MCP that it spoke.
@@ -59,7 +60,7 @@ struct ServerView {
 }
 
 fn view(Named { name, created_at, updated_at, body, .. }: Named<McpServer>) -> ServerView {
-    let McpServer { endpoint, protocol, tool_count, discovered_at, .. } = body;
+    let McpServer { endpoint, shared, protocol, tool_count, discovered_at, .. } = body;
     let secrets_set = endpoint::secrets_set(&endpoint);
     let (url, command) = match endpoint {
         Endpoint::Http { url, .. } => (Some(url.into()), None),
@@ -69,6 +70,7 @@ fn view(Named { name, created_at, updated_at, body, .. }: Named<McpServer>) -> S
         name,
         url,
         command,
+        shared,
         secrets_set,
         protocol,
         tool_count,
@@ -88,7 +90,7 @@ async fn create(
     let (team, id) = (caller.team.id, api.ports.ids.fresh().into());
     api.check_free::<McpServer>(team, &request.name).await?;
     let endpoint = request.endpoint(&api, &caller, None).await?;
-    let body = ask_for_tools(&api, team, id, endpoint).await?;
+    let body = ask_for_tools(&api, team, id, endpoint, request.shared).await?;
     let server = Named { id, ..api.named(None, request.name, body) };
     let mut write = Write::new();
     api.store.note_change(&mut write, team, &Change::Server(server.name.clone()))?;
@@ -125,10 +127,12 @@ async fn replace(
     let attempt = || async {
         let old = api.load_matching::<McpServer>(team, &name, &if_match).await?;
         let endpoint = request.endpoint(&api, &caller, Some(&old.value.body.endpoint)).await?;
-        let (body, warnings) = match ask_for_tools(&api, team, old.value.id, endpoint.clone()).await {
+        let (body, warnings) = match ask_for_tools(&api, team, old.value.id, endpoint.clone(), request.shared)
+            .await
+        {
             Err(ApiError::Refused(problem)) if endpoint::same_place(&old.value.body.endpoint, &endpoint) => {
                 let warning = format!("saved, with the tools that it had: {problem}");
-                (McpServer { endpoint, ..old.value.body.clone() }, vec![warning])
+                (McpServer { endpoint, shared: request.shared, ..old.value.body.clone() }, vec![warning])
             }
             listed => (listed?, Vec::new()),
         };
@@ -146,7 +150,9 @@ async fn discover(
     let team = caller.team.id;
     let attempt = || async {
         let old = api.load_matching::<McpServer>(team, &name, &if_match).await?;
-        let body = ask_for_tools(&api, team, old.value.id, old.value.body.endpoint.clone()).await?;
+        let body =
+            ask_for_tools(&api, team, old.value.id, old.value.body.endpoint.clone(), old.value.body.shared)
+                .await?;
         save(&api, team, &old, body, Vec::new()).await
     };
     api.retrying(attempt).await
@@ -187,6 +193,10 @@ async fn save(
     api.store.note_change(&mut write, team, &Change::Server(server.name.clone()))?;
     let affected = affected::agents(api, team, &server).await?;
     let revision = api.store.commit(&write).await.inspect_err(|_| api.tools.close(server.id))?;
+    // Processes that were started with the old secrets must not run on.
+    if server.body.endpoint != old.value.body.endpoint {
+        api.tools.close(server.id);
+    }
     warnings.extend(affected.warnings());
     Ok(Tagged::new(ServerView { affected_agents: affected.names(), warnings, ..view(server) }, revision))
 }
@@ -197,8 +207,9 @@ async fn ask_for_tools(
     team: TeamId,
     id: ResourceId,
     endpoint: Endpoint<Sealed>,
+    shared: bool,
 ) -> Result<McpServer> {
-    store_tools(api, team, id, endpoint).await.inspect_err(|_| api.tools.close(id))
+    store_tools(api, team, id, endpoint, shared).await.inspect_err(|_| api.tools.close(id))
 }
 
 /// Stores the list before anything names it. Earlier lists stay, for runs that are reading them.
@@ -207,6 +218,7 @@ async fn store_tools(
     team: TeamId,
     id: ResourceId,
     endpoint: Endpoint<Sealed>,
+    shared: bool,
 ) -> Result<McpServer> {
     let server = Server { id, endpoint: endpoint::open(api, team, &endpoint).await?, protocol: None };
     let found = api.tools.discover(&server).await.map_err(|error| {
@@ -219,6 +231,7 @@ async fn store_tools(
     api.ports.blobs.put(&BlobKey::resource(team, id).join(&tools_sha256), list.into()).await?;
     Ok(McpServer {
         endpoint,
+        shared,
         protocol: found.protocol,
         tools_sha256,
         tool_count,

@@ -229,6 +229,7 @@ impl World {
         let list = serde_json::to_vec(&tools.split(' ').map(tool).collect::<Vec<_>>()).unwrap();
         let server = McpServer {
             endpoint: Endpoint::Command { command: Vec::new(), env: Default::default() },
+            shared: false,
             protocol: String::new(),
             tools_sha256: sha256_hex(&list),
             tool_count: 0,
@@ -259,11 +260,12 @@ impl World {
         let listed = json!({
             "id": run, "root": run, "agent": agent, "agent_version": 1, "depth": 0, "status": "succeeded",
             "input": task, "steps": 1, "usage": usage, "tree_usage": usage, "unread_messages": [],
-            "pending_approvals": [], "started_by": "test", "created_at": at,
+            "pending_waits": [], "pending_approvals": [], "started_by": "test", "created_at": at,
         });
         let row = Row {
             run: serde_json::from_value(listed).unwrap(),
             has_children: false,
+            turn: None,
             claims: Vec::new(),
             handled: Some(handled.clone()),
         };

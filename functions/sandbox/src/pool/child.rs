@@ -3,14 +3,10 @@
 use std::io::{self, Read, Write};
 use std::sync::mpsc;
 
-use oa_domain::limits::MIB;
 use oa_net::{Client, Guard};
 
 use super::{Network, frame};
-use crate::Sandbox;
-
-/// The compiler recurses over a plugin's syntax tree, and bundled code nests deeply.
-const STACK: usize = 16 * MIB;
+use crate::{Sandbox, limits};
 
 /// Answers calls on the standard streams, and ends the process when its input closes.
 ///
@@ -19,7 +15,7 @@ pub fn serve() -> io::Result<()> {
     // Its one worker keeps connections tended between calls, while this thread is blocked.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
-        .thread_stack_size(STACK)
+        .thread_stack_size(limits::THREAD_STACK)
         .enable_all()
         .build()?;
     let Network { allowed, ca_bundle } = serde_json::from_slice(&read_frame()?)?;

@@ -3,9 +3,21 @@ use serde_json::Value;
 
 use super::*;
 
+fn run(script: &RunScript) -> ScriptOutcome {
+    Kept::default().run(script.clone()).unwrap()
+}
+
 fn script(code: &str) -> RunScript {
     let tools = ["echo", "fail", "git-hub__list"].map(String::from).into();
-    RunScript { code: code.into(), tools, seed: 7, now: Timestamp(1_800_000_000_000), history: Vec::new() }
+    RunScript {
+        code: code.into(),
+        tools,
+        seed: 7,
+        now: Timestamp(1_800_000_000_000),
+        history: Vec::new(),
+        id: "a".into(),
+        skipped: 0,
+    }
 }
 
 /// Resumes as the engine does. `echo` answers with its `text`, and `fail` fails.
@@ -211,4 +223,28 @@ fn a_long_integer_goes_from_one_tool_to_the_next_with_every_digit() {
     let mut showing = script("return [JSON.stringify({id: 2n ** 64n}), 2n ** 64n]");
     let output = r#"["{\"id\":18446744073709551616}","18446744073709551616"]"#.into();
     assert_eq!(finish(&mut showing), ScriptOutcome::Returned { output });
+}
+
+#[test]
+fn a_kept_script_goes_on_from_its_last_batch_as_a_replay_would() {
+    let code = "let all = []; for (let n = 0; n < 3; n++) all.push(await tools.echo({text: `${Math.random()}`})); return all";
+    let mut replayed = script(code);
+    let end = finish(&mut replayed);
+    let leg = |id: &str, skipped: usize| RunScript {
+        id: id.into(),
+        skipped,
+        history: vec![replayed.history[skipped].clone()],
+        ..script("")
+    };
+    let started = || {
+        let mut kept = Kept::default();
+        kept.run(RunScript { history: replayed.history[..1].into(), ..script(code) }).unwrap();
+        kept
+    };
+    let mut kept = started();
+    kept.run(leg("a", 1)).unwrap();
+    assert_eq!(kept.run(leg("a", 2)).unwrap(), end);
+    for (id, skipped) in [("another", 1), ("a", 2)] {
+        assert_eq!(started().run(leg(id, skipped)).unwrap(), ScriptOutcome::Forgotten);
+    }
 }

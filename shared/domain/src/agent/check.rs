@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use super::{AgentRequest, Ask, Definition, Delegation, Rule, ServerGrant};
-use crate::limits::{DEFINITION_BYTES, GRANTS_OF_A_KIND, NESTING, STEPS};
+use super::{AgentRequest, Ask, Definition, Delegation, Rule};
+use crate::limits::{DEFINITION_BYTES, GRANTS_OF_A_KIND, LONGEST_WAIT, NESTING, STEPS};
 use crate::model::ModelChoice;
 use crate::schema::Schema;
 use crate::text::clip;
@@ -31,7 +31,11 @@ impl AgentRequest {
         check_names("mcp_servers", self.mcp_servers.iter().map(|grant| &grant.name))?;
         check_names("skills", self.skills.iter())?;
         check_names("delegates", self.delegates.iter())?;
-        self.mcp_servers.iter().try_for_each(check_grant)
+        within("wait_seconds", Some(self.wait_seconds.into()), 1..=LONGEST_WAIT.as_secs())?;
+        check_rules("ask: ", &self.ask)?;
+        self.mcp_servers.iter().try_for_each(|grant| {
+            check_rules(&format!("mcp_servers: in `ask` of `{}`, ", grant.name), &grant.ask)
+        })
     }
 }
 
@@ -104,8 +108,8 @@ fn check_names<'a>(field: &str, mut names: impl ExactSizeIterator<Item = &'a Nam
     }
 }
 
-fn check_grant(grant: &ServerGrant) -> Result<(), Problem> {
-    for ask in &grant.ask {
+fn check_rules(place: &str, rules: &[Ask]) -> Result<(), Problem> {
+    for ask in rules {
         let Ask::When(rule) = ask else { continue };
         for (path, condition) in &rule.when {
             let is_path = !path.is_empty() && path.split('.').count() <= NESTING;
@@ -115,8 +119,7 @@ fn check_grant(grant: &ServerGrant) -> Result<(), Problem> {
                 Some("is not an argument or a dotted path into one")
             };
             if let Some(fault) = fault {
-                let (path, server) = (clip(path, 80), &grant.name);
-                return refuse("mcp_servers", format!("in `ask` of `{server}`, `{path}` {fault}"));
+                return Err(Problem::invalid(format!("{place}`{}` {fault}", clip(path, 80))));
             }
         }
     }
@@ -140,6 +143,8 @@ mod tests {
             "max_steps: 0",
             "max_steps: 1001",
             "token_budget: 0",
+            "wait_seconds: 2592001",
+            "ask: [{tool: web_fetch, when: {url: []}}]",
             "tree_token_budget: 0",
             "parser_model: {name: p/m, top_p: 1.5}",
             "output_schema: {type: text}",

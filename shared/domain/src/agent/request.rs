@@ -10,8 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::{Condition, Definition, Delegation, Grant, Pattern, Rule, ToolSelection};
-use crate::Name;
 use crate::model::{ModelChoice, ModelName};
+use crate::{Name, limits};
 
 /// An agent with its grants. Only `name` and `model` are required.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -59,6 +59,22 @@ pub struct AgentRequest {
     /// Grants `decide`.
     #[serde(default)]
     pub decide: bool,
+    /// Grants `ask_user`, with which a run waits for a person's answer.
+    #[serde(default)]
+    pub ask_user: bool,
+    /// Grants `sleep`, with which a run waits for up to 30 days.
+    #[serde(default)]
+    pub sleep: bool,
+    /// Lets whoever starts a run give it `tools` that they answer themselves.
+    #[serde(default)]
+    pub client_tools: bool,
+    /// The built-in tools that need a person's approval.
+    #[serde(default)]
+    pub ask: Vec<Ask>,
+    /// How long a run waits for an approval, an answer, a client's tool or a server's task.
+    #[serde(default = "default_wait_seconds")]
+    #[schemars(range(min = 1, max = 2_592_000))]
+    pub wait_seconds: u32,
     #[serde(default)]
     pub mcp_servers: Vec<ServerGrant>,
     #[serde(default)]
@@ -73,6 +89,10 @@ fn default_max_steps() -> u32 {
 
 fn default_token_budget() -> u64 {
     1_000_000
+}
+
+fn default_wait_seconds() -> u32 {
+    limits::DEFAULT_WAIT.as_secs() as u32
 }
 
 fn default_continuations() -> u32 {
@@ -99,6 +119,11 @@ impl AgentRequest {
             delegates: Vec::new(),
             web: false,
             decide: false,
+            ask_user: false,
+            sleep: false,
+            client_tools: false,
+            ask: Vec::new(),
+            wait_seconds: default_wait_seconds(),
             mcp_servers: Vec::new(),
             skills: Vec::new(),
             tool_selection: ToolSelection::default(),
@@ -125,6 +150,11 @@ impl From<AgentRequest> for Definition {
             delegates: request.delegates,
             web: request.web,
             decide: request.decide,
+            ask_user: request.ask_user,
+            sleep: request.sleep,
+            client_tools: request.client_tools,
+            ask: request.ask.into_iter().map(Into::into).collect(),
+            wait_seconds: request.wait_seconds,
             mcp_servers: request.mcp_servers.into_iter().map(Into::into).collect(),
             skills: request.skills,
             tool_selection: request.tool_selection,
@@ -151,6 +181,11 @@ impl From<Definition> for AgentRequest {
             delegates: definition.delegates,
             web: definition.web,
             decide: definition.decide,
+            ask_user: definition.ask_user,
+            sleep: definition.sleep,
+            client_tools: definition.client_tools,
+            ask: definition.ask.into_iter().map(Into::into).collect(),
+            wait_seconds: definition.wait_seconds,
             mcp_servers: definition.mcp_servers.into_iter().map(Into::into).collect(),
             skills: definition.skills,
             tool_selection: definition.tool_selection,

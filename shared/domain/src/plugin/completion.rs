@@ -58,7 +58,7 @@ fn message(message: &Message) -> Value {
     };
     if !message.media().is_empty() {
         let media = message.media().iter().map(|media| {
-            let url = format!("data:{};base64,{}", media.content_type, media.data);
+            let url = format!("data:{};base64,{}", media.content_type, media.data());
             json!({"type": media.kind, "url": url, "contentType": media.content_type})
         });
         wire["media"] = media.collect();
@@ -145,5 +145,5 @@ pub fn reply(reply: &Value) -> Result<Reply, Failure> {
         cache_write: usage.cache_write_tokens.0,
         estimated: false,
     };
-    Ok(Reply { assistant, stop, tokens, cost_usd: None })
+    Ok(Reply { assistant, stop, tokens, cost_usd: None, context_window: None })
 }

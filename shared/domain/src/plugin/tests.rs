@@ -18,7 +18,11 @@ fn a_request_has_exactly_the_published_shape_and_hands_thinking_back() {
     let call = json!({"id": "c1", "name": "look", "argumentsJson": "{\"q\": 1}"});
     let thinking = json!({"text": "hm", "replayJson": "{ \"sig\" : 1.0 }"});
     let reply = json!({"assistant": {"text": null, "toolCalls": [call], "thinking": thinking}, "usage": {}, "stopReason": "tool_calls"});
-    let image = Media { kind: MediaKind::Image, content_type: "image/png".into(), data: "AAAA".into() };
+    let image = Media {
+        kind: MediaKind::Image,
+        content_type: "image/png".into(),
+        content: crate::model::Content::Data("AAAA".into()),
+    };
     let messages = [
         Message::User { text: "see".into(), media: vec![image] },
         Message::Assistant(completion::reply(&reply).unwrap().assistant),

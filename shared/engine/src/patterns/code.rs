@@ -5,8 +5,8 @@ use oa_journal::{Call, CallId};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::builtins::{spec, text};
-use crate::{Draft, Job, Step, calls, resolve};
+use super::{spec, text};
+use crate::{Draft, Job, Step, calls, read_arguments};
 
 const TOOL: &str = "run_code";
 const ABOUT: &str = "Runs JavaScript, the body of an async function. You get back only what it returns and what it \
@@ -50,7 +50,7 @@ impl super::Pattern for Code {
         if !draft.state.parts_have_ended(id) {
             return Ok(());
         }
-        match resolve::read(&call.arguments) {
+        match read_arguments(&call.arguments) {
             // Running a script does nothing but ask for calls, so it can always be repeated.
             Ok(Arguments { code }) => calls::intend(draft, id, Job::Script { code }, true),
             Err(reason) => draft.refuse(id, reason),

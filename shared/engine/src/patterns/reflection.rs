@@ -5,8 +5,8 @@ use oa_journal::{Call, CallId, Entry, Outcome, Stage};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::builtins::{spec, text};
-use crate::{Draft, Step, answer, resolve, tidy};
+use super::{spec, text};
+use crate::{Draft, Step, answer, read_arguments, tidy};
 
 const TOOL: &str = "submit_critique";
 const REVISE: &str = "Revise your answer to meet the critique, and reply with the whole new answer.";
@@ -56,7 +56,7 @@ impl super::Pattern for Reflection {
         let verdict = draft.state.calls.iter().find_map(|(id, call)| {
             let is_due =
                 draft.state.stage == Stage::Critique && &*call.tool == TOOL && call.outcome().is_none();
-            Some((*id, resolve::read::<Critique>(&call.arguments).ok().filter(|_| is_due)?.approved))
+            Some((*id, read_arguments::<Critique>(&call.arguments).ok().filter(|_| is_due)?.approved))
         });
         match verdict {
             None => Ok(()),
@@ -78,7 +78,7 @@ impl super::Pattern for Reflection {
 
     /// Reached only by a critique that is malformed or out of turn.
     fn drive(&self, draft: &mut Draft<'_>, id: CallId, call: &Call) -> Step {
-        let reason = resolve::read::<Critique>(&call.arguments).err();
+        let reason = read_arguments::<Critique>(&call.arguments).err();
         draft.refuse(id, reason.unwrap_or("No critique is due. Reply with your answer first.".into()))
     }
 }

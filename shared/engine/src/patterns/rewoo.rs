@@ -8,8 +8,8 @@ use oa_journal::{Call, CallId, Entry, Outcome, Phase, Stage};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::builtins::{spec, text};
-use crate::{Draft, Halt, Step, answer, calls, resolve};
+use super::{spec, text};
+use crate::{Draft, Halt, Step, answer, calls, read_arguments};
 
 const TOOL: &str = "submit_plan";
 
@@ -89,7 +89,7 @@ impl super::Pattern for Rewoo {
 }
 
 fn read_plan(arguments: &Value) -> Result<Vec<PlanStep>, String> {
-    let Plan { steps } = resolve::read(arguments)?;
+    let Plan { steps } = read_arguments(arguments)?;
     if steps.len() > limits::CALLS_OF_A_TURN {
         return Err(format!("A plan has at most {} steps.", limits::CALLS_OF_A_TURN));
     }

@@ -17,6 +17,7 @@ use crate::routes::providers;
 /// Finds what each name in the definition of the agent `own` stands for now.
 pub async fn bind(api: &Api, team: TeamId, own: ResourceId, definition: &Definition) -> Result<Bindings> {
     check_models(api, team, definition).await?;
+    oa_tools::check_rules(definition)?;
     let mut servers = Vec::new();
     for grant in &definition.mcp_servers {
         let server = granted::<McpServer>(api, team, "mcp_servers", &grant.name).await?;

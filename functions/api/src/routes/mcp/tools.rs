@@ -3,6 +3,7 @@
 use oa_domain::agent::{Agent, Definition};
 use oa_domain::run::{Run, RunRequest, Status};
 use oa_domain::text::clip;
+use oa_domain::wait::Wait;
 use oa_domain::{RunId, document};
 use oa_runs::RunsError;
 
@@ -30,7 +31,7 @@ struct Task {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Wait {
+struct Pickup {
     run: RunId,
     wait: Option<u32>,
 }
@@ -110,14 +111,14 @@ async fn start(
     arguments: Value,
 ) -> Result<Run, RunsError> {
     let Task { input, thread, wait } = document::typed(arguments)?;
-    let request = RunRequest { agent, input, thread, attachments: Vec::new(), stream: false };
+    let request = RunRequest { thread, ..RunRequest::new(agent, input) };
     let run = api.runs.start(&caller.team, start_of(caller, key, request)).await?;
     // The run exists now, and an error would invite the caller to start a second one.
     Ok(api.runs.wait(caller.run(run.id), Patience { wait }.or(LONGEST_WAIT)).await.unwrap_or(run))
 }
 
 async fn wait(api: &Api, caller: &Caller, arguments: Value) -> Result<Run, RunsError> {
-    let Wait { run, wait } = document::typed(arguments)?;
+    let Pickup { run, wait } = document::typed(arguments)?;
     api.runs.wait(caller.run(run), Patience { wait }.or(LONGEST_WAIT)).await
 }
 
@@ -127,9 +128,15 @@ fn report(run: Run) -> Value {
     let text = match (run.status, &run.error) {
         (Status::Succeeded, _) => run.output.clone().unwrap_or_default(),
         (Status::Queued | Status::Running, _) => format!("The run is still working: {again}"),
-        (Status::Waiting, _) => {
-            format!("The run is waiting for a person to approve a call. Once they have, {again}")
-        }
+        (Status::Waiting, _) => match run.pending_waits.iter().find(|wait| wait.kind.needs_an_answer()) {
+            Some(Wait { question: Some(question), .. }) => {
+                format!(
+                    "The run is waiting for a person to answer this in oa: {question}\nOnce they have, {again}"
+                )
+            }
+            Some(_) => format!("The run is waiting for a person to approve a call. Once they have, {again}"),
+            None => format!("The run is waiting for some time to pass: {again}"),
+        },
         (_, Some(error)) => format!("Run {id} failed ({}): {}", error.code, error.message),
         (status, None) => format!("Run {id} was {status}."),
     };

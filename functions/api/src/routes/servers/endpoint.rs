@@ -49,6 +49,9 @@ pub struct ServerRequest {
     #[serde(default)]
     #[schemars(with = "Option<BTreeMap<String, Option<String>>>")]
     env: Secrets,
+    /// Gives the whole team one session, where each thread or run would have its own.
+    #[serde(default)]
+    pub shared: bool,
 }
 
 impl ServerRequest {

@@ -13,6 +13,8 @@ use oa_journal::State;
 use oa_ports::{BlobKey, Cache, Ports};
 use oa_store::{Store, StoreError};
 
+use crate::BUILTINS;
+
 /// A list is kept under its own content, and so cannot go stale.
 const LIST_AGE: Duration = Duration::from_secs(15 * 60);
 
@@ -44,7 +46,7 @@ impl AccessReader {
         let (team, servers): (_, Vec<_>) = (team.value, servers.into_iter().flatten().collect());
         let listed: Vec<_> = servers.iter().map(|(bound, _, tools)| (bound.clone(), tools.clone())).collect();
         let grants = match self.store.agent(&team, &origin.definition.name).await? {
-            Some((id, current)) if id == origin.agent_id => Grants::new(origin, &current, &listed),
+            Some((id, current)) if id == origin.agent_id => Grants::new(origin, &current, &listed, BUILTINS),
             // Deleting an agent removes its grants.
             _ => Grants::default(),
         };

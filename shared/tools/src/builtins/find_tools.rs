@@ -1,53 +1,51 @@
-//! Searching the graph on a run's behalf, within what the run may reach.
+//! The `find_tools` tool.
 
 use std::collections::BTreeMap;
 
 use oa_domain::TeamId;
 use oa_domain::graph::Found;
 use oa_domain::model::ToolSpec;
-use oa_domain::text::clip;
-use oa_domain::tool::ToolOutput;
-use oa_engine::{Delegates, Grants};
-use oa_journal::State;
-use oa_runs::Access;
 use oa_search::Scope;
-use oa_store::StoreError;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::Worker;
+use crate::Toolbox;
+use super::prelude::*;
 
-const HITS: usize = 8;
+pub(super) const HITS: usize = 8;
 const ON_WORDS_ALONE: &str = "Nothing has these words, and search by meaning is not working now. \
     Try words that a name or a description would use.";
 
-impl Worker {
-    pub(super) async fn find_agents(
-        &self,
-        state: &State,
-        among: &Delegates,
-        query: &str,
-    ) -> Result<ToolOutput, StoreError> {
-        let scope = match among {
-            Delegates::Team => Scope::AgentsBut(state.origin.agent_id),
-            Delegates::Listed(agents) => Scope::Agents(agents.iter().map(|agent| agent.id).collect()),
-            Delegates::None => Scope::Agents(Vec::new()),
-        };
-        let Found { hits, warning } = self.search.find(state.run.team, query, &scope, HITS).await?;
-        let agents = hits.iter().map(
-            |hit| json!({"name": hit.name, "description": clip(&hit.description, 1024), "why": hit.why}),
-        );
-        Ok(listed(agents.collect(), warning))
+/// You have more tools than are listed. Finds those that fit a need, to be used with call_tool.
+#[derive(Deserialize, JsonSchema)]
+pub struct FindTools {
+    /// What you need to do, or a tool's name.
+    query: String,
+}
+
+impl Tool for FindTools {
+    const NAME: &'static str = "find_tools";
+    const OFFER: Offer = Offer::WhenSearching;
+
+    fn is_granted(_: &Definition, grants: &Grants) -> bool {
+        !grants.tools.is_empty()
     }
 
-    pub(super) async fn find_tools(&self, access: &Access, query: &str) -> Result<ToolOutput, StoreError> {
-        let (tools, warning) = self.best_tools(access.team.id, &access.grants, query, HITS).await?;
-        Ok(listed(tools, warning))
+    fn effect(self, _: &Scene<'_>) -> Result<Effect, String> {
+        Ok(Effect::Reads)
     }
 
+    async fn call(self, context: &Context<'_>) -> Result<Done, StoreError> {
+        let Context { toolbox, access, .. } = context;
+        let (tools, warning) = toolbox.best_tools(access.team.id, &access.grants, &self.query, HITS).await?;
+        Ok(listed(tools, warning).into())
+    }
+}
+
+impl Toolbox {
     /// A tool that `text` names exactly comes first, so that every granted tool can be reached. With the
     /// tools comes the search's warning.
-    pub(crate) async fn best_tools(
+    pub async fn best_tools(
         &self,
         team: TeamId,
         grants: &Grants,
@@ -69,7 +67,7 @@ impl Worker {
 }
 
 /// An empty list from half a search would tell the model that nothing fits.
-fn listed<T: Serialize>(found: Vec<T>, warning: Option<String>) -> ToolOutput {
+pub(super) fn listed<T: Serialize>(found: Vec<T>, warning: Option<String>) -> ToolOutput {
     match warning {
         Some(_) if found.is_empty() => ToolOutput::error(ON_WORDS_ALONE),
         _ => ToolOutput::text(json!(found).to_string()),

@@ -2,25 +2,26 @@
 
 use oa_domain::RunRef;
 use oa_domain::limits::{INLINE_RESULT_BYTES, TOOL_RESULT_BYTES};
-use oa_domain::model::{Media, MediaKind};
+use oa_domain::model::{BlobRef, Content, Media, MediaKind};
 use oa_domain::text::head;
 use oa_domain::tool::ToolOutput;
 use oa_journal::Outcome;
+use oa_runs::Runs;
 use oa_store::StoreError;
-
-use crate::Worker;
 
 /// Leaves room for the note after it, so that a part is never itself too long.
 const PART_BYTES: usize = INLINE_RESULT_BYTES - 256;
 
-impl Worker {
+pub struct Results(pub(crate) Runs);
+
+impl Results {
     /// The call has been made, so this cannot fail: what cannot be stored is reported as missing.
-    pub(crate) async fn keep(&self, run: RunRef, output: ToolOutput) -> Outcome {
+    pub async fn keep(&self, run: RunRef, output: ToolOutput) -> Outcome {
         let ToolOutput { text, is_error, media } = output;
         let mut outcome = match text.len() {
             ..=INLINE_RESULT_BYTES => Outcome::text(text),
             bytes if bytes > TOOL_RESULT_BYTES => return Outcome::error("The result is larger than 8 MiB."),
-            _ => match self.runs.put_blob(run, text.clone().into()).await {
+            _ => match self.0.put_blob(run, text.clone().into()).await {
                 Ok(id) => Outcome { stored: Some(id.clone()), ..Outcome::text(part(&text, &id, 0)) },
                 Err(error) => {
                     Outcome::text(format!("{}{}", head(&text, PART_BYTES), lost("The rest", &error)))
@@ -32,25 +33,30 @@ impl Worker {
                 outcome.text += "\n\n[An image in this result is left out: it is no PNG, JPEG, GIF or WebP.]";
                 continue;
             };
-            match self.runs.put_blob(run, bytes.into()).await {
-                Ok(data) => outcome.media.push(Media { kind, content_type, data }),
+            match self.0.put_blob(run, bytes.into()).await {
+                Ok(name) => outcome.media.push(Media {
+                    kind,
+                    content_type,
+                    content: Content::Blob(BlobRef::own(name)),
+                }),
                 Err(error) => outcome.text += &lost("An attachment", &error),
             }
         }
         Outcome { is_error, ..outcome }
     }
 
-    pub(crate) async fn whole_result(&self, run: RunRef, id: &str) -> Result<String, StoreError> {
-        Ok(String::from_utf8_lossy(&self.runs.blob(run, id).await?).into_owned())
+    pub async fn whole(&self, run: RunRef, id: &str) -> Result<String, StoreError> {
+        Ok(String::from_utf8_lossy(&self.0.blob(run, id).await?).into_owned())
     }
 
-    pub(crate) async fn read_result(
+    pub(crate) async fn part(
         &self,
         run: RunRef,
-        id: &str,
+        blob: &BlobRef,
         offset: usize,
     ) -> Result<ToolOutput, StoreError> {
-        Ok(match str::from_utf8(&self.runs.blob(run, id).await?) {
+        let (owner, id) = (run.sibling(blob.owner.unwrap_or(run.id)), &blob.name);
+        Ok(match str::from_utf8(&self.0.blob(owner, id).await?) {
             Ok(text) if offset < text.len() => ToolOutput::text(part(text, id, offset)),
             Ok(text) => ToolOutput::error(format!("The result ends at offset {}.", text.len())),
             Err(_) => ToolOutput::error("That result is not text."),

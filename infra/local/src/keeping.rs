@@ -1,7 +1,4 @@
-//! Keeps notices in the store until they are handled.
-//!
-//! The other queues are worked out again from the journals after a crash. A finished run owes
-//! nothing, so without this its notifications would be lost with the process.
+//! Keeps a message in the store until it is handled, if no journal would bring it back after a crash.
 
 use std::sync::Arc;
 
@@ -9,7 +6,7 @@ use async_trait::async_trait;
 use oa_domain::tool::sha256_hex;
 use oa_domain::{TeamId, Timestamp};
 use oa_embedded::LocalQueue;
-use oa_ports::message::Notice;
+use oa_ports::message::{Notice, is_irreplaceable};
 use oa_ports::{Bus, Clock, Delivery, Envelope, Handler, PortError, Queue, QueueName, Retry};
 use oa_store::{Expect, Format, Key, Partition, Store, StoreError, Write};
 use serde::{Deserialize, Serialize};
@@ -23,12 +20,12 @@ struct Kept {
 
 impl Format for Kept {}
 
-fn partition() -> Partition {
-    Partition::global("NOTICE")
+fn partition(queue: QueueName) -> Partition {
+    Partition::global(if queue == QueueName::Notices { "NOTICE" } else { "STEP" })
 }
 
-fn key(body: &[u8]) -> Key {
-    partition().key(sha256_hex(body))
+fn key(queue: QueueName, body: &[u8]) -> Key {
+    partition(queue).key(sha256_hex(body))
 }
 
 pub(crate) struct KeepingQueue {
@@ -40,32 +37,34 @@ pub(crate) struct KeepingQueue {
 impl KeepingQueue {
     /// Queues again what an earlier process kept.
     pub async fn resume(&self) -> Result<(), StoreError> {
-        for item in self.store.all(partition().query()).await? {
-            let Kept { team, body, due } = item.value;
-            let delay = due.since(self.clock.now());
-            self.queue.send(Envelope { queue: QueueName::Notices, team, body: body.into(), delay }).await?;
+        for queue in [QueueName::Steps, QueueName::Notices] {
+            for item in self.store.all(partition(queue).query()).await? {
+                let Kept { team, body, due } = item.value;
+                let delay = due.since(self.clock.now());
+                self.queue.send(Envelope { queue, team, body: body.into(), delay }).await?;
+            }
         }
         Ok(())
     }
 
-    async fn keep(&self, Envelope { team, body, delay, .. }: &Envelope) -> Result<(), StoreError> {
+    async fn keep(&self, Envelope { queue, team, body, delay }: &Envelope) -> Result<(), StoreError> {
         let kept =
             Kept { team: *team, body: String::from_utf8_lossy(body).into(), due: self.clock.now() + *delay };
-        self.store.commit(Write::new().put(key(body), &kept, Expect::Anything)?).await.map(drop)
+        self.store.commit(Write::new().put(key(*queue, body), &kept, Expect::Anything)?).await.map(drop)
     }
 }
 
 #[async_trait]
 impl Queue for KeepingQueue {
     async fn send(&self, envelope: Envelope) -> Result<(), PortError> {
-        if envelope.queue == QueueName::Notices {
-            self.keep(&envelope).await.map_err(|error| PortError::new("keeping a notice", &error))?;
+        if is_irreplaceable(envelope.queue, &envelope.body) {
+            self.keep(&envelope).await.map_err(|error| PortError::new("keeping a message", &error))?;
         }
         self.queue.send(envelope).await
     }
 }
 
-/// Forgets a notice once `handler` is done with it.
+/// Forgets a kept message once `handler` is done with it.
 pub(crate) struct Forgetting {
     pub store: Store,
     pub handler: Arc<dyn Handler>,
@@ -74,9 +73,12 @@ pub(crate) struct Forgetting {
 #[async_trait]
 impl Handler for Forgetting {
     async fn handle(&self, delivery: Delivery) -> Result<(), Retry> {
-        let key = key(&delivery.body);
+        let kept =
+            is_irreplaceable(delivery.queue, &delivery.body).then(|| key(delivery.queue, &delivery.body));
         self.handler.handle(delivery).await?;
-        self.store.commit(Write::new().delete(key, Expect::Anything)).await?;
+        if let Some(key) = kept {
+            self.store.commit(Write::new().delete(key, Expect::Anything)).await?;
+        }
         Ok(())
     }
 }

@@ -1,0 +1,115 @@
+//! A run's or a thread's sessions with tool servers: where they are kept, and when they close.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use oa_domain::tool::{McpServer, Scope, Session};
+use oa_domain::{ResourceId, TeamId, ThreadRef, limits};
+use oa_journal::State;
+use oa_mcp::{McpError, Server, Sessions};
+use oa_ports::PortError;
+use oa_ports::message::Cause;
+use oa_store::{Expect, Key, StoreError, Write, threads};
+use oa_tools::Access;
+
+use crate::Worker;
+
+/// Only for tidying, and past any wait.
+const KEPT: Duration = limits::LONGEST_WAIT.saturating_mul(12);
+
+pub struct StoredSession<'a> {
+    worker: &'a Worker,
+    scope: Scope,
+    key: Key,
+}
+
+#[async_trait]
+impl Sessions for StoredSession<'_> {
+    fn scope(&self) -> Scope {
+        self.scope
+    }
+
+    async fn load(&self) -> Result<Option<Session>, McpError> {
+        Ok(self.worker.store.get(&self.key).await.map_err(unavailable)?.map(|item| item.value))
+    }
+
+    async fn save(&self, session: Session) -> Result<(), McpError> {
+        self.worker.save_session(self.key.clone(), &session).await.map_err(unavailable)
+    }
+}
+
+fn unavailable(error: StoreError) -> McpError {
+    tracing::warn!(%error, "a session with a server could not be read or kept");
+    McpError::Unavailable("oa had a fault of its own, so the call was not made; try it again".into())
+}
+
+fn own_scope(state: &State) -> Scope {
+    state.place.map_or(Scope::Run(state.run.id), |place| Scope::Thread(place.thread))
+}
+
+impl Worker {
+    pub(crate) fn session(&self, state: &State, id: ResourceId, server: &McpServer) -> StoredSession<'_> {
+        let scope = if server.shared { Scope::Team } else { own_scope(state) };
+        StoredSession { worker: self, scope, key: threads::sessions(state.run.team, scope).key(id) }
+    }
+
+    pub(crate) async fn open_server(
+        &self,
+        team: TeamId,
+        id: ResourceId,
+        server: &McpServer,
+    ) -> Result<Server, PortError> {
+        let endpoint = self.toolbox.secrets.open_endpoint(team, &server.endpoint).await?;
+        Ok(Server { id, endpoint, protocol: Some(server.protocol.clone()) })
+    }
+
+    /// For a run that has ended. Its own sessions close now, and its thread's once that has been idle.
+    pub(crate) async fn release_sessions(&self, state: &State, has_idled: bool) -> Result<(), StoreError> {
+        if state.origin.bindings.servers.is_empty() || state.started_at.is_none() {
+            return Ok(());
+        }
+        let Some(access) = self.access(state).await? else { return Ok(()) };
+        if access
+            .servers
+            .values()
+            .all(|server| server.shared || oa_mcp::is_stateless(&server.endpoint, &server.protocol))
+        {
+            return Ok(());
+        }
+        match own_scope(state) {
+            Scope::Thread(_) if !has_idled => {
+                self.runs.step_at(state.run, Cause::Idle, self.ports.clock.now() + limits::SESSION_IDLE).await
+            }
+            scope @ Scope::Thread(id) => {
+                let head = self.runs.threads().head(ThreadRef { team: state.run.team, id }).await?;
+                let is_idle = head.is_none_or(|head| head.value.last_run == state.run.id);
+                if is_idle { self.close_sessions(&access, scope).await } else { Ok(()) }
+            }
+            scope => self.close_sessions(&access, scope).await,
+        }
+    }
+
+    async fn close_sessions(&self, access: &Access, scope: Scope) -> Result<(), StoreError> {
+        let team = access.team.id;
+        for item in self.store.all::<Session>(threads::sessions(team, scope).query()).await? {
+            if let Some((id, server)) =
+                item.key.sort.parse().ok().and_then(|id| access.servers.get_key_value(&id))
+            {
+                self.servers.release(&self.open_server(team, *id, server).await?, scope, &item.value).await;
+            }
+            match scope {
+                // What is left tells the thread's next call that there was one.
+                Scope::Thread(_) => {
+                    self.save_session(item.key, &Session { handshake: None, ..item.value }).await?
+                }
+                _ => drop(self.store.commit(Write::new().delete(item.key, Expect::Anything)).await?),
+            }
+        }
+        Ok(())
+    }
+
+    async fn save_session(&self, key: Key, session: &Session) -> Result<(), StoreError> {
+        let until = self.ports.clock.now() + KEPT;
+        self.store.commit(Write::new().put_until(key, session, Expect::Anything, until)?).await.map(drop)
+    }
+}

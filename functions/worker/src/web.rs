@@ -1,8 +1,0 @@
-//! The `web_fetch` and `web_search` tools. Whatever goes wrong is a result that the model can act on.
-
-mod html;
-mod page;
-mod search;
-
-pub use page::fetch;
-pub use search::{Engine, search};

@@ -1,0 +1,105 @@
+//! From a run's state to its turn in the thread.
+
+use std::sync::Arc;
+
+use oa_domain::model::{Content, Message, ModelConfig};
+use oa_domain::run::{Attachment, ErrorCode};
+use oa_domain::thread::Speaker;
+use oa_domain::tool::sha256_hex;
+use oa_domain::{RunId, Timestamp};
+use serde_json::{Value, json};
+
+use super::{History, Refusal, Said, Turn};
+use crate::{End, Ending, Predecessor, Prefix, Resolution, State, Subject};
+
+impl History {
+    pub fn basis(prefix: &Prefix, model: &ModelConfig) -> String {
+        let mut digest = sha256_hex(json!([prefix, model]).to_string());
+        digest.truncate(16);
+        digest
+    }
+}
+
+impl State {
+    /// For a run that has ended.
+    pub fn turn(&self, number: u64) -> Turn {
+        let (conversation, run) = (&self.conversation, self.run.id);
+        let mut messages = self.closed_conversation();
+        if self.started_at.is_none() {
+            messages.insert(0, Arc::new(self.origin.task()));
+        }
+        messages.truncate(self.filtered_from.unwrap_or(usize::MAX));
+        let mut results = conversation.results.to_vec();
+        results.iter_mut().for_each(|result| _ = result.blob.owner.get_or_insert(run));
+        let from = conversation.history.as_ref().map_or(number, |history| history.span.from);
+        Turn {
+            number,
+            run,
+            ended_at: self.updated_at,
+            said: self.said(),
+            from: self.started_at.map(|_| from),
+            since: conversation.since.unwrap_or(self.updated_at),
+            messages: messages.into_iter().map(|message| owned_by(run, message)).collect(),
+            starts_with_summary: conversation.is_summarised,
+            replaces_previous: conversation.replaces_turn,
+            results,
+            fill: conversation.fill,
+            basis: History::basis(&conversation.prefix, &self.origin.definition.model),
+            refusal: self.error().and_then(|error| match error.code {
+                ErrorCode::ContextOverflow => Some(Refusal::Content),
+                _ if self.aside.is_some() => None,
+                ErrorCode::ContentFilter => Some(Refusal::Content),
+                ErrorCode::RequestRejected => Some(Refusal::Unexplained),
+                _ => None,
+            }),
+        }
+    }
+
+    /// Its input, the messages to it, its tree's questions with their answers, and its own answer.
+    pub fn said(&self) -> Vec<Said> {
+        let said = |by, text: &str, at: Timestamp| Said { by, text: text.into(), files: Vec::new(), at };
+        let mut all: Vec<_> = self.steers.iter().map(|(at, text)| said(Speaker::User, text, *at)).collect();
+        for wait in self.waits.all() {
+            let Subject::Question(question) = &wait.subject else { continue };
+            all.push(said(Speaker::Assistant, &question.text, wait.started_at));
+            match &wait.end {
+                Some(End { resolution: Resolution::Answered(Value::String(text)), at, .. }) => {
+                    all.push(said(Speaker::User, text, *at));
+                }
+                Some(End { resolution: Resolution::Answered(form), at, .. }) => {
+                    all.push(said(Speaker::User, &form.to_string(), *at));
+                }
+                _ => {}
+            }
+        }
+        all.sort_by_key(|said| said.at);
+        if !matches!(self.origin.follows, Some(Predecessor::Retry(_))) {
+            let files = self.origin.media.iter().filter_map(|medium| {
+                Some(Attachment {
+                    sha256: medium.blob()?.name.clone(),
+                    content_type: medium.content_type.clone(),
+                })
+            });
+            all.insert(
+                0,
+                Said { files: files.collect(), ..said(Speaker::User, &self.origin.input, self.created_at) },
+            );
+        }
+        if let Some(Ending::Succeeded { output, .. }) = self.ending() {
+            all.push(said(Speaker::Assistant, output, self.updated_at));
+        }
+        all
+    }
+}
+
+fn owned_by(run: RunId, mut message: Arc<Message>) -> Arc<Message> {
+    if message.media().is_empty() {
+        return message;
+    }
+    for medium in Arc::make_mut(&mut message).content_mut().into_iter().flat_map(|(_, media)| media) {
+        if let Content::Blob(blob) = &mut medium.content {
+            blob.owner.get_or_insert(run);
+        }
+    }
+    message
+}
