@@ -368,6 +368,24 @@ Resources:
             Queue: !GetAtt NoticesQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
+
+  Housekeeping:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: housekeeping}}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-housekeeping
+      Role: !GetAtt HousekeepingRole.Arn
+      Timeout: 300
+      MemorySize: 256
+      LoggingConfig: {LogGroup: !Ref Logs}
+      # The next minute does whatever this one left.
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      Events:
+        Minute:
+          Type: ScheduleV2
+          Properties:
+            Name: !Sub ${AWS::StackName}-housekeeping
+            ScheduleExpression: rate(1 minute)
         DeadSteps:
           Type: SQS
           Properties:
@@ -658,6 +676,73 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt Logs.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem]
+                Resource: !Sub ${Table.Arn}${TableSuffix}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys:
+                      [TEAMS#*, TEAM#*, AGENT#*, VERSION#*, PROVIDER#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*,
+                       RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*, SPEND#*, DUE#*, THREAD#*,
+                       QUEUED#*]
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+                Resource: !Sub ${Table.Arn}${TableSuffix}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys:
+                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, CRON#*, DELIVERY#*, OUTBOX#*,
+                       DUE#*, THREAD#*]
+              - Effect: Allow
+                Action: [dynamodb:UpdateItem]
+                Resource: !Sub ${Table.Arn}${TableSuffix}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*, QUEUED#*]
+              - Effect: Allow
+                Action: [s3:GetObject]
+                Resource: [!Sub "${Bucket.Arn}/teams/*"]
+              - Effect: Allow
+                Action: [s3:PutObject]
+                Resource:
+                  - !Sub "${Bucket.Arn}/teams/*/runs/*"
+                  - !Sub "${Bucket.Arn}/transit/steps/*"
+                  - !Sub "${Bucket.Arn}/transit/models/*"
+              - Effect: Allow
+                Action: [s3:ListBucket]
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+                Resource: [!GetAtt NoticesQueue.Arn]
+              - Effect: Allow
+                Action: [sqs:SendMessage]
+                Resource:
+                  - !GetAtt StepsQueue.Arn
+                  - !GetAtt ModelsQueue.Arn
+                  - !GetAtt NoticesQueue.Arn
+                  - !GetAtt UndeliveredQueue.Arn
+              - Effect: Allow
+                Action: [kms:Decrypt]
+                Resource: !GetAtt Key.Arn
+                Condition: {StringEquals: {kms:EncryptionContext:purpose: [notification]}}
+              - Effect: Allow
+                Action: [events:PutEvents]
+                Resource: !GetAtt Bus.Arn
+
+  HousekeepingRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      Policies:
+        - PolicyName: housekeeping
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt Logs.Arn
               # It removes all that a deleted team had, so it reads and deletes every kind.
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem, dynamodb:DeleteItem]
@@ -668,8 +753,7 @@ Resources:
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
-                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, CRON#*, DELIVERY#*, OUTBOX#*,
-                       DUE#*, THREAD#*]
+                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*, DUE#*, THREAD#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
@@ -690,7 +774,7 @@ Resources:
                 Resource: !GetAtt Bucket.Arn
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
-                Resource: [!GetAtt NoticesQueue.Arn, !GetAtt DeadStepsQueue.Arn, !GetAtt DeadModelsQueue.Arn]
+                Resource: [!GetAtt DeadStepsQueue.Arn, !GetAtt DeadModelsQueue.Arn]
               - Effect: Allow
                 Action: [sqs:SendMessage]
                 Resource:
@@ -699,14 +783,6 @@ Resources:
                   - !GetAtt NoticesQueue.Arn
                   - !GetAtt DeadStepsQueue.Arn
                   - !GetAtt DeadModelsQueue.Arn
-                  - !GetAtt UndeliveredQueue.Arn
-              - Effect: Allow
-                Action: [kms:Decrypt]
-                Resource: !GetAtt Key.Arn
-                Condition: {StringEquals: {kms:EncryptionContext:purpose: [notification]}}
-              - Effect: Allow
-                Action: [events:PutEvents]
-                Resource: !GetAtt Bus.Arn
 
   # For Lambda itself to attach a function to the VPC. The function's own code is denied the same.
   VpcPolicy:
@@ -846,10 +922,25 @@ Resources:
   TriggerErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Cron, the sweep or incoming events keep failing.
+      AlarmDescription: Cron or incoming events keep failing.
       Namespace: AWS/Lambda
       MetricName: Errors
       Dimensions: [{Name: FunctionName, Value: !Ref Trigger}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  HousekeepingErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The sweep, retention or deletions keep failing.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref Housekeeping}]
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 3
@@ -913,6 +1004,7 @@ Resources:
             ["AWS/Lambda", "Errors", "FunctionName", "${Provider}"],
             ["AWS/Lambda", "Errors", "FunctionName", "${Sandbox}"],
             ["AWS/Lambda", "Errors", "FunctionName", "${Trigger}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${Housekeeping}"],
             ["AWS/Lambda", "Errors", "FunctionName", "${Drain}"]]}},
           {"type": "metric", "width": 8, "properties": {"title": "Table", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
             ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}${TableSuffix}"],

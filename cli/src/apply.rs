@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::client::Api;
 use crate::error::Result;
 use crate::folder::{self, Resource, normal};
-use crate::kind::Kind;
+use crate::kind::{Kind, KindExt};
 use crate::output::{elements, text};
 
 mod check;

@@ -196,7 +196,7 @@ impl Cli {
             Command::Contexts(command) => command.run(session),
             Command::Whoami => session.format.one(&session.choice.connect()?.at("whoami").get().await?),
             Command::Doctor(command) => command.run(session).await,
-            Command::Schema => Format::Json.one(&crate::kind::agent_schema()),
+            Command::Schema => Format::Json.one(&oa_domain::resource::Kind::Agent.schema()),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "oa", &mut script);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use crate::error::{About, Error, Result};
-use crate::kind::Kind;
+use crate::kind::{Kind, KindExt};
 use crate::output::text;
 use crate::{input, secret, terminal};
 

@@ -1,59 +1,37 @@
-//! The kinds of thing that a team has: their routes, their tables, and where their secrets go.
+//! What the CLI does with each kind of resource: its route, its table, and where its secrets go.
 
-use oa_domain::agent::AgentRequest;
+pub use oa_domain::resource::Kind;
 use serde_json::{Value, json};
 
 use crate::client::Api;
 use crate::error::{Error, Result};
 use crate::output::{Column, text};
 
-/// In the order in which they can be created: each names only those before it, and agents each other.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    Plugin,
-    Provider,
-    Settings,
-    McpServer,
-    Skill,
-    Agent,
-    Trigger,
-    Notification,
-    Member,
+pub trait KindExt {
+    fn route(self, team: &Api) -> Api;
+    fn name_in(self, reply: &Value) -> String;
+    fn columns(self) -> &'static [Column];
+    /// The part of a reply that, sent back, changes nothing.
+    fn definition(self, reply: &Value) -> Value;
+    /// What a file defines. The file may be a saved reply, whose read-only fields are not mistakes.
+    fn written(self, file: Value) -> Value;
+    /// The keys in `body` that may hold a secret. For a provider only its kind's manifest knows which do.
+    fn secret_keys(self, body: &Value) -> Vec<String>;
+    /// The mapping that holds the secret `key`, made if need be, and the secret's field in it.
+    fn secret_place<'a>(self, body: &'a mut Value, key: &'a str) -> Result<(&'a mut Value, &'a str)>;
+    fn secret_slot<'a>(self, body: &'a mut Value, key: &'a str) -> Result<&'a mut Value>;
 }
 
-impl Kind {
-    /// The route under a team, the command, and the folder in a team's folder.
-    pub fn plural(self) -> &'static str {
-        match self {
-            Self::Plugin => "plugins",
-            Self::Provider => "providers",
-            Self::Settings => "settings",
-            Self::McpServer => "mcp-servers",
-            Self::Skill => "skills",
-            Self::Agent => "agents",
-            Self::Trigger => "triggers",
-            Self::Notification => "notifications",
-            Self::Member => "members",
-        }
-    }
-
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Settings => "settings",
-            Self::McpServer => "MCP server",
-            _ => self.plural().trim_end_matches('s'),
-        }
-    }
-
-    pub fn route(self, team: &Api) -> Api {
+impl KindExt for Kind {
+    fn route(self, team: &Api) -> Api {
         team.at(self.plural())
     }
 
-    pub fn name_in(self, reply: &Value) -> String {
+    fn name_in(self, reply: &Value) -> String {
         text(&reply[if self == Self::Plugin { "kind_id" } else { "name" }])
     }
 
-    pub fn columns(self) -> &'static [Column] {
+    fn columns(self) -> &'static [Column] {
         const NAME: Column = ("NAME", "/name");
         const SECRETS: Column = ("SECRETS", "/secrets_set");
         const DESCRIPTION: Column = ("DESCRIPTION", "/description");
@@ -74,67 +52,29 @@ impl Kind {
         }
     }
 
-    /// The fields that a user writes, without the secrets.
-    fn fields(self) -> Vec<String> {
-        let fields = match self {
-            Self::Plugin => "source",
-            Self::Provider => "name kind settings timeouts models",
-            Self::Settings => {
-                "default_model decision_model embedding_model search retention_days max_live_runs \
-                 monthly_budget_usd bedrock_role"
-            }
-            Self::McpServer => "name url command shared",
-            Self::Skill => "name files",
-            Self::Agent => return keys(&agent_schema()["properties"]).collect(),
-            Self::Trigger => "name agent input cron time_zone overlap when thread enabled",
-            Self::Notification => "name url events",
-            Self::Member => "name role",
-        };
-        fields.split_whitespace().map(Into::into).collect()
-    }
-
-    /// The part of a reply that, sent back, changes nothing.
-    pub fn definition(self, reply: &Value) -> Value {
+    fn definition(self, reply: &Value) -> Value {
         let set = |field: String| Some((reply.get(&field).filter(|value| !value.is_null())?.clone(), field));
-        self.fields().into_iter().filter_map(set).map(|(value, field)| (field, value)).collect()
+        // A provider's file also lists its models, which have routes of their own.
+        let models = (self == Self::Provider).then(|| "models".into());
+        self.fields().into_iter().chain(models).filter_map(set).map(|(value, field)| (field, value)).collect()
     }
 
-    /// What a file defines. The file may be a saved reply, whose read-only fields are not mistakes.
-    pub fn written(self, file: Value) -> Value {
+    fn written(self, file: Value) -> Value {
         if file.get("updated_at").is_some() { self.definition(&file) } else { file }
     }
 
-    /// Keys as `secrets_set` spells them. One that ends in a dot stands for every key under it.
-    fn secret_patterns(self) -> &'static [&'static str] {
-        match self {
-            Self::Provider => &[""],
-            Self::Settings => &["search.api_key"],
-            Self::McpServer => &["token", "headers.", "env."],
-            Self::Trigger => &["webhook_secret"],
-            Self::Notification => &["secret"],
-            Self::Plugin | Self::Skill | Self::Agent | Self::Member => &[],
-        }
-    }
-
-    fn may_be_secret(self, key: &str) -> bool {
-        let is_prefix = |pattern: &str| pattern.is_empty() || pattern.ends_with('.');
-        self.secret_patterns().iter().any(|it| if is_prefix(it) { key.starts_with(it) } else { key == *it })
-    }
-
-    /// The keys in `body` that may hold a secret. For a provider only its kind's manifest knows which do.
-    pub fn secret_keys(self, body: &Value) -> Vec<String> {
+    fn secret_keys(self, body: &Value) -> Vec<String> {
         if self == Self::Provider {
             return keys(&body["settings"]).collect();
         }
         let nested =
             keys(body).flat_map(|outer| keys(&body[&outer]).map(move |inner| format!("{outer}.{inner}")));
-        keys(body).chain(nested).filter(|key| self.may_be_secret(key)).collect()
+        keys(body).chain(nested).filter(|key| may_be_secret(self, key)).collect()
     }
 
-    /// The mapping that holds the secret `key`, made if need be, and the secret's field in it.
-    pub fn secret_place<'a>(self, body: &'a mut Value, key: &'a str) -> Result<(&'a mut Value, &'a str)> {
-        if !self.may_be_secret(key) {
-            let known = self.secret_patterns().join(", ").replace(".,", ".NAME,").replace("env.", "env.NAME");
+    fn secret_place<'a>(self, body: &'a mut Value, key: &'a str) -> Result<(&'a mut Value, &'a str)> {
+        if !may_be_secret(self, key) {
+            let known = self.secrets().join(", ").replace(".,", ".NAME,").replace("env.", "env.NAME");
             return Err(Error::invalid(format!("`{key}` is not a secret here; the secrets are {known}")));
         }
         match if self == Self::Provider { Some(("settings", key)) } else { key.split_once('.') } {
@@ -143,9 +83,14 @@ impl Kind {
         }
     }
 
-    pub fn secret_slot<'a>(self, body: &'a mut Value, key: &'a str) -> Result<&'a mut Value> {
+    fn secret_slot<'a>(self, body: &'a mut Value, key: &'a str) -> Result<&'a mut Value> {
         self.secret_place(body, key).map(|(mapping, field)| &mut mapping[field])
     }
+}
+
+fn may_be_secret(kind: Kind, key: &str) -> bool {
+    let is_prefix = |pattern: &str| pattern.is_empty() || pattern.ends_with('.');
+    kind.secrets().iter().any(|it| if is_prefix(it) { key.starts_with(it) } else { key == *it })
 }
 
 /// The mapping under `field` of the mapping `body`, made if it is not there.
@@ -162,8 +107,4 @@ pub fn mapping_at<'a>(body: &'a mut Value, field: &str) -> Result<&'a mut Value>
 
 pub fn keys(mapping: &Value) -> impl Iterator<Item = String> + use<'_> {
     mapping.as_object().into_iter().flat_map(|fields| fields.keys().cloned())
-}
-
-pub fn agent_schema() -> Value {
-    schemars::schema_for!(AgentRequest).to_value()
 }

@@ -6,7 +6,7 @@ use oa_domain::limits::MIB;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::kind::Kind;
+use crate::kind::{Kind, KindExt};
 use crate::{context, input};
 
 #[derive(Debug, Default, clap::Args)]

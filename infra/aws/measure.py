@@ -16,7 +16,7 @@ import stack
 from peer import Peer
 
 BUILD = Path(os.environ["OA_TEST_BUILD"])
-FUNCTIONS = ["Api", "Worker", "Provider", "Sandbox", "Drain", "Trigger"]
+FUNCTIONS = ["Api", "Worker", "Provider", "Sandbox", "Drain", "Trigger", "Housekeeping"]
 STARTS = 15
 ZIP_MEGABYTES, READY_MILLISECONDS, PEAK_MEGABYTES = 10, 50, 64
 
@@ -79,12 +79,13 @@ def requests_of_a_run(tool_turns: int) -> Counter[str]:
 def exercise_the_rest() -> None:
     example = Path(__file__).parents[2] / "docs/examples/plugins/ollama.ts"
     stack.Team("http://127.0.0.1")("plugins", {"source": example.read_text()})
-    boto3.client("lambda").invoke(FunctionName=stack.resource("Drain"), Payload="{}")
+    for function in ("Drain", "Housekeeping"):
+        boto3.client("lambda").invoke(FunctionName=stack.resource(function), Payload="{}")
 
 
 def main() -> None:
     # The schedules' own requests would be counted with the run's.
-    for schedule in ("DrainMinute", "TriggerMinute"):
+    for schedule in ("DrainMinute", "TriggerMinute", "HousekeepingMinute"):
         boto3.client("scheduler").delete_schedule(Name=stack.resource(schedule))
     short, long = requests_of_a_run(10), requests_of_a_run(100)
     print("| Request | 10 tool turns | 100 tool turns |\n|---|---|---|")

@@ -14,6 +14,9 @@ from samtranslator.yaml_helper import yaml_parse
 
 ROOT = Path(__file__).parents[2]
 FUNCTIONS = sorted(path.name.title() for path in (ROOT / "functions").iterdir())
+RESOURCE_KINDS = set(
+    re.findall(r'"([A-Z]+)", \w+Request', (ROOT / "shared/domain/src/resource.rs").read_text())
+)
 
 Json = dict[str, Any]
 
@@ -80,9 +83,11 @@ class Functions(unittest.TestCase):
             self.assertNotIn("MaximumBatchingWindowInSeconds", mapping)
             self.assertLessEqual(mapping["BatchSize"], 10, "one request renews a whole batch's lease")
 
-    def test_a_runs_dead_letters_reach_the_trigger_function(self) -> None:
+    def test_a_runs_dead_letters_reach_housekeeping(self) -> None:
         mappings = of_type("AWS::Lambda::EventSourceMapping").values()
-        consumed = [each["EventSourceArn"] for each in mappings if each["FunctionName"] == {"Ref": "Trigger"}]
+        consumed = [
+            each["EventSourceArn"] for each in mappings if each["FunctionName"]["Ref"] == "Housekeeping"
+        ]
         for queue in ("StepsQueue", "ModelsQueue"):
             redrive = RESOURCES[queue]["Properties"]["RedrivePolicy"]
             self.assertGreaterEqual(redrive["maxReceiveCount"], 5)
@@ -117,8 +122,12 @@ class Roles(unittest.TestCase):
         expected = {"provider": ["Provider"], "tool": ["Api", "Worker"], "webhook": ["Api"]}
         self.assertEqual(openers, expected | {"notification": ["Trigger"]})
 
+    def test_the_function_that_calls_teams_urls_deletes_no_definition_or_blob(self) -> None:
+        self.assertEqual(kinds("Trigger", "dynamodb:DeleteItem") & (RESOURCE_KINDS | {"TOKEN"}), set())
+        self.assertEqual(granting("Trigger", "s3:DeleteObject"), [])
+
     def test_only_the_api_writes_definitions_and_tokens(self) -> None:
-        guarded = {"TOKEN", "MEMBER", "TEAM", "AGENT", "VERSION", "SERVER", "PROVIDER", "PLUGIN", "TRIGGER"}
+        guarded = RESOURCE_KINDS | {"TOKEN", "VERSION"}
         for function in FUNCTIONS:
             written = kinds(function, "dynamodb:PutItem") | kinds(function, "dynamodb:UpdateItem")
             self.assertEqual(written & guarded, guarded if function == "Api" else set(), function)
@@ -129,10 +138,10 @@ class Roles(unittest.TestCase):
             self.assertEqual(kinds("Worker", action) & {"TOKEN", "MEMBER", "TRIGGER"}, set())
 
     def test_the_roles_write_exactly_the_kinds_that_the_store_has(self) -> None:
-        pattern = r'(?:Partition::(?:of_team|global)\(|KIND: &\S+ str = |resource!\(\w+, )"([A-Z_]+)"'
+        pattern = r'Partition::(?:of_team|global)\("([A-Z_]+)"'
         actions = ("dynamodb:PutItem", "dynamodb:UpdateItem")
         written = {kind for function in FUNCTIONS for action in actions for kind in kinds(function, action)}
-        self.assertEqual(written, set(re.findall(pattern, source("shared/store/src"))))
+        self.assertEqual(written, RESOURCE_KINDS | set(re.findall(pattern, source("shared/store/src"))))
 
 
 class Operations(unittest.TestCase):

@@ -8,7 +8,7 @@ use super::{Change, Existing, Put, Subject};
 use crate::client::Api;
 use crate::error::Result;
 use crate::folder::Resource;
-use crate::kind::{Kind, keys};
+use crate::kind::{Kind, KindExt, keys};
 use crate::output::{text, yaml};
 use crate::terminal::{BAD, DIM, GOOD, Styled, WARN};
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Existing;
 use crate::client::Api;
 use crate::error::Result;
-use crate::kind::Kind;
+use crate::kind::{Kind, KindExt};
 
 /// No resource has this tag, so the write is refused in the server's own words.
 const OUTDATED: &str = "\"outdated\"";

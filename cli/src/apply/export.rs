@@ -11,7 +11,7 @@ use super::plan::{align, defines, read_plain_settings};
 use crate::client::Api;
 use crate::error::{Error, Result};
 use crate::folder::{self, Resource, SETTINGS_FILE};
-use crate::kind::{Kind, keys};
+use crate::kind::{Kind, KindExt, keys};
 use crate::output::{self, elements, text};
 
 /// What an export will write, by path. Nothing is written until all of it has been fetched.

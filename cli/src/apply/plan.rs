@@ -6,7 +6,7 @@ use super::{Change, Existing, Put, check};
 use crate::client::Api;
 use crate::error::{About, Result};
 use crate::folder::{Resource, written_secret};
-use crate::kind::{Kind, keys};
+use crate::kind::{Kind, KindExt, keys};
 use crate::output::{elements, text};
 use crate::{context, secret};
 

@@ -9,7 +9,7 @@ use super::{Change, Existing, Plan, Put, Subject};
 use crate::client::Api;
 use crate::error::{About, Error, Result};
 use crate::folder::{Resource, normal};
-use crate::kind::Kind;
+use crate::kind::{Kind, KindExt};
 use crate::output::{self, count, elements, text};
 
 const UPLOADS_AT_ONCE: usize = 8;

@@ -11,7 +11,7 @@ use super::login::who;
 use crate::client::Api;
 use crate::context::{self, Connection};
 use crate::error::{Error, Result};
-use crate::kind::Kind;
+use crate::kind::{Kind, KindExt};
 use crate::output::{Format, count, dollars, elements, text};
 use crate::terminal::{BAD, GOOD, PLAIN, Styled, WARN};
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::apply::export::Export;
 use crate::error::{Error, Result};
-use crate::kind::agent_schema;
+use crate::kind::Kind;
 use crate::terminal;
 
 const SCHEMA_FILE: &str = "agent.schema.json";
@@ -37,7 +37,9 @@ pub struct Init {
 impl Init {
     pub fn run(self) -> Result {
         let mut starter = Export::default();
-        starter.files.insert(self.folder.join(SCHEMA_FILE), format!("{:#}\n", agent_schema()).into_bytes());
+        starter
+            .files
+            .insert(self.folder.join(SCHEMA_FILE), format!("{:#}\n", Kind::Agent.schema()).into_bytes());
         for (path, text) in FILES {
             let for_editors = format!("# yaml-language-server: $schema=../{SCHEMA_FILE}\n");
             let heading = if path.starts_with("agents/") { for_editors.as_str() } else { "" };

@@ -12,7 +12,7 @@ use super::verbs::set;
 use crate::client::Api;
 use crate::error::Result;
 use crate::input;
-use crate::kind::Kind;
+use crate::kind::{Kind, KindExt};
 use crate::output::{Column, elements, text};
 
 #[derive(Subcommand)]

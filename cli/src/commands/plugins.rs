@@ -10,7 +10,7 @@ use super::verbs::Basics;
 use crate::apply::write;
 use crate::error::{About, Result};
 use crate::folder;
-use crate::kind::Kind;
+use crate::kind::{Kind, KindExt};
 use crate::plugin_tools::{Init, Test};
 
 #[derive(Subcommand)]

@@ -19,7 +19,7 @@ use crate::client::Api;
 use crate::error::{Error, Result};
 use crate::folder::{self, Resource};
 use crate::follow::{Approvals, Attendance, Questions};
-use crate::kind::Kind;
+use crate::kind::{Kind, KindExt};
 use crate::output::{elements, text};
 
 const TEAM: &str = "local";

@@ -10,7 +10,7 @@ use super::Session;
 use super::verbs::{pair, show};
 use crate::error::{About, Error, Result};
 use crate::input;
-use crate::kind::{Kind, mapping_at};
+use crate::kind::{Kind, KindExt, mapping_at};
 use crate::secret::{self, SecretFlags};
 
 #[derive(Subcommand)]

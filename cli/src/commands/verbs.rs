@@ -10,7 +10,7 @@ use super::Session;
 use crate::apply::write::{self, Target};
 use crate::client::Api;
 use crate::error::{About, Error, Result};
-use crate::kind::Kind;
+use crate::kind::{Kind, KindExt};
 use crate::output::{Format, text};
 use crate::{input, secret};
 

@@ -5,10 +5,9 @@
 use std::collections::BTreeMap;
 
 use oa_domain::agent::{AgentRequest, Definition};
-use oa_domain::model::ModelName;
 use oa_domain::provider::{ModelEntry, Timeouts};
-use oa_domain::team::{self, SearchKind};
-use oa_domain::trigger::{EventType, Overlap, When};
+use oa_domain::resource::{NotificationRequest, ServerRequest, SettingsRequest, TriggerRequest};
+use oa_domain::team::Settings;
 use oa_domain::{Name, document, web_url};
 use oa_firing::Schedule;
 use serde::de::DeserializeOwned;
@@ -17,8 +16,9 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::error::{About, Result};
-use crate::kind::{Kind, keys};
+use crate::kind::{Kind, KindExt, keys};
 
+/// A provider and its models, which the API takes apart.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Provider {
@@ -31,70 +31,6 @@ struct Provider {
     models: Option<Vec<ModelEntry>>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Settings {
-    default_model: Option<ModelName>,
-    decision_model: Option<ModelName>,
-    embedding_model: Option<ModelName>,
-    search: Option<Search>,
-    retention_days: Option<u32>,
-    max_live_runs: Option<u32>,
-    monthly_budget_usd: Option<f64>,
-    bedrock_role: Option<bool>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Search {
-    kind: SearchKind,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    url: Option<Url>,
-    #[serde(skip_serializing, rename = "api_key")]
-    _api_key: Option<()>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct McpServer {
-    name: Name,
-    url: Option<Url>,
-    command: Option<Vec<String>>,
-    shared: Option<bool>,
-    #[serde(skip_serializing, rename = "token")]
-    _token: Option<()>,
-    #[serde(skip_serializing, rename = "headers")]
-    _headers: Option<BTreeMap<String, ()>>,
-    #[serde(skip_serializing, rename = "env")]
-    _env: Option<BTreeMap<String, ()>>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Trigger {
-    name: Name,
-    agent: Name,
-    input: String,
-    cron: Option<String>,
-    time_zone: Option<String>,
-    overlap: Option<Overlap>,
-    when: Option<BTreeMap<String, Value>>,
-    thread: Option<String>,
-    enabled: Option<bool>,
-    #[serde(skip_serializing, rename = "webhook_secret")]
-    _webhook_secret: Option<()>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Notification {
-    name: Name,
-    url: Url,
-    events: Option<Vec<EventType>>,
-    #[serde(skip_serializing, rename = "secret")]
-    _secret: Option<()>,
-}
-
 /// As [`form`], with the checks that the server would make. What it has stored may be older than those.
 pub fn of_file(kind: Kind, body: Value) -> Result<Value> {
     let definition = form(kind, body)?;
@@ -105,26 +41,25 @@ pub fn of_file(kind: Kind, body: Value) -> Result<Value> {
             oa_tools::check_rules(&agent.into())?;
         }
         Kind::Trigger => {
-            let Trigger { input, thread, cron, time_zone, .. } = document::typed(definition.clone())?;
-            let when: Option<When> = document::typed(definition["when"].clone())?;
-            oa_firing::check(&input, thread.as_deref(), &when.unwrap_or_default())?;
-            Schedule::parse(cron.as_deref(), time_zone.as_deref().unwrap_or("UTC"))?;
+            let trigger: TriggerRequest = document::typed(definition.clone())?;
+            oa_firing::check(&trigger.input, trigger.thread.as_deref(), &trigger.when())?;
+            Schedule::parse(trigger.cron.as_deref(), trigger.time_zone())?;
         }
         Kind::McpServer | Kind::Notification => {
             definition["url"].as_str().map(|url| web_url("url", url)).transpose()?;
         }
         Kind::Settings => {
-            let Settings { retention_days, .. } = document::typed(definition.clone())?;
-            retention_days.map(team::Settings::check_retention).transpose()?;
+            let SettingsRequest { retention_days, .. } = document::typed(definition.clone())?;
+            retention_days.apply(None).map(Settings::check_retention).transpose()?;
+            definition["search"]["url"].as_str().map(|url| web_url("search.url", url)).transpose()?;
         }
         _ => {}
     }
     Ok(definition)
 }
 
-/// `body` has no secrets. The types name them all the same, so that a misspelt one gets the right advice.
 fn form(kind: Kind, body: Value) -> Result<Value> {
-    Ok(match kind {
+    let mut form = match kind {
         Kind::Agent => {
             // As the server gives it back, from its stored form.
             let agent = AgentRequest::from(Definition::from(document::typed::<AgentRequest>(body)?));
@@ -137,34 +72,23 @@ fn form(kind: Kind, body: Value) -> Result<Value> {
             provider["models"] = models(provider["models"].take())?;
             without(provider, &json!({"settings": {}, "timeouts": {}}))
         }
-        Kind::Settings => {
-            // Null stays, since it clears a setting where leaving one out keeps it.
-            let typed = through::<Settings>(body.clone())?;
-            keys(&typed)
-                .filter(|key| body.get(key).is_some())
-                .map(|key| (key.clone(), typed[key].clone()))
-                .collect()
-        }
-        Kind::McpServer => without(through::<McpServer>(body)?, &json!({"shared": false})),
-        Kind::Trigger => {
-            let mut trigger: Trigger = document::typed(body)?;
-            for values in trigger.when.iter_mut().flat_map(BTreeMap::values_mut).filter(|it| !it.is_array()) {
-                *values = json!([values]);
-            }
-            without(
-                json!(trigger),
-                &json!({"time_zone": "UTC", "overlap": "skip", "when": {}, "enabled": true}),
-            )
-        }
+        // Null stays, since it clears a setting where leaving one out keeps it.
+        Kind::Settings => through::<SettingsRequest>(body)?,
+        Kind::McpServer => without(through::<ServerRequest>(body)?, &json!({"shared": false})),
+        Kind::Trigger => without(json!(document::typed::<TriggerRequest>(body)?.normalised()), &Value::Null),
         Kind::Notification => {
-            let mut notification: Notification = document::typed(body)?;
-            let in_order =
-                |events: Vec<_>| EventType::ALL.into_iter().filter(|it| events.contains(it)).collect();
-            notification.events = notification.events.map(in_order);
-            without(json!(notification), &json!({"events": EventType::ALL}))
+            without(json!(document::typed::<NotificationRequest>(body)?.normalised()), &Value::Null)
         }
         Kind::Plugin | Kind::Skill | Kind::Member => body,
-    })
+    };
+    for pointer in ["/url", "/search/url"] {
+        if let Some(Value::String(text)) = form.pointer_mut(pointer)
+            && let Ok(url) = Url::parse(text)
+        {
+            *text = url.into();
+        }
+    }
+    Ok(form)
 }
 
 pub fn of_reply(kind: Kind, reply: &Value) -> Result<Value> {

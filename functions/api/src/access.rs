@@ -8,7 +8,7 @@ use http::request::Parts;
 use oa_domain::team::{Permission, Role, Team};
 use oa_domain::text::clip;
 use oa_domain::tool::sha256_hex;
-use oa_domain::{Name, Problem, ProblemCode};
+use oa_domain::{Name, Principal, Problem, ProblemCode};
 use oa_ports::PortError;
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
@@ -16,9 +16,6 @@ use subtle::ConstantTimeEq;
 use crate::Api;
 use crate::error::{ApiError, Result};
 use crate::extract::path_parameters;
-
-/// What the operator is called in `started_by` and the like. No member can have the name.
-pub const OPERATOR: &str = "operator";
 
 #[async_trait]
 pub trait OperatorToken: Send + Sync {
@@ -54,7 +51,7 @@ pub enum Identity {
 #[derive(Debug, Clone)]
 pub struct Caller {
     pub team: Team,
-    pub name: String,
+    pub principal: Principal,
     /// None for the operator.
     role: Option<Role>,
 }
@@ -87,12 +84,16 @@ impl Api {
         let identity = self.identify(&request.headers).await?;
         if let Some(named) = team_in_path(request).await? {
             let caller = match &identity {
-                Identity::Operator => {
-                    Caller { team: self.team_called(&named).await?, name: OPERATOR.into(), role: None }
-                }
-                Identity::Member { team, name, role } if team.name.is(&named) => {
-                    Caller { team: (**team).clone(), name: name.to_string(), role: Some(*role) }
-                }
+                Identity::Operator => Caller {
+                    team: self.team_called(&named).await?,
+                    principal: Principal::Operator,
+                    role: None,
+                },
+                Identity::Member { team, name, role } if team.name.is(&named) => Caller {
+                    team: (**team).clone(),
+                    principal: Principal::Member(name.clone()),
+                    role: Some(*role),
+                },
                 Identity::Member { .. } => return Err(no_team(&named)),
             };
             if let Access::Needs(permission) = access {

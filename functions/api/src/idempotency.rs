@@ -14,7 +14,7 @@ pub struct IdempotencyKey(pub Option<String>);
 impl IdempotencyKey {
     /// Binds the key to its caller and to `request`, which is only worked out if there is a key.
     pub fn of(&self, caller: &Caller, request: impl FnOnce() -> Value) -> Option<Idempotency> {
-        self.0.as_ref().map(|key| Idempotency::of_request(&caller.name, key, request()))
+        self.0.as_ref().map(|key| Idempotency::of_request(&caller.principal, key, request()))
     }
 }
 

@@ -4,6 +4,7 @@
 //! decides what is routed, who may call it and what `/openapi.json` says about it.
 
 mod access;
+mod crud;
 mod error;
 mod etag;
 mod extract;

@@ -18,8 +18,8 @@ const JSON: &str = "application/json";
 /// What a handler's types cannot say about its route.
 #[derive(Default)]
 pub struct Notes {
-    pub id: &'static str,
-    pub summary: &'static str,
+    pub id: String,
+    pub summary: String,
     pub example: Option<Value>,
     pub answer: Option<Value>,
     pub headers: Vec<(&'static str, &'static str)>,

@@ -3,8 +3,9 @@
 pub use axum::extract::State;
 pub use axum::response::{IntoResponse, Response};
 pub use http::{HeaderMap, StatusCode};
+pub use oa_domain::resource::Patch;
 pub use oa_domain::team::Permission;
-pub use oa_domain::{Name, Problem, ProblemCode, Timestamp};
+pub use oa_domain::{Name, Principal, Problem, ProblemCode, Timestamp};
 pub use oa_store::{Expect, Named, Resource, Write};
 pub use schemars::JsonSchema;
 pub use serde::{Deserialize, Serialize};
@@ -20,5 +21,4 @@ pub use crate::paging::{List, Paging};
 pub use crate::reply::{Accepted, Created, NoContent};
 pub use crate::resource::same_name;
 pub use crate::route::Route;
-pub use crate::secrets::Patch;
 pub use crate::{Api, Host};

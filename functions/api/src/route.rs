@@ -21,7 +21,7 @@ use crate::openapi::{Notes, Operation, Signature};
 
 pub struct Route {
     pub method: Method,
-    pub path: &'static str,
+    pub path: String,
     pub access: Access,
     /// Describes the handler's arguments and result, so the document cannot drift from the code.
     pub signature: fn(&mut Operation<'_>),
@@ -34,12 +34,12 @@ pub struct Route {
 
 macro_rules! methods {
     ($($name:ident $method:ident),+) => {$(
-        pub fn $name<H, T: 'static, A>(path: &'static str, access: Access, handler: H) -> Self
+        pub fn $name<H, T: 'static, A>(path: &str, access: Access, handler: H) -> Self
         where
             H: Handler<T, Api> + Signature<A>,
         {
             let (signature, handler) = (H::describe, on(MethodFilter::$method, handler));
-            let (notes, limit) = Default::default();
+            let (path, (notes, limit)) = (path.into(), Default::default());
             let query_parameters = Some(H::query_parameters as fn() -> _);
             Self { method: Method::$method, path, access, signature, notes, query_parameters, limit, handler }
         }
@@ -50,8 +50,8 @@ impl Route {
     methods!(get GET, post POST, put PUT, patch PATCH, delete DELETE);
 
     /// `id` is the function's name in a generated client.
-    pub fn named(mut self, id: &'static str, summary: &'static str) -> Self {
-        (self.notes.id, self.notes.summary) = (id, summary);
+    pub fn named(mut self, id: &str, summary: &str) -> Self {
+        (self.notes.id, self.notes.summary) = (id.into(), summary.into());
         self
     }
 
@@ -106,7 +106,7 @@ pub fn router(api: &Api, routes: Vec<Route>) -> Router {
     let mut router = Router::new();
     for Route { path, access, query_parameters, limit, handler, .. } in routes {
         let checks = Checks { api: api.clone(), access, query_parameters, limit };
-        router = router.route(path, handler.route_layer(from_fn_with_state(checks, guard)));
+        router = router.route(&path, handler.route_layer(from_fn_with_state(checks, guard)));
     }
     router
         .fallback(no_route)

@@ -1,57 +1,15 @@
 //! Write-only values: taking them in, and keeping them across a replace.
 
-use std::borrow::Cow;
-
 use oa_domain::limits::KIB;
+use oa_domain::resource::Patch;
 use oa_domain::{Problem, Purpose, Sealed, TeamId};
-use schemars::{JsonSchema, Schema, SchemaGenerator};
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Deserializer};
 
 use crate::Api;
 use crate::error::Result;
 
 /// What the key service seals in one call.
 const SECRET_BYTES: usize = 4 * KIB;
-
-/// A field that is left out, null or given. Mark it `#[serde(default)]`.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub enum Patch<T> {
-    #[default]
-    Keep,
-    Clear,
-    Set(T),
-}
-
-impl<T> Patch<T> {
-    pub fn apply(self, old: Option<T>) -> Option<T> {
-        match self {
-            Self::Keep => old,
-            Self::Clear => None,
-            Self::Set(new) => Some(new),
-        }
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Patch<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Option::deserialize(deserializer)?.map_or(Self::Clear, Self::Set))
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for Patch<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        Option::<T>::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        Option::<T>::json_schema(generator)
-    }
-}
 
 impl Api {
     /// Drops the line break that a secret picks up when it is pasted or read from a file.

@@ -9,7 +9,8 @@ use oa_store::{Expect, Item, Key, StoreError, Write};
 use crate::{TriggerError, Triggers, do_all};
 
 impl Triggers {
-    pub(crate) async fn fire_crons(&self) -> Result<(), TriggerError> {
+    /// Call it about once a minute. Calls may overlap, repeat, be missed or die midway.
+    pub async fn fire_crons(&self) -> Result<(), TriggerError> {
         let now = self.ports.clock.now();
         let alarms = self.store.all::<Alarm>(triggers::alarms().query()).await?;
         do_all(

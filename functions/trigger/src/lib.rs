@@ -1,9 +1,7 @@
-//! Starts runs from events and cron, tells the outside world of them, and keeps house once a minute.
+//! Starts runs from events and cron, and tells the outside world of them.
 
 mod cron;
-mod dead_letters;
 mod event;
-mod housekeeping;
 mod notify;
 #[cfg(test)]
 mod tests;
@@ -19,7 +17,6 @@ use oa_runs::{Runs, RunsError};
 use oa_store::{Named, Store, StoreError};
 
 pub use crate::traces::Collector;
-pub use dead_letters::DeadLetters;
 
 const AT_ONCE: usize = 8;
 
@@ -63,16 +60,6 @@ impl Triggers {
 
     pub fn with_traces(self, collector: Option<Collector>) -> Self {
         Self { collector, ..self }
-    }
-
-    /// Call it about once a minute. Ticks may overlap, repeat, be missed or die midway.
-    /// A duty that fails does not keep the others from being done.
-    pub async fn tick(&self) -> Result<(), TriggerError> {
-        let (crons, sweep) = futures::join!(self.fire_crons(), self.runs.sweep());
-        let (expired, purged) = futures::join!(self.expire_runs(), self.purge_teams());
-        self.runs.threads().finish_all_deletions().await?;
-        sweep?;
-        crons.and(expired).and(purged)
     }
 
     fn firing<'a>(&'a self, team: &'a Team, trigger: &'a Named<Trigger>) -> Firing<'a> {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use oa_domain::Purpose;
 use oa_domain::team::Team;
-use oa_domain::trigger::{Attempt, Notification};
+use oa_domain::trigger::{Attempt, EventType, Notification};
 use oa_firing::signature;
 use oa_net::Request;
-use oa_ports::message::{self, Leg, Notice};
+use oa_ports::message::{self, Leg, Notice, NoticeKind};
 use oa_ports::{Delivery, Envelope, Handler, Retry};
 use oa_store::{Expect, Named, Write, triggers};
 use serde_json::json;
@@ -26,9 +26,7 @@ impl Handler for Triggers {
         let notice: Notice = message::decode(&delivery.body)?;
         let Some(team) = self.store.team(notice.team).await? else { return Ok(()) };
         let mut listeners = self.store.notifications(notice.team).await?;
-        listeners.retain(|named| {
-            named.body.events.iter().any(|kind| kind.to_string() == notice.kind.event_type())
-        });
+        listeners.retain(|named| wants(&named.body, &notice));
         let body = body(&notice, &team.value);
         match notice.leg {
             // Each URL gets a message of its own, so that one that is down holds up no other.
@@ -47,6 +45,14 @@ impl Handler for Triggers {
             },
         }
     }
+}
+
+/// An approval is also a wait. A notification that takes both events hears of it once.
+pub(crate) fn wants(notification: &Notification, notice: &Notice) -> bool {
+    let is_repeat = notice.kind == NoticeKind::WaitStarted
+        && notice.data["kind"] == "approval"
+        && notification.events.contains(&EventType::ApprovalRequested);
+    !is_repeat && notification.events.iter().any(|kind| kind.to_string() == notice.kind.event_type())
 }
 
 impl Triggers {

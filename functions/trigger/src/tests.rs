@@ -2,7 +2,6 @@
 
 mod cron;
 mod event;
-mod housekeeping;
 mod notify;
 
 use std::time::Duration;
@@ -99,7 +98,7 @@ impl World {
 
     async fn tick_after(&self, time: Duration) {
         self.rig.clock.advance(time);
-        self.triggers.tick().await.unwrap();
+        self.triggers.fire_crons().await.unwrap();
     }
 
     async fn send(&self, event: Value) -> Result<(), String> {

@@ -17,6 +17,13 @@ pub use client::client;
 
 pub const TABLE: &str = "oa-table";
 
+/// Most items are 1 to 4 kB, which leaves up to half of a default page empty. A file that exists keeps its size.
+fn choose_page_size(file: &str) -> rusqlite::Result<()> {
+    let connection = rusqlite::Connection::open(file)?;
+    connection.pragma_update(None, "page_size", 2048)?;
+    connection.pragma_update(None, "journal_mode", "wal")
+}
+
 /// One request in DynamoDB's JSON protocol.
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -65,6 +72,7 @@ impl Database {
     pub fn open(file: &Path) -> Result<Self, PortError> {
         let operation = "opening the database";
         let file = file.to_str().ok_or(PortError { operation, cause: "its path is not UTF-8".into() })?;
+        choose_page_size(file).map_err(|error| PortError::new(operation, &error))?;
         let engine = dynoxide::Database::new(file).and_then(Self::with_table);
         Ok(Self { engine: engine.map_err(|error| PortError::new(operation, &error))?, keeps_tokens: false })
     }

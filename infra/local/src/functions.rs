@@ -5,12 +5,13 @@ use std::sync::Arc;
 use oa_api::{Api, SuppliedProvider};
 use oa_drain::Drain;
 use oa_embedded::{Consumer, LocalInvoker};
+use oa_housekeeping::Housekeeping;
 use oa_mcp::ToolSource;
 use oa_ports::{Function, Handler, Ports, QueueName};
 use oa_provider::{Providers, Transport};
 use oa_runs::Runs;
 use oa_store::Store;
-use oa_trigger::{Collector, DeadLetters, Triggers};
+use oa_trigger::{Collector, Triggers};
 use oa_worker::Worker;
 use secrecy::SecretString;
 
@@ -31,6 +32,7 @@ pub struct Functions {
     pub worker: Arc<Worker>,
     pub providers: Arc<Providers>,
     pub triggers: Arc<Triggers>,
+    pub housekeeping: Arc<Housekeeping>,
     pub drain: Drain,
     pub runs: Runs,
 }
@@ -41,6 +43,7 @@ impl Functions {
             worker: Arc::new(Worker::new(store.clone(), ports.clone(), Arc::clone(&tools), net.clone())),
             providers: Arc::new(Providers::new(store.clone(), ports.clone(), models)),
             triggers: Arc::new(Triggers::new(store.clone(), ports.clone(), net.clone())),
+            housekeeping: Arc::new(Housekeeping::new(store.clone(), ports.clone())),
             drain: Drain::new(store.clone(), ports.clone()),
             runs: Runs::new(store.clone(), ports.clone()),
             api: Api::new(oa_api::Config {
@@ -74,6 +77,6 @@ impl Functions {
             QueueName::Models => self.providers.clone(),
             QueueName::Notices => self.triggers.clone(),
         };
-        Consumer { handler, dead_letters: Arc::new(DeadLetters(self.runs.clone())) }
+        Consumer { handler, dead_letters: self.housekeeping.clone() }
     }
 }

@@ -131,7 +131,8 @@ impl Host {
         }
         abandoned.spawn(consume(QueueName::Models, functions.consumer(QueueName::Models)));
         abandoned.spawn(serve_http(listener, functions.api.router(), stopping.clone()));
-        abandoned.spawn(timers::tick(functions.triggers, clock));
+        abandoned.spawn(timers::fire_crons(functions.triggers, Arc::clone(&clock)));
+        abandoned.spawn(timers::keep_house(functions.housekeeping, clock));
         abandoned.spawn(timers::tidy(folder.database.clone(), folder.blobs.clone()));
         if !options.drain_every.is_zero() {
             abandoned.spawn(timers::drain(functions.drain, options.drain_every));

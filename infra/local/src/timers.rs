@@ -1,11 +1,13 @@
 //! What schedules and lifecycle rules do on AWS. None of these ends until it is dropped.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
 use oa_drain::Drain;
 use oa_embedded::FolderBlobs;
 use oa_embedded::dynamo::Database;
+use oa_housekeeping::Housekeeping;
 use oa_ports::Clock;
 use oa_trigger::Triggers;
 use tokio::time::sleep;
@@ -16,11 +18,22 @@ const FIRST_TIDYING: Duration = Duration::from_secs(10 * 60);
 const TIDY_EVERY: Duration = Duration::from_secs(6 * 60 * 60);
 const UPLOAD_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// At once, for the cron times missed while oa was down, and then as each minute starts.
-pub(crate) async fn tick(triggers: Arc<Triggers>, clock: Arc<dyn Clock>) {
+pub(crate) async fn fire_crons(triggers: Arc<Triggers>, clock: Arc<dyn Clock>) {
+    each_minute(clock, "this minute's crons failed", || triggers.fire_crons()).await;
+}
+
+pub(crate) async fn keep_house(housekeeping: Arc<Housekeeping>, clock: Arc<dyn Clock>) {
+    each_minute(clock, "this minute's sweep or retention failed", || housekeeping.tick()).await;
+}
+
+/// At once, for what was missed while oa was down, and then as each minute starts.
+async fn each_minute<E: Display, F>(clock: Arc<dyn Clock>, failure: &str, duty: impl Fn() -> F)
+where
+    F: Future<Output = Result<(), E>>,
+{
     loop {
-        if let Err(error) = triggers.tick().await {
-            tracing::error!(%error, "this minute's cron, sweep or retention failed");
+        if let Err(error) = duty().await {
+            tracing::error!(%error, "{failure}");
         }
         let into_minute = clock.now().0.rem_euclid(MINUTE_MS);
         sleep(Duration::from_millis((MINUTE_MS - into_minute).unsigned_abs())).await;

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Problem;
 use crate::tool::sha256_hex;
+use crate::{Principal, Problem};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Idempotency {
@@ -17,10 +17,10 @@ pub struct Idempotency {
 
 impl Idempotency {
     /// For a member's `Idempotency-Key`. `request` is all that the request means, its route included.
-    pub fn of_request(caller: &str, key: &str, mut request: Value) -> Self {
+    pub fn of_request(caller: &Principal, key: &str, mut request: Value) -> Self {
         request.sort_all_objects();
         let request_sha256 = Some(sha256_hex(request.to_string()));
-        Self { caller: Some(caller.into()), request_sha256, ..Self::of_team(key) }
+        Self { caller: Some(caller.to_string()), request_sha256, ..Self::of_team(key) }
     }
 
     /// For a key that names one event, such as a trigger's delivery, whose body may differ when it is sent again.

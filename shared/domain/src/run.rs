@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::model::FailureKind;
 use crate::usage::Usage;
 use crate::wait::{Approval, Wait};
-use crate::{Name, RunId, ThreadId, Timestamp, display_as_serialized};
+use crate::{Name, Principal, RunId, ThreadId, Timestamp, display_as_serialized};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -111,7 +111,7 @@ pub struct Run {
     pub pending_approvals: Vec<Approval>,
     pub trigger: Option<Name>,
     pub retry_of: Option<RunId>,
-    pub started_by: String,
+    pub started_by: Principal,
     pub created_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,

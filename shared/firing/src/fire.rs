@@ -7,7 +7,7 @@ use oa_domain::team::Team;
 use oa_domain::text::clip;
 use oa_domain::tool::sha256_hex;
 use oa_domain::trigger::{Delivery, Outcome, Source, Trigger};
-use oa_domain::{Idempotency, Problem, ResourceId, RunId};
+use oa_domain::{Idempotency, Principal, Problem, ResourceId, RunId};
 use oa_ports::Ports;
 use oa_runs::{Runs, RunsError, Start};
 use oa_store::{Expect, Named, Store, StoreError, Write, triggers};
@@ -29,7 +29,7 @@ pub struct Arrival {
 
 /// Who fired a trigger by hand. The arrival's id is then their own key for `request`.
 pub struct ByHand {
-    pub caller: String,
+    pub caller: Principal,
     pub request: Value,
 }
 
@@ -105,7 +105,7 @@ impl Firing<'_> {
             Some(ByHand { caller, request }) => {
                 (caller.clone(), Idempotency::of_request(caller, &key, request.clone()))
             }
-            None => (format!("trigger:{name}"), Idempotency::of_team(&key)),
+            None => (Principal::Trigger(name.clone()), Idempotency::of_team(&key)),
         };
         let start = Start {
             request: RunRequest {

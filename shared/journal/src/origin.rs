@@ -3,7 +3,7 @@
 use oa_domain::agent::{Agent, Bindings, Definition};
 use oa_domain::model::{Media, Message, ToolSpec};
 use oa_domain::usage::Usage;
-use oa_domain::{Bound, Idempotency, Name, ResourceId, RunId};
+use oa_domain::{Bound, Idempotency, Name, Principal, ResourceId, RunId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub struct Origin {
     pub seat: u32,
     pub follows: Option<Predecessor>,
     pub trigger: Option<Name>,
-    pub started_by: String,
+    pub started_by: Principal,
     pub idempotency: Option<Idempotency>,
 }
 
@@ -55,7 +55,7 @@ pub enum Predecessor {
 
 impl Origin {
     /// A root run with nothing but its input.
-    pub fn new(agent_id: ResourceId, agent: Agent, input: String, started_by: String) -> Self {
+    pub fn new(agent_id: ResourceId, agent: Agent, input: String, started_by: Principal) -> Self {
         Self {
             agent_id,
             agent_version: agent.version,

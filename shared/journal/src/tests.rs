@@ -16,7 +16,8 @@ const CALL: CallId = CallId { turn: 1, position: 1, part: 0 };
 const AT: Timestamp = Timestamp(1_000);
 
 fn created(input: &str, place: Option<Entry>) -> State {
-    let origin = Origin::new(ResourceId(4), Agent::hub("p/m".parse().unwrap()), input.into(), "me".into());
+    let origin =
+        Origin::new(ResourceId(4), Agent::hub("p/m".parse().unwrap()), input.into(), "me".parse().unwrap());
     let entries = [Entry::Created(Arc::new(origin))].into_iter().chain(place).collect();
     State::begin(RUN, &Record { at: AT, entries }).unwrap()
 }

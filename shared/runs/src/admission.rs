@@ -95,8 +95,12 @@ impl Admission<'_> {
             if other.origin.idempotency.is_some() && other.origin.idempotency == self.origin.idempotency {
                 return Err(conflict("the same request has already started a run".into()));
             }
+            // A start that is going to be refused cancels nothing.
             self.check_room_in_queue().await?;
-            threads.cancel(other.run, &self.origin.started_by).await?;
+            if first_queued.is_none() {
+                self.check_room_to_run(Some(other.run)).await?;
+            }
+            threads.cancel(other.run, &self.origin.started_by.to_string()).await?;
         }
         match (live.map(|live| live.run.id).or(first_queued), self.on_busy) {
             (None, _) => Ok(threads.give_turn(write, team, head, id)?),
@@ -123,15 +127,23 @@ impl Admission<'_> {
     }
 
     async fn claim_live_run(&self, write: &mut Write) -> Result<(), RunsError> {
-        let Some(limit) = self.team.settings.quota().max_live_runs else { return Ok(()) };
-        let (store, key) = (&self.runs.store, Claim::Admission.key(self.team.id));
-        let turn = Expect::unchanged(store.get::<RunId>(&key).await?.as_ref());
-        let live = store.live_runs(self.team.id).await?.iter().filter(|live| live.counts).count();
-        if live >= limit as usize {
-            let detail = format!("the team has {live} live runs, and its max_live_runs is {limit}");
-            return Err(ProblemCode::MaxLiveRuns.because(detail).into());
+        if self.team.settings.quota().max_live_runs.is_some() {
+            let key = Claim::Admission.key(self.team.id);
+            let turn = Expect::unchanged(self.runs.store.get::<RunId>(&key).await?.as_ref());
+            self.check_room_to_run(None).await?;
+            write.put(key, &self.run.id, turn)?;
         }
-        write.put(key, &self.run.id, turn)?;
         Ok(())
+    }
+
+    async fn check_room_to_run(&self, replacing: Option<RunRef>) -> Result<(), RunsError> {
+        let Some(limit) = self.team.settings.quota().max_live_runs else { return Ok(()) };
+        let all = self.runs.store.live_runs(self.team.id).await?;
+        let live = all.iter().filter(|live| live.counts && Some(live.run) != replacing).count();
+        if live < limit as usize {
+            return Ok(());
+        }
+        let detail = format!("the team has {live} live runs, and its max_live_runs is {limit}");
+        Err(ProblemCode::MaxLiveRuns.because(detail).into())
     }
 }

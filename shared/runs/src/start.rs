@@ -10,7 +10,7 @@ use oa_domain::schema::Schema;
 use oa_domain::team::Team;
 use oa_domain::text::clip;
 use oa_domain::tool::is_portable;
-use oa_domain::{Idempotency, Name, Problem, ProblemCode, RunId, RunRef, limits};
+use oa_domain::{Idempotency, Name, Principal, Problem, ProblemCode, RunId, RunRef, limits};
 use oa_journal::{Origin, Predecessor, State};
 use oa_ports::BlobKey;
 use oa_store::runs::Claim;
@@ -23,7 +23,7 @@ const LABEL_BYTES: usize = 256;
 #[derive(Debug, Clone)]
 pub struct Start {
     pub request: RunRequest,
-    pub started_by: String,
+    pub started_by: Principal,
     pub trigger: Option<Name>,
     pub idempotency: Option<Idempotency>,
 }
@@ -51,7 +51,7 @@ impl Runs {
         &self,
         team: &Team,
         id: RunId,
-        by: String,
+        by: Principal,
         idempotency: Option<Idempotency>,
     ) -> Result<Run, RunsError> {
         if let Some(run) = self.started_with(team, idempotency.as_ref()).await? {
@@ -119,7 +119,7 @@ impl Runs {
         if first.is_none() && key.caller.is_some() {
             // In format 1 a member's key was claimed for the whole team.
             let shared = self.holder(team, &Idempotency { caller: None, ..key.clone() }).await?;
-            first = shared.filter(|run| key.caller.as_ref() == Some(&run.origin.started_by));
+            first = shared.filter(|run| key.caller == Some(run.origin.started_by.to_string()));
         }
         let Some(first) = first else { return Ok(None) };
         first.origin.idempotency.iter().try_for_each(|first| key.check_repeats(first))?;

@@ -48,7 +48,10 @@ impl Bench {
         };
         match self
             .runs
-            .start(&self.team, Start { request, started_by: "me".into(), trigger: None, idempotency: None })
+            .start(
+                &self.team,
+                Start { request, started_by: "me".parse().unwrap(), trigger: None, idempotency: None },
+            )
             .await
         {
             Ok(run) => Ok(RunRef { team: self.team.id, id: run.id }),

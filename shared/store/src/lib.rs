@@ -34,7 +34,7 @@ pub use format::Format;
 pub use item::Item;
 pub use key::{Key, Partition};
 pub use read::{Page, Query};
-pub use resource::{Named, Resource};
+pub use resource::{Named, Resource, resources};
 pub use write::{Expect, Write};
 
 #[derive(Clone)]

@@ -12,11 +12,6 @@ pub struct Member {
     pub token_sha256: String,
 }
 
-impl Resource for Member {
-    const KIND: &'static str = "MEMBER";
-    const NOUN: &'static str = "member";
-}
-
 /// Whose a token is. It changes in the same transaction as its member.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Bearer {

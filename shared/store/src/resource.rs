@@ -3,22 +3,28 @@
 use oa_domain::agent::Agent;
 use oa_domain::manifest::Plugin;
 use oa_domain::provider::Provider;
+use oa_domain::resource::Kind;
 use oa_domain::skill::Skill;
 use oa_domain::tool::McpServer;
+use oa_domain::trigger::{Notification, Trigger};
 use oa_domain::{Bound, Name, ResourceId, TeamId, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::members::Member;
 use crate::{Format, Item, Key, Partition, Store, StoreError};
 
-pub trait Resource: Format + Send + Sync {
-    /// Starts its partition key.
-    const KIND: &'static str;
-    /// What messages call it.
-    const NOUN: &'static str;
+/// Holds one [`Named`] item for each of the team's resources of this kind.
+pub fn resources(kind: Kind, team: TeamId) -> Partition {
+    Partition::of_team(kind.prefix(), team)
+}
 
-    /// Holds one [`Named`] item for each of the team's resources of this kind.
+/// The stored form of a [`Kind`].
+pub trait Resource: Format + Send + Sync {
+    const KIND: Kind;
+    const NOUN: &'static str = Self::KIND.noun();
+
     fn partition(team: TeamId) -> Partition {
-        Partition::of_team(Self::KIND, team)
+        resources(Self::KIND, team)
     }
 
     fn key(team: TeamId, name: &Name) -> Key {
@@ -60,17 +66,12 @@ impl Store {
     }
 }
 
-macro_rules! resource {
-    ($type:ty, $kind:literal, $noun:literal) => {
-        impl Resource for $type {
-            const KIND: &'static str = $kind;
-            const NOUN: &'static str = $noun;
+macro_rules! stored {
+    ($($kind:ident),+) => {$(
+        impl Resource for $kind {
+            const KIND: Kind = Kind::$kind;
         }
-    };
+    )+};
 }
 
-resource!(Agent, "AGENT", "agent");
-resource!(McpServer, "SERVER", "MCP server");
-resource!(Skill, "SKILL", "skill");
-resource!(Provider, "PROVIDER", "provider");
-resource!(Plugin, "PLUGIN", "plugin");
+stored!(Agent, McpServer, Member, Notification, Plugin, Provider, Skill, Trigger);

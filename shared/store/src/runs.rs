@@ -4,7 +4,7 @@ use oa_domain::run::{Run, RunError, Status};
 use oa_domain::tool::sha256_hex;
 use oa_domain::usage::Usage;
 use oa_domain::wait::{Approval, Wait, WaitKind};
-use oa_domain::{Idempotency, Name, ResourceId, RunId, RunRef, TeamId, ThreadId, Timestamp};
+use oa_domain::{Idempotency, Name, Principal, ResourceId, RunId, RunRef, TeamId, ThreadId, Timestamp};
 use oa_journal::Record;
 use oa_ports::message::Notice;
 use serde::{Deserialize, Serialize};
@@ -73,7 +73,7 @@ struct StoredRun {
     pending_approvals: Vec<Approval>,
     trigger: Option<Name>,
     retry_of: Option<RunId>,
-    started_by: String,
+    started_by: Principal,
     created_at: Timestamp,
     started_at: Option<Timestamp>,
     finished_at: Option<Timestamp>,

@@ -1,16 +1,12 @@
 //! Teams and their settings.
 
-use oa_domain::agent::Agent;
-use oa_domain::manifest::Plugin;
-use oa_domain::provider::Provider;
-use oa_domain::skill::Skill;
+use oa_domain::resource::Kind;
 use oa_domain::team::Team;
-use oa_domain::tool::McpServer;
 use oa_domain::{Name, TeamId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Expect, Item, Key, Partition, Resource, Store, StoreError, Write, agents, alerts, graph, outbox, usage,
+    Expect, Item, Key, Partition, Store, StoreError, Write, agents, alerts, graph, outbox, resources, usage,
 };
 
 /// A team's row in the directory of names.
@@ -30,7 +26,7 @@ pub struct DeletedTeam {
 
 /// The item is gone as soon as the team is deleted.
 pub fn key(team: TeamId) -> Key {
-    Partition::of_team("TEAM", team).key("team")
+    resources(Kind::Settings, team).key("team")
 }
 
 /// Holds a [`TeamEntry`] for each team.
@@ -81,13 +77,7 @@ impl Store {
     /// Deletes a deleted team's members, definitions, alerts, usage and graph. Interrupted, it can be run again.
     pub async fn purge_team(&self, team: TeamId) -> Result<(), StoreError> {
         self.purge_members(team).await?;
-        let definitions = [
-            Agent::partition,
-            McpServer::partition,
-            Skill::partition,
-            Provider::partition,
-            Plugin::partition,
-        ];
+        let definitions = Kind::ALL.iter().map(|kind| resources(*kind, team));
         let records = [
             agents::versions,
             agents::grants,
@@ -98,8 +88,8 @@ impl Store {
             alerts::partition,
             graph::partition,
         ];
-        for partition in definitions.into_iter().chain(records) {
-            self.delete_all(partition(team).query()).await?;
+        for partition in definitions.chain(records.map(|partition| partition(team))).collect::<Vec<_>>() {
+            self.delete_all(partition.query()).await?;
         }
         Ok(())
     }

@@ -6,16 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Expect, Item, Key, Named, Partition, Resource, Store, StoreError, Write};
 
-impl Resource for Trigger {
-    const KIND: &'static str = "TRIGGER";
-    const NOUN: &'static str = "trigger";
-}
-
-impl Resource for Notification {
-    const KIND: &'static str = "NOTIFICATION";
-    const NOUN: &'static str = "notification";
-}
-
 /// Exists for each enabled trigger with a cron, and is written together with it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Alarm {
@@ -68,12 +58,11 @@ impl Store {
             .collect())
     }
 
-    /// Deletes a deleted team's triggers and notifications. Interrupted, it can be run again.
+    /// Deletes a deleted team's triggers, with their alarms and all deliveries. Interrupted, it can be run again.
     pub async fn purge_triggers(&self, team: TeamId) -> Result<(), StoreError> {
         for trigger in self.all(Trigger::partition(team).query()).await? {
             self.delete_trigger(team, &trigger).await?;
         }
-        self.delete_all(attempts(team).query()).await?;
-        self.delete_all(Notification::partition(team).query()).await
+        self.delete_all(attempts(team).query()).await
     }
 }

@@ -60,9 +60,13 @@ async fn start(world: &World, runs: &Runs, person: u64, thread: Option<&str>) ->
     let sent = world.fresh();
     let start = Start {
         request,
-        started_by: "starter".into(),
+        started_by: "starter".parse().unwrap(),
         trigger: None,
-        idempotency: Some(Idempotency::of_request("person", &person.to_string(), person.into())),
+        idempotency: Some(Idempotency::of_request(
+            &"person".parse().unwrap(),
+            &person.to_string(),
+            person.into(),
+        )),
     };
     for _ in 0..20 {
         match runs.start(&cast::team(), start.clone()).await {
@@ -86,7 +90,7 @@ async fn start(world: &World, runs: &Runs, person: u64, thread: Option<&str>) ->
 /// Sends it again under the same key until there is an answer.
 async fn steer(world: &World, runs: &Runs, run: RunRef) {
     let text = format!("message {}", world.fresh());
-    let key = Idempotency::of_request("person", &text, text.as_str().into());
+    let key = Idempotency::of_request(&"person".parse().unwrap(), &text, text.as_str().into());
     loop {
         match runs.steer(run, text.clone(), "person".into(), Some(key.clone())).await {
             Ok(_) => return world.log().messages.push((run.id, text)),
@@ -100,7 +104,8 @@ async fn steer(world: &World, runs: &Runs, run: RunRef) {
 async fn attend(world: &World, runs: &Runs, run: RunRef) -> Option<RunRef> {
     let seen = runs.get(run).await.ok()?;
     if seen.status == Status::Failed {
-        let successor = run.sibling(runs.retry(&cast::team(), run.id, "person".into(), None).await.ok()?.id);
+        let successor =
+            run.sibling(runs.retry(&cast::team(), run.id, "person".parse().unwrap(), None).await.ok()?.id);
         world.log().started.push(successor);
         return Some(successor);
     }

@@ -3,7 +3,7 @@
 use oa_domain::agent::AgentRequest;
 use oa_domain::team::Role;
 
-use crate::access::{Identity, OPERATOR};
+use crate::access::Identity;
 use crate::openapi;
 use crate::prelude::*;
 
@@ -52,7 +52,7 @@ async fn agent_schema() -> Json<Value> {
 
 async fn whoami(State(api): State<Api>, identity: Identity) -> Json<Whoami> {
     let (name, team, role) = match identity {
-        Identity::Operator => (OPERATOR.into(), None, None),
+        Identity::Operator => (Principal::OPERATOR.into(), None, None),
         Identity::Member { team, name, role } => (name.to_string(), Some(team.name), Some(role)),
     };
     Json(Whoami { name, operator: team.is_none(), team, role, host: api.host, version: VERSION })

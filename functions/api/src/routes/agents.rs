@@ -278,7 +278,7 @@ fn next_version(
     bindings: Bindings,
 ) -> Named<Agent> {
     let (name, version) = (definition.name.clone(), old.map_or(1, |old| old.body.version + 1));
-    let (changed_by, changed_at) = (caller.name.clone(), api.ports.clock.now());
+    let (changed_by, changed_at) = (caller.principal.to_string(), api.ports.clock.now());
     let generation = old.map_or(0, |old| old.body.generation);
     api.named(old, name, Agent { definition, bindings, version, generation, changed_by, changed_at })
 }

@@ -79,7 +79,7 @@ async fn fire(
 ) -> Result<OrNoContent<Accepted<Run>>> {
     let trigger = api.load::<Trigger>(caller.team.id, &name).await?.value;
     let now = Schedule::of(&trigger.body)?.map(|schedule| schedule.event(api.ports.clock.now()));
-    let by_hand = Some(ByHand { caller: caller.name.clone(), request: json!(request) });
+    let by_hand = Some(ByHand { caller: caller.principal.clone(), request: json!(request) });
     let event = request.event.or(now).unwrap_or_else(|| json!({}));
     let id = key.unwrap_or_else(|| format!("{:032x}", api.ports.ids.fresh()));
     let headers = request.headers.iter().map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));

@@ -1,10 +1,10 @@
 //! Members and their tokens.
 
+use oa_domain::resource::MemberRequest;
 use oa_domain::team::Role;
 use oa_domain::tool::sha256_hex;
 use oa_store::members::Member as Membership;
 
-use crate::access::OPERATOR;
 use crate::prelude::*;
 
 pub fn routes() -> Vec<Route> {
@@ -23,13 +23,6 @@ pub fn routes() -> Vec<Route> {
         Route::post("/teams/{team}/members/{name}/rotate", admin, rotate)
             .named("rotate_member", "Give a member a new token and end the old one"),
     ]
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct MemberRequest {
-    name: Name,
-    role: Role,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -58,7 +51,7 @@ async fn create(
     caller: Caller,
     Json(request): Json<MemberRequest>,
 ) -> Result<Made<MemberView>> {
-    if request.name.is(OPERATOR) {
+    if request.name.is(Principal::OPERATOR) {
         return Err(Problem::invalid("name: `operator` is reserved; choose another name").into());
     }
     let (team, token) = (caller.team.id, new_token());

@@ -4,6 +4,7 @@ use oa_domain::TeamId;
 use oa_domain::limits::PLUGIN_BYTES;
 use oa_domain::manifest::{Manifest, Plugin};
 use oa_domain::provider::Provider;
+use oa_domain::resource::PluginRequest;
 use oa_domain::tool::sha256_hex;
 use oa_ports::BlobKey;
 use oa_ports::sandbox::{Compiled, Publish};
@@ -37,13 +38,6 @@ pub fn routes() -> Vec<Route> {
             .example(json!({"source": EXAMPLE})),
         Route::delete(one, admin, delete).named("delete_plugin", "Delete a plugin that no provider uses"),
     ]
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct PluginRequest {
-    /// One TypeScript or JavaScript file.
-    source: String,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use oa_domain::kinds::{self, BuiltIn};
 use oa_domain::manifest::{Manifest, Plugin};
 use oa_domain::provider::{Alert, ModelEntry, Provider, Timeouts};
+use oa_domain::resource::ProviderRequest;
 use oa_domain::{Purpose, ResourceId, TeamId};
 use oa_store::alerts;
 
@@ -39,19 +40,6 @@ pub fn routes() -> Vec<Route> {
         Route::get("/teams/{team}/alerts", Member, list_alerts)
             .named("list_alerts", "List the providers whose last call failed hard"),
     ]
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct ProviderRequest {
-    name: Name,
-    /// One of `provider-kinds`.
-    kind: Name,
-    /// What the kind declares, secrets included. A secret that is left out is kept, and null clears it.
-    #[serde(default)]
-    settings: BTreeMap<String, Value>,
-    #[serde(default)]
-    timeouts: Timeouts,
 }
 
 #[derive(Serialize, JsonSchema)]

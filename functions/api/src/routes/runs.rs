@@ -116,7 +116,7 @@ async fn start(
 pub fn start_of(caller: &Caller, key: &IdempotencyKey, request: RunRequest) -> Start {
     // `stream` changes only how the run is watched.
     let idempotency = key.of(caller, || json!({"start": RunRequest { stream: false, ..request.clone() }}));
-    Start { request, started_by: caller.name.clone(), trigger: None, idempotency }
+    Start { request, started_by: caller.principal.clone(), trigger: None, idempotency }
 }
 
 async fn list(
@@ -150,11 +150,11 @@ async fn steer(
     Json(message): Json<MessageRequest>,
 ) -> Result<Json<Run>> {
     let idempotency = key.of(&caller, || json!({"text": message.text}));
-    Ok(Json(api.runs.steer(caller.run(id), message.text, caller.name, idempotency).await?))
+    Ok(Json(api.runs.steer(caller.run(id), message.text, caller.principal.to_string(), idempotency).await?))
 }
 
 async fn cancel(State(api): State<Api>, caller: Caller, Path(id): Path<RunId>) -> Result<Json<Run>> {
-    Ok(Json(api.runs.cancel(caller.run(id), caller.name).await?))
+    Ok(Json(api.runs.cancel(caller.run(id), caller.principal.to_string()).await?))
 }
 
 async fn retry(
@@ -164,7 +164,7 @@ async fn retry(
     key: IdempotencyKey,
 ) -> Result<Accepted<Run>> {
     let idempotency = key.of(&caller, || json!({"retry": id}));
-    Ok(Accepted(api.runs.retry(&caller.team, id, caller.name, idempotency).await?))
+    Ok(Accepted(api.runs.retry(&caller.team, id, caller.principal, idempotency).await?))
 }
 
 async fn children(

@@ -1,6 +1,7 @@
 //! MCP servers and their tools.
 
-use oa_domain::tool::{Endpoint, McpServer, Tool, sha256_hex};
+use oa_domain::resource::ServerRequest;
+use oa_domain::tool::{Endpoint, McpServer, Scope, Session, Tool, sha256_hex};
 use oa_domain::{ResourceId, Sealed, TeamId};
 use oa_mcp::{McpError, Server};
 use oa_ports::BlobKey;
@@ -12,8 +13,6 @@ use crate::resource::tidy;
 
 mod affected;
 mod endpoint;
-
-use endpoint::ServerRequest;
 
 pub fn routes() -> Vec<Route> {
     let (all, one) = ("/teams/{team}/mcp-servers", "/teams/{team}/mcp-servers/{name}");
@@ -89,7 +88,7 @@ async fn create(
 ) -> Result<Made<ServerView>> {
     let (team, id) = (caller.team.id, api.ports.ids.fresh().into());
     api.check_free::<McpServer>(team, &request.name).await?;
-    let endpoint = request.endpoint(&api, &caller, None).await?;
+    let endpoint = endpoint::of(&request, &api, &caller, None).await?;
     let body = ask_for_tools(&api, team, id, endpoint, request.shared).await?;
     let server = Named { id, ..api.named(None, request.name, body) };
     let mut write = Write::new();
@@ -126,7 +125,7 @@ async fn replace(
     let team = caller.team.id;
     let attempt = || async {
         let old = api.load_matching::<McpServer>(team, &name, &if_match).await?;
-        let endpoint = request.endpoint(&api, &caller, Some(&old.value.body.endpoint)).await?;
+        let endpoint = endpoint::of(&request, &api, &caller, Some(&old.value.body.endpoint)).await?;
         let (body, warnings) = match ask_for_tools(&api, team, old.value.id, endpoint.clone(), request.shared)
             .await
         {
@@ -169,6 +168,23 @@ async fn delete(
         .await?;
     api.tools.close(id);
     Ok(NoContent)
+}
+
+/// So that what a deleted thread was signed in to does not outlive it.
+pub async fn end_sessions(api: &Api, team: TeamId, scope: Scope, sessions: &[Item<Session>]) -> Result<()> {
+    if sessions.is_empty() {
+        return Ok(());
+    }
+    for item in api.store.all::<Named<McpServer>>(McpServer::partition(team).query()).await? {
+        let Named { id, body, .. } = item.value;
+        if let Some(session) = sessions.iter().find(|session| session.key.sort == id.to_string()) {
+            let endpoint = endpoint::open(api, team, &body.endpoint).await?;
+            api.tools
+                .release(&Server { id, endpoint, protocol: Some(body.protocol) }, scope, &session.value)
+                .await;
+        }
+    }
+    Ok(())
 }
 
 async fn tools(

@@ -4,11 +4,12 @@ use std::fmt::Display;
 
 use oa_domain::model::ModelName;
 use oa_domain::provider::{ModelType, Provider};
+use oa_domain::resource::SearchRequest;
+use oa_domain::resource::SettingsRequest;
 use oa_domain::team::{Quota, SearchKind, Settings, Team, WebSearch};
 use oa_domain::web_url;
 use oa_domain::{ResourceId, TeamId};
 use oa_store::Item;
-use secrecy::SecretString;
 
 use crate::prelude::*;
 use crate::references::check_unneeded;
@@ -21,36 +22,6 @@ pub fn routes() -> Vec<Route> {
             .named("update_settings", "Change the settings that are given; null resets one")
             .example(json!({"default_model": "anthropic/claude-sonnet-5-5", "monthly_budget_usd": 200})),
     ]
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct SettingsRequest {
-    /// The model of `hub`.
-    default_model: Patch<ModelName>,
-    decision_model: Patch<ModelName>,
-    embedding_model: Patch<ModelName>,
-    search: Patch<SearchRequest>,
-    /// How long finished runs are kept. 90 by default.
-    retention_days: Patch<u32>,
-    /// The operator sets the limit; an admin may only lower it.
-    max_live_runs: Patch<u32>,
-    /// The operator sets the limit; an admin may only lower it.
-    monthly_budget_usd: Patch<f64>,
-    /// For the operator: lets the team call Bedrock as the stack's own role.
-    bedrock_role: Patch<bool>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct SearchRequest {
-    kind: SearchKind,
-    /// Required for SearXNG.
-    url: Option<String>,
-    /// A secret. It is kept when left out, unless `kind` or `url` changes.
-    #[serde(default)]
-    #[schemars(with = "Option<String>")]
-    api_key: Patch<SecretString>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -115,7 +86,7 @@ async fn update(
         let mut ledger = api.store.open_ledger(caller.team.id).await?;
         let mut team = load(&api, &caller).await?;
         if_match.check("settings", team.revision)?;
-        request.apply(&api, &caller, &mut team.value.settings).await?;
+        apply(&request, &api, &caller, &mut team.value.settings).await?;
         ledger.write().put(team.key, &team.value, Expect::Revision(team.revision))?;
         Ok(Tagged::new(view(team.value.settings), ledger.commit().await?))
     };
@@ -126,48 +97,46 @@ async fn load(api: &Api, caller: &Caller) -> Result<Item<Team>> {
     Ok(api.store.team(caller.team.id).await?.ok_or_else(|| Problem::not_found("team", &caller.team.name))?)
 }
 
-impl SettingsRequest {
-    async fn apply(&self, api: &Api, caller: &Caller, settings: &mut Settings) -> Result<()> {
-        let team = caller.team.id;
-        if matches!(self.default_model, Patch::Clear) && settings.default_model.is_some() {
-            check_unneeded(
-                "default_model, on which `hub` runs,",
-                &api.needing_agent(team, ResourceId::HUB).await?,
-            )?;
-        }
-        for (field, kind, given, setting) in [
-            ("default_model", ModelType::Chat, &self.default_model, &mut settings.default_model),
-            ("decision_model", ModelType::Decision, &self.decision_model, &mut settings.decision_model),
-            ("embedding_model", ModelType::Embedding, &self.embedding_model, &mut settings.embedding_model),
-        ] {
-            let model = given.clone().apply(setting.clone());
-            if let Some(new) = model.as_ref().filter(|_| model != *setting) {
-                check_model(api, team, field, kind, new).await?;
-            }
-            *setting = model;
-        }
-        match &self.search {
-            Patch::Keep => {}
-            Patch::Clear => settings.search = None,
-            Patch::Set(search) => {
-                settings.search = Some(search.build(api, team, settings.search.as_ref()).await?)
-            }
-        }
-        settings.retention_days = self.retention_days.clone().apply(settings.retention_days);
-        Settings::check_retention(settings.retention_days())?;
-        let Settings { operator_limits: high, admin_limits: low, .. } = settings;
-        limit(caller, "max_live_runs", &self.max_live_runs, &mut high.max_live_runs, &mut low.max_live_runs)?;
-        let (high, low) = (&mut high.monthly_budget_usd, &mut low.monthly_budget_usd);
-        limit(caller, "monthly_budget_usd", &self.monthly_budget_usd, high, low)?;
-        let bedrock_role = self.bedrock_role.clone().apply(Some(settings.bedrock_role)).unwrap_or_default();
-        if bedrock_role != settings.bedrock_role && !caller.is_operator() {
-            return Err(ProblemCode::Forbidden
-                .because("bedrock_role: changing it needs the operator's token")
-                .into());
-        }
-        settings.bedrock_role = bedrock_role;
-        Ok(())
+async fn apply(request: &SettingsRequest, api: &Api, caller: &Caller, settings: &mut Settings) -> Result<()> {
+    let team = caller.team.id;
+    if matches!(request.default_model, Patch::Clear) && settings.default_model.is_some() {
+        check_unneeded(
+            "default_model, on which `hub` runs,",
+            &api.needing_agent(team, ResourceId::HUB).await?,
+        )?;
     }
+    for (field, kind, given, setting) in [
+        ("default_model", ModelType::Chat, &request.default_model, &mut settings.default_model),
+        ("decision_model", ModelType::Decision, &request.decision_model, &mut settings.decision_model),
+        ("embedding_model", ModelType::Embedding, &request.embedding_model, &mut settings.embedding_model),
+    ] {
+        let model = given.clone().apply(setting.clone());
+        if let Some(new) = model.as_ref().filter(|_| model != *setting) {
+            check_model(api, team, field, kind, new).await?;
+        }
+        *setting = model;
+    }
+    match &request.search {
+        Patch::Keep => {}
+        Patch::Clear => settings.search = None,
+        Patch::Set(search) => {
+            settings.search = Some(web_search(search, api, team, settings.search.as_ref()).await?)
+        }
+    }
+    settings.retention_days = request.retention_days.clone().apply(settings.retention_days);
+    Settings::check_retention(settings.retention_days())?;
+    let Settings { operator_limits: high, admin_limits: low, .. } = settings;
+    limit(caller, "max_live_runs", &request.max_live_runs, &mut high.max_live_runs, &mut low.max_live_runs)?;
+    let (high, low) = (&mut high.monthly_budget_usd, &mut low.monthly_budget_usd);
+    limit(caller, "monthly_budget_usd", &request.monthly_budget_usd, high, low)?;
+    let bedrock_role = request.bedrock_role.clone().apply(Some(settings.bedrock_role)).unwrap_or_default();
+    if bedrock_role != settings.bedrock_role && !caller.is_operator() {
+        return Err(ProblemCode::Forbidden
+            .because("bedrock_role: changing it needs the operator's token")
+            .into());
+    }
+    settings.bedrock_role = bedrock_role;
+    Ok(())
 }
 
 /// What the operator sets is in force at once, so it replaces the admin's lower figure too.
@@ -213,23 +182,26 @@ async fn check_model(api: &Api, team: TeamId, field: &str, kind: ModelType, mode
     Err(Problem::invalid(format!("{field}: {fault}")).into())
 }
 
-impl SearchRequest {
-    async fn build(&self, api: &Api, team: TeamId, old: Option<&WebSearch>) -> Result<WebSearch> {
-        let url = self.url.as_deref().map(|url| web_url("search.url", url)).transpose()?;
-        if let Some(Err(error)) = url.as_ref().map(|url| api.net.check(url)) {
-            return Err(Problem::invalid(format!("search.url: {error}")).into());
-        }
-        let (kind, moved) = (self.kind, old.is_some_and(|old| old.kind != self.kind || old.url != url));
-        let old_key = old.and_then(|old| old.api_key.as_ref());
-        let api_key = api.reseal(team, "search.api_key", &self.api_key, old_key, moved).await?;
-        let missing = match kind {
-            SearchKind::Searxng if url.is_none() => "url",
-            SearchKind::Brave | SearchKind::Tavily if api_key.is_none() => "api_key",
-            _ => return Ok(WebSearch { kind, url, api_key }),
-        };
-        Err(Problem::invalid(format!(
-            "search.{missing}: is required for `{kind}`; set `search` to null to remove it"
-        ))
-        .into())
+async fn web_search(
+    request: &SearchRequest,
+    api: &Api,
+    team: TeamId,
+    old: Option<&WebSearch>,
+) -> Result<WebSearch> {
+    let url = request.url.as_deref().map(|url| web_url("search.url", url)).transpose()?;
+    if let Some(Err(error)) = url.as_ref().map(|url| api.net.check(url)) {
+        return Err(Problem::invalid(format!("search.url: {error}")).into());
     }
+    let (kind, moved) = (request.kind, old.is_some_and(|old| old.kind != request.kind || old.url != url));
+    let old_key = old.and_then(|old| old.api_key.as_ref());
+    let api_key = api.reseal(team, "search.api_key", &request.api_key, old_key, moved).await?;
+    let missing = match kind {
+        SearchKind::Searxng if url.is_none() => "url",
+        SearchKind::Brave | SearchKind::Tavily if api_key.is_none() => "api_key",
+        _ => return Ok(WebSearch { kind, url, api_key }),
+    };
+    Err(Problem::invalid(format!(
+        "search.{missing}: is required for `{kind}`; set `search` to null to remove it"
+    ))
+    .into())
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use oa_domain::limits::{SKILL_BYTES, SKILL_FILES};
+use oa_domain::resource::SkillRequest;
 use oa_domain::skill::{ENTRY_FILE, FrontMatter, Skill, SkillFile, check_path, read_front_matter};
 use oa_domain::text::clip;
 use oa_domain::{ResourceId, TeamId};
@@ -35,15 +36,6 @@ pub fn routes() -> Vec<Route> {
         Route::get("/teams/{team}/skills/{name}/files/{sha256}", Member, file)
             .named("get_skill_file", "Download one of a skill's files"),
     ]
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct SkillRequest {
-    /// The `name` in SKILL.md when left out.
-    name: Option<Name>,
-    /// The SHA-256 of each uploaded file, by its path in the folder. One is SKILL.md.
-    files: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, JsonSchema)]

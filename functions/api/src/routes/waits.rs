@@ -81,7 +81,13 @@ async fn resolve(
             |fault| Problem::invalid(format!("arguments: the run could not make that call. {fault}")),
         )?;
     }
-    Ok(Json(api.runs.waits().resolve(caller.team.id, id, resolution, &caller.name, None).await?.view()))
+    Ok(Json(
+        api.runs
+            .waits()
+            .resolve(caller.team.id, id, resolution, &caller.principal.to_string(), None)
+            .await?
+            .view(),
+    ))
 }
 
 async fn approvals(api: State<Api>, caller: Caller, paging: Query<Paging>) -> Result<Json<List<Approval>>> {

@@ -10,7 +10,8 @@ async fn a_cron_time_starts_one_run_however_ticks_overlap_and_repeat() {
     world.tick_after(minutes(59)).await;
     assert!(world.runs().await.is_empty());
     world.rig.clock.advance(Duration::from_secs(97));
-    futures::try_join!(world.triggers.tick(), world.triggers.tick(), world.triggers.tick()).unwrap();
+    futures::try_join!(world.triggers.fire_crons(), world.triggers.fire_crons(), world.triggers.fire_crons())
+        .unwrap();
     world.tick_after(minutes(1)).await;
     assert_eq!(world.inputs().await, ["2027-01-01T01:00:00Z"]);
     assert_eq!(world.outcomes().await, [Outcome::Started]);

@@ -9,7 +9,7 @@ use oa_ports::message::{Notice, NoticeKind};
 use oa_ports::{Handler, QueueName};
 
 use super::*;
-use crate::notify::ATTEMPTS;
+use crate::notify::{ATTEMPTS, wants};
 
 /// Posts a notice to a receiver that answers with `statuses` and then the last for ever, and handles
 /// messages until none is left. Gives the bodies that came with a good signature, and the last attempt.
@@ -72,4 +72,19 @@ async fn a_url_hears_only_of_its_events_and_the_bus_of_all() {
     let world = World::new().await;
     assert_eq!(notify(&world, NoticeKind::ProviderAlert, &[200]).await, (vec![], None));
     assert_eq!(world.rig.bus.take().len(), 1);
+}
+
+#[tokio::test]
+async fn a_url_that_takes_both_events_hears_of_an_approval_once() {
+    let World { rig: Rig { ports, .. }, team, .. } = World::new().await;
+    let secret = ports.keys.seal(TEAM, Purpose::Notification, &"shared".into()).await.unwrap();
+    let hears = |events: &[EventType], kind: &str| {
+        let url = "http://127.0.0.1".parse().unwrap();
+        let (kind, data) = (NoticeKind::WaitStarted, json!({"kind": kind}));
+        let notice = Notice { id: "n1".into(), kind, at: team.created_at, team: TEAM, data, leg: None };
+        wants(&Notification { url, secret: secret.clone(), events: events.into() }, &notice)
+    };
+    assert!(!hears(&EventType::ALL, "approval"));
+    assert!(hears(&EventType::ALL, "question"));
+    assert!(hears(&[EventType::WaitStarted], "approval"));
 }

@@ -41,7 +41,7 @@ impl Driver {
                 set_aside: None,
             })
         };
-        let origin = Origin::new(ResourceId(2), agent.clone(), "the task".into(), "me".into());
+        let origin = Origin::new(ResourceId(2), agent.clone(), "the task".into(), "me".parse().unwrap());
         let grants =
             Arc::new(Grants::new(&origin, &agent, &[(server, ["read", "write"].map(tool).into())], &[]));
         let (run, now) = (RunRef { team: TeamId(1), id: RunId(1) }, Timestamp(0));

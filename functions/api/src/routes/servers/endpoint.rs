@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use http::{HeaderName, HeaderValue};
+use oa_domain::resource::{Secrets, ServerRequest};
 use oa_domain::text::clip;
 use oa_domain::tool::Endpoint;
 use oa_domain::web_url;
@@ -25,113 +26,80 @@ const RESERVED_HEADERS: [&str; 8] = [
     "transfer-encoding",
 ];
 
-type Secrets = Patch<BTreeMap<String, Patch<SecretString>>>;
-
-/// Give `url` or `command`. On a replace a secret that is left out is kept, and null clears it.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "McpServerRequest")]
-pub struct ServerRequest {
-    pub name: Name,
-    /// The server's streamable HTTP endpoint.
-    url: Option<String>,
-    /// A secret, sent as a bearer token.
-    #[serde(default)]
-    #[schemars(with = "Option<String>")]
-    token: Patch<SecretString>,
-    /// Secrets, sent as headers.
-    #[serde(default)]
-    #[schemars(with = "Option<BTreeMap<String, Option<String>>>")]
-    headers: Secrets,
-    /// A program and its arguments. Only for the operator, under `oa dev` and `oa run`.
-    command: Option<Vec<String>>,
-    /// Secrets, given to the program as environment variables.
-    #[serde(default)]
-    #[schemars(with = "Option<BTreeMap<String, Option<String>>>")]
-    env: Secrets,
-    /// Gives the whole team one session, where each thread or run would have its own.
-    #[serde(default)]
-    pub shared: bool,
+pub async fn of(
+    request: &ServerRequest,
+    api: &Api,
+    caller: &Caller,
+    old: Option<&Endpoint<Sealed>>,
+) -> Result<Endpoint<Sealed>> {
+    match (&request.url, &request.command) {
+        (Some(url), None) => http(request, api, caller.team.id, web_url("url", url)?, old).await,
+        (None, Some(command)) => program(request, api, caller, command, old).await,
+        _ => refuse("give either `url` or `command`"),
+    }
 }
 
-impl ServerRequest {
-    pub async fn endpoint(
-        &self,
-        api: &Api,
-        caller: &Caller,
-        old: Option<&Endpoint<Sealed>>,
-    ) -> Result<Endpoint<Sealed>> {
-        match (&self.url, &self.command) {
-            (Some(url), None) => self.http(api, caller.team.id, web_url("url", url)?, old).await,
-            (None, Some(command)) => self.command(api, caller, command, old).await,
-            _ => refuse("give either `url` or `command`"),
-        }
+async fn http(
+    request: &ServerRequest,
+    api: &Api,
+    team: TeamId,
+    url: url::Url,
+    old: Option<&Endpoint<Sealed>>,
+) -> Result<Endpoint<Sealed>> {
+    if given(&request.env).any(|(_, value)| is_set(value)) {
+        return refuse("env: is only for a server with a `command`; use `token` or `headers`");
     }
+    check_header_value("token", &request.token)?;
+    for (name, value) in given(&request.headers) {
+        let field = format!("headers.{}", clip(name, NAME_BYTES));
+        if !name.parse::<HeaderName>().is_ok_and(|name| !RESERVED_HEADERS.contains(&name.as_str())) {
+            return refuse(format!("{field}: is not a header that can be set"));
+        }
+        check_header_value(&field, value)?;
+    }
+    let (old_token, old_headers, moved) = match old {
+        Some(Endpoint::Http { url: was, token, headers }) => (token.as_ref(), Some(headers), *was != url),
+        _ => (None, None, false),
+    };
+    let token = api.reseal(team, "token", &request.token, old_token, moved).await?;
+    let headers = reseal_all(api, team, "headers", &request.headers, old_headers, moved).await?;
+    if token.is_some() && headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
+        return refuse("`token` and an Authorization header cannot both be sent; set one of them to null");
+    }
+    Ok(Endpoint::Http { url, token, headers })
+}
 
-    async fn http(
-        &self,
-        api: &Api,
-        team: TeamId,
-        url: url::Url,
-        old: Option<&Endpoint<Sealed>>,
-    ) -> Result<Endpoint<Sealed>> {
-        if given(&self.env).any(|(_, value)| is_set(value)) {
-            return refuse("env: is only for a server with a `command`; use `token` or `headers`");
-        }
-        check_header_value("token", &self.token)?;
-        for (name, value) in given(&self.headers) {
-            let field = format!("headers.{}", clip(name, NAME_BYTES));
-            if !name.parse::<HeaderName>().is_ok_and(|name| !RESERVED_HEADERS.contains(&name.as_str())) {
-                return refuse(format!("{field}: is not a header that can be set"));
-            }
-            check_header_value(&field, value)?;
-        }
-        let (old_token, old_headers, moved) = match old {
-            Some(Endpoint::Http { url: was, token, headers }) => (token.as_ref(), Some(headers), *was != url),
-            _ => (None, None, false),
-        };
-        let token = api.reseal(team, "token", &self.token, old_token, moved).await?;
-        let headers = reseal_all(api, team, "headers", &self.headers, old_headers, moved).await?;
-        if token.is_some() && headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
-            return refuse(
-                "`token` and an Authorization header cannot both be sent; set one of them to null",
-            );
-        }
-        Ok(Endpoint::Http { url, token, headers })
+async fn program(
+    request: &ServerRequest,
+    api: &Api,
+    caller: &Caller,
+    command: &[String],
+    old: Option<&Endpoint<Sealed>>,
+) -> Result<Endpoint<Sealed>> {
+    if api.host == Host::Aws {
+        return refuse(
+            "command: a stack on AWS starts no programs; serve this one over streamable HTTP and give its `url`",
+        );
     }
-
-    async fn command(
-        &self,
-        api: &Api,
-        caller: &Caller,
-        command: &[String],
-        old: Option<&Endpoint<Sealed>>,
-    ) -> Result<Endpoint<Sealed>> {
-        if api.host == Host::Aws {
-            return refuse(
-                "command: a stack on AWS starts no programs; serve this one over streamable HTTP and give its `url`",
-            );
-        }
-        if !caller.is_operator() {
-            let detail = "a server with a `command` runs on the host, so it needs the operator's token";
-            return Err(ProblemCode::Forbidden.because(detail).into());
-        }
-        if command.first().is_none_or(String::is_empty) {
-            return refuse("command: give the program and then its arguments, as a list");
-        }
-        if is_set(&self.token) || given(&self.headers).any(|(_, value)| is_set(value)) {
-            return refuse("`token` and `headers` are only for a server with a `url`; use `env`");
-        }
-        if given(&self.env).any(|(name, _)| name.is_empty() || name.contains(['=', '\0'])) {
-            return refuse("env: a variable's name cannot be empty or hold `=`");
-        }
-        let (old_env, moved) = match old {
-            Some(Endpoint::Command { command: was, env }) => (Some(env), was != command),
-            _ => (None, false),
-        };
-        let env = reseal_all(api, caller.team.id, "env", &self.env, old_env, moved).await?;
-        Ok(Endpoint::Command { command: command.into(), env })
+    if !caller.is_operator() {
+        let detail = "a server with a `command` runs on the host, so it needs the operator's token";
+        return Err(ProblemCode::Forbidden.because(detail).into());
     }
+    if command.first().is_none_or(String::is_empty) {
+        return refuse("command: give the program and then its arguments, as a list");
+    }
+    if is_set(&request.token) || given(&request.headers).any(|(_, value)| is_set(value)) {
+        return refuse("`token` and `headers` are only for a server with a `url`; use `env`");
+    }
+    if given(&request.env).any(|(name, _)| name.is_empty() || name.contains(['=', '\0'])) {
+        return refuse("env: a variable's name cannot be empty or hold `=`");
+    }
+    let (old_env, moved) = match old {
+        Some(Endpoint::Command { command: was, env }) => (Some(env), was != command),
+        _ => (None, false),
+    };
+    let env = reseal_all(api, caller.team.id, "env", &request.env, old_env, moved).await?;
+    Ok(Endpoint::Command { command: command.into(), env })
 }
 
 fn refuse<T>(detail: impl Into<String>) -> Result<T> {

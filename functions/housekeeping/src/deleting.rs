@@ -2,19 +2,22 @@
 
 use std::time::Duration;
 
+use futures::{StreamExt, stream};
 use oa_domain::TeamId;
 use oa_ports::BlobKey;
+use oa_runs::RunsError;
 use oa_store::teams::DeletedTeam;
 
-use crate::{TriggerError, Triggers, do_all};
+use crate::Housekeeping;
 
+const AT_ONCE: usize = 8;
 /// Teams take turns, so that a tick costs the same however many there are.
 const TEAMS_OF_A_TICK: usize = 50;
 /// Longer than any function runs. Work that was under way when a team was deleted may write until then.
 const SETTLING: Duration = Duration::from_secs(20 * 60);
 
-impl Triggers {
-    pub(crate) async fn expire_runs(&self) -> Result<(), TriggerError> {
+impl Housekeeping {
+    pub(crate) async fn expire_runs(&self) -> Result<(), RunsError> {
         let teams = self.store.teams().await?;
         let minute = self.ports.clock.now().0.unsigned_abs() / 60_000;
         let turn = minute as usize % teams.len().div_ceil(TEAMS_OF_A_TICK).max(1);
@@ -22,19 +25,20 @@ impl Triggers {
         do_all(teams.map(|team| self.expire(team.id)).collect()).await
     }
 
-    async fn expire(&self, team: TeamId) -> Result<(), TriggerError> {
+    async fn expire(&self, team: TeamId) -> Result<(), RunsError> {
         if let Some(team) = self.store.team(team).await? {
             self.runs.expire(&team.value).await?;
         }
         Ok(())
     }
 
-    pub(crate) async fn purge_teams(&self) -> Result<(), TriggerError> {
+    pub(crate) async fn purge_teams(&self) -> Result<(), RunsError> {
         do_all(self.store.deleted_teams().await?.into_iter().map(|team| self.purge(team)).collect()).await
     }
 
-    async fn purge(&self, DeletedTeam { id: team, at }: DeletedTeam) -> Result<(), TriggerError> {
+    async fn purge(&self, DeletedTeam { id: team, at }: DeletedTeam) -> Result<(), RunsError> {
         let settled = self.ports.clock.now().since(at) > SETTLING;
+        // First, so that no cron starts a run meanwhile.
         self.store.purge_triggers(team).await?;
         self.runs.purge(team).await?;
         self.store.purge_team(team).await?;
@@ -46,4 +50,9 @@ impl Triggers {
         }
         Ok(())
     }
+}
+
+/// Does every job, a few at a time, and then gives the first failure.
+async fn do_all(jobs: Vec<impl Future<Output = Result<(), RunsError>>>) -> Result<(), RunsError> {
+    stream::iter(jobs).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
 }
