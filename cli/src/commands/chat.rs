@@ -14,6 +14,9 @@ use crate::error::{Error, Result};
 use crate::terminal::{self, BOLD, DIM, Styled};
 use crate::typing;
 
+/// How far back it looks for runs of the thread that have not ended.
+const LIVE_RUNS: usize = 100;
+
 /// Each line is a message. It ends with its input: Ctrl-D on a terminal.
 #[derive(Args)]
 pub struct Chat {
@@ -41,14 +44,24 @@ impl Chat {
         .line()
         .report();
         let mut failures = 0;
-        while let Some(input) = next_message().await? {
-            let request = RunRequest {
-                thread: Some(thread.clone()),
-                stream: !following.quiet,
-                on_busy: OnBusy::Queue,
-                ..RunRequest::new(agent.clone(), input)
+        // A message would wait unseen behind these, which may themselves be waiting for an answer.
+        let earlier = route.at("runs").with("agent", &agent).with("thread", &thread);
+        let mut live = earlier.list_up_to(LIVE_RUNS).await?;
+        live.retain(|run| run["finished_at"].is_null());
+        loop {
+            let run = match live.pop() {
+                Some(run) => run,
+                None => {
+                    let Some(input) = next_message().await? else { break };
+                    let request = RunRequest {
+                        thread: Some(thread.clone()),
+                        stream: !following.quiet,
+                        on_busy: OnBusy::Queue,
+                        ..RunRequest::new(agent.clone(), input)
+                    };
+                    route.at("runs").post(&request).await?
+                }
             };
-            let run = route.at("runs").post(&request).await?;
             match following.on_server(session, &team, id_of(&run)?).await {
                 // A run that failed does not end the conversation.
                 Err(Error::Invalid(why)) => {

@@ -9,7 +9,7 @@ use oa_domain::model::{Assistant, Failure, FailureKind, Reply, Stop};
 use oa_domain::run::ErrorCode;
 use oa_domain::text::clip;
 use oa_domain::usage::Usage;
-use oa_journal::{Entry, Flaw, ModelWait, Stage};
+use oa_journal::{AsideKind, Entry, Flaw, ModelWait, Stage};
 
 use crate::{Draft, Step, answer, budget, compaction, patterns, tidy};
 
@@ -65,12 +65,15 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply) -> Step {
         context_window: reply.context_window,
     })?;
 
-    if let Some(error) = budget::overspend(draft)? {
+    // A summary that was paid for is kept for the thread, even if it ends the run's budget.
+    if purpose != CallPurpose::Summary
+        && let Some(error) = budget::overspend(draft)?
+    {
         return draft.push(draft.state.failure(error));
     }
     if reply.stop == Stop::ContentFilter {
-        return draft
-            .fail(ErrorCode::ContentFilter, "the model refused, or its vendor's filter stopped the reply");
+        let message = "the model refused, or its vendor's filter stopped the reply";
+        return refused(draft, ErrorCode::ContentFilter, message.into());
     }
     let text = &reply.assistant.text;
     match (purpose, draft.state.flaw) {
@@ -102,7 +105,7 @@ pub fn take_failure(draft: &mut Draft<'_>, failure: &Failure) -> Step {
     let attempts = draft.state.attempt.map_or(1, |attempt| attempt.number);
     let (code, message) = (failure.kind.into(), clip(&failure.message, 2_000).into_owned());
     if !failure.kind.is_retried() {
-        return draft.fail(code, message);
+        return refused(draft, code, message);
     }
     if attempts >= limits::MODEL_ATTEMPTS {
         return draft.fail(code, format!("{message} (after {attempts} attempts)"));
@@ -112,6 +115,17 @@ pub fn take_failure(draft: &mut Draft<'_>, failure: &Failure) -> Step {
     let backoff = doubling + draft.facts.nonce.0 as u64 % (doubling / 2);
     let delay = Duration::from_millis(failure.retry_after_ms.unwrap_or(backoff)).min(LONGEST_BACKOFF);
     draft.push(Entry::Retrying { code, message, at: draft.facts.now + delay })
+}
+
+/// A run that could go on without a summary does, or its thread would fail on the same summary for ever.
+fn refused(draft: &mut Draft<'_>, code: ErrorCode, message: String) -> Step {
+    match (draft.state.aside.as_ref().map(|aside| &aside.kind), code) {
+        (
+            Some(AsideKind::Summary { is_optional: true, .. }),
+            ErrorCode::ContentFilter | ErrorCode::RequestRejected,
+        ) => draft.push(Entry::SummaryDropped),
+        _ => draft.fail(code, message),
+    }
 }
 
 pub fn give_up_if_silent(draft: &mut Draft<'_>) -> Step {

@@ -21,7 +21,7 @@ pub struct Conversation {
     pub since: Option<Timestamp>,
     /// Messages from people that no step has read.
     pub inbox: Vec<Arc<str>>,
-    /// Those that a step has read.
+    /// Those that a step has read, and the answers to its questions.
     pub heard: Vec<Arc<str>>,
     /// Oldest first, without the history's.
     pub results: Arc<Vec<StoredResult>>,

@@ -324,6 +324,13 @@ impl State {
         let Phase::Waiting(wait) = std::mem::replace(&mut call.phase, Phase::Open) else {
             return Err(Illegal::Phase(id));
         };
+        // A tool server's questions are not the model's, and nor are their answers.
+        if let (None, Resolution::Answered(answer)) = (&call.suspended, &end.resolution)
+            && let Some(Subject::Question(question)) = self.waits.get(wait).map(|wait| &wait.subject)
+        {
+            let answer = answer.as_str().map_or_else(|| answer.to_string(), Into::into);
+            self.conversation.heard.push(format!("(asked: {}) {answer}", question.text).into());
+        }
         self.waits.end(wait, end);
         Ok(())
     }

@@ -96,13 +96,12 @@ impl Connection {
         resumed: Option<Handshake>,
     ) -> Result<Self, McpError> {
         let us = Implementation::new("oa", env!("CARGO_PKG_VERSION"));
-        // An older server would ask on an open stream, which no run can hold for days. `rmcp` declines for us.
+        // The same in either mode, since a server may list its tools by them. An older server asks on an open
+        // stream, which no run can hold for days, so `rmcp` declines it.
         let mut capabilities = ClientCapabilities::default();
-        if !matches!(mode, ClientLifecycleMode::Initialize) {
-            capabilities.elicitation =
-                Some(ElicitationCapability::new().with_form(FormElicitationCapability::new()));
-            capabilities.extensions = Some([(TASKS_EXTENSION_ID.to_owned(), Default::default())].into());
-        }
+        capabilities.elicitation =
+            Some(ElicitationCapability::new().with_form(FormElicitationCapability::new()));
+        capabilities.extensions = Some([(TASKS_EXTENSION_ID.to_owned(), Default::default())].into());
         let us = ClientConfig::new(capabilities, us)
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
         let (mut stderr, mut session_holder) = (None, None);

@@ -63,3 +63,13 @@ async fn a_follower_with_no_terminal_leaves_a_question_to_oa_waits() {
         assert_contains(following.end().await.ok().stdout, output);
     }
 }
+
+#[tokio::test]
+async fn a_chat_that_is_taken_up_again_begins_with_the_open_question() {
+    let oa = Oa::start().await;
+    let (team, _model) = team(&oa).await;
+    team.post("runs", json!({"agent": "a", "input": "ask", "thread": "t"})).await.expect(202);
+    let chat = cli(&oa, &team, "chat TEAM a --thread t").stdin("blue\n").run().await.ok();
+    assert_eq!(chat.stdout, "ask blue\n");
+    assert_contains(&chat.stderr, "a asks: Which");
+}

@@ -99,3 +99,50 @@ async fn a_run_goes_on_without_a_summary_that_it_did_not_need() {
     assert_eq!(say(&team, "next").await["output"], "ok");
     assert!(model.requests().iter().any(is_a_summary) && model.last().input().len() == 200_000);
 }
+
+#[tokio::test]
+async fn a_summary_that_is_refused_does_not_spoil_the_thread() {
+    let model = Model::scripted(|turn| match is_a_summary(turn) {
+        true => Reply::error(400, "invalid_request_error", "not that"),
+        false => Reply::text("ok"),
+    });
+    let (oa, model) = (Oa::start().await, model.await);
+    let team = plain_team(&oa, &model, json!({"token_budget": 1_000_000, "max_steps": 100})).await;
+    for input in ["x".repeat(90_000), "y".repeat(90_000), "hello".into()] {
+        assert_eq!(say(&team, &input).await["output"], "ok");
+    }
+    assert!(model.requests().iter().any(is_a_summary));
+}
+
+#[tokio::test]
+async fn a_summary_that_ends_a_runs_budget_is_kept_for_the_next() {
+    let model =
+        Model::scripted(|turn| counted(turn, Reply::text(if is_a_summary(turn) { "Much." } else { "ok" })));
+    let (oa, model) = (Oa::start().await, model.await);
+    let team = plain_team(&oa, &model, json!({"token_budget": 20_000})).await;
+    say(&team, &"x".repeat(100_000)).await;
+    assert_eq!(say(&team, "hello").await["error"]["code"], "token_budget");
+    assert_eq!(say(&team, "again").await["output"], "ok");
+    assert_eq!(model.requests().into_iter().filter(is_a_summary).count(), 1);
+}
+
+#[tokio::test]
+async fn an_answer_to_a_question_outlasts_a_summary() {
+    let steps = AtomicUsize::new(0);
+    let model = Model::scripted(move |turn| match () {
+        _ if is_a_summary(turn) => Reply::text("Nothing of note."),
+        _ => match steps.fetch_add(1, Ordering::Relaxed) {
+            0 => Reply::call("ask_user", json!({"question": "May I email?"})),
+            step @ 1..5 => Reply::call("tools__echo", json!({"text": step.to_string().repeat(4_000)}))
+                .tokens(step as u64 * 9_000, 5),
+            _ => Reply::text("done"),
+        },
+    });
+    let (oa, mcp, model) = (Oa::start().await, echo_server().await, model.await);
+    let team = team_of(&oa, &model, &mcp, json!({"ask_user": true})).await;
+    team.post("providers/test/models", json!({"id": "scripted", "context_window": 40_000})).await.expect(201);
+    let run = team.run("a", "go").await;
+    team.post(&path(&run, "/messages"), json!({"text": "NEVER email the customer"})).await.expect(200);
+    assert_eq!(team.finished(&run).await["output"], "done");
+    assert_contains(model.last().input(), "(asked: May I email?) NEVER email the customer");
+}

@@ -189,3 +189,17 @@ async fn what_passes_retention_leaves_a_thread_in_use_with_the_summary_that_cove
     let _oa = oa.restart_after(DAY * 91).await;
     eventually("the thread is deleted", async || team.list("threads").await.is_empty().then_some(())).await;
 }
+
+#[tokio::test]
+async fn an_image_that_the_model_has_taken_is_left_out_only_after_a_second_refusal() {
+    let (oa, (model, _)) = (Oa::start().await, allergic("forbidden").await);
+    let team = plain_team(&oa, &model, json!({})).await;
+    with_image(&team, "good", "pixels").await;
+    for (refusals, is_kept) in [(1, true), (2, false)] {
+        for _ in 0..refusals {
+            assert_failed(&say(&team, "forbidden").await, "request_rejected", "cannot take that");
+        }
+        assert_eq!(say(&team, "next").await["output"], "ok");
+        assert_eq!(model.last().body.to_string().contains("base64,cGl4ZWxz"), is_kept);
+    }
+}

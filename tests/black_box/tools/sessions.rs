@@ -88,3 +88,14 @@ mod commands {
         assert_contains(bench.call_in("0", "s__env").await, "was lost");
     }
 }
+
+#[tokio::test]
+async fn a_deleted_threads_session_is_ended() {
+    let mcp = Mcp::builder().handshake().echo().start().await;
+    let bench = Bench::with_server(&mcp).await;
+    bench.call_in("one", "s__echo").await;
+    let thread = bench.team.list("threads").await.remove(0);
+    bench.team.delete(&format!("threads/{}", text(&thread["id"]))).await.expect(204);
+    let ended = mcp.hits().into_iter().filter(|hit| hit.method == "DELETE");
+    assert!(ended.map(|hit| hit.header("mcp-session-id").to_owned()).any(|id| id == sessions(&mcp)[0]));
+}

@@ -148,7 +148,9 @@ async fn an_older_servers_elicitation_is_declined_at_once() {
     };
     let mcp =
         Mcp::builder().handshake().tool("book", |_| McpReply::text("")).intercept(eliciting).start().await;
-    let bench = Bench::with_server(&mcp).await;
+    let mut bench = Bench::with_server(&mcp).await;
+    // So that the run has a connection of its own, as it does on AWS.
+    bench.oa.restart_if_local().await;
     let run = bench.team.start("a", BOOK).await;
     let answer = eventually("it is answered", async || {
         mcp.hits().iter().map(Hit::json).find(|it| it["id"] == "asked")

@@ -36,7 +36,10 @@ impl Past {
                 summaries += usize::from(turn.starts_with_summary);
             }
             if let Some(refusal) = turn.refusal {
-                past.withdraw(refusal, summaries);
+                // With the same model, what it has taken before is suspected only when it refuses again.
+                let before = index.checked_sub(1).and_then(|before| turns.get(before));
+                let doubts_earlier = before.is_none_or(|it| it.basis != turn.basis || it.refusal.is_some());
+                past.withdraw(refusal, summaries, doubts_earlier);
             }
         }
         // Retention may have taken what the first reply was an answer to.
@@ -46,7 +49,7 @@ impl Past {
     }
 
     /// Puts notes in place of what no reply followed, so that the vendor does not refuse it again.
-    fn withdraw(&mut self, refusal: Refusal, summaries: usize) {
+    fn withdraw(&mut self, refusal: Refusal, summaries: usize, doubts_earlier: bool) {
         let replied = self.messages.iter().rposition(|message| matches!(**message, Message::Assistant(_)));
         let unanswered = replied.map_or(summaries, |last| last + 1).min(self.messages.len());
         let (earlier, refused) = self.messages.split_at_mut(unanswered);
@@ -55,8 +58,8 @@ impl Past {
             refused.iter_mut().for_each(withdraw_text);
         }
         refused.iter_mut().for_each(withdraw_media);
-        // The model may have been changed for one that refuses what its forerunner took.
-        if refusal == Refusal::Unexplained && !had_media && earlier.iter().any(|it| !it.media().is_empty()) {
+        let is_unexplained = refusal == Refusal::Unexplained && !had_media;
+        if is_unexplained && doubts_earlier && earlier.iter().any(|it| !it.media().is_empty()) {
             for message in earlier {
                 withdraw_media(message);
                 *message = Conversation::without_thinking(message);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oa_domain::event::CallPurpose;
 use oa_domain::model::{Content, Message, ModelConfig};
 use oa_domain::run::{Attachment, ErrorCode};
 use oa_domain::thread::Speaker;
@@ -47,7 +48,8 @@ impl State {
             basis: History::basis(&conversation.prefix, &self.origin.definition.model),
             refusal: self.error().and_then(|error| match error.code {
                 ErrorCode::ContextOverflow => Some(Refusal::Content),
-                _ if self.aside.is_some() => None,
+                // A summary that the run could not do without is part of its request.
+                _ if self.purpose() == CallPurpose::Parser => None,
                 ErrorCode::ContentFilter => Some(Refusal::Content),
                 ErrorCode::RequestRejected => Some(Refusal::Unexplained),
                 _ => None,
