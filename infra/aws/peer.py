@@ -10,7 +10,10 @@ Json = dict[str, Any]
 
 
 class Peer(ThreadingHTTPServer):
-    """The model calls `echo` with 1 KiB in each of `tool_turns` turns, then answers "done"."""
+    """The model calls `echo` with 1 KiB in each of `tool_turns` turns, then answers "done".
+
+    An input that is JSON names one call instead, whose result is the answer.
+    """
 
     def __init__(self, tool_turns: int = 0) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
@@ -34,12 +37,25 @@ class Peer(ThreadingHTTPServer):
     def complete(self, request: Json) -> Json:
         self.calls += 1
         self.gate.wait()
+        task, last = next(it for it in request["messages"] if it["role"] == "user"), request["messages"][-1]
+        if task["content"].startswith("{"):
+            return (
+                answer(last["content"]) if last["role"] == "tool" else call(0, **json.loads(task["content"]))
+            )
         turn = sum(message["role"] == "tool" for message in request["messages"])
         if turn >= self.tool_turns:
-            return {"choices": [{"message": {"content": "done"}, "finish_reason": "stop"}]}
-        function = {"name": "tools__echo", "arguments": json.dumps({"text": os.urandom(512).hex()})}
-        calls = [{"id": f"call{turn}", "type": "function", "function": function}]
-        return {"choices": [{"message": {"tool_calls": calls}, "finish_reason": "tool_calls"}]}
+            return answer("done")
+        return call(turn, "tools__echo", {"text": os.urandom(512).hex()})
+
+
+def answer(text: str) -> Json:
+    return {"choices": [{"message": {"content": text}, "finish_reason": "stop"}]}
+
+
+def call(turn: int, name: str, arguments: Json) -> Json:
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    calls = [{"id": f"call{turn}", "type": "function", "function": function}]
+    return {"choices": [{"message": {"tool_calls": calls}, "finish_reason": "tool_calls"}]}
 
 
 def serve_mcp(method: str, parameters: Json) -> Json:

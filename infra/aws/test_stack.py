@@ -7,6 +7,7 @@ import time
 import unittest
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from typing import Any
 from urllib.error import HTTPError
 
@@ -14,6 +15,9 @@ import boto3
 import stack
 from peer import Peer
 from stack import eventually
+
+# Past 900, it shows a sleep that is longer than SQS can delay a message.
+SLEEP_SECONDS = int(os.environ.get("OA_TEST_SLEEP", "15"))
 
 
 def invoke_trigger(payload: Any) -> None:
@@ -118,6 +122,36 @@ class Stack(unittest.TestCase):
         self.assertEqual(self.finished(run, seconds=120)["output"], "done")
         self.assertEqual(self.model.calls, 2)
         print(f"recovered in {time.monotonic() - killed:.0f} s", end=" ", flush=True)
+
+    def test_waits_outlast_the_death_of_the_functions(self) -> None:
+        def task(name: str, **arguments: Any) -> str:
+            return json.dumps({"name": name, "arguments": arguments})
+
+        agent = {"model": "test/scripted", "ask_user": True}
+        self.api("agents", {"name": "child", **agent})
+        agent |= {"sleep": True, "client_tools": True, "delegation": "listed", "delegates": ["child"]}
+        self.api("agents", {"name": "b", **agent})
+        question, tools = task("ask_user", question="Which?"), [{"name": "locate", "description": "Where."}]
+        cases = [
+            (question, {"answer": "blue"}, "blue"),
+            (task("delegate", agent="child", task=question), {"answer": "green"}, "green"),
+            (task("locate"), {"result": "Oslo"}, "Oslo"),
+        ]
+        runs = [self.api("runs", {"agent": "b", "input": text, "tools": tools}) for text, _, _ in cases]
+        sleeper = self.api("runs", {"agent": "b", "input": task("sleep", seconds=SLEEP_SECONDS)})
+        eventually(lambda: self.model.calls == 5)
+        eventually(lambda: all(self.api(f"runs/{run['id']}")["pending_waits"] for run in runs))
+        for function in ("Worker", "Provider"):
+            for pid in stack.processes(function):
+                os.kill(pid, signal.SIGKILL)
+        for run, (_, resolution, heard) in zip(runs, cases, strict=True):
+            (wait,) = self.api(f"runs/{run['id']}")["pending_waits"]
+            self.api(f"waits/{wait['id']}", resolution)
+            self.assertIn(heard, self.finished(run)["output"])
+        slept = self.finished(sleeper, SLEEP_SECONDS + 150)
+        began, ended = (datetime.fromisoformat(slept[time]) for time in ("created_at", "finished_at"))
+        self.assertEqual(slept["status"], "succeeded")
+        self.assertGreaterEqual((ended - began).total_seconds(), SLEEP_SECONDS)
 
     def test_a_dead_letter_fails_its_run_with_a_reason(self) -> None:
         functions, sqs, queue = boto3.client("lambda"), boto3.client("sqs"), stack.resource("ModelsQueue")
