@@ -84,7 +84,15 @@ def processes(function: str) -> list[int]:
     """Those of the emulator's own children that run this function."""
     mark = f"AWS_LAMBDA_FUNCTION_NAME={resource(function)}\0".encode()
     candidates = children(int(os.environ["OA_TEST_EMULATOR"]))
-    return [pid for pid in candidates if mark in Path(f"/proc/{pid}/environ").read_bytes()]
+    return [pid for pid in candidates if mark in environment(pid)]
+
+
+def environment(pid: int) -> bytes:
+    """Empty for a process that has ended, which its parent lists until it has waited for it."""
+    try:
+        return Path(f"/proc/{pid}/environ").read_bytes()
+    except (ProcessLookupError, FileNotFoundError):
+        return b""
 
 
 class Team:

@@ -141,9 +141,8 @@ class Stack(unittest.TestCase):
         sleeper = self.api("runs", {"agent": "b", "input": task("sleep", seconds=SLEEP_SECONDS)})
         eventually(lambda: self.model.calls == 5)
         eventually(lambda: all(self.api(f"runs/{run['id']}")["pending_waits"] for run in runs))
-        for function in ("Worker", "Provider"):
-            for pid in stack.processes(function):
-                os.kill(pid, signal.SIGKILL)
+        for pid in stack.processes("Worker") + stack.processes("Provider"):
+            os.kill(pid, signal.SIGKILL)
         for run, (_, resolution, heard) in zip(runs, cases, strict=True):
             (wait,) = self.api(f"runs/{run['id']}")["pending_waits"]
             self.api(f"waits/{wait['id']}", resolution)
