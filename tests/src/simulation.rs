@@ -69,6 +69,12 @@ fn the_five_promises_hold_under_faults() {
     }
 }
 
+/// A long sleep falls due while the clock jumps to another message.
+#[test]
+fn a_wait_is_late_only_by_the_time_in_which_there_were_sweeps() {
+    each_seed(10_761..10_762, |seed| drop(promises::check(&under_faults(seed))));
+}
+
 /// Two invocations die, each with a call under way, and only one of their messages comes again.
 #[test]
 fn a_call_that_is_lost_behind_an_earlier_one_needs_no_sweep() {

@@ -177,6 +177,7 @@ impl Host {
                     let Some(due) = world.next_due() else {
                         return assert!(self.tasks.is_empty(), "a task hangs");
                     };
+                    world.log().unswept.push((now, due));
                     world.pass(due.since(now));
                     if self.next_sweep.is_some_and(|at| at <= due) {
                         self.next_sweep = Some(due + MINUTE);

@@ -37,6 +37,8 @@ struct Inner {
 /// Kept apart from the journals, so that they can be checked against it.
 #[derive(Default)]
 pub struct Log {
+    /// Where the clock jumped to the next message, over the sweeps that a real host would have made.
+    pub unswept: Vec<(Timestamp, Timestamp)>,
     pub faults: Vec<&'static str>,
     pub requests: Requests,
     /// Each tool call that reached its server, by tool and token.

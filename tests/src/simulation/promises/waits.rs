@@ -3,6 +3,7 @@
 use oa_domain::run::Status;
 use oa_domain::wait::WaitStatus;
 use oa_journal::Subject;
+use oa_ports::Envelope;
 
 use super::{Ended, Log};
 
@@ -14,7 +15,12 @@ pub fn check(log: &Log, all: &[Ended]) {
             assert_eq!(log.notices.contains(&format!("{}_requested", wait.id)), wait.id.is_approval);
             let ended_at = wait.end.as_ref().unwrap().at;
             if matches!(wait.status(), WaitStatus::Expired | WaitStatus::Elapsed) {
-                let late = ended_at.since(wait.expires_at).as_secs();
+                // A wait that no delayed message can reach is ended by the sweep.
+                let needs_sweep = wait.expires_at.since(wait.started_at) > Envelope::MAX_DELAY;
+                let jumps = log.unswept.iter().filter(|_| needs_sweep);
+                let excused =
+                    jumps.map(|(from, to)| ended_at.min(*to).since(wait.expires_at.max(*from))).sum();
+                let late = ended_at.since(wait.expires_at).saturating_sub(excused).as_secs();
                 assert!(ended_at >= wait.expires_at, "{} ended early", wait.id);
                 assert!(late <= 60 || !log.faults.is_empty(), "{} ended {late} s late", wait.id);
             }
