@@ -32,7 +32,8 @@ impl Worker {
         if let Some(failed) =
             retried.filter(|failed| previous.is_some() && is_previous(failed) && can_go_on(failed, cutoff))
         {
-            to -= 1;
+            // A failed run that was itself a retry holds the turns that it replaced.
+            to = failed.conversation.history.as_ref().map_or(turn - 1, |history| history.span.to);
             if failed.started_at.is_some() {
                 inheritance = self.take_over(failed.clone(), state, true).await?;
             } else {

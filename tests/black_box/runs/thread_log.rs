@@ -203,3 +203,18 @@ async fn an_image_that_the_model_has_taken_is_left_out_only_after_a_second_refus
         assert_eq!(model.last().body.to_string().contains("base64,cGl4ZWxz"), is_kept);
     }
 }
+
+#[tokio::test]
+async fn a_retry_of_a_retry_sends_the_input_once() {
+    let (oa, (model, cured)) = (Oa::start().await, allergic("forbidden").await);
+    let team = plain_team(&oa, &model, json!({})).await;
+    say(&team, "one").await;
+    let mut run = say(&team, "forbidden").await;
+    for is_cured in [false, true] {
+        cured.store(is_cured, Ordering::Relaxed);
+        run = team.finished(&team.post(&path(&run, "/retry"), json!({})).await.expect(202)).await;
+        assert_eq!(model.last().said_by("user"), ["one", "forbidden"]);
+    }
+    assert_eq!(say(&team, "two").await["output"], "ok");
+    assert_eq!(model.last().said_by("user"), ["one", "forbidden", "two"]);
+}
