@@ -5,7 +5,6 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use oa_domain::document;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -40,7 +39,7 @@ impl Contexts {
     pub fn load() -> Result<Self> {
         let Ok(path) = Self::path() else { return Ok(Self::default()) };
         match fs::read(&path) {
-            Ok(bytes) => document::read(&bytes).map(Option::unwrap_or_default).about(path.display()),
+            Ok(bytes) => oa_document::read(&bytes).map(Option::unwrap_or_default).about(path.display()),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => Err(Error::io(&path)(error)),
         }

@@ -5,7 +5,6 @@ use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use oa_domain::document;
 use oa_domain::limits::{FILE_BYTES, MIB};
 use serde_json::Value;
 
@@ -62,7 +61,7 @@ pub fn argument(text_or_dash: String, limit: usize) -> Result<String> {
 }
 
 pub fn document(path: &Path) -> Result<Value> {
-    document::parse(&bytes(path, FILE_BYTES)?).about(label(path))
+    oa_document::parse(&bytes(path, FILE_BYTES)?).about(label(path))
 }
 
 pub fn mapping(path: &Path) -> Result<Value> {

@@ -175,7 +175,7 @@ mod tests {
             let value = json!({"list": [text], "map": {format!("k{text}"): 1}, "last": text});
             let printed = yaml(&value).unwrap();
             prop_assert!(!printed.contains(terminal::is_unsafe));
-            prop_assert_eq!(oa_domain::document::parse(printed.as_bytes()).unwrap(), value, "{}", printed);
+            prop_assert_eq!(oa_document::parse(printed.as_bytes()).unwrap(), value, "{}", printed);
         }
     }
 }

@@ -4,7 +4,8 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
-use oa_domain::{Name, kinds};
+use oa_domain::Name;
+use oa_plugin::kinds;
 
 use crate::error::{Error, Result};
 use crate::terminal;

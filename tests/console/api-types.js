@@ -7,7 +7,7 @@ import openapiTS, { astToString } from "openapi-typescript";
 import { format } from "prettier";
 import { startOa } from "./support/oa.js";
 
-const FILE = "functions/api/console/openapi.d.ts";
+const FILE = "shared/console/web/openapi.d.ts";
 const COMMAND = "tests/console/run --write-types";
 
 async function servedDocument() {

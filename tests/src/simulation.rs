@@ -104,7 +104,7 @@ fn a_call_that_is_lost_behind_an_earlier_one_needs_no_sweep() {
     }
     world.queued()[0].1.receive_count = 2;
     host.run_to_rest();
-    let events = host.block_on(runs.events(run, 0, None, Duration::ZERO)).unwrap().events;
+    let events = host.block_on(runs.reader().events(run, 0, None, Duration::ZERO)).unwrap().events;
     assert_eq!(events.iter().filter(|event| promises::is_unknown_outcome(event)).count(), 2);
 }
 
@@ -189,7 +189,7 @@ fn assert_ends_with_no_call(mut host: Host, told: &str) {
 fn a_waiting_run_holds_no_task_or_message_and_is_not_swept_until_its_approval_expires() {
     let (host, _) = waiting_run();
     host.world.pass(DEFAULT_WAIT - Duration::from_secs(100));
-    assert_eq!(host.block_on(host.runs().sweep()).unwrap(), 0);
+    assert_eq!(host.block_on(host.runs().upkeep().sweep()).unwrap(), 0);
     assert_ends_with_no_call(host, "The approval expired");
 }
 
@@ -217,9 +217,9 @@ fn retention_deletes_a_run_only_once_it_has_been_over_for_the_whole_period() {
     let (team, day) = (cast::team(), Duration::from_secs(24 * 60 * 60));
     host.run_to_rest();
     host.world.pass(89 * day);
-    assert_eq!(host.block_on(host.runs().expire(&team)).unwrap(), 0);
+    assert_eq!(host.block_on(host.runs().upkeep().expire(&team)).unwrap(), 0);
     host.world.pass(2 * day);
-    assert_eq!(host.block_on(host.runs().expire(&team)).unwrap(), 1);
+    assert_eq!(host.block_on(host.runs().upkeep().expire(&team)).unwrap(), 1);
     let run = RunRef { team: team.id, id: run.id };
     for partition in [runs::journal(run), runs::list(team.id), runs::claims(team.id), runs::waiting(team.id)]
     {
@@ -232,7 +232,7 @@ fn bury(host: &Host, run: &Run, cause: Cause, sent_at: Timestamp) -> Option<Erro
     let run = RunRef { team: cast::TEAM, id: run.id };
     let body = message::encode(&Step { run, cause, sent_at }).unwrap();
     let letter = Delivery { queue: QueueName::Steps, body, receive_count: 9 };
-    host.block_on(host.runs().dead_letter(&letter)).unwrap();
+    host.block_on(host.runs().upkeep().dead_letter(&letter)).unwrap();
     host.block_on(host.runs().get(run)).unwrap().error.map(|error| error.code)
 }
 

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use oa_domain::manifest::Manifest;
+use oa_domain::Name;
 use oa_domain::model::ModelName;
 use oa_domain::text::nearest;
-use oa_domain::{Name, document, kinds};
+use oa_plugin::kinds;
+use oa_plugin::manifest::Manifest;
 use oa_ports::sandbox::Publish;
 use oa_sandbox::Pool;
 use serde_json::Value;
@@ -83,11 +84,11 @@ pub fn providers(changes: &[Change], known: &[Value], published: &[Manifest]) ->
         if put.resource.kind != Kind::Provider {
             continue;
         }
-        let kind: Name = document::typed(put.body["kind"].clone())?;
+        let kind: Name = oa_document::typed(put.body["kind"].clone())?;
         match published.iter().find(|it| it.kind_id.is(&kind)).or(kinds::find(&kind)) {
             // One that exists may keep secrets that the file leaves out.
             Some(manifest) if put.before.is_none() => {
-                let settings: Option<_> = document::typed(put.body["settings"].clone())?;
+                let settings: Option<_> = oa_document::typed(put.body["settings"].clone())?;
                 manifest.check_settings(settings.unwrap_or_default(), None).about(put.resource.origin())?;
             }
             None if !known.iter().any(|it| kind.is(text(&it["kind_id"]))) => {

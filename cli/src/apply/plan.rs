@@ -38,7 +38,7 @@ impl Plan {
 
     /// The plan for a team that does not exist yet.
     pub async fn for_new_team(resources: Vec<Resource>) -> Result<Self> {
-        let manifests = serde_json::to_value(oa_domain::kinds::all())?;
+        let manifests = serde_json::to_value(oa_plugin::kinds::all())?;
         Self::compare(resources, Vec::new(), elements(&manifests), Options::default()).await
     }
 

@@ -1,9 +1,9 @@
 //! `oa agents` and `oa loops`.
 
 use clap::{Args, Subcommand};
+use oa_domain::Name;
 use oa_domain::agent::{AgentRequest, Delegation, ServerGrant};
 use oa_domain::model::ModelName;
-use oa_domain::{Name, document};
 use serde_json::{Value, json};
 
 use super::Session;
@@ -103,7 +103,7 @@ impl AgentFields {
         }
         set(&mut body, "description", self.description);
         set(&mut body, "instructions", self.instructions);
-        let mut agent: AgentRequest = document::typed(body)?;
+        let mut agent: AgentRequest = oa_document::typed(body)?;
         for grant in self.mcp_server {
             match agent.mcp_servers.iter_mut().find(|had| had.name.is(&grant.name)) {
                 Some(had) => {

@@ -1,7 +1,7 @@
 //! `oa approvals`.
 
 use clap::{Args, Subcommand};
-use oa_domain::{Name, WaitId, document};
+use oa_domain::{Name, WaitId};
 use serde_json::json;
 
 use super::Session;
@@ -48,7 +48,7 @@ impl Approvals {
             }
             Self::Get { team, id } => return session.format.one(&route(team)?.at(id).get().await?),
             Self::Approve { decision, arguments: Some(json) } => {
-                let arguments = document::parse_json(json.as_bytes()).about("--arguments")?;
+                let arguments = oa_document::parse_json(json.as_bytes()).about("--arguments")?;
                 (decision, json!({"approve": true, "arguments": arguments}))
             }
             Self::Approve { decision, arguments: None } => (decision, json!({"approve": true})),

@@ -2,8 +2,8 @@
 
 use clap::{Args, Subcommand};
 use oa_domain::Name;
-use oa_domain::kinds::BASE_URL;
 use oa_domain::text::nearest;
+use oa_plugin::kinds::BASE_URL;
 use serde_json::{Value, json};
 
 use super::Session;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use oa_domain::{Name, document};
+use oa_domain::Name;
 use serde_json::{Value, json};
 
 use super::Session;
@@ -120,7 +120,7 @@ impl Mcp {
 
 fn assign(body: &mut Value, argument: &str) -> Result {
     let (key, written) = pair("a setting", argument)?;
-    let value = document::parse(written.as_bytes()).about(key)?;
+    let value = oa_document::parse(written.as_bytes()).about(key)?;
     if key == "search.api_key" || value.get("api_key").is_some() {
         return Err(Error::invalid("search.api_key is a secret; give it with --secret or --secret-env"));
     }

@@ -8,7 +8,7 @@ use oa_domain::agent::{AgentRequest, Definition};
 use oa_domain::provider::{ModelEntry, Timeouts};
 use oa_domain::resource::{NotificationRequest, ServerRequest, SettingsRequest, TriggerRequest};
 use oa_domain::team::Settings;
-use oa_domain::{Name, document, web_url};
+use oa_domain::{Name, web_url};
 use oa_firing::Schedule;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -36,12 +36,12 @@ pub fn of_file(kind: Kind, body: Value) -> Result<Value> {
     let definition = form(kind, body)?;
     match kind {
         Kind::Agent => {
-            let agent: AgentRequest = document::typed(definition.clone())?;
-            agent.check()?;
+            let agent: AgentRequest = oa_document::typed(definition.clone())?;
+            oa_document::agent::check(&agent)?;
             oa_tools::check_rules(&agent.into())?;
         }
         Kind::Trigger => {
-            let trigger: TriggerRequest = document::typed(definition.clone())?;
+            let trigger: TriggerRequest = oa_document::typed(definition.clone())?;
             oa_firing::check(&trigger.input, trigger.thread.as_deref(), &trigger.when())?;
             Schedule::parse(trigger.cron.as_deref(), trigger.time_zone())?;
         }
@@ -49,7 +49,7 @@ pub fn of_file(kind: Kind, body: Value) -> Result<Value> {
             definition["url"].as_str().map(|url| web_url("url", url)).transpose()?;
         }
         Kind::Settings => {
-            let SettingsRequest { retention_days, .. } = document::typed(definition.clone())?;
+            let SettingsRequest { retention_days, .. } = oa_document::typed(definition.clone())?;
             retention_days.apply(None).map(Settings::check_retention).transpose()?;
             definition["search"]["url"].as_str().map(|url| web_url("search.url", url)).transpose()?;
         }
@@ -62,7 +62,7 @@ fn form(kind: Kind, body: Value) -> Result<Value> {
     let mut form = match kind {
         Kind::Agent => {
             // As the server gives it back, from its stored form.
-            let agent = AgentRequest::from(Definition::from(document::typed::<AgentRequest>(body)?));
+            let agent = AgentRequest::from(Definition::from(oa_document::typed::<AgentRequest>(body)?));
             let mut defaults = json!(AgentRequest::new(agent.name.clone(), agent.model.name.clone()));
             (defaults["name"], defaults["model"]) = (Value::Null, Value::Null);
             without(json!(agent), &defaults)
@@ -75,9 +75,11 @@ fn form(kind: Kind, body: Value) -> Result<Value> {
         // Null stays, since it clears a setting where leaving one out keeps it.
         Kind::Settings => through::<SettingsRequest>(body)?,
         Kind::McpServer => without(through::<ServerRequest>(body)?, &json!({"shared": false})),
-        Kind::Trigger => without(json!(document::typed::<TriggerRequest>(body)?.normalised()), &Value::Null),
+        Kind::Trigger => {
+            without(json!(oa_document::typed::<TriggerRequest>(body)?.normalised()), &Value::Null)
+        }
         Kind::Notification => {
-            without(json!(document::typed::<NotificationRequest>(body)?.normalised()), &Value::Null)
+            without(json!(oa_document::typed::<NotificationRequest>(body)?.normalised()), &Value::Null)
         }
         Kind::Plugin | Kind::Skill | Kind::Member => body,
     };
@@ -110,14 +112,14 @@ pub fn of_reply(kind: Kind, reply: &Value) -> Result<Value> {
 
 /// A provider's models by id. Null stays null: such a provider's models are left as they are.
 pub fn models(list: Value) -> Result<Value> {
-    let mut models: Option<Vec<ModelEntry>> = document::typed(list).about("models")?;
+    let mut models: Option<Vec<ModelEntry>> = oa_document::typed(list).about("models")?;
     models.iter_mut().for_each(|models| models.sort_by(|one, other| one.id.cmp(&other.id)));
     let plain = |model| without(json!(model), &json!({"type": "chat"}));
     Ok(models.map_or(Value::Null, |models| models.into_iter().map(plain).collect()))
 }
 
 fn through<T: Serialize + DeserializeOwned>(body: Value) -> Result<Value> {
-    Ok(json!(document::typed::<T>(body)?))
+    Ok(json!(oa_document::typed::<T>(body)?))
 }
 
 /// Drops the fields that are null or have their default.

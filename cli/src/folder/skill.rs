@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use oa_document::skill::read_front_matter;
 use oa_domain::limits::{FILE_BYTES, MIB, SKILL_BYTES, SKILL_FILES};
-use oa_domain::skill::{ENTRY_FILE, check_path, read_front_matter};
+use oa_domain::skill::{ENTRY_FILE, check_path};
 use oa_domain::tool::sha256_hex;
 use serde_json::json;
 

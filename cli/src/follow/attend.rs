@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::future::pending;
 
+use oa_domain::WaitId;
 use oa_domain::event::EventKind;
 use oa_domain::wait::{Approval, Wait, WaitKind};
-use oa_domain::{WaitId, document};
 use serde_json::{Value, json};
 
 use crate::client::Api;
@@ -190,7 +190,7 @@ fn reply(wait: &Wait, line: Option<&str>) -> Value {
 /// What was typed, as the answer to a question with this schema. A form of one field takes just its value.
 pub fn answer_to(schema: Option<&Value>, typed: &str) -> Value {
     let Some(schema) = schema else { return typed.into() };
-    let json = document::parse_json(typed.as_bytes()).unwrap_or_else(|_| typed.into());
+    let json = oa_document::parse_json(typed.as_bytes()).unwrap_or_else(|_| typed.into());
     match schema["properties"].as_object().filter(|fields| fields.len() == 1).and_then(|it| it.iter().next())
     {
         Some(_) if json.is_object() => json,

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use oa_domain::decision::{Choice, Question};
 use oa_domain::limits::PLUGIN_BYTES;
-use oa_domain::manifest::{CheckedSettings, Manifest, SettingType};
 use oa_domain::model::{Failure, Message, ModelName, Params, Request};
-use oa_domain::plugin::{self, completion, decision};
 use oa_domain::provider::Timeouts;
 use oa_net::IpNet;
+use oa_plugin::manifest::{CheckedSettings, Manifest, SettingType};
+use oa_plugin::{completion, decision};
 use oa_ports::sandbox::{Compiled, Configured, HandlerOutcome, PluginHandler, Publish, SandboxCall};
 use oa_ports::{Call, message};
 use oa_sandbox::Pool;
@@ -144,7 +144,7 @@ impl Test {
                 messages: vec![Arc::new(Message::user(&self.input))],
                 output_schema: None,
             }),
-            PluginHandler::Embed => plugin::embed_request(&self.model, std::slice::from_ref(&self.input)),
+            PluginHandler::Embed => oa_plugin::embed_request(&self.model, std::slice::from_ref(&self.input)),
             _ => decision::request(&self.model, &self.input.as_str().into(), &[&question(handler)]),
         }
     }
@@ -175,7 +175,7 @@ fn check(handler: PluginHandler, reply: &Value) -> Result<String, Failure> {
             format!("{} ({}, {} tokens in, {} out)", json!(text), reply.stop, tokens.input, tokens.output)
         }
         PluginHandler::Embed => {
-            let (vectors, tokens) = plugin::embed_reply(reply, 1)?;
+            let (vectors, tokens) = oa_plugin::embed_reply(reply, 1)?;
             format!("a vector of {} ({tokens} tokens in)", count(vectors.concat().len(), "number"))
         }
         _ => {

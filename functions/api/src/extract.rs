@@ -10,7 +10,7 @@ use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use oa_domain::limits::MIB;
 use oa_domain::text::clip;
-use oa_domain::{Problem, ProblemCode, document};
+use oa_domain::{Problem, ProblemCode};
 use serde::de::DeserializeOwned;
 
 use crate::Api;
@@ -125,11 +125,11 @@ impl<T: DeserializeOwned> FromRequest<Api> for Json<T> {
         let is_yaml = content_type.is_some_and(|content_type| content_type.contains("yaml"));
         let Raw(body) = Raw::from_request(request, api).await?;
         let body = if body.is_empty() { b"{}" } else { &body[..] };
-        let value = if is_yaml { document::parse(body) } else { document::parse_json(body) }?;
+        let value = if is_yaml { oa_document::parse(body) } else { oa_document::parse_json(body) }?;
         // Serde would read a list as a struct's fields in order.
         if !value.is_object() {
             return Err(Problem::invalid("the body must be an object, such as {\"name\": \"triage\"}").into());
         }
-        Ok(Self(document::typed(value)?))
+        Ok(Self(oa_document::typed(value)?))
     }
 }

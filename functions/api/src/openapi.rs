@@ -198,7 +198,7 @@ fn operation(route: &Route, requests: &mut SchemaGenerator, replies: &mut Schema
 mod tests {
     use std::collections::BTreeSet;
 
-    use oa_domain::schema::Schema;
+    use oa_schema::Schema;
 
     use super::*;
     use crate::routes;

@@ -10,6 +10,6 @@ impl Handler for Housekeeping {
     /// Fails the run with a reason, where it would otherwise hang.
     async fn handle(&self, delivery: Delivery) -> Result<(), Retry> {
         tracing::error!(queue = ?delivery.queue, "a message became a dead letter");
-        Ok(self.runs.dead_letter(&delivery).await?)
+        Ok(self.runs.upkeep().dead_letter(&delivery).await?)
     }
 }

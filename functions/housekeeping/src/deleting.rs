@@ -27,7 +27,7 @@ impl Housekeeping {
 
     async fn expire(&self, team: TeamId) -> Result<(), RunsError> {
         if let Some(team) = self.store.team(team).await? {
-            self.runs.expire(&team.value).await?;
+            self.runs.upkeep().expire(&team.value).await?;
         }
         Ok(())
     }
@@ -40,7 +40,7 @@ impl Housekeeping {
         let settled = self.ports.clock.now().since(at) > SETTLING;
         // First, so that no cron starts a run meanwhile.
         self.store.purge_triggers(team).await?;
-        self.runs.purge(team).await?;
+        self.runs.upkeep().purge(team).await?;
         self.store.purge_team(team).await?;
         for folder in [BlobKey::team(team), BlobKey::uploads(team)] {
             self.ports.blobs.delete_under(&folder).await?;

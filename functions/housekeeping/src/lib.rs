@@ -26,7 +26,7 @@ impl Housekeeping {
     /// Call it about once a minute. Ticks may overlap, repeat, be missed or die midway.
     /// A duty that fails does not keep the others from being done.
     pub async fn tick(&self) -> Result<(), RunsError> {
-        let swept = self.runs.sweep().await;
+        let swept = self.runs.upkeep().sweep().await;
         let (expired, purged) = futures::join!(self.expire_runs(), self.purge_teams());
         self.runs.threads().finish_all_deletions().await?;
         swept?;

@@ -62,7 +62,7 @@ impl World {
             trigger: None,
             idempotency: Some(Idempotency::of_team(input)),
         };
-        RunRef { team: TEAM, id: self.housekeeping.runs.start(&self.team, start).await.unwrap().id }
+        RunRef { team: TEAM, id: self.housekeeping.runs.starts().start(&self.team, start).await.unwrap().id }
     }
 
     async fn tick_after(&self, time: Duration) {
@@ -71,7 +71,7 @@ impl World {
     }
 
     async fn inputs(&self) -> Vec<String> {
-        let page = self.housekeeping.runs.list(TEAM, &Filter::default(), None, 100).await.unwrap();
+        let page = self.housekeeping.runs.reader().list(TEAM, &Filter::default(), None, 100).await.unwrap();
         page.items.into_iter().rev().map(|run| run.input).collect()
     }
 }

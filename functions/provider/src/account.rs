@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use oa_domain::kinds::{self, BuiltIn};
 use oa_domain::limits::CACHE_AGE;
-use oa_domain::manifest::{Manifest, Plugin};
 use oa_domain::model::{Failure, FailureKind, Tokens};
 use oa_domain::provider::{ModelType, Provider};
 use oa_domain::text::clip;
 use oa_domain::{Bound, Name, Purpose, ResourceId, Sealed, TeamId};
+use oa_plugin::kinds::{self, BuiltIn};
+use oa_plugin::manifest::{Manifest, Plugin};
 use oa_ports::{Cache, Ports};
 use oa_store::{Named, Store, StoreError};
 use secrecy::{ExposeSecret, SecretString};

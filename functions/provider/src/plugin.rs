@@ -9,8 +9,8 @@ use oa_domain::TeamId;
 use oa_domain::decision::DecideRequest;
 use oa_domain::limits::CACHE_AGE;
 use oa_domain::model::{Failure, FailureKind, Reply, Request};
-use oa_domain::plugin::{self, completion, decision};
 use oa_domain::provider::Provider;
+use oa_plugin::{completion, decision};
 use oa_ports::sandbox::{Configured, ListedModel, PluginHandler};
 use oa_ports::{BlobKey, Cache, Ports};
 use oa_store::{Named, Resource, Store};
@@ -102,8 +102,8 @@ impl Vendor for PluginVendor {
     }
 
     async fn embed(&self, account: &Account, model: &str, inputs: &[String]) -> Result<Vectors, Failure> {
-        let reply = self.call(account, PluginHandler::Embed, plugin::embed_request(model, inputs)).await?;
-        let (vectors, input_tokens) = plugin::embed_reply(&reply, inputs.len())?;
+        let reply = self.call(account, PluginHandler::Embed, oa_plugin::embed_request(model, inputs)).await?;
+        let (vectors, input_tokens) = oa_plugin::embed_reply(&reply, inputs.len())?;
         Ok(Vectors { vectors, input_tokens })
     }
 

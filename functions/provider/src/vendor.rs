@@ -23,8 +23,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use oa_domain::decision::{Answer, DecideRequest};
-use oa_domain::kinds::BuiltIn;
 use oa_domain::model::{Failure, FailureKind, Reply, Request};
+use oa_plugin::kinds::BuiltIn;
 use oa_ports::Clock;
 
 pub(crate) use self::failure::noting_overflow;

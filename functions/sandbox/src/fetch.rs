@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
-use oa_domain::plugin::split_host;
 use oa_net::{Client, HostRule, NetError, Request};
+use oa_plugin::split_host;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use url::Url;

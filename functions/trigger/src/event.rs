@@ -1,7 +1,7 @@
 //! Events that a user's EventBridge rule sends to one trigger.
 
 use oa_domain::trigger::{Source, Trigger};
-use oa_domain::{Name, Problem, document};
+use oa_domain::{Name, Problem};
 use oa_firing::{Arrival, Fired};
 use serde::Deserialize;
 use serde_json::Value;
@@ -24,7 +24,7 @@ impl Triggers {
     /// An error asks for the event again, and shows a rule that is wrong in the function's metrics.
     /// A refusal that would only be repeated is left in the trigger's deliveries.
     pub async fn event(&self, payload: Value) -> Result<(), TriggerError> {
-        let Addressed { team, trigger, event, id } = document::typed(payload)?;
+        let Addressed { team, trigger, event, id } = oa_document::typed(payload)?;
         let id = id.or_else(|| event["id"].as_str().map(Into::into)).filter(|id| !id.is_empty());
         let id = id.ok_or_else(|| {
             Problem::invalid(

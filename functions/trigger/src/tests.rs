@@ -108,7 +108,7 @@ impl World {
 
     /// Oldest first.
     async fn runs(&self) -> Vec<Run> {
-        let page = self.triggers.runs.list(TEAM, &Filter::default(), None, 100).await.unwrap();
+        let page = self.triggers.runs.reader().list(TEAM, &Filter::default(), None, 100).await.unwrap();
         page.items.into_iter().rev().collect()
     }
 

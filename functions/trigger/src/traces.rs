@@ -9,12 +9,12 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use oa_domain::event::Event;
-use oa_domain::kinds::BuiltIn;
 use oa_domain::model::ModelName;
 use oa_domain::provider::Provider;
 use oa_domain::team::Team;
 use oa_domain::{Problem, RunId, RunRef};
 use oa_net::{NetError, Request};
+use oa_plugin::kinds::BuiltIn;
 use oa_ports::message::{Notice, NoticeKind};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
@@ -119,7 +119,7 @@ impl Triggers {
     async fn all_events(&self, run: RunRef) -> Result<Vec<Event>, TriggerError> {
         let mut events = Vec::new();
         loop {
-            let page = self.runs.events(run, events.len() as u64, None, Duration::ZERO).await?;
+            let page = self.runs.reader().events(run, events.len() as u64, None, Duration::ZERO).await?;
             let is_last = page.finished || page.events.is_empty();
             events.extend(page.events);
             if is_last {

@@ -91,7 +91,7 @@ impl Worker {
                 None => None,
             };
             let Some((before, access)) = found else {
-                self.runs.abandon(run).await?;
+                self.runs.upkeep().abandon(run).await?;
                 return Ok(None);
             };
 

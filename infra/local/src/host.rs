@@ -177,7 +177,7 @@ async fn resume(
     kept: &KeepingQueue,
 ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     functions.api.supply_providers().await?;
-    functions.runs.recover().await?;
+    functions.runs.upkeep().recover().await?;
     Ok(kept.resume().await?)
 }
 

@@ -1,7 +1,7 @@
 //! The providers that the vendors' usual environment variables describe.
 
 use oa_api::SuppliedProvider;
-use oa_domain::kinds::{API_KEY, BASE_URL};
+use oa_plugin::kinds::{API_KEY, BASE_URL};
 use url::Url;
 
 use crate::StartError;

@@ -9,10 +9,11 @@ use serde_json::Value;
 use crate::model::{ModelConfig, ModelName};
 use crate::{Bound, Name, Timestamp, display_as_serialized};
 
-mod check;
 mod condition;
 mod request;
 mod rule;
+mod shape;
+mod warnings;
 
 pub use condition::Condition;
 pub use request::{AgentRequest, Ask, AskWhen, ServerGrant};

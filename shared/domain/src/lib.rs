@@ -3,18 +3,14 @@
 mod address;
 pub mod agent;
 pub mod decision;
-pub mod document;
 pub mod event;
 pub mod graph;
 mod id;
 mod idempotency;
-pub mod kinds;
 pub mod limits;
-pub mod manifest;
 pub mod model;
 mod name;
 pub mod number;
-pub mod plugin;
 mod principal;
 mod problem;
 #[cfg(test)]
@@ -22,7 +18,6 @@ mod properties;
 pub mod provider;
 pub mod resource;
 pub mod run;
-pub mod schema;
 mod secret;
 pub mod skill;
 pub mod team;

@@ -25,7 +25,7 @@ impl Name {
     }
 
     /// For a name written in this crate, which a test holds to the rule.
-    pub(crate) fn known(name: &'static str) -> Self {
+    pub fn known(name: &'static str) -> Self {
         Self(name.into())
     }
 

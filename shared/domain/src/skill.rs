@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Problem;
 use crate::text::clip;
-use crate::{Name, Problem, document};
 
 pub const ENTRY_FILE: &str = "SKILL.md";
-const DESCRIPTION_CHARS: usize = 1024;
 const PATH_BYTES: usize = 255;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,13 +24,6 @@ pub struct SkillFile {
     pub bytes: usize,
 }
 
-/// Published skills carry other keys too.
-#[derive(Deserialize)]
-pub struct FrontMatter {
-    pub name: Name,
-    pub description: String,
-}
-
 /// An export writes these paths to disk, so none may lead out of the folder on any system.
 pub fn check_path(path: &str) -> Result<(), Problem> {
     let is_plain = |part: &str| {
@@ -44,21 +36,6 @@ pub fn check_path(path: &str) -> Result<(), Problem> {
         "files: {:?} is not a path inside the folder; use up to {PATH_BYTES} bytes, forward slashes, and no `..` or `:`",
         clip(path, 100)
     )))
-}
-
-pub fn read_front_matter(entry: &[u8]) -> Result<FrontMatter, Problem> {
-    let text = str::from_utf8(entry).map_err(|_| Problem::invalid("save it as UTF-8"))?;
-    let (yaml, _) = split_front_matter(text).ok_or_else(|| {
-        Problem::invalid("it must start with `name` and `description` between two lines of `---`")
-    })?;
-    // The blank line stands for the fence, so that a syntax error gives the file's own line.
-    let FrontMatter { name, description } = document::read(format!("\n{yaml}").as_bytes())?;
-    match description.trim().chars().count() {
-        1..=DESCRIPTION_CHARS => Ok(FrontMatter { name, description: description.trim().into() }),
-        count => Err(Problem::invalid(format!(
-            "description: has {count} characters; give 1 to {DESCRIPTION_CHARS}"
-        ))),
-    }
 }
 
 /// Splits a `SKILL.md` into its YAML front matter and its body.
@@ -96,21 +73,6 @@ mod tests {
         for bad in ["", "/a", "a/", "a//b", "../a", "a/./b", "a\\b", "C:a", "a\n", &"x".repeat(256)] {
             assert!(check_path(bad).is_err(), "{bad}");
         }
-    }
-
-    #[test]
-    fn front_matter_may_carry_other_keys_and_come_from_windows() {
-        let text =
-            "\u{feff}---\r\nname: pdf\r\nlicense: MIT\r\ndescription: >\r\n  Fills\r\n  forms\r\n---\r\nBody";
-        let FrontMatter { name, description } = read_front_matter(text.as_bytes()).unwrap();
-        assert_eq!((name.as_str(), description.as_str()), ("pdf", "Fills forms"));
-    }
-
-    #[test]
-    fn a_syntax_error_in_front_matter_gives_the_line_of_the_file() {
-        let problem =
-            read_front_matter(b"---\nname: pdf\ndescription: Use when: forms\n---\n").err().unwrap();
-        assert!(problem.detail.contains("line 3"), "{problem}");
     }
 
     proptest::proptest! {

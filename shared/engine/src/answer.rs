@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use oa_domain::document;
 use oa_domain::model::Message;
 use oa_domain::run::ErrorCode;
-use oa_domain::schema::Schema;
 use oa_journal::{Aside, AsideKind, Ending, Entry, Stage, State};
+use oa_schema::Schema;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -19,7 +18,7 @@ pub fn conclude(draft: &mut Draft<'_>, text: &str) -> Step {
     let (state, origin) = (&draft.state, draft.state.origin.clone());
     let agent = &origin.definition;
     if !state.conversation.inbox.is_empty()
-        && state.continuations < agent.steer_continuations
+        && state.drafts.continuations < agent.steer_continuations
         && state.steps_left() > 0
     {
         return draft.push(Entry::Continued);
@@ -35,7 +34,7 @@ pub fn conclude(draft: &mut Draft<'_>, text: &str) -> Step {
     if agent.parser && !is_parsing {
         return draft.push(Entry::SetAside(parser(schema, text)));
     }
-    if state.corrections >= CORRECTIONS {
+    if state.drafts.corrections >= CORRECTIONS {
         let message =
             format!("the answer still misses output_schema after {CORRECTIONS} corrections:\n{misfit}");
         return draft.fail(ErrorCode::OutputSchema, message);
@@ -52,8 +51,9 @@ pub fn conclude(draft: &mut Draft<'_>, text: &str) -> Step {
 /// What the schema has against a draft that was one revision away from being the answer.
 pub fn misfit_of_last_draft(state: &State) -> Option<String> {
     let agent = &state.origin.definition;
-    let schema = agent.output_schema.as_ref().filter(|_| state.stage == Stage::Final && !agent.parser)?;
-    check(schema, tidy::unfenced(state.draft.as_ref()?)).err()
+    let schema =
+        agent.output_schema.as_ref().filter(|_| state.drafts.stage == Stage::Final && !agent.parser)?;
+    check(schema, tidy::unfenced(state.drafts.standing.as_ref()?)).err()
 }
 
 pub fn fail_uncorrected(draft: &mut Draft<'_>, misfit: &str) -> Step {
@@ -65,7 +65,7 @@ pub fn fail_uncorrected(draft: &mut Draft<'_>, misfit: &str) -> Step {
 fn check(schema: &Value, json: &str) -> Result<(), String> {
     serde_json::from_str::<IgnoredAny>(json).map_err(|error| format!("it is not JSON: {error}"))?;
     // The text is the output, so a repeated key would carry a value that the schema never saw.
-    let value = document::parse_json(json.as_bytes()).map_err(|problem| problem.detail)?;
+    let value = oa_document::parse_json(json.as_bytes()).map_err(|problem| problem.detail)?;
     Schema::compile(schema).map_err(|bad| bad.to_string())?.check(&value).map_err(|misfit| misfit.0)
 }
 

@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use oa_domain::agent::{Agent, Bindings, Definition, Delegation, Rule};
 use oa_domain::model::ToolSpec;
-use oa_domain::schema::{Misfit, Schema};
 use oa_domain::tool::{Tool, offered_name};
 use oa_domain::{Bound, ResourceId, limits};
 use oa_journal::Origin;
+use oa_schema::{Misfit, Schema};
 use serde_json::Value;
 
 use crate::Builtin;

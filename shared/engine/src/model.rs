@@ -31,7 +31,7 @@ pub fn request_next(draft: &mut Draft<'_>) -> Step {
     let (state, agent) = (&draft.state, &draft.state.origin.definition);
     let native_schema = match state.purpose() {
         CallPurpose::Step if state.steps_left() == 0 => return out_of_steps(draft),
-        CallPurpose::Step => !agent.parser && matches!(state.stage, Stage::Work | Stage::Final),
+        CallPurpose::Step => !agent.parser && matches!(state.drafts.stage, Stage::Work | Stage::Final),
         CallPurpose::Parser => true,
         CallPurpose::Summary => false,
     };

@@ -42,9 +42,9 @@ pub fn start(draft: &mut Draft<'_>) -> Step {
         replaces_turn: inheritance.replaces_turn,
         results: inheritance.results.clone(),
         heard: inheritance.from.iter().filter(|_| inheritance.resumes).flat_map(|from| heard(from)).collect(),
-        stage: resumed.map_or(pattern.first_stage(), |from| from.stage),
-        draft: resumed.and_then(|from| from.draft.clone()),
-        rejected: resumed.map(|from| from.rejected.clone()).unwrap_or_default(),
+        stage: resumed.map_or(pattern.first_stage(), |from| from.drafts.stage),
+        draft: resumed.and_then(|from| from.drafts.standing.clone()),
+        rejected: resumed.map(|from| from.drafts.rejected.clone()).unwrap_or_default(),
         prefix,
     };
     draft.push(Entry::Started(Box::new(opening)))

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use oa_domain::model::ToolSpec;
-use oa_domain::schema::{Misfit, Schema};
 use oa_domain::text::{clip, nearest};
 use oa_domain::{Bound, Name, Timestamp};
 use oa_journal::{Resumption, State, Subject};
+use oa_schema::{Misfit, Schema};
 use serde_json::Value;
 
 use crate::{Effect, Grants, Scene, tidy};

@@ -117,7 +117,7 @@ impl Firing<'_> {
             trigger: Some(name.clone()),
             idempotency: Some(idempotency),
         };
-        Ok((self.runs.start(self.team, start).await?, input.missing))
+        Ok((self.runs.starts().start(self.team, start).await?, input.missing))
     }
 
     /// A delivery that started a run is kept under the run's id, so a repeat finds it already there.

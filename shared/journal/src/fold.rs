@@ -9,9 +9,10 @@ use oa_domain::usage::Usage;
 use oa_domain::{RunRef, Timestamp, WaitId};
 use serde_json::Value;
 
+use crate::state::Steer;
 use crate::{
-    AsideKind, Attempt, Call, CallId, Conversation, End, Entry, Fill, Flaw, Intent, ModelWait, Opening,
-    Outcome, Phase, Place, Record, Resolution, Spent, Stage, State, StoredResult, Subject, Summary,
+    AsideKind, Attempt, Call, CallId, Conversation, Drafts, End, Entry, Fill, Flaw, Intent, ModelWait,
+    Opening, Outcome, Phase, Place, Record, Resolution, Spent, Stage, State, StoredResult, Subject, Summary,
     Suspension, Wait, Waits,
 };
 
@@ -53,19 +54,13 @@ impl State {
             conversation: Conversation::default(),
             aside: None,
             steers: Vec::new(),
-            message_keys: Arc::default(),
             filtered_from: None,
             steps: 0,
             last_step_at: record.at,
             requests: 0,
             attempt: None,
-            stage: Stage::default(),
-            draft: None,
-            rejected: Vec::new(),
-            answer: None,
+            drafts: Drafts::default(),
             flaw: None,
-            corrections: 0,
-            continuations: 0,
             summaries: 0,
             calls: BTreeMap::new(),
             waits: Waits::default(),
@@ -100,8 +95,7 @@ impl State {
             Entry::Steered { text, idempotency, .. } => {
                 let text = Arc::<str>::from(text.as_str());
                 self.conversation.inbox.push(text.clone());
-                self.steers.push((at, text));
-                Arc::make_mut(&mut self.message_keys).extend(idempotency.clone());
+                self.steers.push(Steer { at, text, key: idempotency.clone().map(Arc::new) });
             }
             Entry::Requested { native_schema } => self.request(at, *native_schema)?,
             Entry::Replied { assistant, stop, usage, context_window } => {
@@ -126,25 +120,16 @@ impl State {
             Entry::Dated => self.conversation.tell_day(at.day()),
             Entry::Told { text } => self.say(Message::user(text)),
             Entry::Corrected { text } => {
-                self.corrections += 1;
+                self.drafts.corrections += 1;
                 self.say(Message::user(text));
             }
-            Entry::Staged(stage) => {
-                match (self.stage, *stage) {
-                    (Stage::Critique, Stage::Work) => self.rejected.extend(self.draft.clone()),
-                    (Stage::Plan, Stage::Work) => self.answer = None,
-                    _ => {}
-                }
-                self.stage = *stage;
-            }
+            Entry::Staged(stage) => self.drafts.enter(*stage),
             Entry::Drafted => {
-                self.draft = self.conversation.last_reply().map(|reply| reply.text.as_str().into())
+                self.drafts.standing = self.conversation.last_reply().map(|reply| reply.text.as_str().into())
             }
             Entry::Continued => {
-                self.continuations += 1;
                 self.aside = None;
-                self.stage = Stage::Work;
-                self.corrections = 0;
+                self.drafts.start_again();
             }
             Entry::Expanded { call } => {
                 let call = self.shift(*call, Phase::Expanded, is_unsettled)?;
@@ -205,10 +190,7 @@ impl State {
             return Err(Illegal::Restarted);
         }
         self.conversation.open(opening, &self.origin);
-        self.stage = opening.stage;
-        self.rejected = opening.rejected.clone();
-        self.answer = opening.draft.clone();
-        self.draft = opening.draft.clone();
+        self.drafts = Drafts::of(opening);
         Ok(())
     }
 
@@ -249,7 +231,7 @@ impl State {
             self.summaries = 0;
             self.flaw = flaw;
             if stop == Stop::Stop && flaw.is_none() && self.expects_an_answer() {
-                self.answer = Some(assistant.text.as_str().into());
+                self.drafts.answer = Some(assistant.text.as_str().into());
             }
             for (call, position) in assistant.tool_calls.iter().zip(1..) {
                 let arguments = Arc::new(serde_json::from_str(&call.arguments).unwrap_or_default());
@@ -262,7 +244,7 @@ impl State {
 
     /// A `rewoo` model that needs no tool answers in place of planning.
     fn expects_an_answer(&self) -> bool {
-        match self.stage {
+        match self.drafts.stage {
             Stage::Work | Stage::Final => true,
             Stage::Plan => self.origin.definition.pattern == Pattern::Rewoo,
             Stage::Critique => false,

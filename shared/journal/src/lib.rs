@@ -7,6 +7,7 @@
 
 mod call;
 mod conversation;
+mod drafts;
 mod entry;
 mod events;
 mod fold;
@@ -23,6 +24,7 @@ mod wait;
 
 pub use call::{Call, CallId, Intent, Outcome, Phase, Resumption, Spent, Suspension, Used};
 pub use conversation::{Conversation, Fill, StoredResult};
+pub use drafts::Drafts;
 pub use entry::{Aside, AsideKind, Ending, Entry, Opening, Prefix, Record, Stage, Summary};
 pub use events::Timeline;
 pub use fold::Illegal;

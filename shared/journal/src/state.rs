@@ -9,7 +9,7 @@ use oa_domain::usage::Usage;
 use oa_domain::{Idempotency, RunId, RunRef, Timestamp, limits};
 
 use crate::{
-    Aside, AsideKind, Call, CallId, Conversation, Ending, Entry, Origin, Phase, Place, Stage, Used, Wait,
+    Aside, AsideKind, Call, CallId, Conversation, Drafts, Ending, Entry, Origin, Phase, Place, Used, Wait,
     Waits,
 };
 
@@ -29,10 +29,7 @@ pub struct State {
 
     pub conversation: Conversation,
     pub aside: Option<Aside>,
-    /// Every message from a person, read or not.
-    pub(crate) steers: Vec<(Timestamp, Arc<str>)>,
-    /// The keys of those that came with one.
-    pub(crate) message_keys: Arc<Vec<Idempotency>>,
+    pub(crate) steers: Vec<Steer>,
     /// Where the reply that a vendor's filter stopped is among the messages.
     pub(crate) filtered_from: Option<usize>,
 
@@ -41,16 +38,9 @@ pub struct State {
     /// Numbers the attempts at model calls.
     pub requests: u32,
     pub attempt: Option<Attempt>,
-    pub stage: Stage,
-    pub draft: Option<Arc<str>>,
-    /// The drafts that a critique turned down.
-    pub rejected: Vec<Arc<str>>,
-    /// The last whole reply that was meant as the answer.
-    pub(crate) answer: Option<Arc<str>>,
+    pub drafts: Drafts,
     /// What was wrong with the last step's reply.
     pub flaw: Option<Flaw>,
-    pub corrections: u32,
-    pub continuations: u32,
     /// Summaries begun since the last step.
     pub summaries: u32,
 
@@ -62,6 +52,14 @@ pub struct State {
     pub usage_by_model: BTreeMap<String, Usage>,
     /// What the children that have ended spent, with their descendants.
     pub delegated_usage: Usage,
+}
+
+/// A message from a person, read or not.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Steer {
+    pub at: Timestamp,
+    pub text: Arc<str>,
+    pub key: Option<Arc<Idempotency>>,
 }
 
 /// The model call under way.
@@ -116,17 +114,17 @@ impl State {
 
     /// The entry that fails the run, and keeps whatever answer it had.
     pub fn failure(&self, error: RunError) -> Entry {
-        Entry::finished(Ending::Failed { error, output: self.answer.as_deref().map(Into::into) })
-    }
-
-    pub fn was_rejected(&self, draft: &str) -> bool {
-        self.rejected.iter().any(|rejected| rejected.trim() == draft.trim())
+        Entry::finished(Ending::Failed { error, output: self.drafts.answer.as_deref().map(Into::into) })
     }
 
     /// The earlier message that came with the same key.
     pub fn message_with_key_of(&self, repeat: &Idempotency) -> Option<&Idempotency> {
         let answers = self.waits.all().filter_map(|wait| wait.end.as_ref()?.idempotency.as_ref());
-        self.message_keys.iter().chain(answers).find(|first| first.has_key_of(repeat))
+        self.steers
+            .iter()
+            .filter_map(|steer| steer.key.as_deref())
+            .chain(answers)
+            .find(|first| first.has_key_of(repeat))
     }
 
     pub fn root(&self) -> RunId {

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use oa_domain::limits::{DEFINITION_BYTES, KIB, MIB, NESTING, TOOLS_OF_A_SERVER};
-use oa_domain::schema::Schema;
 use oa_domain::text::clip;
 use oa_domain::tool::Tool;
+use oa_schema::Schema;
 use serde_json::{Value, json};
 
 use crate::McpError;

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::decision::Question;
-use oa_domain::manifest::{Manifest, Setting};
 use oa_domain::model::Failure;
 use oa_domain::provider::{ModelType, Timeouts};
 use oa_domain::{Problem, Timestamp};
+use oa_plugin::manifest::{Manifest, Setting};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

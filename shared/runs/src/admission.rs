@@ -22,7 +22,7 @@ pub(crate) struct Admission<'a> {
 impl Admission<'_> {
     pub async fn create(&self) -> Result<Run, RunsError> {
         let Self { runs, team, run, origin, .. } = self;
-        let repeated = || runs.started_with(team, origin.idempotency.as_ref());
+        let repeated = || runs.starts().started_with(team, origin.idempotency.as_ref());
         for _ in 0..RACES {
             let mut claims = Write::new();
             let place = match self.claim(&mut claims).await {

@@ -7,7 +7,7 @@ use oa_ports::message::{self, Cause, ModelCall, Step, Unreadable};
 use oa_ports::{Delivery, QueueName};
 use oa_store::StoreError;
 
-use crate::{Runs, RunsError};
+use crate::{RunsError, Upkeep};
 
 /// What a dead letter would have done for its run.
 #[derive(Clone, Copy)]
@@ -18,17 +18,17 @@ enum Lost {
     Step { sent_at: Timestamp },
 }
 
-impl Runs {
+impl Upkeep<'_> {
     /// Fails the message's run only if that still depends on it. A letter that is wrongly ignored
     /// does no harm: the sweep sends another, which dies in its turn.
-    pub async fn dead_letter(&self, delivery: &Delivery) -> Result<(), RunsError> {
+    pub async fn dead_letter(self, delivery: &Delivery) -> Result<(), RunsError> {
         let Some((run, lost)) = read(delivery)? else { return Ok(()) };
-        let Some(seen) = self.load(run).await? else { return Ok(()) };
+        let Some(seen) = self.runs.load(run).await? else { return Ok(()) };
         let is_stuck = match lost {
             Lost::Step { sent_at } => self.has_been_stuck_since(&seen, sent_at).await?,
             _ => false,
         };
-        let ended = self.append(run, |state| {
+        let ended = self.runs.append(run, |state| {
             let is_outstanding = |request| state.outstanding_request() == Some(request);
             Ok(match lost {
                 _ if state.is_finished() => None,
@@ -47,19 +47,19 @@ impl Runs {
     }
 
     /// Whether the run needs a step, and has taken none since `sent_at`.
-    async fn has_been_stuck_since(&self, state: &State, sent_at: Timestamp) -> Result<bool, StoreError> {
+    async fn has_been_stuck_since(self, state: &State, sent_at: Timestamp) -> Result<bool, StoreError> {
         if state.updated_at > sent_at {
             return Ok(false);
         }
         for (_, child) in state.live_children() {
-            if let Some(child) = self.load(state.run.sibling(child)).await?
+            if let Some(child) = self.runs.load(state.run.sibling(child)).await?
                 && child.updated_at <= sent_at
                 && (child.is_finished() || state.relay(&child).is_some())
             {
                 return Ok(true);
             }
         }
-        Ok(state.next_due().is_some_and(|due| due <= self.ports.clock.now()))
+        Ok(state.next_due().is_some_and(|due| due <= self.runs.ports.clock.now()))
     }
 }
 

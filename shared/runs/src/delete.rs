@@ -8,52 +8,54 @@ use oa_ports::BlobKey;
 use oa_store::runs::{self, Claim, Row, Stored};
 use oa_store::{Expect, StoreError, Write, threads};
 
-use crate::{Runs, warm};
+use crate::{Upkeep, warm};
 
 /// Longer than a function runs, and than it remembers a run after that.
 const REMEMBERED: Duration = warm::MAX_AGE.saturating_mul(3);
 const RECORDS_OF_A_WRITE: usize = 100;
 
-impl Runs {
-    pub(crate) async fn delete(&self, team: TeamId, row: &Row) -> Result<(), StoreError> {
+impl Upkeep<'_> {
+    pub(crate) async fn delete(self, team: TeamId, row: &Row) -> Result<(), StoreError> {
         let run = RunRef { team, id: row.run.id };
         for sort in &row.claims {
             let key = runs::claims(team).key(sort);
-            if let Some(held) = self.store.get::<RunId>(&key).await?.filter(|held| held.value == run.id) {
-                match self.store.commit(Write::new().delete(key, Expect::Revision(held.revision))).await {
+            if let Some(held) = self.runs.store.get::<RunId>(&key).await?.filter(|held| held.value == run.id)
+            {
+                match self.runs.store.commit(Write::new().delete(key, Expect::Revision(held.revision))).await
+                {
                     Ok(_) | Err(StoreError::Refused) => {}
                     Err(error) => return Err(error),
                 }
             }
         }
         if let Some(id) = row.run.thread_id {
-            self.threads().leave(ThreadRef { team, id }, run.id, row.turn).await?;
+            self.runs.threads().leave(ThreadRef { team, id }, run.id, row.turn).await?;
         }
         match row.run.finished_at {
-            Some(at) if self.ports.clock.now().since(at) < REMEMBERED => self.erase_journal(run).await?,
-            _ => self.store.delete_all(runs::journal(run).query()).await?,
+            Some(at) if self.runs.ports.clock.now().since(at) < REMEMBERED => self.erase_journal(run).await?,
+            _ => self.runs.store.delete_all(runs::journal(run).query()).await?,
         }
-        self.store.delete_all(runs::tree(run).query()).await?;
-        self.store.delete_all(threads::sessions(team, Scope::Run(run.id)).query()).await?;
-        self.ports.blobs.delete_under(&BlobKey::run(run)).await?;
+        self.runs.store.delete_all(runs::tree(run).query()).await?;
+        self.runs.store.delete_all(threads::sessions(team, Scope::Run(run.id)).query()).await?;
+        self.runs.ports.blobs.delete_under(&BlobKey::run(run)).await?;
         let mut write = Write::new();
         let member = row.run.thread_id.map(|id| threads::members(ThreadRef { team, id }).key(run.id));
         let keys = [Claim::Successor(run.id).key(team), runs::live_key(run), runs::list(team).key(run.id)];
         for key in keys.into_iter().chain(member) {
             write.delete(key, Expect::Anything);
         }
-        self.store.commit(&write).await.map(drop)
+        self.runs.store.commit(&write).await.map(drop)
     }
 
     /// A worker that remembers the run as live would find its next record's number free, and go on with it.
-    async fn erase_journal(&self, run: RunRef) -> Result<(), StoreError> {
-        let until = self.ports.clock.now() + REMEMBERED;
-        for keys in self.store.keys(runs::journal(run).query()).await?.chunks(RECORDS_OF_A_WRITE) {
+    async fn erase_journal(self, run: RunRef) -> Result<(), StoreError> {
+        let until = self.runs.ports.clock.now() + REMEMBERED;
+        for keys in self.runs.store.keys(runs::journal(run).query()).await?.chunks(RECORDS_OF_A_WRITE) {
             let mut write = Write::new();
             for key in keys {
                 write.put_until(key.clone(), &Stored::Erased, Expect::Anything, until)?;
             }
-            self.store.commit(&write).await?;
+            self.runs.store.commit(&write).await?;
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use oa_domain::run::{Run, Status};
 use oa_domain::{Problem, RunRef};
 use oa_journal::Timeline;
 
-use crate::{Runs, RunsError};
+use crate::{Reader, RunsError};
 
 /// Keeps a page within what a function can return.
 const PAGE_BYTES: usize = 2 * MIB;
@@ -32,20 +32,20 @@ pub struct Events {
     pub finished: bool,
 }
 
-impl Runs {
+impl Reader<'_> {
     /// The run once it has ended or needs an answer, or as it is after `patience`.
-    pub async fn wait(&self, run: RunRef, patience: Duration) -> Result<Run, RunsError> {
+    pub async fn wait(self, run: RunRef, patience: Duration) -> Result<Run, RunsError> {
         let settled = |state: &std::sync::Arc<oa_journal::State>| {
             state.is_finished()
                 || (state.status() == Status::Waiting && state.waits.need_an_answer().next().is_some())
         };
-        let state = self.watch(run, patience, || self.require(run), settled).await?;
-        Ok(self.view(&state).await?)
+        let state = self.watch(run, patience, || self.runs.require(run), settled).await?;
+        Ok(self.runs.view(&state).await?)
     }
 
     /// The events after `after`, as soon as there are any. Live text comes only to those who give a position.
     pub async fn events(
-        &self,
+        self,
         run: RunRef,
         after: u64,
         live: Option<Position>,
@@ -56,14 +56,14 @@ impl Runs {
     }
 
     async fn watch<T, F: Future<Output = Result<T, RunsError>>>(
-        &self,
+        self,
         run: RunRef,
         patience: Duration,
         read: impl Fn() -> F,
         is_enough: impl Fn(&T) -> bool,
     ) -> Result<T, RunsError> {
-        let mut watch = self.ports.feed.watch(run);
-        let mut timeout = pin!(self.ports.clock.sleep(patience));
+        let mut watch = self.runs.ports.feed.watch(run);
+        let mut timeout = pin!(self.runs.ports.clock.sleep(patience));
         loop {
             let seen = read().await?;
             if is_enough(&seen) || patience.is_zero() {
@@ -75,14 +75,12 @@ impl Runs {
         }
     }
 
-    async fn read_events(
-        &self,
-        run: RunRef,
-        after: u64,
-        live: Option<Position>,
-    ) -> Result<Events, RunsError> {
-        let timeline =
-            self.fold(&self.timelines, run).await?.ok_or_else(|| Problem::not_found("run", run.id))?;
+    async fn read_events(self, run: RunRef, after: u64, live: Option<Position>) -> Result<Events, RunsError> {
+        let timeline = self
+            .runs
+            .fold(&self.runs.timelines, run)
+            .await?
+            .ok_or_else(|| Problem::not_found("run", run.id))?;
         let Timeline { state, events: all } = &*timeline;
         let unseen = usize::try_from(after).ok().and_then(|after| all.get(after..)).unwrap_or_default();
         let (mut events, mut bytes) = (Vec::new(), 0);
@@ -96,7 +94,11 @@ impl Runs {
         let caught_up = events.len() == unseen.len();
         let deltas = match (live, state.outstanding_request()) {
             (Some(has), Some(request)) if caught_up && state.origin.stream => {
-                self.ports.feed.read(run, request, if has.request == request { has.offset } else { 0 }).await
+                self.runs
+                    .ports
+                    .feed
+                    .read(run, request, if has.request == request { has.offset } else { 0 })
+                    .await
             }
             _ => Vec::new(),
         };

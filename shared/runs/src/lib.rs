@@ -3,7 +3,7 @@
 //! Every change is a record, put on the condition that its number is free, in one transaction with
 //! the indexes that it affects. Whoever loses that race reads again and decides again. The messages
 //! that a record makes owed are sent after it, and the run's live item outlasts them, so that
-//! [`Runs::sweep`] and [`Runs::recover`] can send whatever a crash kept back.
+//! [`Upkeep::sweep`] and [`Upkeep::recover`] can send whatever a crash kept back.
 
 mod admission;
 mod announce;
@@ -41,6 +41,7 @@ pub use threads::{Context, ThreadFilter, Threads};
 pub use waits::Waits;
 use warm::Warm;
 
+/// Reads journals, appends to them and sends what they are owed. Each other job is a type that borrows it.
 #[derive(Clone)]
 pub struct Runs {
     store: Store,
@@ -61,6 +62,18 @@ impl Runs {
         }
     }
 
+    pub fn starts(&self) -> Starts<'_> {
+        Starts { runs: self }
+    }
+
+    pub fn reader(&self) -> Reader<'_> {
+        Reader { runs: self }
+    }
+
+    pub fn upkeep(&self) -> Upkeep<'_> {
+        Upkeep { runs: self }
+    }
+
     pub fn threads(&self) -> Threads<'_> {
         Threads { runs: self }
     }
@@ -68,6 +81,24 @@ impl Runs {
     pub fn waits(&self) -> Waits<'_> {
         Waits { runs: self }
     }
+}
+
+/// Starting and retrying root runs.
+#[derive(Clone, Copy)]
+pub struct Starts<'a> {
+    runs: &'a Runs,
+}
+
+/// Listing runs, and following one.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    runs: &'a Runs,
+}
+
+/// What no run asks for: recovery, dead letters, retention and deleting.
+#[derive(Clone, Copy)]
+pub struct Upkeep<'a> {
+    runs: &'a Runs,
 }
 
 #[derive(Debug, thiserror::Error)]

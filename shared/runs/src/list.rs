@@ -9,7 +9,7 @@ use oa_store::runs::{self, Row};
 use oa_store::{Page, StoreError};
 
 use crate::indexes::abridged;
-use crate::{Runs, RunsError};
+use crate::{Reader, RunsError};
 
 /// A filter that matches little ends its page after this many rows, with a cursor to go on from.
 const ROWS_SEARCHED: usize = 5_000;
@@ -60,10 +60,10 @@ impl Filter {
     }
 }
 
-impl Runs {
+impl Reader<'_> {
     /// Newest first.
     pub async fn list(
-        &self,
+        self,
         team: TeamId,
         filter: &Filter,
         cursor: Option<&str>,
@@ -73,6 +73,7 @@ impl Runs {
         let (mut found, mut searched, mut batch) = (Vec::new(), 0, limit.saturating_add(1));
         let more = 'search: loop {
             let rows = self
+                .runs
                 .store
                 .all::<Row>(runs::list(team).query().descending().after(after).limit(batch))
                 .await?;
@@ -98,10 +99,10 @@ impl Runs {
     }
 
     /// In the order of their delegation.
-    pub async fn children(&self, run: RunRef) -> Result<Vec<Run>, RunsError> {
-        let children = self.require(run).await?.children.clone();
+    pub async fn children(self, run: RunRef) -> Result<Vec<Run>, RunsError> {
+        let children = self.runs.require(run).await?.children.clone();
         let rows = stream::iter(children).map(|child| async move {
-            match self.store.get::<Row>(&runs::list(run.team).key(child)).await? {
+            match self.runs.store.get::<Row>(&runs::list(run.team).key(child)).await? {
                 Some(row) => self.refreshed(run.team, row.value).await.map(Some),
                 None => Ok(None),
             }
@@ -111,12 +112,12 @@ impl Runs {
     }
 
     /// A row changes only with the status, so a live run's steps and spend come from its journal.
-    async fn refreshed(&self, team: TeamId, Row { run, has_children, .. }: Row) -> Result<Run, StoreError> {
+    async fn refreshed(self, team: TeamId, Row { run, has_children, .. }: Row) -> Result<Run, StoreError> {
         if run.status.is_finished() {
-            return if has_children { self.with_descendants(team, run).await } else { Ok(run) };
+            return if has_children { self.runs.with_descendants(team, run).await } else { Ok(run) };
         }
-        match self.load(RunRef { team, id: run.id }).await? {
-            Some(state) => self.view(&state).await.map(abridged),
+        match self.runs.load(RunRef { team, id: run.id }).await? {
+            Some(state) => self.runs.view(&state).await.map(abridged),
             None => Ok(run),
         }
     }

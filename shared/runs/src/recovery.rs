@@ -8,49 +8,49 @@ use oa_ports::message::Cause;
 use oa_store::runs::{self, Due, Live};
 use oa_store::{Expect, Item, StoreError, Write};
 
-use crate::{Runs, RunsError, announce};
+use crate::{RunsError, Upkeep, announce};
 
 const SENDS_AT_ONCE: usize = 32;
 /// Past the next sweep, so that a sleep ends on time and not on the minute.
 const LOOK_AHEAD: Duration = Duration::from_secs(90);
 
-impl Runs {
+impl Upkeep<'_> {
     /// For a local host that has just started, and so has lost its queues and every call under way.
-    pub async fn recover(&self) -> Result<usize, RunsError> {
-        let now = self.ports.clock.now();
+    pub async fn recover(self) -> Result<usize, RunsError> {
+        let now = self.runs.ports.clock.now();
         let woken = self.wake_live(Cause::Restart { at: now }, |_| true).await?;
         Ok(woken + self.do_what_is_due(now, true).await?)
     }
 
     /// Has the worker look at every run that is due. Gives how many there were.
-    pub async fn sweep(&self) -> Result<usize, RunsError> {
-        let now = self.ports.clock.now();
+    pub async fn sweep(self) -> Result<usize, RunsError> {
+        let now = self.runs.ports.clock.now();
         let woken = self.wake_live(Cause::Sweep, |live| live.due <= now).await?;
         Ok(woken + self.do_what_is_due(now, false).await?)
     }
 
     /// Stops sweeping for a run whose journal or team is gone.
-    pub async fn abandon(&self, run: RunRef) -> Result<(), StoreError> {
-        self.store.commit(Write::new().delete(runs::live_key(run), Expect::Anything)).await.map(drop)
+    pub async fn abandon(self, run: RunRef) -> Result<(), StoreError> {
+        self.runs.store.commit(Write::new().delete(runs::live_key(run), Expect::Anything)).await.map(drop)
     }
 
-    async fn wake_live(&self, cause: Cause, wanted: impl Fn(&Live) -> bool) -> Result<usize, StoreError> {
+    async fn wake_live(self, cause: Cause, wanted: impl Fn(&Live) -> bool) -> Result<usize, StoreError> {
         let mut woken = 0;
         for shard in runs::live_shards() {
-            let mut live = self.store.all::<Live>(shard.query()).await?;
+            let mut live = self.runs.store.all::<Live>(shard.query()).await?;
             live.retain(|item| wanted(&item.value));
             woken += live.len();
             let sends =
-                stream::iter(live).map(|item| self.step_at(item.value.run, cause.clone(), Timestamp(0)));
+                stream::iter(live).map(|item| self.runs.step_at(item.value.run, cause.clone(), Timestamp(0)));
             sends.buffer_unordered(SENDS_AT_ONCE).try_collect::<()>().await?;
         }
         Ok(woken)
     }
 
-    async fn do_what_is_due(&self, now: Timestamp, writers_are_dead: bool) -> Result<usize, StoreError> {
+    async fn do_what_is_due(self, now: Timestamp, writers_are_dead: bool) -> Result<usize, StoreError> {
         let mut done = 0;
         for query in runs::due_before(now + LOOK_AHEAD) {
-            let mut due = self.store.all::<Due>(query).await?;
+            let mut due = self.runs.store.all::<Due>(query).await?;
             due.retain(|item| writers_are_dead || !matches!(item.value, Due::Notices { at, .. } if at > now));
             done += due.len();
             let work = stream::iter(due).map(|item| self.carry_out(item, now));
@@ -59,16 +59,16 @@ impl Runs {
         Ok(done)
     }
 
-    async fn carry_out(&self, Item { key, value, .. }: Item<Due>, now: Timestamp) -> Result<(), StoreError> {
+    async fn carry_out(self, Item { key, value, .. }: Item<Due>, now: Timestamp) -> Result<(), StoreError> {
         match value {
-            Due::Notices { notices, .. } => announce::send(self, key, &notices).await,
-            Due::Wake { run, at } if at > now => self.step_at(run, Cause::Advance, at).await,
+            Due::Notices { notices, .. } => announce::send(self.runs, key, &notices).await,
+            Due::Wake { run, at } if at > now => self.runs.step_at(run, Cause::Advance, at).await,
             // It becomes live again, which also clears the item of a run that is gone.
             Due::Wake { run, at } => {
                 let mut write = Write::new();
                 write.put(runs::live_key(run), &Live { run, due: at, counts: false }, Expect::Anything)?;
-                match self.store.commit(write.delete(key, Expect::Present)).await {
-                    Ok(_) => self.step_at(run, Cause::Sweep, now).await,
+                match self.runs.store.commit(write.delete(key, Expect::Present)).await {
+                    Ok(_) => self.runs.step_at(run, Cause::Sweep, now).await,
                     Err(StoreError::Refused) => Ok(()),
                     Err(error) => Err(error),
                 }

@@ -6,17 +6,17 @@ use oa_domain::agent::Definition;
 use oa_domain::model::{BlobRef, Content, Media, MediaKind, ModelName, ToolSpec};
 use oa_domain::provider::Provider;
 use oa_domain::run::{Attachment, ClientTool, OnBusy, Run, RunRequest, Status};
-use oa_domain::schema::Schema;
 use oa_domain::team::Team;
 use oa_domain::text::clip;
 use oa_domain::tool::is_portable;
 use oa_domain::{Idempotency, Name, Principal, Problem, ProblemCode, RunId, RunRef, limits};
 use oa_journal::{Origin, Predecessor, State};
 use oa_ports::BlobKey;
+use oa_schema::Schema;
 use oa_store::runs::Claim;
 
 use crate::admission::Admission;
-use crate::{Runs, RunsError};
+use crate::{RunsError, Starts};
 
 const LABEL_BYTES: usize = 256;
 
@@ -28,15 +28,15 @@ pub struct Start {
     pub idempotency: Option<Idempotency>,
 }
 
-impl Runs {
-    pub async fn start(&self, team: &Team, start: Start) -> Result<Run, RunsError> {
+impl Starts<'_> {
+    pub async fn start(self, team: &Team, start: Start) -> Result<Run, RunsError> {
         let Start { request, started_by, trigger, idempotency } = start;
         check(&request)?;
         if let Some(run) = self.started_with(team, idempotency.as_ref()).await? {
             return Ok(run);
         }
         let RunRequest { agent, input, thread, attachments, stream, on_busy, tools } = request;
-        let Some((agent_id, definition)) = self.store.agent(team, &agent).await? else {
+        let Some((agent_id, definition)) = self.runs.store.agent(team, &agent).await? else {
             return Err(no_agent(&agent).into());
         };
         let media = attachments.iter().map(medium).collect::<Result<_, _>>()?;
@@ -48,7 +48,7 @@ impl Runs {
 
     /// Starts a run that goes on from where a failed one stopped, on its agent as that is now.
     pub async fn retry(
-        &self,
+        self,
         team: &Team,
         id: RunId,
         by: Principal,
@@ -57,7 +57,7 @@ impl Runs {
         if let Some(run) = self.started_with(team, idempotency.as_ref()).await? {
             return Ok(run);
         }
-        let failed = self.require(RunRef { team: team.id, id }).await?;
+        let failed = self.runs.require(RunRef { team: team.id, id }).await?;
         let (was, status) = (&failed.origin, failed.status());
         if status != Status::Failed {
             return Err(conflict(format!("run {id} is {status}; only a failed run can be retried")));
@@ -67,7 +67,7 @@ impl Runs {
         }
         let name = &was.definition.name;
         let Some((agent_id, agent)) =
-            self.store.agent(team, name).await?.filter(|(id, _)| *id == was.agent_id)
+            self.runs.store.agent(team, name).await?.filter(|(id, _)| *id == was.agent_id)
         else {
             return Err(conflict(format!("the agent `{name}` that run {id} belonged to no longer exists")));
         };
@@ -85,7 +85,7 @@ impl Runs {
     }
 
     async fn admit(
-        &self,
+        self,
         team: &Team,
         origin: Origin,
         on_busy: OnBusy,
@@ -93,24 +93,24 @@ impl Runs {
     ) -> Result<Run, RunsError> {
         self.check_providers(team, &origin).await?;
         self.check_budget(team).await?;
-        let run = RunRef { team: team.id, id: RunId(self.ports.ids.fresh()) };
+        let run = RunRef { team: team.id, id: RunId(self.runs.ports.ids.fresh()) };
         let admitted = async {
             self.copy_media(run, &origin.media, &media_folder).await?;
-            Admission { runs: self, team, run, origin: &origin, on_busy }.create().await
+            Admission { runs: self.runs, team, run, origin: &origin, on_busy }.create().await
         };
         let admitted = admitted.await;
         // After any other error the run may exist.
         let unused =
             admitted.as_ref().map_or_else(|e| matches!(e, RunsError::Refused(_)), |r| r.id != run.id);
         if unused && !origin.media.is_empty() {
-            self.ports.blobs.delete_under(&BlobKey::run(run)).await?;
+            self.runs.ports.blobs.delete_under(&BlobKey::run(run)).await?;
         }
         admitted
     }
 
     /// The run that an earlier request with this key started.
     pub(crate) async fn started_with(
-        &self,
+        self,
         team: &Team,
         key: Option<&Idempotency>,
     ) -> Result<Option<Run>, RunsError> {
@@ -123,20 +123,20 @@ impl Runs {
         }
         let Some(first) = first else { return Ok(None) };
         first.origin.idempotency.iter().try_for_each(|first| key.check_repeats(first))?;
-        Ok(Some(self.view(&first).await?))
+        Ok(Some(self.runs.view(&first).await?))
     }
 
-    async fn holder(&self, team: &Team, key: &Idempotency) -> Result<Option<Arc<State>>, RunsError> {
-        match self.store.get::<RunId>(&Claim::IdempotencyKey(key).key(team.id)).await? {
-            Some(holder) => self.require(RunRef { team: team.id, id: holder.value }).await.map(Some),
+    async fn holder(self, team: &Team, key: &Idempotency) -> Result<Option<Arc<State>>, RunsError> {
+        match self.runs.store.get::<RunId>(&Claim::IdempotencyKey(key).key(team.id)).await? {
+            Some(holder) => self.runs.require(RunRef { team: team.id, id: holder.value }).await.map(Some),
             None => Ok(None),
         }
     }
 
-    async fn check_providers(&self, team: &Team, origin: &Origin) -> Result<(), RunsError> {
+    async fn check_providers(self, team: &Team, origin: &Origin) -> Result<(), RunsError> {
         let agent = &origin.definition;
         for model @ ModelName { provider, id } in agent.models() {
-            let found = self.store.find::<Provider>(team.id, provider).await?;
+            let found = self.runs.store.find::<Provider>(team.id, provider).await?;
             let fault = match found.map(|item| item.value.body.other_than_chat(id)) {
                 Some(None) => continue,
                 Some(Some(kind)) => format!("its type is `{kind}`; give the agent a chat model"),
@@ -154,9 +154,9 @@ impl Runs {
         Ok(())
     }
 
-    async fn check_budget(&self, team: &Team) -> Result<(), RunsError> {
+    async fn check_budget(self, team: &Team) -> Result<(), RunsError> {
         let Some(budget) = team.settings.quota().monthly_budget_usd else { return Ok(()) };
-        let spent = self.store.spent_this_month(team.id, self.ports.clock.now()).await?;
+        let spent = self.runs.store.spent_this_month(team.id, self.runs.ports.clock.now()).await?;
         if spent < budget {
             return Ok(());
         }
@@ -165,9 +165,9 @@ impl Runs {
         Err(ProblemCode::MonthlyBudget.because(detail).into())
     }
 
-    async fn copy_media(&self, run: RunRef, media: &[Media], folder: &BlobKey) -> Result<(), RunsError> {
+    async fn copy_media(self, run: RunRef, media: &[Media], folder: &BlobKey) -> Result<(), RunsError> {
         for BlobRef { name, .. } in media.iter().filter_map(Media::blob) {
-            if !self.ports.blobs.copy(&folder.join(name), &BlobKey::run(run).join(name)).await? {
+            if !self.runs.ports.blobs.copy(&folder.join(name), &BlobKey::run(run).join(name)).await? {
                 let detail = format!("attachment {name} has not been uploaded; PUT it to files/{name} first");
                 return Err(Problem::invalid(detail).into());
             }

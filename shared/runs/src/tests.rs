@@ -48,6 +48,7 @@ impl Bench {
         };
         match self
             .runs
+            .starts()
             .start(
                 &self.team,
                 Start { request, started_by: "me".parse().unwrap(), trigger: None, idempotency: None },
@@ -128,10 +129,13 @@ async fn a_parked_run_is_left_alone_until_its_time_is_near_and_is_then_woken_on_
     let (before, after) = bench.sleeper().await;
     bench.runs.send(Some(&before), &after, Occasion::Write).await.unwrap();
     bench.rig.clock.advance(HOUR - Duration::from_secs(120));
-    assert_eq!((bench.runs.sweep().await.unwrap(), bench.runs.recover().await.unwrap()), (0, 0));
+    assert_eq!(
+        (bench.runs.upkeep().sweep().await.unwrap(), bench.runs.upkeep().recover().await.unwrap()),
+        (0, 0)
+    );
     assert_eq!((bench.stepped(), bench.rig.queue.take::<Notice>().len()), (vec![], 1));
     bench.rig.clock.advance(Duration::from_secs(60));
-    bench.runs.sweep().await.unwrap();
+    bench.runs.upkeep().sweep().await.unwrap();
     assert_eq!(bench.rig.queue.next_due(QueueName::Steps), after.next_due());
 }
 
@@ -142,7 +146,7 @@ async fn a_wait_whose_writer_died_is_announced_once_even_if_its_run_has_ended() 
     bench.runs.cancel(sleeping.run, "me".into()).await.unwrap();
     bench.rig.queue.take::<Notice>();
     for announced in [1, 0] {
-        bench.runs.recover().await.unwrap();
+        bench.runs.upkeep().recover().await.unwrap();
         assert_eq!(bench.rig.queue.take::<Notice>().len(), announced);
     }
 }

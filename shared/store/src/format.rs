@@ -7,13 +7,13 @@
 use oa_domain::RunId;
 use oa_domain::agent::Agent;
 use oa_domain::event::Delta;
-use oa_domain::manifest::Plugin;
 use oa_domain::provider::Provider;
 use oa_domain::skill::Skill;
 use oa_domain::team::Team;
 use oa_domain::tool::{McpServer, Session};
 use oa_domain::trigger::{Attempt, Delivery, Notification, Trigger};
 use oa_journal::{Record, Seat, Turn};
+use oa_plugin::manifest::Plugin;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

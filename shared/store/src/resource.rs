@@ -1,13 +1,13 @@
 //! The things that a team names.
 
 use oa_domain::agent::Agent;
-use oa_domain::manifest::Plugin;
 use oa_domain::provider::Provider;
 use oa_domain::resource::Kind;
 use oa_domain::skill::Skill;
 use oa_domain::tool::McpServer;
 use oa_domain::trigger::{Notification, Trigger};
 use oa_domain::{Bound, Name, ResourceId, TeamId, Timestamp};
+use oa_plugin::manifest::Plugin;
 use serde::{Deserialize, Serialize};
 
 use crate::members::Member;

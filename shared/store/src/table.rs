@@ -33,7 +33,7 @@ mod tests {
         let template = include_str!("../../../template.yaml");
         // Only this resource is plain YAML; the others use CloudFormation's tags.
         let resource = template.split("\n\n").find(|block| block.starts_with("  Table:")).unwrap();
-        let mut resource = oa_domain::document::parse(resource.as_bytes()).unwrap();
+        let mut resource = oa_document::parse(resource.as_bytes()).unwrap();
         let properties = resource["Table"]["Properties"].as_object_mut().unwrap();
         assert_eq!(properties.remove("TimeToLiveSpecification"), Some(time_to_live()));
         properties.remove("PointInTimeRecoverySpecification");

@@ -85,7 +85,7 @@ mod prelude {
 
 #[cfg(test)]
 mod tests {
-    use oa_domain::schema::Schema;
+    use oa_schema::Schema;
     use serde_json::json;
 
     use super::*;

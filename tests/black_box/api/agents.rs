@@ -126,7 +126,7 @@ async fn the_published_schema_is_the_served_one_and_takes_what_get_gives() {
     let published: Value = serde_json::from_str(include_str!("../../../docs/agent.schema.json")).unwrap();
     assert!(published == served, "run: oa schema >docs/agent.schema.json");
 
-    let (team, schema) = (oa.team().await, oa_domain::schema::Schema::compile(&served).unwrap());
+    let (team, schema) = (oa.team().await, oa_schema::Schema::compile(&served).unwrap());
     let saved = team.add_agent(json!({"name": "a", "model": {"name": MODEL, "thinking": "off"}})).await;
     assert_eq!(schema.check(&definition(saved)), Ok(()));
     assert!(schema.check(&agent("a", json!({"skils": []}))).is_err());

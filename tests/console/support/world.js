@@ -14,7 +14,7 @@ import { OPERATOR, startOa } from "./oa.js";
 
 export const TEAM = "support";
 
-const SOURCES = fileURLToPath(new URL("../../../functions/api/console/", import.meta.url));
+const SOURCES = fileURLToPath(new URL("../../../shared/console/web/", import.meta.url));
 const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM,
   args: ["--disable-gpu", "--disable-quic"],

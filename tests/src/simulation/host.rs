@@ -159,7 +159,7 @@ impl Host {
             self.world.enqueue(Delivery { receive_count: 1, ..delivery }, Duration::ZERO);
         }
         self.world.pass(Duration::from_secs(1));
-        self.block_on(self.runs().recover()).unwrap();
+        self.block_on(self.runs().upkeep().recover()).unwrap();
     }
 
     /// Until no task or message is left.
@@ -241,7 +241,7 @@ impl Host {
 
     fn sweep(&mut self) {
         let runs = self.runs();
-        self.spawn(None, async move { runs.sweep().await.is_ok() });
+        self.spawn(None, async move { runs.upkeep().sweep().await.is_ok() });
     }
 
     fn spawn(&mut self, delivery: Option<Delivery>, work: impl Future<Output = bool> + 'static) {

@@ -69,7 +69,7 @@ async fn start(world: &World, runs: &Runs, person: u64, thread: Option<&str>) ->
         )),
     };
     for _ in 0..20 {
-        match runs.start(&cast::team(), start.clone()).await {
+        match runs.starts().start(&cast::team(), start.clone()).await {
             Ok(run) => {
                 let run = RunRef { team: TEAM, id: run.id };
                 let answered = world.fresh();
@@ -104,8 +104,9 @@ async fn steer(world: &World, runs: &Runs, run: RunRef) {
 async fn attend(world: &World, runs: &Runs, run: RunRef) -> Option<RunRef> {
     let seen = runs.get(run).await.ok()?;
     if seen.status == Status::Failed {
-        let successor =
-            run.sibling(runs.retry(&cast::team(), run.id, "person".parse().unwrap(), None).await.ok()?.id);
+        let successor = run.sibling(
+            runs.starts().retry(&cast::team(), run.id, "person".parse().unwrap(), None).await.ok()?.id,
+        );
         world.log().started.push(successor);
         return Some(successor);
     }

@@ -29,10 +29,10 @@ pub fn check(host: &Host) -> Vec<Ended> {
     let runs = host.runs();
     let (all, charged) = host.block_on(async {
         let mut all = Vec::new();
-        for listed in runs.list(TEAM, &Filter::default(), None, 1_000).await.unwrap().items {
+        for listed in runs.reader().list(TEAM, &Filter::default(), None, 1_000).await.unwrap().items {
             let run = RunRef { team: TEAM, id: listed.id };
             let state = runs.load(run).await.unwrap().unwrap();
-            let events = runs.events(run, 0, None, Duration::ZERO).await.unwrap().events;
+            let events = runs.reader().events(run, 0, None, Duration::ZERO).await.unwrap().events;
             assert_eq!(listed.status, state.status());
             all.push(Ended { run: state.view(), state, events });
         }

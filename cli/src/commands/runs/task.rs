@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use oa_domain::Name;
 use oa_domain::limits::{FILE_BYTES, INPUT_BYTES};
 use oa_domain::run::{Attachment, ClientTool, RunRequest};
-use oa_domain::{Name, document};
 
 use crate::client::Api;
 use crate::error::{About, Error, Result};
@@ -34,7 +34,7 @@ pub struct Work {
 impl Task {
     pub fn read(&self) -> Result<Work> {
         let attachment = |path: &PathBuf| Ok((media_type(path)?, input::bytes(path, FILE_BYTES)?));
-        let tools = |path: &Path| document::typed(input::document(path)?).about(input::label(path));
+        let tools = |path: &Path| oa_document::typed(input::document(path)?).about(input::label(path));
         Ok(Work {
             tools: self.tools.as_deref().map(tools).transpose()?.unwrap_or_default(),
             attachments: self.attach.iter().map(attachment).collect::<Result<_>>()?,

@@ -94,7 +94,7 @@ async fn create(
     caller: Caller,
     Json(request): Json<AgentRequest>,
 ) -> Result<Made<AgentView>> {
-    request.check()?;
+    oa_document::agent::check(&request)?;
     let definition = Definition::from(request);
     let (team, warnings) = (caller.team.id, grants::warnings(&api, &caller.team, &definition).await?);
     let attempt = || async {
@@ -133,7 +133,7 @@ async fn replace(
     Json(request): Json<AgentRequest>,
 ) -> Result<Tagged<AgentView>> {
     same_name(&name, &request.name)?;
-    request.check()?;
+    oa_document::agent::check(&request)?;
     let definition = Definition::from(request);
     let (team, warnings) = (caller.team.id, grants::warnings(&api, &caller.team, &definition).await?);
     let attempt = || async {

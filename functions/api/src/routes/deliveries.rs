@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use http::header::CONTENT_TYPE;
+use oa_domain::Purpose;
 use oa_domain::limits::FILE_BYTES;
 use oa_domain::run::Run;
 use oa_domain::team::Team;
 use oa_domain::trigger::{Delivery, Source, Trigger};
-use oa_domain::{Purpose, document};
 use oa_firing::{Arrival, ByHand, Fired, Firing, Schedule, signature};
 use oa_store::triggers;
 
@@ -62,11 +62,11 @@ async fn webhook(
 fn read_event(headers: &HeaderMap, body: &[u8]) -> Result<Value, Problem> {
     let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     if content_type.contains("json") {
-        return document::parse_json(body);
+        return oa_document::parse_json(body);
     }
     match url::form_urlencoded::parse(body).next() {
-        Some((field, json)) if field == "payload" => document::parse_json(json.as_bytes()),
-        _ => Ok(document::parse_json(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into())),
+        Some((field, json)) if field == "payload" => oa_document::parse_json(json.as_bytes()),
+        _ => Ok(oa_document::parse_json(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into())),
     }
 }
 

@@ -85,7 +85,7 @@ async fn events(
             .map(Documented::new);
     }
     let live = (since.request.is_some() || since.offset.is_some()).then_some(text);
-    let mut page = api.runs.events(run, after, live, patience.or(0)).await?;
+    let mut page = api.runs.reader().events(run, after, live, patience.or(0)).await?;
     if let Some(limit) = since.limit.filter(|limit| limit.get() < page.events.len()) {
         page.events.truncate(limit.get());
         page = Events { events: page.events, ..Events::default() };
@@ -166,7 +166,8 @@ impl Follower {
 
     /// A stream can outlast its token, which is therefore checked again before news is passed on.
     async fn read(&mut self, patience: Duration) -> Result<Events> {
-        let page = self.api.runs.events(self.run, self.seen.after, Some(self.seen.text), patience).await?;
+        let page =
+            self.api.runs.reader().events(self.run, self.seen.after, Some(self.seen.text), patience).await?;
         let now = self.api.ports.clock.now();
         if now.since(self.checked_at) >= CACHE_AGE {
             self.api.identify(&self.headers).await?;

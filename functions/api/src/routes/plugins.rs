@@ -2,10 +2,10 @@
 
 use oa_domain::TeamId;
 use oa_domain::limits::PLUGIN_BYTES;
-use oa_domain::manifest::{Manifest, Plugin};
 use oa_domain::provider::Provider;
 use oa_domain::resource::PluginRequest;
 use oa_domain::tool::sha256_hex;
+use oa_plugin::manifest::{Manifest, Plugin};
 use oa_ports::BlobKey;
 use oa_ports::sandbox::{Compiled, Publish};
 use oa_store::Item;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use oa_domain::kinds::{self, BuiltIn};
-use oa_domain::manifest::{Manifest, Plugin};
 use oa_domain::provider::{Alert, ModelEntry, Provider, Timeouts};
 use oa_domain::resource::ProviderRequest;
 use oa_domain::{Purpose, ResourceId, TeamId};
+use oa_plugin::kinds::{self, BuiltIn};
+use oa_plugin::manifest::{Manifest, Plugin};
 use oa_store::alerts;
 
 use crate::prelude::*;

@@ -110,7 +110,7 @@ async fn start(
         ))
         .into());
     }
-    Ok(Accepted(api.runs.start(&caller.team, start_of(&caller, &key, request)).await?))
+    Ok(Accepted(api.runs.starts().start(&caller.team, start_of(&caller, &key, request)).await?))
 }
 
 pub fn start_of(caller: &Caller, key: &IdempotencyKey, request: RunRequest) -> Start {
@@ -130,7 +130,7 @@ async fn list(
     let root = root.map_err(|_| Problem::invalid("in the query, root: write true, false or a run's id"))?;
     let (filter, limit) =
         (Filter { agent, status, trigger, thread, root, since }, paging.limit().min(RUNS_IN_A_PAGE));
-    Ok(Json(api.runs.list(caller.team.id, &filter, paging.cursor.as_deref(), limit).await?.into()))
+    Ok(Json(api.runs.reader().list(caller.team.id, &filter, paging.cursor.as_deref(), limit).await?.into()))
 }
 
 async fn get(
@@ -139,7 +139,7 @@ async fn get(
     Path(id): Path<RunId>,
     Query(patience): Query<Patience>,
 ) -> Result<Json<Run>> {
-    Ok(Json(api.runs.wait(caller.run(id), patience.or(0)).await?))
+    Ok(Json(api.runs.reader().wait(caller.run(id), patience.or(0)).await?))
 }
 
 async fn steer(
@@ -164,7 +164,7 @@ async fn retry(
     key: IdempotencyKey,
 ) -> Result<Accepted<Run>> {
     let idempotency = key.of(&caller, || json!({"retry": id}));
-    Ok(Accepted(api.runs.retry(&caller.team, id, caller.principal, idempotency).await?))
+    Ok(Accepted(api.runs.starts().retry(&caller.team, id, caller.principal, idempotency).await?))
 }
 
 async fn children(
@@ -173,7 +173,7 @@ async fn children(
     Path(id): Path<RunId>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Run>>> {
-    Ok(Json(paging.of(api.runs.children(caller.run(id)).await?)?))
+    Ok(Json(paging.of(api.runs.reader().children(caller.run(id)).await?)?))
 }
 
 async fn definition(

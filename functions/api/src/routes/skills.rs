@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
+use oa_document::skill::{FrontMatter, read_front_matter};
 use oa_domain::limits::{SKILL_BYTES, SKILL_FILES};
 use oa_domain::resource::SkillRequest;
-use oa_domain::skill::{ENTRY_FILE, FrontMatter, Skill, SkillFile, check_path, read_front_matter};
+use oa_domain::skill::{ENTRY_FILE, Skill, SkillFile, check_path};
 use oa_domain::text::clip;
 use oa_domain::{ResourceId, TeamId};
 use oa_ports::BlobKey;

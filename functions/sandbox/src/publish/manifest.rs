@@ -5,12 +5,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use oa_domain::limits::DEFINITION_BYTES;
-use oa_domain::manifest::{Egress, Manifest, Setting, SettingType};
 use oa_domain::model::MediaKind;
-use oa_domain::plugin::{read as read_json, split_host};
 use oa_domain::provider::ModelType;
 use oa_domain::text::{clip, nearest};
-use oa_domain::{Name, Problem, ProblemCode, kinds};
+use oa_domain::{Name, Problem, ProblemCode};
+use oa_plugin::kinds;
+use oa_plugin::manifest::{Egress, Manifest, Setting, SettingType};
+use oa_plugin::{read as read_json, split_host};
 use oa_ports::sandbox::PluginHandler;
 use serde::Deserialize;
 use serde_json::Value;

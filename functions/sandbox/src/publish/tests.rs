@@ -1,7 +1,7 @@
 use oa_domain::ProblemCode;
-use oa_domain::manifest::Egress;
 use oa_domain::model::MediaKind;
 use oa_domain::provider::ModelType;
+use oa_plugin::manifest::Egress;
 
 use super::*;
 

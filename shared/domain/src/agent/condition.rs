@@ -7,8 +7,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Number, Value};
 
+use super::shape::{Shape, Type};
 use crate::number;
-use crate::schema::{Shape, Type};
 use crate::text::clip;
 
 /// A list of values, or one of `{gt}`, `{gte}`, `{lt}`, `{lte}` and `{not: [values]}`.
@@ -92,7 +92,7 @@ impl Condition {
     }
 
     /// What is wrong with the condition, whatever the tool.
-    pub(super) fn fault(&self) -> Option<&'static str> {
+    pub fn fault(&self) -> Option<&'static str> {
         match self.test() {
             Test::Listed([]) | Test::Unlisted([]) => Some("lists no values"),
             Test::Listed(listed) | Test::Unlisted(listed)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Condition;
-use crate::schema::Shape;
+use super::shape::Shape;
 use crate::text::{clip, nearest};
 
 const EVERY_TOOL: &str = "*";

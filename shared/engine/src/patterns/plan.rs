@@ -17,14 +17,14 @@ impl super::Pattern for Plan {
     }
 
     fn on_text(&self, draft: &mut Draft<'_>, text: &str) -> Step {
-        match draft.state.stage {
+        match draft.state.drafts.stage {
             Stage::Plan => begin_work(draft),
             _ => answer::conclude(draft, text),
         }
     }
 
     fn on_calls(&self, draft: &mut Draft<'_>) -> Step {
-        if draft.state.stage != Stage::Plan {
+        if draft.state.drafts.stage != Stage::Plan {
             return Ok(());
         }
         draft

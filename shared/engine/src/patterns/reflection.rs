@@ -36,12 +36,12 @@ impl super::Pattern for Reflection {
     }
 
     fn on_text(&self, draft: &mut Draft<'_>, text: &str) -> Step {
-        if draft.state.stage == Stage::Critique {
+        if draft.state.drafts.stage == Stage::Critique {
             return critique_in_prose(draft, text);
         }
         draft.push(Entry::Drafted)?;
-        let is_last = draft.state.stage == Stage::Final || draft.state.steps_left() == 0;
-        if is_last && !draft.state.was_rejected(text) {
+        let is_last = draft.state.drafts.stage == Stage::Final || draft.state.steps_left() == 0;
+        if is_last && !draft.state.drafts.was_rejected(text) {
             return answer::conclude(draft, text);
         }
         draft.tell(
@@ -54,8 +54,9 @@ impl super::Pattern for Reflection {
     /// A verdict is given before anything else in its turn can run, because it may end the run.
     fn on_calls(&self, draft: &mut Draft<'_>) -> Step {
         let verdict = draft.state.calls.iter().find_map(|(id, call)| {
-            let is_due =
-                draft.state.stage == Stage::Critique && &*call.tool == TOOL && call.outcome().is_none();
+            let is_due = draft.state.drafts.stage == Stage::Critique
+                && &*call.tool == TOOL
+                && call.outcome().is_none();
             Some((*id, read_arguments::<Critique>(&call.arguments).ok().filter(|_| is_due)?.approved))
         });
         match verdict {
@@ -84,7 +85,7 @@ impl super::Pattern for Reflection {
 }
 
 fn approve(draft: &mut Draft<'_>) -> Step {
-    let approved = draft.state.draft.clone().unwrap_or_default();
+    let approved = draft.state.drafts.standing.clone().unwrap_or_default();
     answer::conclude(draft, &approved)
 }
 

@@ -52,7 +52,7 @@ impl super::Pattern for Rewoo {
     /// A plan that was written out as text must not become the answer.
     fn on_text(&self, draft: &mut Draft<'_>, text: &str) -> Step {
         let looks_like_a_plan = ["#E1", TOOL, "\"steps\""].iter().any(|sign| text.contains(sign));
-        if draft.state.stage != Stage::Plan || !looks_like_a_plan {
+        if draft.state.drafts.stage != Stage::Plan || !looks_like_a_plan {
             return answer::conclude(draft, text);
         }
         draft
@@ -61,7 +61,7 @@ impl super::Pattern for Rewoo {
     }
 
     fn on_calls(&self, draft: &mut Draft<'_>) -> Step {
-        if draft.state.stage == Stage::Plan { draft.push(Entry::Staged(Stage::Work)) } else { Ok(()) }
+        if draft.state.drafts.stage == Stage::Plan { draft.push(Entry::Staged(Stage::Work)) } else { Ok(()) }
     }
 
     fn own_tool(&self) -> Option<&'static str> {

@@ -60,7 +60,8 @@ impl State {
     /// Its input, the messages to it, its tree's questions with their answers, and its own answer.
     pub fn said(&self) -> Vec<Said> {
         let said = |by, text: &str, at: Timestamp| Said { by, text: text.into(), files: Vec::new(), at };
-        let mut all: Vec<_> = self.steers.iter().map(|(at, text)| said(Speaker::User, text, *at)).collect();
+        let mut all: Vec<_> =
+            self.steers.iter().map(|steer| said(Speaker::User, &steer.text, steer.at)).collect();
         for wait in self.waits.all() {
             let Subject::Question(question) = &wait.subject else { continue };
             all.push(said(Speaker::Assistant, &question.text, wait.started_at));

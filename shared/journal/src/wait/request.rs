@@ -2,8 +2,8 @@
 
 use oa_domain::Problem;
 use oa_domain::limits::{INPUT_BYTES, KIB};
-use oa_domain::schema::Schema;
 use oa_domain::wait::WaitRequest;
+use oa_schema::Schema;
 use serde_json::Value;
 
 use super::{Question, Resolution, Subject};

@@ -103,7 +103,7 @@ impl Threads<'_> {
         }
         for id in tree.into_iter().rev() {
             if let Some(row) = runs.store.get::<Row>(&runs::list(team).key(id)).await? {
-                runs.delete(team, &row.value).await?;
+                runs.upkeep().delete(team, &row.value).await?;
             }
         }
         Ok(())

@@ -1,10 +1,10 @@
 //! One tool for each agent, and one that picks up a run which outlasted its call.
 
+use oa_domain::RunId;
 use oa_domain::agent::{Agent, Definition};
 use oa_domain::run::{Run, RunRequest, Status};
 use oa_domain::text::clip;
 use oa_domain::wait::Wait;
-use oa_domain::{RunId, document};
 use oa_runs::RunsError;
 
 use crate::prelude::*;
@@ -37,7 +37,7 @@ struct Pickup {
 }
 
 pub async fn list(api: &Api, caller: &Caller, params: &Value) -> Result<Value> {
-    let paging: Paging = document::typed(
+    let paging: Paging = oa_document::typed(
         params.get("cursor").filter(|c| !c.is_null()).map_or(json!({}), |c| json!({"cursor": c})),
     )?;
     let Json(page) =
@@ -86,7 +86,7 @@ fn wait_tool() -> Value {
 
 /// Only an unknown tool is an error of the protocol. Any other refusal is a result, which a model can read.
 pub async fn call(api: &Api, caller: &Caller, key: &IdempotencyKey, params: Value) -> Result<Value> {
-    let Call { name, arguments } = document::typed(params)?;
+    let Call { name, arguments } = oa_document::typed(params)?;
     let outcome = if name == WAIT_TOOL {
         wait(api, caller, arguments.into()).await
     } else {
@@ -110,16 +110,16 @@ async fn start(
     agent: Name,
     arguments: Value,
 ) -> Result<Run, RunsError> {
-    let Task { input, thread, wait } = document::typed(arguments)?;
+    let Task { input, thread, wait } = oa_document::typed(arguments)?;
     let request = RunRequest { thread, ..RunRequest::new(agent, input) };
-    let run = api.runs.start(&caller.team, start_of(caller, key, request)).await?;
+    let run = api.runs.starts().start(&caller.team, start_of(caller, key, request)).await?;
     // The run exists now, and an error would invite the caller to start a second one.
-    Ok(api.runs.wait(caller.run(run.id), Patience { wait }.or(LONGEST_WAIT)).await.unwrap_or(run))
+    Ok(api.runs.reader().wait(caller.run(run.id), Patience { wait }.or(LONGEST_WAIT)).await.unwrap_or(run))
 }
 
 async fn wait(api: &Api, caller: &Caller, arguments: Value) -> Result<Run, RunsError> {
-    let Pickup { run, wait } = document::typed(arguments)?;
-    api.runs.wait(caller.run(run), Patience { wait }.or(LONGEST_WAIT)).await
+    let Pickup { run, wait } = oa_document::typed(arguments)?;
+    api.runs.reader().wait(caller.run(run), Patience { wait }.or(LONGEST_WAIT)).await
 }
 
 fn report(run: Run) -> Value {

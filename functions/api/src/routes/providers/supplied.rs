@@ -1,7 +1,8 @@
 //! The providers that the operator gives to each team that has none of their name.
 
+use oa_domain::TeamId;
 use oa_domain::provider::Provider;
-use oa_domain::{TeamId, kinds};
+use oa_plugin::kinds;
 
 use super::{ProviderRequest, build};
 use crate::SuppliedProvider;
@@ -46,7 +47,7 @@ impl Api {
 
 pub(super) fn check_stays(old: &Provider, request: &ProviderRequest) -> Result<(), Problem> {
     let same_endpoint =
-        |kind: &oa_domain::manifest::Manifest| kind.reach(&request.settings) == kind.reach(&old.settings);
+        |kind: &oa_plugin::manifest::Manifest| kind.reach(&request.settings) == kind.reach(&old.settings);
     if old.kind.is(&request.kind) && kinds::find(&old.kind).is_some_and(same_endpoint) {
         return Ok(());
     }

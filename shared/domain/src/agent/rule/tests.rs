@@ -1,10 +1,9 @@
 use serde_json::json;
 
 use super::*;
-use crate::document;
 
 fn rule(when: &str) -> Rule {
-    document::read(format!("{{tool: t, when: {when}}}").as_bytes()).unwrap()
+    serde_json::from_value(serde_saphyr::from_str(&format!("{{tool: t, when: {when}}}")).unwrap()).unwrap()
 }
 
 /// Each case is a call's arguments, and whether it asks.

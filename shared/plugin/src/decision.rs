@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Count, misshapen, read};
-use crate::decision::{Answer, Question};
-use crate::model::Failure;
+use crate::{Count, misshapen, read};
+use oa_domain::decision::{Answer, Question};
+use oa_domain::model::Failure;
 
 /// A vendor's rounding can carry a number just past its range.
 const ROUNDING: f64 = 1e-6;

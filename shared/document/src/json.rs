@@ -7,10 +7,10 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::{VALUES, too_deep, too_many_values};
-use crate::limits::NESTING;
-use crate::text::clip;
-use crate::{Problem, ProblemCode, number};
+use crate::{VALUES, too_deep, too_many_values};
+use oa_domain::limits::NESTING;
+use oa_domain::text::clip;
+use oa_domain::{Problem, ProblemCode, number};
 
 /// `serde_json` hands a visitor the digits of a number as a map with this one key.
 const NUMBER_KEY: &str = "$serde_json::private::Number";

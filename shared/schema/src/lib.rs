@@ -3,16 +3,14 @@
 use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 
-use crate::limits::NESTING;
-use crate::number;
-use crate::text::clip;
+use oa_domain::limits::NESTING;
+use oa_domain::number;
+use oa_domain::text::clip;
 
 mod chains;
 mod cost;
-mod shape;
 
 use cost::Affordable;
-pub(crate) use shape::{Shape, Type};
 
 const ERRORS_SHOWN: usize = 10;
 /// What one schema's patterns may compile to, in equal shares: `\p{L}{100}` alone takes megabytes.

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use crate::manifest::{Egress, Manifest, Setting, SettingType};
-use crate::model::MediaKind::{Audio, Image};
-use crate::provider::ModelType::{Chat, Embedding};
-use crate::{Name, Problem};
+use oa_domain::model::MediaKind::{Audio, Image};
+use oa_domain::provider::ModelType::{Chat, Embedding};
+use oa_domain::{Name, Problem};
 
 pub const API_KEY: &str = "apiKey";
 pub const BASE_URL: &str = "baseUrl";

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::decision::{Answer, Question};
-use crate::model::{Media, MediaKind, Message, Params, Request, Stop, ToolSpec};
+use oa_domain::decision::{Answer, Question};
+use oa_domain::model::{Media, MediaKind, Message, Params, Request, Stop, ToolSpec};
 
 #[track_caller]
 fn assert_rejected<T: std::fmt::Debug>(outcome: Result<T, Failure>, words: &str) {
@@ -21,7 +21,7 @@ fn a_request_has_exactly_the_published_shape_and_hands_thinking_back() {
     let image = Media {
         kind: MediaKind::Image,
         content_type: "image/png".into(),
-        content: crate::model::Content::Data("AAAA".into()),
+        content: oa_domain::model::Content::Data("AAAA".into()),
     };
     let messages = [
         Message::User { text: "see".into(), media: vec![image] },
@@ -163,5 +163,15 @@ fn an_egress_entry_is_a_host_with_or_without_a_port() {
     assert_eq!(split_host("[::1]:80"), Some(("[::1]".into(), Some(80))));
     for bad in ["", "a:", "a:99999", "https://a", "a/b", "me@a", "*.a", "a b"] {
         assert_eq!(split_host(bad), None, "{bad}");
+    }
+}
+
+proptest::proptest! {
+    #[test]
+    fn a_host_that_was_read_reads_back_as_itself(entry in r"[a-c0-9.:\[\]-]{0,12}") {
+        if let Some((host, port)) = split_host(&entry) {
+            let written = port.map_or_else(|| host.clone(), |port| format!("{host}:{port}"));
+            assert_eq!(split_host(&written), Some((host, port)));
+        }
     }
 }

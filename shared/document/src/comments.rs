@@ -2,7 +2,7 @@
 
 use serde_saphyr::granit_parser::{Event, Parser};
 
-use crate::Problem;
+use oa_domain::Problem;
 
 /// Under these keys even one word, or none, is the start of a sentence.
 const PROSE_KEYS: [&str; 3] = ["description", "input", "instructions"];
@@ -77,7 +77,7 @@ fn word_comment(after: &str, key_column: usize) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use crate::document::parse;
+    use crate::parse;
 
     #[test]
     fn prose_that_a_comment_would_cut_short_is_refused_at_its_line() {

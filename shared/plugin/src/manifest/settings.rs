@@ -8,10 +8,10 @@ use url::Url;
 
 use super::{Egress, Manifest, Setting, SettingType};
 use crate::kinds::BuiltIn;
-use crate::limits::KIB;
-use crate::provider::Provider;
-use crate::text::{clip, nearest};
-use crate::{Problem, Sealed};
+use oa_domain::limits::KIB;
+use oa_domain::provider::Provider;
+use oa_domain::text::{clip, nearest};
+use oa_domain::{Problem, Sealed};
 
 /// What the key service seals in one call.
 const SECRET_BYTES: usize = 4 * KIB;

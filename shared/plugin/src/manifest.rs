@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Name;
-use crate::model::MediaKind;
-use crate::provider::ModelType;
+use oa_domain::Name;
+use oa_domain::model::MediaKind;
+use oa_domain::provider::ModelType;
 
 mod settings;
 

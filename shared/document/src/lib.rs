@@ -8,12 +8,16 @@ use serde_path_to_error::Segment;
 use serde_saphyr::UserMessageFormatter;
 use serde_saphyr::budget::BudgetBreach;
 
-use crate::limits::{MIB, NESTING};
-use crate::text::{clip, nearest};
-use crate::{Problem, ProblemCode, number};
+use oa_domain::limits::{MIB, NESTING};
+use oa_domain::text::{clip, nearest};
+use oa_domain::{Problem, ProblemCode, number};
 
+pub mod agent;
 mod comments;
 mod json;
+#[cfg(test)]
+mod properties;
+pub mod skill;
 
 /// Bounds the memory of a parsed document, which is many times that of its text.
 const VALUES: usize = 150_000;
@@ -197,7 +201,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::agent::AgentRequest;
+    use oa_domain::agent::AgentRequest;
 
     const CLEAN: &str = "name: a\nmodel: {name: p/m, thinking: off}\nparser_model: {name: p/m, thinking: off}\n\
                          instructions: |\n  Grüße, 世界 🙂\n  no\n";

@@ -3,11 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Count, misshapen, read};
-use crate::model::{
+use crate::{Count, misshapen, read};
+use oa_domain::model::{
     Assistant, Failure, FailureKind, Message, Reply, Request, Stop, Thinking, Tokens, ToolCall,
 };
-use crate::text::head;
+use oa_domain::text::head;
 
 const SCHEMA_VERSION: u32 = 1;
 

@@ -1,4 +1,4 @@
-//! The plugin interface: what a handler is given, and what its reply must look like.
+//! Provider kinds and their manifests, and the plugin interface: what a handler is given, and what its reply must look like.
 //!
 //! Its names are camelCase, and plugins written elsewhere rely on every one of them.
 
@@ -10,11 +10,13 @@ use serde_json::{Value, json};
 use url::Host;
 
 use crate::manifest::{Egress, Manifest};
-use crate::model::{Failure, FailureKind};
-use crate::text::clip;
+use oa_domain::model::{Failure, FailureKind};
+use oa_domain::text::clip;
 
 pub mod completion;
 pub mod decision;
+pub mod kinds;
+pub mod manifest;
 
 /// Reads what a plugin's code made. An error names the field.
 pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, String> {

@@ -11,14 +11,14 @@ const SERVED: [(&str, &str); 3] = [
 ];
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=console");
+    println!("cargo::rerun-if-changed=web");
     let (mut rows, mut digest) = (String::new(), DefaultHasher::new());
-    for path in files_under("console")? {
+    for path in files_under("web")? {
         let Some((_, content_type)) = SERVED.iter().find(|(ending, _)| path.ends_with(ending)) else {
             continue;
         };
         (&path, fs::read(&path)?).hash(&mut digest);
-        let name = path.trim_start_matches("console/");
+        let name = path.trim_start_matches("web/");
         let text = format!("include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))");
         rows += &format!("File {{ path: {name:?}, content_type: {content_type:?}, text: {text} }},\n");
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::limits::NESTING;
+use oa_domain::limits::NESTING;
 
 /// Whether every chain ends within the limit on nesting. It follows only a `$ref` that is a plain pointer.
 pub(super) fn are_short(root: &Value) -> bool {
