@@ -107,6 +107,12 @@ class Team:
     def __call__(self, path: str, body: Any = None, method: str | None = None) -> Any:
         return call(f"{self.server}/teams/{self.name}/{path}", self.token, body, method)
 
+    def oa(self, *arguments: str, given: str = "") -> Any:
+        """Runs the `oa` command against the stack, with `given` as its input."""
+        command = [os.environ["OA_TEST_COMMAND"], *arguments, "-o", "json"]
+        env = {"OA_SERVER": self.server, "OA_TOKEN": self.token, "HOME": os.environ["OA_TEST_BUILD"]}
+        return json.loads(subprocess.check_output(command, input=given, env=env, text=True))
+
 
 if __name__ == "__main__":
     deploy()

@@ -133,20 +133,28 @@ class Stack(unittest.TestCase):
         self.api("agents", {"name": "b", **agent})
         question, tools = task("ask_user", question="Which?"), [{"name": "locate", "description": "Where."}]
         cases = [
-            (question, {"answer": "blue"}, "blue"),
-            (task("delegate", agent="child", task=question), {"answer": "green"}, "green"),
-            (task("locate"), {"result": "Oslo"}, "Oslo"),
+            (question, "answer", "blue"),
+            (task("delegate", agent="child", task=question), "answer", "green"),
+            (task("locate"), "result", "Oslo"),
         ]
-        runs = [self.api("runs", {"agent": "b", "input": text, "tools": tools}) for text, _, _ in cases]
-        sleeper = self.api("runs", {"agent": "b", "input": task("sleep", seconds=SLEEP_SECONDS)})
+
+        def start(text: str) -> Any:
+            return self.api.oa("runs", "start", self.team, "b", text, "--tools", "-", given=json.dumps(tools))
+
+        def waits(run: Any) -> Any:
+            return self.api.oa("runs", "get", self.team, run["id"])["pending_waits"]
+
+        runs = [start(text) for text, _, _ in cases]
+        sleeper = start(task("sleep", seconds=SLEEP_SECONDS))
         eventually(lambda: self.model.calls == 5)
-        eventually(lambda: all(self.api(f"runs/{run['id']}")["pending_waits"] for run in runs))
+        eventually(lambda: all(waits(run) for run in [*runs, sleeper]))
         for pid in stack.processes("Worker") + stack.processes("Provider"):
             os.kill(pid, signal.SIGKILL)
-        for run, (_, resolution, heard) in zip(runs, cases, strict=True):
-            (wait,) = self.api(f"runs/{run['id']}")["pending_waits"]
-            self.api(f"waits/{wait['id']}", resolution)
-            self.assertIn(heard, self.finished(run)["output"])
+        for run, (_, verb, answer) in zip(runs, cases, strict=True):
+            (wait,) = waits(run)
+            self.api.oa("waits", verb, self.team, wait["id"], answer)
+            self.finished(run)
+            self.assertIn(answer, self.api.oa("runs", "get", self.team, run["id"])["output"])
         slept = self.finished(sleeper, SLEEP_SECONDS + 150)
         began, ended = (datetime.fromisoformat(slept[time]) for time in ("created_at", "finished_at"))
         self.assertEqual(slept["status"], "succeeded")

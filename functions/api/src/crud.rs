@@ -7,12 +7,20 @@ use serde::de::DeserializeOwned;
 
 use crate::prelude::*;
 
-pub type Viewer<T> = Box<dyn Fn(Named<T>) -> <T as Crud>::View + Send + Sync>;
+pub type Viewer<T> = Box<dyn Fn(Named<T>) -> <T as Shown>::View + Send + Sync>;
+
+/// All that a kind needs for [`reads`].
+#[async_trait]
+pub trait Shown: Resource + 'static {
+    type View: Serialize + JsonSchema + Send + Sync + 'static;
+
+    /// Reads what any number of views need, once.
+    async fn viewer(api: &Api, team: TeamId) -> Result<Viewer<Self>>;
+}
 
 #[async_trait]
-pub trait Crud: Resource + 'static {
+pub trait Crud: Shown {
     type Request: DeserializeOwned + JsonSchema + Send + Sync + 'static;
-    type View: Serialize + JsonSchema + Send + Sync + 'static;
 
     /// What changing one needs. Every member may read them.
     const PERMISSION: Permission;
@@ -24,9 +32,6 @@ pub trait Crud: Resource + 'static {
     /// Checks the request and seals its secrets. `old` is what it replaces.
     async fn define(api: &Api, team: TeamId, request: &Self::Request, old: Option<&Self>) -> Result<Self>;
 
-    /// Reads what any number of views need, once.
-    async fn viewer(api: &Api, team: TeamId) -> Result<Viewer<Self>>;
-
     /// What is written in the same transaction as `new`.
     async fn beside(_: &Api, _: TeamId, _old: Option<&Self>, _new: &Named<Self>) -> Result<Write> {
         Ok(Write::new())
@@ -36,18 +41,30 @@ pub trait Crud: Resource + 'static {
     async fn remove(api: &Api, team: TeamId, item: Item<Named<Self>>) -> Result<(), StoreError>;
 }
 
+/// The routes that list a kind and get one, for a kind whose writes are its own.
+pub fn reads<T: Shown>() -> [Route; 2] {
+    let (noun, all) = (T::NOUN, format!("/teams/{{team}}/{}", T::KIND.plural()));
+    let id = noun.to_lowercase().replace(' ', "_");
+    [
+        Route::get(&all, Member, list::<T>).named(&format!("list_{id}s"), &format!("List the {noun}s")),
+        Route::get(&format!("{all}/{{name}}"), Member, get::<T>)
+            .named(&format!("get_{id}"), &format!("Get one {noun}")),
+    ]
+}
+
 /// `limit` bounds a request's body.
 pub fn routes<T: Crud>(example: Value, limit: usize) -> Vec<Route> {
     let (noun, plural, writer) = (T::NOUN, T::KIND.plural(), Needs(T::PERMISSION));
     let all = format!("/teams/{{team}}/{plural}");
     let one = format!("{all}/{{name}}");
+    let [list, get] = reads::<T>();
     vec![
         Route::post(&all, writer, create::<T>)
             .named(&format!("create_{noun}"), &format!("Add a {noun}"))
             .limit(limit)
             .example(example.clone()),
-        Route::get(&all, Member, list::<T>).named(&format!("list_{plural}"), &format!("List the {plural}")),
-        Route::get(&one, Member, get::<T>).named(&format!("get_{noun}"), &format!("Get a {noun}")),
+        list,
+        get,
         Route::put(&one, writer, replace::<T>)
             .named(&format!("replace_{noun}"), &format!("Replace a {noun}"))
             .limit(limit)
@@ -65,7 +82,7 @@ async fn create<T: Crud>(
     Ok(save::<T>(&api, caller.team.id, &request, None).await?.made())
 }
 
-async fn list<T: Crud>(
+async fn list<T: Shown>(
     State(api): State<Api>,
     caller: Caller,
     Query(paging): Query<Paging>,
@@ -73,7 +90,7 @@ async fn list<T: Crud>(
     api.list(caller.team.id, &paging, T::viewer(&api, caller.team.id).await?).await
 }
 
-async fn get<T: Crud>(
+async fn get<T: Shown>(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,

@@ -102,7 +102,10 @@ impl Pass<'_> {
         };
         // After a rebuild the resources are newer than the edits, and must not be put back.
         graph.apply(
-            edits.into_iter().filter(|edit| !(asked || lost) || matches!(edit, Edit::Learn(..))).collect(),
+            edits
+                .into_iter()
+                .filter(|edit| !(asked || lost) || matches!(edit, Edit::Learn(..) | Edit::Forget(..)))
+                .collect(),
         );
 
         let mut after = Vec::new();

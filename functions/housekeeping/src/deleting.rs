@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use futures::{StreamExt, stream};
 use oa_domain::TeamId;
-use oa_ports::BlobKey;
+use oa_ports::{BlobKey, do_all};
 use oa_runs::RunsError;
 use oa_store::teams::DeletedTeam;
 
@@ -22,7 +21,7 @@ impl Housekeeping {
         let minute = self.ports.clock.now().0.unsigned_abs() / 60_000;
         let turn = minute as usize % teams.len().div_ceil(TEAMS_OF_A_TICK).max(1);
         let teams = teams.iter().skip(turn * TEAMS_OF_A_TICK).take(TEAMS_OF_A_TICK);
-        do_all(teams.map(|team| self.expire(team.id)).collect()).await
+        do_all(AT_ONCE, teams.map(|team| self.expire(team.id)).collect()).await
     }
 
     async fn expire(&self, team: TeamId) -> Result<(), RunsError> {
@@ -33,7 +32,8 @@ impl Housekeeping {
     }
 
     pub(crate) async fn purge_teams(&self) -> Result<(), RunsError> {
-        do_all(self.store.deleted_teams().await?.into_iter().map(|team| self.purge(team)).collect()).await
+        do_all(AT_ONCE, self.store.deleted_teams().await?.into_iter().map(|team| self.purge(team)).collect())
+            .await
     }
 
     async fn purge(&self, DeletedTeam { id: team, at }: DeletedTeam) -> Result<(), RunsError> {
@@ -50,9 +50,4 @@ impl Housekeeping {
         }
         Ok(())
     }
-}
-
-/// Does every job, a few at a time, and then gives the first failure.
-async fn do_all(jobs: Vec<impl Future<Output = Result<(), RunsError>>>) -> Result<(), RunsError> {
-    stream::iter(jobs).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
 }

@@ -56,17 +56,15 @@ impl Account {
     pub fn check(&self, wanted: ModelType) -> Result<(), Failure> {
         if !self.manifest.model_types.contains(&wanted) {
             let kind = &self.manifest.kind_id;
-            return Err(FailureKind::RequestRejected.because(format!("kind `{kind}` has no {wanted} models")));
+            return Err(Failure::of_setup(format!("kind `{kind}` has no {wanted} models")));
         }
         self.fault.clone().map_or(Ok(()), Err)
     }
 
     /// A delegated run, or one whose model changed type meanwhile, has met no other check.
     pub fn check_chats(&self, model: &str) -> Result<(), Failure> {
-        let refusal = |kind| {
-            FailureKind::RequestRejected
-                .because(format!("`{model}` has type `{kind}`; an agent needs a chat model"))
-        };
+        let refusal =
+            |kind| Failure::of_setup(format!("`{model}` has type `{kind}`; an agent needs a chat model"));
         self.provider.other_than_chat(model).map(refusal).map_or(Ok(()), Err)
     }
 
@@ -114,7 +112,7 @@ impl Accounts {
     }
 
     async fn load(&self, team: TeamId, name: &Name) -> Result<Result<Account, Failure>, StoreError> {
-        let rejected = |message| Ok(Err(FailureKind::RequestRejected.because(message)));
+        let rejected = |message| Ok(Err(Failure::of_setup(message)));
         let Some(item) = self.store.find::<Provider>(team, name).await? else {
             return rejected(format!("there is no provider `{name}`: add it, or choose another model"));
         };
@@ -151,10 +149,7 @@ impl Accounts {
             let message = "its kind now reaches hosts that its secrets were not given for: set them again";
             Some(FailureKind::KeyRejected.because(message))
         } else if let Some(setting) = manifest.missing(is_set) {
-            Some(
-                FailureKind::RequestRejected
-                    .because(format!("its kind now requires setting `{}`", setting.key)),
-            )
+            Some(Failure::of_setup(format!("its kind now requires setting `{}`", setting.key)))
         } else if by_role
             && !self.store.team(account.team).await?.is_some_and(|t| t.value.settings.bedrock_role)
         {

@@ -57,7 +57,7 @@ impl PluginVendor {
     }
 
     async fn code(&self, account: &Account) -> Result<Arc<str>, Failure> {
-        let gone = || FailureKind::RequestRejected.because("its plugin has been deleted");
+        let gone = || Failure::of_setup("its plugin has been deleted");
         let plugin = account.plugin.as_ref().ok_or_else(gone)?;
         let key = BlobKey::resource(account.team, plugin.id).join(&plugin.body.code_sha256);
         let load = async {

@@ -24,7 +24,7 @@ impl Transport for oa_net::Client {
     async fn send(&self, request: http::Request<Payload>) -> Result<http::Response<Body>, Failure> {
         let (head, body) = request.into_parts();
         let url = head.uri.to_string().parse().map_err(|error: url::ParseError| {
-            FailureKind::RequestRejected.because(format!("`baseUrl` cannot be used: {error}"))
+            Failure::of_setup(format!("`baseUrl` cannot be used: {error}"))
         })?;
         let request = oa_net::Request::new(head.method, url).headers(head.headers).payload(body);
         let reply =
@@ -37,8 +37,11 @@ impl Transport for oa_net::Client {
 }
 
 fn failure(error: NetError) -> Failure {
-    let kind = if error.is_transient() { FailureKind::Unavailable } else { FailureKind::RequestRejected };
-    kind.because(error.to_string())
+    match error {
+        _ if error.is_transient() => FailureKind::Unavailable.because(error.to_string()),
+        NetError::TooLarge { .. } => FailureKind::RequestRejected.because(error.to_string()),
+        _ => Failure::of_setup(error.to_string()),
+    }
 }
 
 #[cfg(test)]

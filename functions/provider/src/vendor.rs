@@ -47,11 +47,11 @@ pub(crate) trait Vendor: Send + Sync {
     ) -> Result<Reply, Failure>;
 
     async fn embed(&self, _account: &Account, _model: &str, _inputs: &[String]) -> Result<Vectors, Failure> {
-        Err(FailureKind::RequestRejected.because("its kind has no embedding models"))
+        Err(Failure::of_setup("its kind has no embedding models"))
     }
 
     async fn decide(&self, _account: &Account, _model: &str, _: &DecideRequest) -> Result<Answers, Failure> {
-        Err(FailureKind::RequestRejected.because("its kind has no decision models"))
+        Err(Failure::of_setup("its kind has no decision models"))
     }
 }
 

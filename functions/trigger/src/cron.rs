@@ -3,10 +3,11 @@
 use oa_domain::trigger::{Overlap, Source, Trigger};
 use oa_domain::{ProblemCode, RunId, RunRef, Timestamp};
 use oa_firing::{Arrival, Fired, Schedule};
+use oa_ports::do_all;
 use oa_store::triggers::{self, Alarm};
 use oa_store::{Expect, Item, Key, StoreError, Write};
 
-use crate::{TriggerError, Triggers, do_all};
+use crate::{AT_ONCE, TriggerError, Triggers};
 
 impl Triggers {
     /// Call it about once a minute. Calls may overlap, repeat, be missed or die midway.
@@ -14,6 +15,7 @@ impl Triggers {
         let now = self.ports.clock.now();
         let alarms = self.store.all::<Alarm>(triggers::alarms().query()).await?;
         do_all(
+            AT_ONCE,
             alarms.iter().filter(|alarm| alarm.value.due <= now).map(|alarm| self.ring(alarm, now)).collect(),
         )
         .await

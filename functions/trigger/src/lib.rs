@@ -7,7 +7,6 @@ mod notify;
 mod tests;
 mod traces;
 
-use futures::{StreamExt, stream};
 use oa_domain::Problem;
 use oa_domain::team::Team;
 use oa_domain::trigger::Trigger;
@@ -65,9 +64,4 @@ impl Triggers {
     fn firing<'a>(&'a self, team: &'a Team, trigger: &'a Named<Trigger>) -> Firing<'a> {
         Firing { store: &self.store, ports: &self.ports, runs: &self.runs, team, trigger }
     }
-}
-
-/// Does every job, a few at a time, and then gives the first failure.
-async fn do_all(jobs: Vec<impl Future<Output = Result<(), TriggerError>>>) -> Result<(), TriggerError> {
-    stream::iter(jobs).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
 }

@@ -46,7 +46,7 @@ impl Worker {
 
     pub(crate) async fn inputs(&self, state: &State, cause: &Cause) -> Result<Vec<Input>, StoreError> {
         Ok(match cause {
-            Cause::Advance | Cause::Idle => Vec::new(),
+            Cause::Advance | Cause::Idle | Cause::ThreadDeleted => Vec::new(),
             Cause::Model { request, outcome } => {
                 vec![Input::Model { request: *request, outcome: outcome.clone() }]
             }

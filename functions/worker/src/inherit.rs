@@ -23,9 +23,10 @@ impl Worker {
             _ => None,
         };
         let previous = turn.checked_sub(1).map(|turn| Place { thread, turn: Some(turn) });
-        // A run of format 1 has no place of its own. It is the first turn of the thread that bears its id.
+        // A run of format 1 has no place of its own. The thread bears the id of the last of them.
         let is_previous = |failed: &State| {
-            failed.place == previous || (failed.place.is_none() && failed.run.id.0 == thread.0 && turn == 1)
+            failed.place == previous
+                || (failed.place.is_none() && failed.run.id.0 == thread.0 && turn == Place::LAST_OLD_TURN + 1)
         };
         let mut inheritance = Inheritance::default();
         let mut to = turn;

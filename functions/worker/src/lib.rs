@@ -10,10 +10,10 @@ mod step;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use oa_domain::{ResourceId, TeamId, limits};
+use oa_domain::{ResourceId, TeamId, ThreadId, limits};
 use oa_journal::State;
 use oa_mcp::ToolSource;
-use oa_ports::message::{self, Step};
+use oa_ports::message::{self, Cause, Step};
 use oa_ports::{Cache, Delivery, Handler, Ports, Retry};
 use oa_runs::Runs;
 use oa_store::{Store, StoreError};
@@ -61,6 +61,11 @@ impl Handler for Worker {
     async fn handle(&self, delivery: Delivery) -> Result<(), Retry> {
         let Step { run, cause, .. } = message::decode(&delivery.body)?;
         let span = tracing::info_span!("step", team = %run.team, run = %run.id);
-        self.step(run, cause, delivery.receive_count > 1).instrument(span).await
+        match cause {
+            Cause::ThreadDeleted => {
+                Ok(self.end_sessions(run.team, ThreadId(run.id.0)).instrument(span).await?)
+            }
+            _ => self.step(run, cause, delivery.receive_count > 1).instrument(span).await,
+        }
     }
 }

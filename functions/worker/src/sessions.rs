@@ -1,16 +1,16 @@
 //! A run's or a thread's sessions with tool servers: where they are kept, and when they close.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use oa_domain::tool::{McpServer, Scope, Session};
-use oa_domain::{ResourceId, TeamId, ThreadRef, limits};
+use oa_domain::{ResourceId, TeamId, ThreadId, ThreadRef, limits};
 use oa_journal::State;
 use oa_mcp::{McpError, Server, Sessions};
 use oa_ports::PortError;
 use oa_ports::message::Cause;
-use oa_store::{Expect, Key, StoreError, Write, threads};
-use oa_tools::Access;
+use oa_store::{Expect, Key, Named, Resource, StoreError, Write, threads};
 
 use crate::Worker;
 
@@ -76,25 +76,36 @@ impl Worker {
         {
             return Ok(());
         }
+        let team = state.run.team;
         match own_scope(state) {
             Scope::Thread(_) if !has_idled => {
                 self.runs.step_at(state.run, Cause::Idle, self.ports.clock.now() + limits::SESSION_IDLE).await
             }
             scope @ Scope::Thread(id) => {
-                let head = self.runs.threads().head(ThreadRef { team: state.run.team, id }).await?;
+                let head = self.runs.threads().head(ThreadRef { team, id }).await?;
                 let is_idle = head.is_none_or(|head| head.value.last_run == state.run.id);
-                if is_idle { self.close_sessions(&access, scope).await } else { Ok(()) }
+                if is_idle { self.close_sessions(team, &access.servers, scope).await } else { Ok(()) }
             }
-            scope => self.close_sessions(&access, scope).await,
+            scope => self.close_sessions(team, &access.servers, scope).await,
         }
     }
 
-    async fn close_sessions(&self, access: &Access, scope: Scope) -> Result<(), StoreError> {
-        let team = access.team.id;
+    /// So that what a deleted thread was signed in to does not outlive it.
+    pub(crate) async fn end_sessions(&self, team: TeamId, thread: ThreadId) -> Result<(), StoreError> {
+        let servers = self.store.all::<Named<McpServer>>(McpServer::partition(team).query()).await?;
+        let servers = servers.into_iter().map(|item| (item.value.id, item.value.body)).collect();
+        self.close_sessions(team, &servers, Scope::Thread(thread)).await?;
+        self.store.delete_all(threads::sessions(team, Scope::Thread(thread)).query()).await
+    }
+
+    async fn close_sessions(
+        &self,
+        team: TeamId,
+        servers: &BTreeMap<ResourceId, McpServer>,
+        scope: Scope,
+    ) -> Result<(), StoreError> {
         for item in self.store.all::<Session>(threads::sessions(team, scope).query()).await? {
-            if let Some((id, server)) =
-                item.key.sort.parse().ok().and_then(|id| access.servers.get_key_value(&id))
-            {
+            if let Some((id, server)) = item.key.sort.parse().ok().and_then(|id| servers.get_key_value(&id)) {
                 self.servers.release(&self.open_server(team, *id, server).await?, scope, &item.value).await;
             }
             match scope {

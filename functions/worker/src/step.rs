@@ -129,7 +129,7 @@ impl Worker {
 
 fn occasion(cause: &Cause, redelivered: bool) -> Occasion {
     match cause {
-        Cause::Idle => Occasion::Write,
+        Cause::Idle | Cause::ThreadDeleted => Occasion::Write,
         _ if redelivered => Occasion::Redelivery,
         Cause::Restart { .. } => Occasion::Restart,
         Cause::Sweep => Occasion::Sweep,

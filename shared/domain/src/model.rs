@@ -235,6 +235,15 @@ pub struct Failure {
     /// The request was rejected for being longer than the model's context.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub context_overflow: bool,
+    /// The provider's settings or the request's options are at fault, and nothing in the conversation.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_of_setup: bool,
+}
+
+impl Failure {
+    pub fn of_setup(message: impl Into<String>) -> Self {
+        Self { is_of_setup: true, ..FailureKind::RequestRejected.because(message) }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -249,7 +258,13 @@ pub enum FailureKind {
 
 impl FailureKind {
     pub fn because(self, message: impl Into<String>) -> Failure {
-        Failure { kind: self, message: message.into(), retry_after_ms: None, context_overflow: false }
+        Failure {
+            kind: self,
+            message: message.into(),
+            retry_after_ms: None,
+            context_overflow: false,
+            is_of_setup: false,
+        }
     }
 
     pub fn is_retried(self) -> bool {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use oa_domain::event::CallPurpose;
 use oa_domain::limits;
 use oa_domain::model::{Assistant, Failure, FailureKind, Reply, Stop};
-use oa_domain::run::ErrorCode;
+use oa_domain::run::{ErrorCode, RunError};
 use oa_domain::text::clip;
 use oa_domain::usage::Usage;
 use oa_journal::{AsideKind, Entry, Flaw, ModelWait, Stage};
@@ -73,7 +73,7 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply) -> Step {
     }
     if reply.stop == Stop::ContentFilter {
         let message = "the model refused, or its vendor's filter stopped the reply";
-        return refused(draft, ErrorCode::ContentFilter, message.into());
+        return refused(draft, ErrorCode::ContentFilter.because(message), false);
     }
     let text = &reply.assistant.text;
     match (purpose, draft.state.flaw) {
@@ -103,9 +103,9 @@ pub fn take_failure(draft: &mut Draft<'_>, failure: &Failure) -> Step {
         return compaction::begin_after(draft, failure);
     }
     let attempts = draft.state.attempt.map_or(1, |attempt| attempt.number);
-    let (code, message) = (failure.kind.into(), clip(&failure.message, 2_000).into_owned());
+    let (code, message) = (ErrorCode::from(failure.kind), clip(&failure.message, 2_000).into_owned());
     if !failure.kind.is_retried() {
-        return refused(draft, code, message);
+        return refused(draft, code.because(message), failure.is_of_setup);
     }
     if attempts >= limits::MODEL_ATTEMPTS {
         return draft.fail(code, format!("{message} (after {attempts} attempts)"));
@@ -118,13 +118,13 @@ pub fn take_failure(draft: &mut Draft<'_>, failure: &Failure) -> Step {
 }
 
 /// A run that could go on without a summary does, or its thread would fail on the same summary for ever.
-fn refused(draft: &mut Draft<'_>, code: ErrorCode, message: String) -> Step {
-    match (draft.state.aside.as_ref().map(|aside| &aside.kind), code) {
+fn refused(draft: &mut Draft<'_>, error: RunError, is_of_setup: bool) -> Step {
+    match (draft.state.aside.as_ref().map(|aside| &aside.kind), error.code) {
         (
             Some(AsideKind::Summary { is_optional: true, .. }),
             ErrorCode::ContentFilter | ErrorCode::RequestRejected,
         ) => draft.push(Entry::SummaryDropped),
-        _ => draft.fail(code, message),
+        _ => draft.push(draft.state.failure_of(error, is_of_setup)),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The tasks that agents, tools and skills have handled.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use oa_domain::text::head;
@@ -85,6 +86,10 @@ impl History {
         all.sort_by_key(|task| task.age());
         all.truncate(TASKS_OF_A_SHARD);
         all.sort_by(by_handler);
+    }
+
+    pub fn forget(&mut self, runs: &HashSet<RunId>) {
+        self.0.retain(|task| !runs.contains(&task.run));
     }
 
     pub fn forget_before(&mut self, cutoff: Timestamp) {

@@ -1,11 +1,11 @@
 //! The unit in which a graph is stored, loaded and changed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use oa_domain::graph::NodeKind;
 use oa_domain::model::ModelName;
-use oa_domain::{Name, Timestamp};
+use oa_domain::{Name, RunId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::history::History;
@@ -26,13 +26,15 @@ pub enum Edit {
     Remove(NodeKind, Name),
     /// With the name of the task's agent, skill or server.
     Learn(Name, Task),
+    /// Takes back what a run taught about the one with this name.
+    Forget(Name, RunId),
 }
 
 impl Edit {
     pub fn shard(&self) -> usize {
         match self {
             Self::Put(resource) => shard_of(&resource.bound.name),
-            Self::Remove(_, name) | Self::Learn(name, _) => shard_of(name),
+            Self::Remove(_, name) | Self::Learn(name, _) | Self::Forget(name, _) => shard_of(name),
         }
     }
 }
@@ -61,15 +63,17 @@ impl Shard {
 
     /// Text that was here before keeps its vector.
     pub(crate) fn edited(&self, edits: Vec<Edit>) -> Self {
-        let (mut next, mut tasks) = (self.clone(), Vec::new());
+        let (mut next, mut tasks, mut forgotten) = (self.clone(), Vec::new(), HashSet::new());
         for edit in edits {
             match edit {
                 Edit::Put(new) => drop(next.resources.insert((new.kind, new.bound.name.key()), new.into())),
                 Edit::Remove(kind, name) => drop(next.resources.remove(&(kind, name.key()))),
                 Edit::Learn(_, task) => tasks.push(task),
+                Edit::Forget(_, run) => drop(forgotten.insert(run)),
             }
         }
         next.history.learn(tasks);
+        next.history.forget(&forgotten);
         next.fill(&self.vectors().collect());
         next
     }

@@ -218,6 +218,9 @@ pub enum Ending {
     Failed {
         error: RunError,
         output: Option<String>,
+        /// A request was refused for something other than its conversation.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_of_setup: bool,
     },
     Cancelled {
         by: String,

@@ -114,7 +114,12 @@ impl State {
 
     /// The entry that fails the run, and keeps whatever answer it had.
     pub fn failure(&self, error: RunError) -> Entry {
-        Entry::finished(Ending::Failed { error, output: self.drafts.answer.as_deref().map(Into::into) })
+        self.failure_of(error, false)
+    }
+
+    pub fn failure_of(&self, error: RunError, is_of_setup: bool) -> Entry {
+        let output = self.drafts.answer.as_deref().map(Into::into);
+        Entry::finished(Ending::Failed { error, output, is_of_setup })
     }
 
     /// The earlier message that came with the same key.

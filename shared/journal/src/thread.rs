@@ -22,6 +22,12 @@ pub struct Place {
     pub turn: Option<u64>,
 }
 
+impl Place {
+    /// In a thread from format 1, the turn of the last run that had ended.
+    /// How many came before it is not known, so they count down from here.
+    pub const LAST_OLD_TURN: u64 = 1_000_000_000;
+}
+
 /// What a run leaves to its thread. It is written with the run's end, and deleted with the run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Turn {

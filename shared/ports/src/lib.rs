@@ -8,6 +8,7 @@ mod cache;
 mod clock;
 mod feed;
 mod invoke;
+mod jobs;
 mod keys;
 pub mod message;
 pub mod provider;
@@ -21,6 +22,7 @@ pub use cache::Cache;
 pub use clock::{Clock, Ids, SystemClock, SystemIds};
 pub use feed::{Feed, Watch};
 pub use invoke::{Call, Function, Invoker};
+pub use jobs::do_all;
 pub use keys::Keys;
 pub use queue::{Bus, Delivery, Envelope, Handler, Queue, QueueName, Retry};
 

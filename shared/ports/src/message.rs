@@ -39,6 +39,8 @@ pub enum Cause {
     Cancel,
     /// The run ended 15 minutes ago, and its thread may have been idle since.
     Idle,
+    /// The thread that this run began has been deleted, and has sessions with tool servers.
+    ThreadDeleted,
     /// The sweep found the run still live.
     Sweep,
     /// The local host started at this time: nothing begun before it is still under way or queued.
@@ -170,19 +172,20 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Unreadable> {
 pub fn is_irreplaceable(queue: QueueName, body: &[u8]) -> bool {
     #[derive(Deserialize)]
     struct Glance {
-        cause: BetweenRuns,
+        #[serde(rename = "cause")]
+        _cause: BetweenRuns,
     }
     #[derive(Deserialize)]
     #[serde(rename_all = "snake_case")]
     enum BetweenRuns {
         Child {},
         Cancel,
+        ThreadDeleted,
     }
     match queue {
         QueueName::Notices => true,
         QueueName::Models => false,
-        QueueName::Steps => serde_json::from_slice::<Versioned<Glance>>(body)
-            .is_ok_and(|it| matches!(it.body.cause, BetweenRuns::Child {} | BetweenRuns::Cancel)),
+        QueueName::Steps => serde_json::from_slice::<Versioned<Glance>>(body).is_ok(),
     }
 }
 

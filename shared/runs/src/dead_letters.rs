@@ -72,9 +72,12 @@ fn read(delivery: &Delivery) -> Result<Option<(RunRef, Lost)>, StoreError> {
         QueueName::Steps => message::decode(&delivery.body).map(|Step { run, cause, sent_at }| match cause {
             Cause::Model { request, .. } => (run, Lost::Reply(request)),
             Cause::Cancel => (run, Lost::Cancellation),
-            Cause::Advance | Cause::Idle | Cause::Child { .. } | Cause::Sweep | Cause::Restart { .. } => {
-                (run, Lost::Step { sent_at })
-            }
+            Cause::Advance
+            | Cause::Idle
+            | Cause::ThreadDeleted
+            | Cause::Child { .. }
+            | Cause::Sweep
+            | Cause::Restart { .. } => (run, Lost::Step { sent_at }),
         }),
     };
     match read {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use oa_domain::tool::Scope;
 use oa_domain::{RunId, RunRef, TeamId, ThreadRef};
 use oa_ports::BlobKey;
-use oa_store::runs::{self, Claim, Row, Stored};
+use oa_store::runs::{self, Claim, Due, Row, Stored};
 use oa_store::{Expect, StoreError, Write, threads};
 
 use crate::{Upkeep, warm};
@@ -15,7 +15,8 @@ const REMEMBERED: Duration = warm::MAX_AGE.saturating_mul(3);
 const RECORDS_OF_A_WRITE: usize = 100;
 
 impl Upkeep<'_> {
-    pub(crate) async fn delete(self, team: TeamId, row: &Row) -> Result<(), StoreError> {
+    /// `last` is written with the end of its row.
+    pub(crate) async fn delete(self, team: TeamId, row: &Row, mut last: Write) -> Result<(), StoreError> {
         let run = RunRef { team, id: row.run.id };
         for sort in &row.claims {
             let key = runs::claims(team).key(sort);
@@ -35,21 +36,30 @@ impl Upkeep<'_> {
             Some(at) if self.runs.ports.clock.now().since(at) < REMEMBERED => self.erase_journal(run).await?,
             _ => self.runs.store.delete_all(runs::journal(run).query()).await?,
         }
-        self.runs.store.delete_all(runs::tree(run).query()).await?;
-        self.runs.store.delete_all(threads::sessions(team, Scope::Run(run.id)).query()).await?;
-        self.runs.ports.blobs.delete_under(&BlobKey::run(run)).await?;
-        let mut write = Write::new();
+        self.delete_belongings(run).await?;
         let member = row.run.thread_id.map(|id| threads::members(ThreadRef { team, id }).key(run.id));
         let keys = [Claim::Successor(run.id).key(team), runs::live_key(run), runs::list(team).key(run.id)];
         for key in keys.into_iter().chain(member) {
-            write.delete(key, Expect::Anything);
+            last.delete(key, Expect::Anything);
         }
-        self.runs.store.commit(&write).await.map(drop)
+        self.runs.store.commit(&last).await.map(drop)
+    }
+
+    pub(crate) async fn delete_belongings(self, run: RunRef) -> Result<(), StoreError> {
+        self.runs.store.delete_all(runs::tree(run).query()).await?;
+        self.runs.store.delete_all(threads::sessions(run.team, Scope::Run(run.id)).query()).await?;
+        Ok(self.runs.ports.blobs.delete_under(&BlobKey::run(run)).await?)
     }
 
     /// A worker that remembers the run as live would find its next record's number free, and go on with it.
     async fn erase_journal(self, run: RunRef) -> Result<(), StoreError> {
         let until = self.runs.ports.clock.now() + REMEMBERED;
+        // A call that is under way may yet store its result.
+        let leftovers = Due::Leftovers { run, at: until };
+        self.runs
+            .store
+            .commit(Write::new().put(runs::wake_key(run, until), &leftovers, Expect::Anything)?)
+            .await?;
         for keys in self.runs.store.keys(runs::journal(run).query()).await?.chunks(RECORDS_OF_A_WRITE) {
             let mut write = Write::new();
             for key in keys {

@@ -26,6 +26,7 @@ mod waits;
 mod warm;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use oa_domain::{Problem, RunRef};
 use oa_journal::{Illegal, State, Timeline};
@@ -134,6 +135,8 @@ fn illegal(run: RunRef) -> impl Fn(Illegal) -> StoreError {
 
 /// Lost races that one operation sits through. Each means that another writer got on.
 const RACES: u32 = 200;
+/// For long work that a request begins: within what a gateway allows it. A later pass does the rest.
+const TIME_OF_A_PASS: Duration = Duration::from_secs(15);
 
 fn contended() -> RunsError {
     oa_domain::ProblemCode::Unavailable.because("too many writes at once; try again").into()

@@ -51,7 +51,11 @@ impl Upkeep<'_> {
         let mut done = 0;
         for query in runs::due_before(now + LOOK_AHEAD) {
             let mut due = self.runs.store.all::<Due>(query).await?;
-            due.retain(|item| writers_are_dead || !matches!(item.value, Due::Notices { at, .. } if at > now));
+            due.retain(|item| match item.value {
+                Due::Wake { .. } => true,
+                Due::Notices { .. } if writers_are_dead => true,
+                _ => item.value.at() <= now,
+            });
             done += due.len();
             let work = stream::iter(due).map(|item| self.carry_out(item, now));
             work.buffer_unordered(SENDS_AT_ONCE).try_collect::<()>().await?;
@@ -62,6 +66,11 @@ impl Upkeep<'_> {
     async fn carry_out(self, Item { key, value, .. }: Item<Due>, now: Timestamp) -> Result<(), StoreError> {
         match value {
             Due::Notices { notices, .. } => announce::send(self.runs, key, &notices).await,
+            Due::Leftovers { run, .. } => {
+                self.runs.store.delete_all(runs::journal(run).query()).await?;
+                self.delete_belongings(run).await?;
+                self.runs.store.commit(Write::new().delete(key, Expect::Anything)).await.map(drop)
+            }
             Due::Wake { run, at } if at > now => self.runs.step_at(run, Cause::Advance, at).await,
             // It becomes live again, which also clears the item of a run that is gone.
             Due::Wake { run, at } => {

@@ -2,8 +2,8 @@
 
 use oa_domain::TeamId;
 use oa_domain::team::Team;
-use oa_store::StoreError;
 use oa_store::runs::{self, Row};
+use oa_store::{StoreError, Write};
 
 use crate::{RunsError, Upkeep};
 
@@ -29,7 +29,7 @@ impl Upkeep<'_> {
                     && !self.tree_is_live(team.id, row).await?
                     && !self.runs.threads().is_reading(team.id, row).await?
                 {
-                    self.delete(team.id, row).await?;
+                    self.delete(team.id, row, Write::new()).await?;
                     expired += 1;
                 }
             }
@@ -48,7 +48,7 @@ impl Upkeep<'_> {
                 break;
             }
             for row in rows {
-                self.delete(team, &row.value).await?;
+                self.delete(team, &row.value, Write::new()).await?;
             }
         }
         self.runs.threads().purge(team).await?;

@@ -168,3 +168,15 @@ async fn a_worker_that_remembers_a_deleted_run_cannot_go_on_with_it() {
     );
     assert_eq!(bench.runs.load(remembered.run).await.unwrap(), None);
 }
+
+#[tokio::test]
+async fn a_result_that_is_stored_after_its_run_was_deleted_is_deleted_too() {
+    let bench = Bench::new().await;
+    let (_, state) = bench.sleeper().await;
+    let thread = ThreadRef { team: bench.team.id, id: state.place.unwrap().thread };
+    bench.runs.threads().delete(thread, |_| Ok(())).await.unwrap();
+    let late = bench.runs.put_blob(state.run, "late".into()).await.unwrap();
+    bench.rig.clock.advance(HOUR);
+    bench.runs.upkeep().sweep().await.unwrap();
+    assert!(bench.runs.blob(state.run, &late).await.is_err());
+}

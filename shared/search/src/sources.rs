@@ -58,6 +58,11 @@ impl Sources<'_> {
                     edits.extend(Self::lessons(&handled));
                     continue;
                 }
+                Change::Forgotten(Handled { run, agent, tools, skills, .. }) => {
+                    let taught = tools.into_iter().map(|(server, _)| server).chain(skills).chain([agent]);
+                    edits.extend(taught.map(|resource| Edit::Forget(resource.name, run)));
+                    continue;
+                }
                 Change::Settings | Change::Rebuild { .. } => continue,
             };
             named.insert((kind, name.key()), name);

@@ -15,6 +15,8 @@ pub enum Change {
     /// The team's embedding model changed.
     Settings,
     Handled(Handled),
+    /// The run has been deleted. Its `task` is left empty here.
+    Forgotten(Handled),
     /// Someone asked for the graph to be made again from the source items.
     Rebuild {
         embed_again: bool,

@@ -106,6 +106,15 @@ pub enum Due {
     Wake { run: RunRef, at: Timestamp },
     /// Notices that were written with a record. Its writer deletes this once it has sent them.
     Notices { notices: Vec<Notice>, at: Timestamp },
+    /// Whatever was stored for a run after its deletion.
+    Leftovers { run: RunRef, at: Timestamp },
+}
+
+impl Due {
+    pub fn at(&self) -> Timestamp {
+        let (Self::Wake { at, .. } | Self::Notices { at, .. } | Self::Leftovers { at, .. }) = self;
+        *at
+    }
 }
 
 /// Something that only one run can hold. Its item holds that run's id.

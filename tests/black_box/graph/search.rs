@@ -134,3 +134,26 @@ async fn a_bad_search_is_refused_with_what_is_wrong() {
     }
     team.get("graph?agent=nobody").await.refused(404, "nobody");
 }
+
+#[tokio::test]
+async fn the_tasks_of_a_deleted_thread_leave_the_graph() {
+    for period in ["0", "1"] {
+        let (oa, model) = (draining_every(period).await, Model::replying([Reply::text("ok")]).await);
+        let team = oa.team_with(&model).await;
+        add_agents(&team, &[("desk", "Helps")]).await;
+        let start = json!({"agent": "desk", "input": "zeppelin", "thread": "t"});
+        let run = team.finished(&team.post("runs", start).await.expect(202)).await;
+        team.run("desk", "walrus").await;
+        let settle = async || {
+            if period == "1" {
+                drained(&team).await
+            }
+        };
+        settle().await;
+        assert_eq!(names(&team, "zeppelin").await, ["desk"]);
+        team.delete(&format!("threads/{}", text(&run["thread_id"]))).await.expect(204);
+        settle().await;
+        assert_eq!(names(&team, "zeppelin").await, NOTHING);
+        assert_eq!(names(&team, "walrus").await, ["desk"]);
+    }
+}

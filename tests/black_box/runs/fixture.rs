@@ -189,3 +189,23 @@ async fn a_thread_from_format_1_is_listed_and_can_be_deleted_with_its_runs() {
     }
     assert!(team.list("runs").await.iter().all(|run| run["thread"].is_null()));
 }
+
+#[tokio::test]
+async fn each_message_of_a_thread_from_format_1_has_its_own_run_time_and_files() {
+    let runs = std::fs::read(fixtures().join("format-1-thread/runs.json")).unwrap();
+    let runs: Vec<Value> = serde_json::from_slice(&runs).unwrap();
+    let written: Timestamp = text(&runs[2]["finished_at"]).parse().unwrap();
+    let opened = Opened::at("format-1-thread", written + Duration::from_secs(60)).await;
+    let team = opened.team();
+    let next = say(&team, "four").await;
+    let said = team.list(&format!("threads/{}/messages?limit=3", text(&next["thread_id"]))).await;
+    assert_eq!(said.len(), 8);
+    for (exchange, run) in said.chunks(2).zip(&runs) {
+        assert_eq!(each(exchange, "text"), [run["input"].clone(), run["output"].clone()]);
+        assert_eq!(each(exchange, "at"), [run["created_at"].clone(), run["finished_at"].clone()]);
+        assert_eq!(each(exchange, "run"), [run["id"].clone(), run["id"].clone()]);
+    }
+    assert_eq!(said[2]["files"][0]["content_type"], "image/png");
+    let heard = text(&say(&team, "five").await["output"]).to_owned();
+    assert!(heard.starts_with("one, two") && heard.ends_with(", three, four, five"), "{heard}");
+}

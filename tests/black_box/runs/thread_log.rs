@@ -218,3 +218,22 @@ async fn a_retry_of_a_retry_sends_the_input_once() {
     assert_eq!(say(&team, "two").await["output"], "ok");
     assert_eq!(model.last().said_by("user"), ["one", "forbidden", "two"]);
 }
+
+#[tokio::test]
+async fn a_refusal_of_the_model_or_an_option_takes_no_message_out_of_the_thread() {
+    let model = Model::scripted(|turn| match turn.said_by("user").pop().unwrap().as_str() {
+        "one" => Reply::error(404, "not_found_error", "no such model"),
+        "two" => {
+            Reply::raw(400, json!({"error": {"message": "Only 1 is supported.", "param": "temperature"}}))
+        }
+        "three" => Reply::error(400, "invalid_request_error", "tools.0.input_schema: it is too deep"),
+        _ => Reply::text("ok"),
+    });
+    let (oa, model) = (Oa::start().await, model.await);
+    let team = plain_team(&oa, &model, json!({})).await;
+    for input in ["one", "two", "three"] {
+        assert_failed(&say(&team, input).await, "request_rejected", "");
+    }
+    say(&team, "four").await;
+    assert_eq!(model.last().said_by("user").join("\n\n"), "one\n\ntwo\n\nthree\n\nfour");
+}

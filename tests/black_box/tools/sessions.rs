@@ -96,6 +96,6 @@ async fn a_deleted_threads_session_is_ended() {
     bench.call_in("one", "s__echo").await;
     let thread = bench.team.list("threads").await.remove(0);
     bench.team.delete(&format!("threads/{}", text(&thread["id"]))).await.expect(204);
-    let ended = mcp.hits().into_iter().filter(|hit| hit.method == "DELETE");
-    assert!(ended.map(|hit| hit.header("mcp-session-id").to_owned()).any(|id| id == sessions(&mcp)[0]));
+    let ends_it = |hit: &Hit| hit.method == "DELETE" && hit.header("mcp-session-id") == sessions(&mcp)[0];
+    until("the server hears of its end", || mcp.hits().iter().any(ends_it)).await;
 }

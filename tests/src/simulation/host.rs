@@ -145,10 +145,7 @@ impl Host {
     fn next_due(&self) -> Option<Timestamp> {
         let shards = runs::due_before(self.world.now() + MINUTE * 1_000_000);
         let all = shards.flat_map(|query| self.block_on(self.store.all::<Due>(query)).unwrap());
-        all.map(|item| match item.value {
-            Due::Wake { at, .. } | Due::Notices { at, .. } => at,
-        })
-        .min()
+        all.map(|item| item.value.at()).min()
     }
 
     /// As `kill -9` and a new start of `oa dev`.

@@ -1,21 +1,25 @@
 //! Members and their tokens.
 
+use async_trait::async_trait;
+use oa_domain::TeamId;
 use oa_domain::resource::MemberRequest;
 use oa_domain::team::Role;
 use oa_domain::tool::sha256_hex;
 use oa_store::members::Member as Membership;
 
+use crate::crud::{self, Shown, Viewer};
 use crate::prelude::*;
 
 pub fn routes() -> Vec<Route> {
     let (all, one, admin) =
         ("/teams/{team}/members", "/teams/{team}/members/{name}", Needs(Permission::TeamWrite));
+    let [list, get] = crud::reads::<Membership>();
     vec![
         Route::post(all, admin, create)
             .named("create_member", "Add a member, and show its token this once")
             .example(json!({"name": "ci", "role": "runner"})),
-        Route::get(all, Member, list).named("list_members", "List the members"),
-        Route::get(one, Member, get).named("get_member", "Get a member"),
+        list,
+        get,
         Route::put(one, admin, replace)
             .named("replace_member", "Change a member's role")
             .example(json!({"name": "ci", "role": "editor"})),
@@ -27,7 +31,7 @@ pub fn routes() -> Vec<Route> {
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Member")]
-struct MemberView {
+pub struct MemberView {
     name: Name,
     role: Role,
     /// Only in the reply that creates or rotates it.
@@ -35,6 +39,15 @@ struct MemberView {
     token: Option<String>,
     created_at: Timestamp,
     updated_at: Timestamp,
+}
+
+#[async_trait]
+impl Shown for Membership {
+    type View = MemberView;
+
+    async fn viewer(_: &Api, _: TeamId) -> Result<Viewer<Self>> {
+        Ok(Box::new(view))
+    }
 }
 
 fn view(Named { name, created_at, updated_at, body, .. }: Named<Membership>) -> MemberView {
@@ -63,19 +76,6 @@ async fn create(
     };
     let revision = api.retrying(attempt).await?;
     Ok(Tagged::new(MemberView { token: Some(token), ..view(member) }, revision).made())
-}
-
-async fn list(
-    State(api): State<Api>,
-    caller: Caller,
-    Query(paging): Query<Paging>,
-) -> Result<Json<List<MemberView>>> {
-    api.list(caller.team.id, &paging, view).await
-}
-
-async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Tagged<MemberView>> {
-    let item = api.load(caller.team.id, &name).await?;
-    Ok(Tagged::new(view(item.value), item.revision))
 }
 
 async fn replace(

@@ -11,7 +11,7 @@ use oa_domain::{Purpose, TeamId};
 use oa_firing::signature;
 use oa_store::{Item, StoreError, triggers};
 
-use crate::crud::{self, Crud, Viewer};
+use crate::crud::{self, Crud, Shown, Viewer};
 use crate::prelude::*;
 
 pub fn routes() -> Vec<Route> {
@@ -35,9 +35,27 @@ pub struct NotificationView {
 }
 
 #[async_trait]
+impl Shown for Notification {
+    type View = NotificationView;
+
+    async fn viewer(api: &Api, team: TeamId) -> Result<Viewer<Self>> {
+        let attempts = api.store.all::<Attempt>(triggers::attempts(team).query()).await?;
+        let attempts = BTreeMap::from_iter(attempts.into_iter().map(|item| (item.key.sort, item.value)));
+        Ok(Box::new(move |Named { id, name, created_at, updated_at, body }| NotificationView {
+            name,
+            url: body.url.into(),
+            events: body.events,
+            secrets_set: vec!["secret"],
+            last_attempt: attempts.get(&id.to_string()).cloned(),
+            created_at,
+            updated_at,
+        }))
+    }
+}
+
+#[async_trait]
 impl Crud for Notification {
     type Request = NotificationRequest;
-    type View = NotificationView;
 
     const PERMISSION: Permission = Permission::TriggerWrite;
     const MOST: Option<usize> = Some(NOTIFICATIONS_OF_A_TEAM);
@@ -68,20 +86,6 @@ impl Crud for Notification {
             _ => return Err(Problem::invalid("secret: every notification is signed, so it needs one").into()),
         };
         Ok(Self { url, secret, events: request.events() })
-    }
-
-    async fn viewer(api: &Api, team: TeamId) -> Result<Viewer<Self>> {
-        let attempts = api.store.all::<Attempt>(triggers::attempts(team).query()).await?;
-        let attempts = BTreeMap::from_iter(attempts.into_iter().map(|item| (item.key.sort, item.value)));
-        Ok(Box::new(move |Named { id, name, created_at, updated_at, body }| NotificationView {
-            name,
-            url: body.url.into(),
-            events: body.events,
-            secrets_set: vec!["secret"],
-            last_attempt: attempts.get(&id.to_string()).cloned(),
-            created_at,
-            updated_at,
-        }))
     }
 
     async fn remove(api: &Api, team: TeamId, item: Item<Named<Self>>) -> Result<(), StoreError> {

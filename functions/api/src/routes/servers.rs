@@ -1,13 +1,15 @@
 //! MCP servers and their tools.
 
+use async_trait::async_trait;
 use oa_domain::resource::ServerRequest;
-use oa_domain::tool::{Endpoint, McpServer, Scope, Session, Tool, sha256_hex};
+use oa_domain::tool::{Endpoint, McpServer, Tool, sha256_hex};
 use oa_domain::{ResourceId, Sealed, TeamId};
 use oa_mcp::{McpError, Server};
 use oa_ports::BlobKey;
 use oa_store::Item;
 use oa_store::outbox::Change;
 
+use crate::crud::{self, Shown, Viewer};
 use crate::prelude::*;
 use crate::resource::tidy;
 
@@ -18,12 +20,13 @@ pub fn routes() -> Vec<Route> {
     let (all, one) = ("/teams/{team}/mcp-servers", "/teams/{team}/mcp-servers/{name}");
     let editor = Needs(Permission::ToolWrite);
     let github = json!({"name": "github", "url": "https://mcp.example.com/mcp", "token": "TOKEN"});
+    let [list, get] = crud::reads::<McpServer>();
     vec![
         Route::post(all, editor, create)
             .named("create_mcp_server", "Register an MCP server and list its tools")
             .example(github.clone()),
-        Route::get(all, Member, list).named("list_mcp_servers", "List the MCP servers"),
-        Route::get(one, Member, get).named("get_mcp_server", "Get an MCP server"),
+        list,
+        get,
         Route::put(one, editor, replace)
             .named("replace_mcp_server", "Replace an MCP server; a secret that is left out is kept")
             .example(github),
@@ -38,7 +41,7 @@ pub fn routes() -> Vec<Route> {
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "McpServer")]
-struct ServerView {
+pub struct ServerView {
     name: Name,
     url: Option<String>,
     command: Option<Vec<String>>,
@@ -56,6 +59,15 @@ struct ServerView {
     affected_agents: Vec<Name>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
+}
+
+#[async_trait]
+impl Shown for McpServer {
+    type View = ServerView;
+
+    async fn viewer(_: &Api, _: TeamId) -> Result<Viewer<Self>> {
+        Ok(Box::new(view))
+    }
 }
 
 fn view(Named { name, created_at, updated_at, body, .. }: Named<McpServer>) -> ServerView {
@@ -98,19 +110,6 @@ async fn create(
         tidy(api.ports.blobs.delete_under(&BlobKey::resource(team, id)).await);
     }
     Ok(Tagged::new(view(server), inserted?).made())
-}
-
-async fn list(
-    State(api): State<Api>,
-    caller: Caller,
-    Query(paging): Query<Paging>,
-) -> Result<Json<List<ServerView>>> {
-    api.list(caller.team.id, &paging, view).await
-}
-
-async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Tagged<ServerView>> {
-    let item = api.load(caller.team.id, &name).await?;
-    Ok(Tagged::new(view(item.value), item.revision))
 }
 
 /// A secret can be changed or cleared while its server is down or turns it away.
@@ -168,23 +167,6 @@ async fn delete(
         .await?;
     api.tools.close(id);
     Ok(NoContent)
-}
-
-/// So that what a deleted thread was signed in to does not outlive it.
-pub async fn end_sessions(api: &Api, team: TeamId, scope: Scope, sessions: &[Item<Session>]) -> Result<()> {
-    if sessions.is_empty() {
-        return Ok(());
-    }
-    for item in api.store.all::<Named<McpServer>>(McpServer::partition(team).query()).await? {
-        let Named { id, body, .. } = item.value;
-        if let Some(session) = sessions.iter().find(|session| session.key.sort == id.to_string()) {
-            let endpoint = endpoint::open(api, team, &body.endpoint).await?;
-            api.tools
-                .release(&Server { id, endpoint, protocol: Some(body.protocol) }, scope, &session.value)
-                .await;
-        }
-    }
-    Ok(())
 }
 
 async fn tools(

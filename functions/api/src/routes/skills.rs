@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use oa_document::skill::{FrontMatter, read_front_matter};
@@ -13,6 +14,7 @@ use oa_domain::{ResourceId, TeamId};
 use oa_ports::BlobKey;
 use oa_store::outbox::Change;
 
+use crate::crud::{self, Shown, Viewer};
 use crate::prelude::*;
 use crate::reply::Download;
 use crate::resource::tidy;
@@ -24,12 +26,13 @@ pub fn routes() -> Vec<Route> {
         ("/teams/{team}/skills", "/teams/{team}/skills/{name}", Needs(Permission::SkillWrite));
     let folder =
         json!({"files": {ENTRY_FILE: "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08"}});
+    let [list, get] = crud::reads::<Skill>();
     vec![
         Route::post(all, editor, create)
             .named("create_skill", "Create a skill from uploaded files")
             .example(folder.clone()),
-        Route::get(all, Member, list).named("list_skills", "List the skills"),
-        Route::get(one, Member, get).named("get_skill", "Get a skill"),
+        list,
+        get,
         Route::put(one, editor, replace)
             .named("replace_skill", "Replace a skill; files that it already has need no upload")
             .example(folder),
@@ -41,12 +44,21 @@ pub fn routes() -> Vec<Route> {
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Skill")]
-struct SkillView {
+pub struct SkillView {
     name: Name,
     description: String,
     files: BTreeMap<String, SkillFile>,
     created_at: Timestamp,
     updated_at: Timestamp,
+}
+
+#[async_trait]
+impl Shown for Skill {
+    type View = SkillView;
+
+    async fn viewer(_: &Api, _: TeamId) -> Result<Viewer<Self>> {
+        Ok(Box::new(view))
+    }
 }
 
 fn view(Named { name, created_at, updated_at, body, .. }: Named<Skill>) -> SkillView {
@@ -77,19 +89,6 @@ async fn create(
         tidy(api.ports.blobs.delete_under(&BlobKey::resource(team, id)).await);
     }
     created
-}
-
-async fn list(
-    State(api): State<Api>,
-    caller: Caller,
-    Query(paging): Query<Paging>,
-) -> Result<Json<List<SkillView>>> {
-    api.list(caller.team.id, &paging, view).await
-}
-
-async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Tagged<SkillView>> {
-    let item = api.load(caller.team.id, &name).await?;
-    Ok(Tagged::new(view(item.value), item.revision))
 }
 
 /// The old files stay until the skill is deleted, since a run may be reading them.

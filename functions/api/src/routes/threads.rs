@@ -1,14 +1,10 @@
 //! Threads and their messages.
 
 use oa_domain::thread::{Thread, ThreadMessage};
-use oa_domain::tool::{Scope, Session};
 use oa_domain::{ThreadId, ThreadRef};
 use oa_runs::ThreadFilter;
-use oa_store::threads;
 
-use super::servers;
 use crate::prelude::*;
-use crate::resource::tidy;
 
 pub fn routes() -> Vec<Route> {
     let one = "/teams/{team}/threads/{id}";
@@ -77,13 +73,6 @@ async fn delete(
     Path(id): Path<ThreadId>,
     if_match: IfMatch,
 ) -> Result<NoContent> {
-    let scope = Scope::Thread(id);
-    let sessions = api.store.all::<Session>(threads::sessions(caller.team.id, scope).query()).await?;
     api.runs.threads().delete(caller.thread(id), |revision| if_match.check("thread", revision)).await?;
-    tidy(
-        servers::end_sessions(&api, caller.team.id, scope, &sessions)
-            .await
-            .map_err(|_| "a tool session is open"),
-    );
     Ok(NoContent)
 }

@@ -10,7 +10,7 @@ use oa_firing::{Schedule, signature};
 use oa_store::triggers::{self, Alarm};
 use oa_store::{Item, StoreError};
 
-use crate::crud::{self, Crud, Viewer};
+use crate::crud::{self, Crud, Shown, Viewer};
 use crate::prelude::*;
 
 pub fn routes() -> Vec<Route> {
@@ -69,9 +69,18 @@ fn next_time(trigger: &Trigger, now: Timestamp) -> Result<Option<Timestamp>, Pro
 }
 
 #[async_trait]
+impl Shown for Trigger {
+    type View = TriggerView;
+
+    async fn viewer(api: &Api, _: TeamId) -> Result<Viewer<Self>> {
+        let now = api.ports.clock.now();
+        Ok(Box::new(move |named| view(now, named)))
+    }
+}
+
+#[async_trait]
 impl Crud for Trigger {
     type Request = TriggerRequest;
-    type View = TriggerView;
 
     const PERMISSION: Permission = Permission::TriggerWrite;
 
@@ -90,11 +99,6 @@ impl Crud for Trigger {
             }
         };
         Ok(request.define(bind(api, team, &request.agent).await?, webhook_secret))
-    }
-
-    async fn viewer(api: &Api, _: TeamId) -> Result<Viewer<Self>> {
-        let now = api.ports.clock.now();
-        Ok(Box::new(move |named| view(now, named)))
     }
 
     /// A replace that leaves the schedule alone keeps a time that is due and has not been fired yet.

@@ -113,12 +113,7 @@ fn vendor(outside: &mut Outside, clock: &ManualClock, payload: &[u8]) -> Result<
     let fails = takes > patience || call.inputs.iter().any(|text| text.contains("crash"));
     let failure = outside.failure.or(fails.then_some(FailureKind::Unavailable));
     if let Some(kind) = failure.or(refused.then_some(FailureKind::RequestRejected)) {
-        return Err(Failure {
-            kind,
-            message: "not today".into(),
-            retry_after_ms: None,
-            context_overflow: false,
-        });
+        return Err(kind.because("not today"));
     }
     let vector = |text: &String| match &outside.vector {
         Some(vector) => vector.clone(),

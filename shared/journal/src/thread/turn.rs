@@ -50,6 +50,7 @@ impl State {
                 ErrorCode::ContextOverflow => Some(Refusal::Content),
                 // A summary that the run could not do without is part of its request.
                 _ if self.purpose() == CallPurpose::Parser => None,
+                _ if matches!(self.ending(), Some(Ending::Failed { is_of_setup: true, .. })) => None,
                 ErrorCode::ContentFilter => Some(Refusal::Content),
                 ErrorCode::RequestRejected => Some(Refusal::Unexplained),
                 _ => None,

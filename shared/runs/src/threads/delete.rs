@@ -1,19 +1,17 @@
 //! Deleting a thread, and what becomes of one as its runs are deleted.
 
-use std::time::Duration;
-
 use oa_domain::tool::Scope;
 use oa_domain::{Nonce, Problem, RunId, RunRef, TeamId, ThreadRef, Timestamp};
 use oa_journal::Predecessor;
+use oa_ports::message::Cause;
+use oa_store::outbox::{Change, Handled};
 use oa_store::runs::{self, Claim, Row};
 use oa_store::threads::{self, Deleted, Head};
 use oa_store::{Expect, Item, StoreError, Write};
 
 use super::Threads;
-use crate::{RACES, RunsError, contended};
+use crate::{RACES, RunsError, TIME_OF_A_PASS, contended};
 
-/// Within what a gateway allows a request. Housekeeping does the rest.
-const TIME_OF_A_PASS: Duration = Duration::from_secs(15);
 const RUNS_AT_ONCE: usize = 100;
 
 impl Threads<'_> {
@@ -76,8 +74,15 @@ impl Threads<'_> {
                 store.commit(Write::new().delete(member.key, Expect::Anything)).await?;
             }
         }
-        for partition in [threads::log(thread), threads::sessions(thread.team, Scope::Thread(thread.id))] {
-            store.delete_all(partition.query()).await?;
+        store.delete_all(threads::log(thread).query()).await?;
+        // Only a worker can sign in to the servers that hold them.
+        if !store
+            .keys(threads::sessions(thread.team, Scope::Thread(thread.id)).query().limit(1))
+            .await?
+            .is_empty()
+        {
+            let first = RunRef { team: thread.team, id: RunId(thread.id.0) };
+            self.runs.step_at(first, Cause::ThreadDeleted, clock.now()).await?;
         }
         store.commit(Write::new().delete(threads::deleted().key(thread.id), Expect::Anything)).await?;
         Ok(())
@@ -103,7 +108,12 @@ impl Threads<'_> {
         }
         for id in tree.into_iter().rev() {
             if let Some(row) = runs.store.get::<Row>(&runs::list(team).key(id)).await? {
-                runs.upkeep().delete(team, &row.value).await?;
+                let mut write = Write::new();
+                if let Some(handled) = row.value.handled.clone() {
+                    let forgotten = Change::Forgotten(Handled { task: String::new(), ..handled });
+                    runs.store.note_change(&mut write, team, &forgotten)?;
+                }
+                runs.upkeep().delete(team, &row.value, write).await?;
             }
         }
         Ok(())

@@ -1,31 +1,25 @@
 //! Gives a log to a thread of format 1, which was only a claim on its name by its last run.
 //!
-//! That run holds a copy of the whole conversation, which becomes the log's first turn.
+//! Each of its runs names the one before, and holds a copy of the whole conversation so far. The last
+//! that began is enough to go on from. The earlier ones are logged only when somebody lists the messages.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use oa_domain::model::Message;
-use oa_domain::thread::Speaker;
 use oa_domain::{ProblemCode, RunId, RunRef, TeamId, ThreadId, ThreadRef};
-use oa_journal::{Entry, Predecessor, Said, State, Turn};
+use oa_journal::{Entry, Place, Predecessor, State, Turn};
 use oa_store::runs::{self, Row};
 use oa_store::threads::{self, Head};
 use oa_store::{Expect, Item, StoreError, Write};
 
 use super::Threads;
-use crate::{Change, RACES, RunsError, contended};
-
-const TIME_OF_A_PASS: Duration = Duration::from_secs(15);
+use crate::{Change, RACES, RunsError, TIME_OF_A_PASS, contended};
 
 pub(super) async fn give_all_logs(threads: Threads<'_>, team: TeamId) -> Result<(), RunsError> {
     let (store, clock) = (&threads.runs.store, &threads.runs.ports.clock);
     let until = clock.now() + TIME_OF_A_PASS;
     while let Some(claim) = store.all::<RunId>(runs::unlogged_threads(team).limit(1)).await?.pop() {
         if clock.now() > until {
-            return Err(ProblemCode::Unavailable
-                .because("the team's threads are being upgraded; try again")
-                .into());
+            return Err(unfinished());
         }
         give_a_log(threads, team, claim).await?;
     }
@@ -59,17 +53,25 @@ async fn try_once(threads: Threads<'_>, team: TeamId, claim: &Item<RunId>) -> Re
             agent: last.origin.agent(),
             name: last.origin.thread.clone().unwrap_or_default(),
             last_run: last.run.id,
-            turns: 1 + u64::from(is_live),
+            turns: Place::LAST_OLD_TURN + 1 + u64::from(is_live),
             created_at: last.created_at,
             used_at: last.created_at,
         };
         threads.create(&mut write, team, &head)?;
-        if let Some(turn) = first_turn(threads, last.clone()).await? {
-            adopt_row(threads, &mut write, thread, turn.run).await?;
-            threads.put_turn(&mut write, thread, turn).await?;
+        let (mut next, mut number) =
+            (if is_live { before(threads, last).await? } else { Some(last.clone()) }, Place::LAST_OLD_TURN);
+        while let Some(state) = next.take() {
+            log(threads, thread, state.turn(number)).await?;
+            if state.started_at.is_none() {
+                next = before(threads, &state).await?;
+                number -= 1;
+            }
         }
         if is_live {
-            let admitted = Change::of(runs.ports.clock.now(), Entry::Admitted { thread: thread.id, turn: 1 });
+            let admitted = Change::of(
+                runs.ports.clock.now(),
+                Entry::Admitted { thread: thread.id, turn: Place::LAST_OLD_TURN + 1 },
+            );
             let Some(after) = runs.commit_with(last, admitted, write).await? else { return Ok(false) };
             runs.send_or_leave(Some(last), &after).await;
             return Ok(true);
@@ -82,44 +84,57 @@ async fn try_once(threads: Threads<'_>, team: TeamId, claim: &Item<RunId>) -> Re
     }
 }
 
-/// From the last run that both began and ended, with the messages that later ones left unread.
-async fn first_turn(threads: Threads<'_>, mut state: Arc<State>) -> Result<Option<Turn>, StoreError> {
-    let mut unread = Vec::new();
-    while !state.is_finished() || state.started_at.is_none() {
-        if state.is_finished() {
-            unread.splice(..0, state.closed_conversation());
-        }
-        let Some(Predecessor::Thread(id) | Predecessor::Retry(id)) = state.origin.follows else {
-            return Ok(None);
-        };
-        let Some(earlier) = threads.runs.load(state.run.sibling(id)).await? else { return Ok(None) };
-        state = earlier;
-    }
-    let mut turn = state.turn(0);
-    turn.messages.extend(unread);
-    let at = turn.ended_at;
-    let said = turn.messages.iter().filter_map(|message| match &**message {
-        Message::User { text, .. } => Some((Speaker::User, text)),
-        Message::Assistant(reply) if reply.tool_calls.is_empty() => Some((Speaker::Assistant, &reply.text)),
-        _ => None,
-    });
-    let said = said.map(|(by, text)| Said { by, text: text.clone(), files: Vec::new(), at }).collect();
-    Ok(Some(Turn { said, ..turn }))
-}
-
-/// So that the turn is deleted with its run.
-async fn adopt_row(
+/// Logs what was said in the runs before the oldest that has a turn. Interrupted, it goes on from there.
+pub(super) async fn log_earlier_runs(
     threads: Threads<'_>,
-    write: &mut Write,
     thread: ThreadRef,
-    run: RunId,
-) -> Result<(), StoreError> {
-    if let Some(Item { key, revision, mut value }) =
-        threads.runs.store.get::<Row>(&runs::list(thread.team).key(run)).await?
-    {
-        value.run.thread_id = Some(thread.id);
-        value.turn = Some(0);
-        write.put(key, &value, Expect::Revision(revision))?;
+    head: &Head,
+) -> Result<(), RunsError> {
+    if head.turns <= Place::LAST_OLD_TURN {
+        return Ok(());
+    }
+    let (runs, until) = (threads.runs, threads.runs.ports.clock.now() + TIME_OF_A_PASS);
+    let oldest = threads.read(thread, threads::log(thread).query().limit(1)).await?.pop();
+    let Some(oldest) = oldest.filter(|turn| turn.number <= Place::LAST_OLD_TURN) else { return Ok(()) };
+    let Some(mut later) = runs.load(RunRef { team: thread.team, id: oldest.run }).await? else {
+        return Ok(());
+    };
+    for number in (0..oldest.number).rev() {
+        let Some(state) = before(threads, &later).await? else { break };
+        if runs.ports.clock.now() > until {
+            return Err(unfinished());
+        }
+        log(threads, thread, Turn { messages: Vec::new(), results: Vec::new(), ..state.turn(number) })
+            .await?;
+        later = state;
     }
     Ok(())
+}
+
+async fn before(threads: Threads<'_>, state: &State) -> Result<Option<Arc<State>>, StoreError> {
+    match state.origin.follows {
+        Some(Predecessor::Thread(id) | Predecessor::Retry(id)) => {
+            threads.runs.load(state.run.sibling(id)).await
+        }
+        None => Ok(None),
+    }
+}
+
+/// The run's row learns of the turn, so that the two are deleted together.
+async fn log(threads: Threads<'_>, thread: ThreadRef, turn: Turn) -> Result<(), StoreError> {
+    let (store, mut write) = (&threads.runs.store, Write::new());
+    let row = store.get::<Row>(&runs::list(thread.team).key(turn.run)).await?;
+    let Some(Item { key, value: mut row, .. }) = row else { return Ok(()) };
+    row.run.thread_id = Some(thread.id);
+    row.turn = Some(turn.number);
+    write.put(key, &row, Expect::Present)?;
+    threads.put_turn(&mut write, thread, turn).await?;
+    match store.commit(&write).await {
+        Ok(_) | Err(StoreError::Refused) => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+fn unfinished() -> RunsError {
+    ProblemCode::Unavailable.because("the team's threads are being upgraded; try again").into()
 }

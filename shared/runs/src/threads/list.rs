@@ -72,6 +72,7 @@ impl Threads<'_> {
         limit: usize,
     ) -> Result<Page<ThreadMessage>, RunsError> {
         let head = self.require(thread).await?.value;
+        format_1::log_earlier_runs(self, thread, &head).await?;
         let start = cursor.map_or(Some((0, 0)), |cursor| {
             let (turn, place) = cursor.split_once('.')?;
             turn.parse::<u64>().ok().zip(place.parse::<usize>().ok())
