@@ -3,11 +3,6 @@ Transform: AWS::Serverless-2016-10-31
 Description: "oa: on-demand agents"
 
 Parameters:
-  Architecture:
-    Type: String
-    AllowedValues: [x86_64, arm64]
-    Default: x86_64
-    Description: Give sam build the same value. Time on arm64 costs a fifth less.
   AllowNet:
     Type: String
     Default: ""
@@ -36,7 +31,13 @@ Parameters:
     MinValue: 2
     MaxValue: 1000
     Default: 100
-    Description: The most worker functions at once. Each takes up to 5 steps.
+    Description: The most worker functions at once for steps that call no tool. Each takes up to 5.
+  MaxToolWorkers:
+    Type: Number
+    MinValue: 2
+    MaxValue: 1000
+    Default: 100
+    Description: The same for steps that call tools, and so may take minutes.
   MaxProviders:
     Type: Number
     MinValue: 2
@@ -92,7 +93,8 @@ Globals:
     CodeUri: .
     Handler: bootstrap
     Runtime: provided.al2023
-    Architectures: [!Ref Architecture]
+    # Or arm64. No parameter, since sam build and sam deploy could be given different ones.
+    Architectures: [x86_64]
     MemorySize: 512
     # Lambda would silently stop a run after about 16 hops. Steps, depth and attempts bound it instead.
     RecursiveLoop: Allow
@@ -106,6 +108,7 @@ Globals:
         OA_BUCKET: !Ref Bucket
         OA_KEY: !GetAtt Key.Arn
         OA_STEPS_QUEUE: !Ref StepsQueue
+        OA_CALLS_QUEUE: !Ref CallsQueue
         OA_MODELS_QUEUE: !Ref ModelsQueue
         OA_NOTICES_QUEUE: !Ref NoticesQueue
         OA_DEAD_STEPS_QUEUE: !Ref DeadStepsQueue
@@ -118,9 +121,11 @@ Resources:
 
   Table:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: RetainExceptOnCreate
+    # Even after a first deploy that fails, whose rollback could not delete it.
+    DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
     Properties:
+      DeletionProtectionEnabled: true
       BillingMode: PAY_PER_REQUEST
       AttributeDefinitions:
         - {AttributeName: pk, AttributeType: S}
@@ -173,33 +178,39 @@ Resources:
       Description: !Sub The operator's token for ${AWS::StackName}
       GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
 
-  # ---- Queues. Visibility is six times the receiver's timeout, and a handler shortens it at once.
+  # ---- Queues. Visibility is just above the receiver's timeout, and a handler shortens it at once.
 
   StepsQueue:
     Type: AWS::SQS::Queue
     Properties:
-      VisibilityTimeout: 5400
+      VisibilityTimeout: 930
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadStepsQueue.Arn, maxReceiveCount: 8}
+
+  CallsQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 930
       RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadStepsQueue.Arn, maxReceiveCount: 8}
 
   ModelsQueue:
     Type: AWS::SQS::Queue
     Properties:
-      VisibilityTimeout: 5400
+      VisibilityTimeout: 930
       RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadModelsQueue.Arn, maxReceiveCount: 8}
 
   NoticesQueue:
     Type: AWS::SQS::Queue
     Properties:
-      VisibilityTimeout: 1800
+      VisibilityTimeout: 330
       RedrivePolicy: {deadLetterTargetArn: !GetAtt UndeliveredQueue.Arn, maxReceiveCount: 8}
 
   DeadStepsQueue:
     Type: AWS::SQS::Queue
-    Properties: {VisibilityTimeout: 1800, MessageRetentionPeriod: 1209600}
+    Properties: {VisibilityTimeout: 330, MessageRetentionPeriod: 1209600}
 
   DeadModelsQueue:
     Type: AWS::SQS::Queue
-    Properties: {VisibilityTimeout: 1800, MessageRetentionPeriod: 1209600}
+    Properties: {VisibilityTimeout: 330, MessageRetentionPeriod: 1209600}
 
   # Notices and incoming events that the trigger function could not handle. It waits for the operator.
   UndeliveredQueue:
@@ -286,6 +297,13 @@ Resources:
             BatchSize: 5
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: {MaximumConcurrency: !Ref MaxWorkers}
+        Calls:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt CallsQueue.Arn
+            BatchSize: 5
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref MaxToolWorkers}
 
   Provider:
     Type: AWS::Serverless::Function
@@ -368,6 +386,7 @@ Resources:
             Queue: !GetAtt NoticesQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 20}
 
   Housekeeping:
     Type: AWS::Serverless::Function
@@ -392,12 +411,14 @@ Resources:
             Queue: !GetAtt DeadStepsQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 2}
         DeadModels:
           Type: SQS
           Properties:
             Queue: !GetAtt DeadModelsQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 2}
 
   # ---- Roles. A partition key starts with the kind of thing that it holds.
 
@@ -422,26 +443,32 @@ Resources:
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
-                      [TEAMS#*, DELETED#*, TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*,
-                       PLUGIN#*, MEMBER#*, TOKEN#*, GRANTS#*, LEDGER#*, ALERT#*, OUTBOX#*, RUN#*, JOURNAL#*,
-                       LIVE#*, CLAIM#*, ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*,
-                       GRAPH#*, FEED#*, USAGE#*, SPEND#*, DUE#*, THREAD#*, QUEUED#*, SESSION#*]
+                      [TEAMS#*, DELETED#*, TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*, PLUGIN#*,
+                       MEMBER#*, TOKEN#*, GRANTS#*, LEDGER#*, ALERT#*, OUTBOX#*, RUN#*, JOURNAL#*, LIVE#*, CLAIM#*,
+                       ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*, GRAPH#*, FEED#*, USAGE#*,
+                       SPEND#*, DUE#*, THREAD#*, QUEUED#*, SESSION#*, BUDGET#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
-                      [TEAMS#*, DELETED#*, TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*,
-                       PLUGIN#*, MEMBER#*, TOKEN#*, GRANTS#*, LEDGER#*, ALERT#*, OUTBOX#*, RUN#*, JOURNAL#*,
-                       LIVE#*, CLAIM#*, ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*,
-                       DUE#*, THREAD#*, SESSION#*]
+                      [TEAMS#*, DELETED#*, TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*, PLUGIN#*,
+                       MEMBER#*, TOKEN#*, GRANTS#*, LEDGER#*, ALERT#*, OUTBOX#*, RUN#*, JOURNAL#*, LIVE#*, CLAIM#*,
+                       ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*, DUE#*, THREAD#*, SESSION#*,
+                       QUEUED#*, BUDGET#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*, QUEUED#*]
+              - Effect: Allow
+                Action: [dynamodb:BatchWriteItem]
+                Resource: !Sub ${Table.Arn}${TableSuffix}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [JOURNAL#*, TREE#*, SESSION#*]
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource:
@@ -456,7 +483,7 @@ Resources:
                 Resource: !GetAtt Bucket.Arn
               - Effect: Allow
                 Action: [sqs:SendMessage]
-                Resource: [!GetAtt StepsQueue.Arn, !GetAtt ModelsQueue.Arn, !GetAtt NoticesQueue.Arn]
+                Resource: [!GetAtt StepsQueue.Arn, !GetAtt CallsQueue.Arn, !GetAtt ModelsQueue.Arn, !GetAtt NoticesQueue.Arn]
               - Effect: Allow
                 Action: [lambda:InvokeFunction]
                 Resource: [!GetAtt Provider.Arn, !GetAtt Sandbox.Arn]
@@ -493,15 +520,16 @@ Resources:
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
-                      [TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*, RUN#*, JOURNAL#*, LIVE#*,
-                       CLAIM#*, ASKING#*, TREE#*, GRAPH#*, OUTBOX#*, SPEND#*, DUE#*, THREAD#*, SESSION#*]
+                      [TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*, RUN#*, JOURNAL#*, LIVE#*, CLAIM#*,
+                       ASKING#*, TREE#*, GRAPH#*, OUTBOX#*, SPEND#*, DUE#*, THREAD#*, SESSION#*, QUEUED#*, BUDGET#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
-                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*, DUE#*, THREAD#*, SESSION#*]
+                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*, DUE#*, THREAD#*, SESSION#*,
+                       QUEUED#*, BUDGET#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
@@ -522,10 +550,10 @@ Resources:
                 Resource: !GetAtt Bucket.Arn
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
-                Resource: [!GetAtt StepsQueue.Arn]
+                Resource: [!GetAtt StepsQueue.Arn, !GetAtt CallsQueue.Arn]
               - Effect: Allow
                 Action: [sqs:SendMessage]
-                Resource: [!GetAtt StepsQueue.Arn, !GetAtt ModelsQueue.Arn, !GetAtt NoticesQueue.Arn]
+                Resource: [!GetAtt StepsQueue.Arn, !GetAtt CallsQueue.Arn, !GetAtt ModelsQueue.Arn, !GetAtt NoticesQueue.Arn]
               - Effect: Allow
                 Action: [lambda:InvokeFunction]
                 Resource: [!GetAtt Provider.Arn, !GetAtt Sandbox.Arn]
@@ -554,13 +582,19 @@ Resources:
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [TEAM#*, PROVIDER#*, PLUGIN#*, ALERT#*]
+                    dynamodb:LeadingKeys: [TEAM#*, PROVIDER#*, PLUGIN#*, ALERT#*, LIVE#*, SPEND#*, BUDGET#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [ALERT#*, FEED#*]
+                    dynamodb:LeadingKeys: [ALERT#*, FEED#*, BUDGET#*]
+              - Effect: Allow
+                Action: [dynamodb:UpdateItem]
+                Resource: !Sub ${Table.Arn}${TableSuffix}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*]
               - Effect: Allow
                 Action: [s3:GetObject]
                 Resource: [!Sub "${Bucket.Arn}/teams/*"]
@@ -581,7 +615,7 @@ Resources:
                 Resource: [!GetAtt ModelsQueue.Arn]
               - Effect: Allow
                 Action: [sqs:SendMessage]
-                Resource: [!GetAtt StepsQueue.Arn, !GetAtt ModelsQueue.Arn, !GetAtt NoticesQueue.Arn]
+                Resource: [!GetAtt StepsQueue.Arn, !GetAtt CallsQueue.Arn, !GetAtt ModelsQueue.Arn, !GetAtt NoticesQueue.Arn]
               - Effect: Allow
                 Action: [lambda:InvokeFunction]
                 Resource: [!GetAtt Sandbox.Arn]
@@ -597,6 +631,7 @@ Resources:
                     - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
                     - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
                     - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
+                    - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:provisioned-model/*
                 - !Ref AWS::NoValue
 
   SandboxRole:
@@ -643,12 +678,6 @@ Resources:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: [GRAPH#*, OUTBOX#*]
               - Effect: Allow
-                Action: [dynamodb:UpdateItem]
-                Resource: !Sub ${Table.Arn}${TableSuffix}
-                Condition:
-                  ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*]
-              - Effect: Allow
                 Action: [s3:GetObject]
                 Resource: [!Sub "${Bucket.Arn}/teams/*/resources/*"]
               - Effect: Allow
@@ -682,17 +711,17 @@ Resources:
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
-                      [TEAMS#*, TEAM#*, AGENT#*, VERSION#*, PROVIDER#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*,
-                       RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*, SPEND#*, DUE#*, THREAD#*,
-                       QUEUED#*]
+                      [TEAMS#*, TEAM#*, AGENT#*, VERSION#*, PROVIDER#*, TRIGGER#*, NOTIFICATION#*, CRON#*,
+                       DELIVERY#*, RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*, SPEND#*, DUE#*,
+                       THREAD#*, QUEUED#*, BUDGET#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
-                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, CRON#*, DELIVERY#*, OUTBOX#*,
-                       DUE#*, THREAD#*]
+                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, CRON#*, DELIVERY#*, OUTBOX#*, DUE#*,
+                       THREAD#*, QUEUED#*, BUDGET#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
@@ -718,6 +747,7 @@ Resources:
                 Action: [sqs:SendMessage]
                 Resource:
                   - !GetAtt StepsQueue.Arn
+                  - !GetAtt CallsQueue.Arn
                   - !GetAtt ModelsQueue.Arn
                   - !GetAtt NoticesQueue.Arn
                   - !GetAtt UndeliveredQueue.Arn
@@ -753,13 +783,20 @@ Resources:
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
-                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*, DUE#*, THREAD#*]
+                      [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*, DUE#*, THREAD#*, QUEUED#*,
+                       BUDGET#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*, QUEUED#*]
+              - Effect: Allow
+                Action: [dynamodb:BatchWriteItem]
+                Resource: !Sub ${Table.Arn}${TableSuffix}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [JOURNAL#*, TREE#*, SESSION#*]
               - Effect: Allow
                 Action: [s3:GetObject, s3:DeleteObject]
                 Resource: [!Sub "${Bucket.Arn}/teams/*", !Sub "${Bucket.Arn}/uploads/*"]
@@ -779,6 +816,7 @@ Resources:
                 Action: [sqs:SendMessage]
                 Resource:
                   - !GetAtt StepsQueue.Arn
+                  - !GetAtt CallsQueue.Arn
                   - !GetAtt ModelsQueue.Arn
                   - !GetAtt NoticesQueue.Arn
                   - !GetAtt DeadStepsQueue.Arn
@@ -889,6 +927,35 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
+  CallsBacklogAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Tool calls are waiting for a worker.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt CallsQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1200
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  ThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda is throttling this account in this region. A new account may run only 10 functions at once.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 10
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   ModelsBacklogAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -986,6 +1053,7 @@ Resources:
             ["AWS/ApiGateway", "5xx", "ApiId", "${HttpApi}"]]}},
           {"type": "metric", "width": 8, "properties": {"title": "Oldest message", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
             ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${StepsQueue.QueueName}"],
+            ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${CallsQueue.QueueName}"],
             ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${ModelsQueue.QueueName}"],
             ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${NoticesQueue.QueueName}"]]}},
           {"type": "metric", "width": 8, "properties": {"title": "Concurrency", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [

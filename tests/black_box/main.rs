@@ -5,6 +5,7 @@ mod api;
 mod cli;
 mod graph;
 mod host;
+mod money;
 mod plugins;
 mod providers;
 mod runs;

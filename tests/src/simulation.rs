@@ -49,7 +49,14 @@ fn under_faults(seed: u64) -> Host {
     let world = World::new(seed, Temper::Wayward);
     world.allow_faults(world.roll(8));
     let mut host = Host::new(&world, cast::random_agents(&world));
-    for person in 0..=world.roll(3) {
+    if world.one_in(4) {
+        let from = world.now() + Duration::from_secs(world.pick(&[0, 3, 70]));
+        world.log().outage = Some(from..from + Duration::from_secs(120));
+    }
+    if world.one_in(2) {
+        host.spawn_person(people::administer(world.clone(), host.runs(), host.store.clone()));
+    }
+    for person in 0..=world.roll(5) {
         host.spawn_person(people::visit(world.clone(), host.runs(), person));
     }
     host.run_to_rest();
@@ -57,7 +64,7 @@ fn under_faults(seed: u64) -> Host {
 }
 
 #[test]
-fn the_five_promises_hold_under_faults() {
+fn the_promises_hold_under_faults() {
     let (seeds, mut fates) = (seeds(0..200), Fates::default());
     each_seed(seeds.clone(), |seed| {
         let host = under_faults(seed);
@@ -93,7 +100,13 @@ fn a_call_that_is_lost_behind_an_earlier_one_needs_no_sweep() {
     for entry in [
         Entry::Started(Box::new(Opening { messages, ..Opening::default() })),
         Entry::Requested { native_schema: false },
-        Entry::Replied { assistant, stop: Stop::ToolCalls, usage: Default::default(), context_window: None },
+        Entry::Replied {
+            assistant,
+            stop: Stop::ToolCalls,
+            usage: Default::default(),
+            context_window: None,
+            receipt: None,
+        },
         intended(1),
         intended(2),
     ] {
@@ -214,12 +227,12 @@ fn within_five_seconds_a_revoked_grant_stops_even_an_approved_call() {
 #[test]
 fn retention_deletes_a_run_only_once_it_has_been_over_for_the_whole_period() {
     let (mut host, run) = waiting_run();
-    let (team, day) = (cast::team(), Duration::from_secs(24 * 60 * 60));
+    let (team, day) = (cast::team(cast::TEAM, Default::default()), Duration::from_secs(24 * 60 * 60));
     host.run_to_rest();
     host.world.pass(89 * day);
-    assert_eq!(host.block_on(host.runs().upkeep().expire(&team)).unwrap(), 0);
+    assert_eq!(host.block_on(host.runs().upkeep().expire(&team, Timestamp(i64::MAX))).unwrap(), 0);
     host.world.pass(2 * day);
-    assert_eq!(host.block_on(host.runs().upkeep().expire(&team)).unwrap(), 1);
+    assert_eq!(host.block_on(host.runs().upkeep().expire(&team, Timestamp(i64::MAX))).unwrap(), 1);
     let run = RunRef { team: team.id, id: run.id };
     for partition in [runs::journal(run), runs::list(team.id), runs::claims(team.id), runs::waiting(team.id)]
     {
@@ -240,7 +253,7 @@ fn bury(host: &Host, run: &Run, cause: Cause, sent_at: Timestamp) -> Option<Erro
 fn a_dead_letter_is_ignored_by_a_run_that_does_not_depend_on_it() {
     let (mut host, run) = waiting_run();
     let earlier = host.world.now();
-    let reply = Cause::Model { request: 1, outcome: Err(FailureKind::Unavailable.because("")) };
+    let reply = Cause::Model { request: 1, outcome: Err(FailureKind::Unavailable.because("")), bill: None };
     for cause in [reply, Cause::Advance, Cause::Sweep, Cause::Child { child: run.id }] {
         assert_eq!(bury(&host, &run, cause, earlier), None);
     }

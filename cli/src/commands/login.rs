@@ -1,5 +1,6 @@
 //! `oa login` and `oa contexts`.
 
+use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::process::Command;
 
@@ -14,6 +15,9 @@ use crate::context::{Context, Contexts, server_url};
 use crate::error::{About, Error, Result};
 use crate::output::{elements, text};
 use crate::{secret, terminal};
+
+/// What AWS gives an account that is no longer new.
+const USUAL_CONCURRENCY: u64 = 1_000;
 
 #[derive(Args)]
 #[command(after_help = "The token is asked for, or read from standard input.")]
@@ -77,12 +81,24 @@ impl Login {
         let server = server_url(&output("ApiUrl")?).map_err(Error::Invalid)?;
         let secret = format!("--secret-id={}", output("OperatorTokenSecretArn")?);
         let token = text(&self.aws(["secretsmanager", "get-secret-value", &secret])?["SecretString"]);
+        self.warn_of_low_concurrency();
         // A value set from a file or a pipe ends in a newline.
         Ok(Context { server, token: token.trim().into() })
     }
 
+    /// Whoever may not read the account's settings can still log in.
+    fn warn_of_low_concurrency(&self) {
+        let settings = self.aws(["lambda", "get-account-settings"]).unwrap_or_default();
+        if let Some(limit @ ..USUAL_CONCURRENCY) = settings["AccountLimit"]["ConcurrentExecutions"].as_u64() {
+            crate::terminal::note(format!(
+                "this AWS account runs only {limit} Lambda functions at once, so a few runs will throttle the API; \
+                 ask Service Quotas for {USUAL_CONCURRENCY} concurrent executions"
+            ));
+        }
+    }
+
     /// The AWS CLI knows every way of signing in, and whoever deployed the stack has it set up.
-    fn aws(&self, arguments: [&str; 3]) -> Result<Value> {
+    fn aws(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Value> {
         let mut aws = Command::new("aws");
         aws.args(arguments).arg("--output=json");
         aws.args(self.region.iter().map(|region| format!("--region={region}")));

@@ -13,7 +13,7 @@ use crate::client::Api;
 use crate::error::Result;
 use crate::input;
 use crate::kind::{Kind, KindExt};
-use crate::output::{Column, elements, text};
+use crate::output::{Column, Format, elements, text};
 
 #[derive(Subcommand)]
 pub enum Models {
@@ -97,6 +97,7 @@ const COLUMNS: &[Column] = &[
     ("OUT", "/prices/output"),
     ("CACHE READ", "/prices/cache_read"),
     ("CACHE WRITE", "/prices/cache_write"),
+    ("PRICED BY", "/price_source"),
 ];
 
 impl Models {
@@ -120,11 +121,15 @@ impl Models {
                     Some(provider) => vec![route.at(provider).get().await?],
                     None => route.list().await?,
                 };
-                let models: Vec<_> = providers.iter().flat_map(named_models).collect();
+                let mut models: Vec<_> = providers.iter().flat_map(named_models).collect();
+                for model in models.iter_mut().filter(|it| format == Format::Table && it["prices"].is_null())
+                {
+                    model["prices"] = model["defaults"]["prices"].clone();
+                }
                 format.list(
                     &models,
                     COLUMNS,
-                    "there are no models; `oa models create` adds one, with its prices",
+                    "there are no models; a known one needs no entry, and `oa models create` adds one",
                 )
             }
         }

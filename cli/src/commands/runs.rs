@@ -3,20 +3,22 @@
 use clap::{Args, Subcommand};
 use oa_domain::limits::INPUT_BYTES;
 use oa_domain::run::{OnBusy, RunRequest};
-use oa_domain::{Name, RunId, Timestamp};
+use oa_domain::{Name, RunId};
 use serde_json::{Value, json};
 
 use super::Session;
 use super::verbs::show;
 use crate::client::Api;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::input;
 use crate::kind::Kind;
 use crate::output::{Column, Format, elements, text};
 
+mod filter;
 mod following;
 mod task;
 
+use filter::Filter;
 use following::Then;
 pub use following::{Following, id_of};
 pub use task::{Task, Work};
@@ -32,7 +34,7 @@ pub enum Runs {
         /// Continue the agent's conversation of this name
         #[arg(long)]
         thread: Option<String>,
-        /// What to do if the thread has a live run: reject, queue or interrupt
+        /// What to do if the thread has a live run, or the team is at a limit: reject, queue or interrupt
         #[arg(long, value_name = "HOW", default_value = "reject", value_parser = on_busy)]
         on_busy: OnBusy,
         #[command(flatten)]
@@ -49,7 +51,14 @@ pub enum Runs {
     },
     /// List runs, newest first
     #[command(alias = "ls")]
-    List(Filter),
+    List {
+        team: Name,
+        #[command(flatten)]
+        filter: Filter,
+        /// The most to list
+        #[arg(short = 'n', long, default_value_t = 20)]
+        limit: usize,
+    },
     /// Show a run
     #[command(alias = "show")]
     Get {
@@ -83,10 +92,13 @@ pub enum Runs {
     },
     /// Stop a run and its descendants
     Cancel(Run),
-    /// Start a new run from where a failed one stopped
+    /// Start a new run from where a failed one stopped, or from each that matches
     Retry {
+        team: Name,
+        #[arg(value_name = "RUN", conflicts_with = "filter", required_unless_present = "filter")]
+        id: Option<RunId>,
         #[command(flatten)]
-        run: Run,
+        filter: Filter,
         #[command(flatten)]
         once: Once,
         #[command(flatten)]
@@ -114,39 +126,8 @@ impl Run {
     }
 }
 
-#[derive(Args)]
-pub struct Filter {
-    team: Name,
-    /// Only this agent's
-    #[arg(long)]
-    agent: Option<Name>,
-    /// Only those in this state
-    #[arg(long, value_parser = ["queued", "running", "waiting", "succeeded", "failed", "cancelled"])]
-    status: Option<String>,
-    /// Only those that this trigger started
-    #[arg(long)]
-    trigger: Option<Name>,
-    /// Only those of this conversation
-    #[arg(long)]
-    thread: Option<String>,
-    /// Only the runs without a parent, or with a run's id only those of its tree
-    #[arg(long, value_name = "RUN", num_args = 0..=1, default_missing_value = "true")]
-    root: Option<String>,
-    /// A day in UTC, such as 2026-12-01, or a time in RFC 3339
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    since: Option<Timestamp>,
-    /// The most to list
-    #[arg(short = 'n', long, default_value_t = 20)]
-    limit: usize,
-}
-
 fn on_busy(text: &str) -> Result<OnBusy, &'static str> {
     serde_json::from_value(text.into()).map_err(|_| "expected reject, queue or interrupt")
-}
-
-fn time(text: &str) -> Result<Timestamp, &'static str> {
-    let parsed = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse());
-    parsed.map_err(|_| "expected 2026-12-01 or 2026-12-01T09:30:00Z")
 }
 
 const RUNS: &[Column] = &[
@@ -173,10 +154,15 @@ impl Runs {
                 let run = route.at("runs").idempotency_key(once.idempotency_key).post(&request).await?;
                 then.after_start(session, &team, &run).await
             }
-            Self::Retry { run, once, then } => {
-                let route = run.route(session)?.at("retry").idempotency_key(once.idempotency_key);
-                then.after_start(session, &run.team, &route.post(&json!({})).await?).await
+            Self::Retry { team, id: Some(id), once, then, .. } => {
+                let route =
+                    session.team(&team)?.at("runs").at(id).at("retry").idempotency_key(once.idempotency_key);
+                then.after_start(session, &team, &route.post(&json!({})).await?).await
             }
+            Self::Retry { id: None, once, then, .. } if then.follow || once.idempotency_key.is_some() => {
+                Err(Error::invalid("--follow and --idempotency-key are for retrying one run"))
+            }
+            Self::Retry { team, filter, .. } => filter.retry_all(session, &team).await,
             Self::Definition(run) => {
                 show(Kind::Agent, format, &run.route(session)?.at("definition").get().await?)
             }
@@ -185,12 +171,8 @@ impl Runs {
                 run.route(session)?.get().await?;
                 following.on_server(session, &run.team, run.id).await
             }
-            Self::List(Filter { team, agent, status, trigger, thread, root, since, limit }) => {
-                let route = session.team(&team)?.at("runs").with("limit", limit.clamp(1, 100));
-                let route =
-                    route.with_some("agent", agent).with_some("status", status).with_some("trigger", trigger);
-                let route =
-                    route.with_some("thread", thread).with_some("root", root).with_some("since", since);
+            Self::List { team, filter, limit } => {
+                let route = filter.of(session.team(&team)?.at("runs").with("limit", limit.clamp(1, 100)));
                 format.list(&route.list_up_to(limit).await?, RUNS, "there are no such runs")
             }
             Self::Get { run, wait } => format.one(&run.route(session)?.with_some("wait", wait).get().await?),

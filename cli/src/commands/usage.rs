@@ -63,6 +63,9 @@ impl Usage {
         }
         let columns: Vec<_> = self.by.iter().map(|by| by.column()).chain(AMOUNTS).collect();
         session.format.list(&rows, &columns, "no model has been called in that time")?;
+        if let Some(calls) = reply["total"]["unpriced_calls"].as_u64() {
+            terminal::note(format!("calls that have no price, and are left out of the cost: {calls}"));
+        }
         if let Some(budget) = reply["monthly_budget_usd"].as_f64() {
             let spent = reply["month_cost_usd"].as_f64().unwrap_or_default();
             terminal::note(format!("this month: {} of a budget of {}", dollars(spent), dollars(budget)));

@@ -19,7 +19,7 @@ pub enum Waits {
     List {
         team: Name,
         /// Only this kind
-        #[arg(long, value_parser = ["approval", "question", "client_tool", "timer"])]
+        #[arg(long, value_parser = ["approval", "question", "client_tool", "timer", "budget"])]
         kind: Option<String>,
     },
     /// Show one in full

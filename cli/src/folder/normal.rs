@@ -114,7 +114,9 @@ pub fn of_reply(kind: Kind, reply: &Value) -> Result<Value> {
 pub fn models(list: Value) -> Result<Value> {
     let mut models: Option<Vec<ModelEntry>> = oa_document::typed(list).about("models")?;
     models.iter_mut().for_each(|models| models.sort_by(|one, other| one.id.cmp(&other.id)));
-    let plain = |model| without(json!(model), &json!({"type": "chat"}));
+    let plain = |model| {
+        without(json!(ModelEntry { price_source: None, defaults: None, ..model }), &json!({"type": "chat"}))
+    };
     Ok(models.map_or(Value::Null, |models| models.into_iter().map(plain).collect()))
 }
 
@@ -147,7 +149,9 @@ mod tests {
         let provider =
             |models| form(Kind::Provider, json!({"name": "p", "kind": "k", "models": models})).unwrap();
         assert_eq!(
-            provider(json!([{"id": "b", "prices": {"input": 3}}, {"id": "a"}])),
+            provider(
+                json!([{"id": "b", "prices": {"input": 3, "output": 0.0}}, {"id": "a", "price_source": "default"}])
+            ),
             provider(
                 json!([{"id": "a", "type": "chat"}, {"id": "b", "prices": {"input": 3.0, "output": 0}}])
             )

@@ -125,6 +125,7 @@ impl View {
             {
                 let what = match wait.kind {
                     WaitKind::Timer => format!("until {}", wait.expires_at),
+                    WaitKind::Budget => "for the team's budget to be raised, or for the next month".into(),
                     _ => "for an answer".into(),
                 };
                 Styled::new(WARN, format!("  ? waiting {what} ")).then(DIM, wait.id.to_string())

@@ -2,53 +2,22 @@
 
 use std::str::FromStr;
 
-use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
-use bytes::Bytes;
-use futures::StreamExt;
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
-use oa_domain::limits::MIB;
 use oa_domain::text::clip;
 use oa_domain::{Problem, ProblemCode};
 use serde::de::DeserializeOwned;
 
 use crate::Api;
+use crate::body::Raw;
 use crate::error::{ApiError, Result};
-
-/// A client that is cut off while it sends sees a broken pipe instead of the reason, so a refused
-/// body is read this far and thrown away.
-const DRAINED_BYTES: usize = 16 * MIB;
-
-#[derive(Debug, Clone, Copy)]
-pub struct BodyLimit {
-    /// The most that is read into memory.
-    pub bytes: usize,
-    /// What a refusal names, and that thing's published limit.
-    pub what: &'static str,
-    pub published: usize,
-}
-
-impl BodyLimit {
-    pub fn of(bytes: usize) -> Self {
-        Self { bytes, what: "the request's body", published: bytes }
-    }
-}
-
-impl Default for BodyLimit {
-    fn default() -> Self {
-        Self::of(MIB)
-    }
-}
 
 /// A parameter of the path, counted from the first one after `{team}`. One that does not parse is a 404.
 pub struct Path<T, const AT: usize = 0>(pub T);
 
 /// A handler may take several, each with some of the parameters.
 pub struct Query<T>(pub T);
-
-/// The body as it was sent.
-pub struct Raw(pub Bytes);
 
 /// A JSON body, or a 200 with one. A body may also be YAML when its content type says so.
 pub struct Json<T>(pub T);
@@ -57,15 +26,6 @@ pub async fn path_parameters(request: &mut Parts) -> Result<Vec<(String, String)
     let parameters = RawPathParams::from_request_parts(request, &()).await;
     let parameters = parameters.map_err(|_| ProblemCode::Malformed.because("the path is not UTF-8"))?;
     Ok(parameters.iter().map(|(key, value)| (key.into(), value.into())).collect())
-}
-
-pub async fn drain(body: Body) {
-    let (mut chunks, mut read) = (body.into_data_stream(), 0);
-    while read <= DRAINED_BYTES
-        && let Some(Ok(chunk)) = chunks.next().await
-    {
-        read += chunk.len();
-    }
 }
 
 impl<T: FromStr, const AT: usize> FromRequestParts<Api> for Path<T, AT> {
@@ -89,31 +49,6 @@ impl<T: DeserializeOwned> FromRequestParts<Api> for Query<T> {
             Problem::invalid(format!("in the query, {}", clip(&cause, 300)))
         })?;
         Ok(Self(query.0))
-    }
-}
-
-impl FromRequest<Api> for Raw {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, _: &Api) -> Result<Self> {
-        let limit = request.extensions().get::<BodyLimit>().copied().unwrap_or_default();
-        let (mut chunks, mut body, mut sent) = (request.into_body().into_data_stream(), Vec::new(), 0);
-        while sent <= DRAINED_BYTES
-            && let Some(chunk) = chunks.next().await
-        {
-            let chunk =
-                chunk.map_err(|_| ProblemCode::Malformed.because("the request's body was cut short"))?;
-            sent += chunk.len();
-            if sent <= limit.bytes {
-                body.extend_from_slice(&chunk);
-            }
-        }
-        if sent > limit.bytes {
-            let what =
-                if sent > DRAINED_BYTES { &format!("just the start of {}", limit.what) } else { limit.what };
-            Problem::check_size(what, sent, limit.published.min(limit.bytes))?;
-        }
-        Ok(Self(body.into()))
     }
 }
 

@@ -4,6 +4,7 @@
 //! decides what is routed, who may call it and what `/openapi.json` says about it.
 
 mod access;
+mod body;
 mod crud;
 mod error;
 mod etag;
@@ -82,6 +83,7 @@ pub struct Parts {
     grants: oa_tools::AccessReader,
     search: oa_search::Search,
     turns: resource::Turns,
+    bodies: body::Allowances,
 }
 
 impl Deref for Api {
@@ -99,6 +101,7 @@ impl Api {
             search: oa_search::Search::new(store.clone(), ports.clone()),
             grants: oa_tools::AccessReader::new(store.clone(), ports.clone()),
             turns: resource::Turns::default(),
+            bodies: body::Allowances::default(),
             store,
             ports,
             operator,

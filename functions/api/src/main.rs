@@ -4,6 +4,7 @@
 #![recursion_limit = "256"]
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use oa_api::{Api, Config, Host, OperatorToken};
@@ -29,7 +30,7 @@ async fn main() -> Result<(), Error> {
         ports: Ports {
             queue: stack.queues()?,
             keys: stack.keys()?,
-            invoker: stack.invoker()?,
+            invoker: stack.invoker(Duration::from_secs(4))?,
             feed: stack.feed(&store),
             ..stack.ports()
         },

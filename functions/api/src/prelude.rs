@@ -13,9 +13,10 @@ pub use serde_json::{Value, json};
 
 pub use crate::access::Access::{Member, Needs, Operator, Public};
 pub use crate::access::{Caller, PathTeam};
+pub use crate::body::Raw;
 pub use crate::error::{ApiError, Result};
 pub use crate::etag::{ETag, IfMatch, Made, Tagged};
-pub use crate::extract::{Json, Path, Query, Raw};
+pub use crate::extract::{Json, Path, Query};
 pub use crate::idempotency::IdempotencyKey;
 pub use crate::paging::{List, Paging};
 pub use crate::reply::{Accepted, Created, NoContent};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use oa_domain::{Name, Nonce, Problem, ProblemCode, ResourceId, TeamId};
+use oa_domain::{Backoff, Name, Nonce, Problem, ProblemCode, ResourceId, TeamId};
 use oa_ports::BlobKey;
 use oa_store::outbox::Change;
 use oa_store::{Expect, Item, Named, Resource, StoreError, Write};
@@ -15,6 +15,7 @@ use crate::etag::IfMatch;
 use crate::references::quoted;
 
 const ATTEMPTS: u32 = 12;
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(8), longest: Duration::from_millis(500) };
 
 /// Lines up this process's changes to a team's ledger, which would otherwise only refuse each other.
 #[derive(Default)]
@@ -79,8 +80,7 @@ impl Api {
                 Err(ApiError::Store(StoreError::Refused)) => {}
                 outcome => return outcome,
             }
-            let jitter = u64::from(self.ports.ids.fresh() as u16) % (8 << round.min(7));
-            self.ports.clock.sleep(Duration::from_millis(jitter)).await;
+            self.ports.clock.sleep(BACKOFF.after(round, self.ports.ids.fresh())).await;
         }
         attempt().await
     }

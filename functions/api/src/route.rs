@@ -15,8 +15,8 @@ use serde_json::Value;
 
 use crate::Api;
 use crate::access::Access;
+use crate::body::{BodyLimit, drain};
 use crate::error::ApiError;
-use crate::extract::{BodyLimit, drain};
 use crate::openapi::{Notes, Operation, Signature};
 
 pub struct Route {
@@ -62,7 +62,10 @@ impl Route {
 
     /// Makes room for `what`, whose limit the handler checks, however JSON's escapes lengthen it.
     pub fn holds(self, what: &'static str, published: usize) -> Self {
-        Self { limit: BodyLimit { bytes: published * "\\u0000".len() + 64 * KIB, what, published }, ..self }
+        Self {
+            limit: BodyLimit { bytes: published * "\\u0000".len() + 64 * KIB, what, published, ..self.limit },
+            ..self
+        }
     }
 
     /// An example of the request's body.
@@ -135,7 +138,7 @@ async fn guard(State(checks): State<Checks>, request: Request, next: Next) -> Re
         drain(body).await;
         return refusal.into_response();
     }
-    parts.extensions.insert(limit);
+    parts.extensions.insert(BodyLimit { is_public: matches!(access, Access::Public), ..limit });
     next.run(Request::from_parts(parts, body)).await
 }
 

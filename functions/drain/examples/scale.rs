@@ -15,7 +15,6 @@ use std::time::{Duration, Instant};
 use oa_domain::agent::{Agent, Grant};
 use oa_domain::team::{Settings, Team};
 use oa_domain::tool::{Endpoint, McpServer, Tool, sha256_hex};
-use oa_domain::usage::Usage;
 use oa_domain::{Bound, ResourceId, RunId, TeamId, Timestamp};
 use oa_drain::Drain;
 use oa_embedded::dynamo::{Database, TABLE};
@@ -95,7 +94,7 @@ fn open(data: &Path, dimensions: usize) -> Result<(Store, Ports)> {
                 StdRng::seed_from_u64(text.bytes().fold(0, |seed, b| seed.rotate_left(5) ^ u64::from(b)));
             (0..dimensions).map(|_| f32::from(random.random::<i8>())).collect()
         };
-        let made = Embeddings { vectors: inputs.iter().map(vector).collect(), usage: Usage::default() };
+        let made = Embeddings { vectors: inputs.iter().map(vector).collect() };
         message::encode(&Ok::<_, ()>(made))
     });
     let blobs = Arc::new(FolderBlobs::open(&data.join("blobs"))?);
@@ -173,7 +172,7 @@ async fn time_drain(label: &str, drain: &Drain) -> Result<()> {
     Ok(())
 }
 
-/// No query repeats, so each is embedded and charged.
+/// No query repeats, so each is embedded.
 async fn time_searches(search: Search) -> Result<()> {
     let (mut random, mut times) = (StdRng::seed_from_u64(2), Vec::new());
     for _ in 0..=WARM_SEARCHES {

@@ -6,10 +6,8 @@ use std::time::Duration;
 
 use oa_domain::Timestamp;
 use oa_domain::model::ModelName;
-use oa_domain::usage::Usage;
 use oa_graph::{Shard, Vector};
 use oa_search::{EMBED_BATCH, EmbedError, Sources};
-use oa_store::StoreError;
 
 /// What a pass that dies or loses a race can waste.
 const TEXTS_A_PASS: usize = 16 * EMBED_BATCH;
@@ -33,8 +31,8 @@ pub(crate) async fn fill(
     model: Option<&ModelName>,
     shards: &mut [(usize, Shard)],
     deadline: Timestamp,
-) -> Result<Embedded, StoreError> {
-    let Some(model) = model else { return Ok(Embedded::default()) };
+) -> Embedded {
+    let Some(model) = model else { return Embedded::default() };
     // A copy shares its texts, and lets them be borrowed while the shards change.
     let copies: Vec<Shard> = shards.iter().map(|(_, shard)| shard.clone()).collect();
     let mut known: HashMap<&str, Arc<Vector>> = copies.iter().flat_map(Shard::vectors).collect();
@@ -45,7 +43,7 @@ pub(crate) async fn fill(
     let start = sources.ports.clock.now().0.unsigned_abs() % wanted.len().max(1) as u64;
     wanted.rotate_left(start as usize);
 
-    let mut vendor = Vendor { sources, model, usage: Usage::default(), works: false };
+    let mut vendor = Vendor { sources, model, works: false };
     let mut vectors = Vec::new();
     let outcome = vendor.embed(&wanted[..wanted.len().min(TEXTS_A_PASS)], &mut vectors, deadline).await;
     if let Err(error) = &outcome {
@@ -53,20 +51,16 @@ pub(crate) async fn fill(
         let rejected = matches!(error, EmbedError::Rejected(_));
         tracing::warn!(team = %sources.team, %model, rejected, "the embedding model failed");
     }
-    if vendor.works {
-        sources.charge(model, &vendor.usage).await?;
-    }
 
     let texts = vectors.len();
     known.extend(wanted.iter().copied().zip(vectors));
     shards.iter_mut().for_each(|(_, shard)| shard.fill(&known));
-    Ok(Embedded { texts, more: outcome.is_ok() && texts < wanted.len() })
+    Embedded { texts, more: outcome.is_ok() && texts < wanted.len() }
 }
 
 struct Vendor<'a> {
     sources: Sources<'a>,
     model: &'a ModelName,
-    usage: Usage,
     /// It has answered in this pass.
     works: bool,
 }
@@ -124,8 +118,7 @@ impl Vendor<'_> {
     }
 
     async fn ask(&mut self, texts: &[&str]) -> Result<Vec<Arc<Vector>>, EmbedError> {
-        let (vectors, usage) = self.sources.ask(self.model, texts, PATIENCE).await?;
-        self.usage += usage;
+        let vectors = self.sources.ask(self.model, texts, PATIENCE).await?;
         self.works = true;
         Ok(vectors)
     }

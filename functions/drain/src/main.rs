@@ -16,7 +16,10 @@ const BUDGET: Duration = Duration::from_secs(50);
 async fn main() -> Result<(), Error> {
     oa_aws::log::init();
     let stack = Stack::connect().await?;
-    let drain = Drain::new(stack.store()?, Ports { invoker: stack.invoker()?, ..stack.ports() });
+    let drain = Drain::new(
+        stack.store()?,
+        Ports { invoker: stack.invoker(Duration::from_secs(10))?, ..stack.ports() },
+    );
     oa_aws::serve(async |_| {
         let report = drain.run(BUDGET).await?;
         match report.teams_failed {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future;
 use oa_domain::model::ModelName;
-use oa_domain::{Nonce, Timestamp};
+use oa_domain::{Nonce, RunId, Timestamp};
 use oa_graph::{Edit, Graph, SHARDS, Shard};
 use oa_ports::PortError;
 use oa_search::Sources;
@@ -20,6 +20,8 @@ const ROWS: usize = 1_000;
 const DELETES_A_WRITE: usize = 100;
 /// A rebuild reads this many runs at a time, so that it holds little more than what is kept.
 pub(crate) const RUNS_A_PAGE: usize = 500;
+/// It goes on in a later pass, so that no number of runs can outlast the function.
+pub(crate) const PAGES_A_PASS: usize = 4;
 
 struct Pass<'a> {
     sources: Sources<'a>,
@@ -49,8 +51,8 @@ pub(crate) async fn run(sources: Sources<'_>, deadline: Timestamp) -> Result<Rep
     }
 
     let (keys, changes): (Vec<_>, Vec<_>) = rows.items.into_iter().map(|row| (row.key, row.value)).unzip();
-    let (before, mut after) = pass.take_in(changes).await?;
-    let embedded = embed::fill(sources, pass.model.as_ref(), &mut after, deadline).await?;
+    let Taken { before, mut after, unread } = pass.take_in(changes).await?;
+    let embedded = embed::fill(sources, pass.model.as_ref(), &mut after, deadline).await;
     let changed: Vec<_> =
         after.into_iter().filter(|(index, shard)| before[*index].as_deref() != Some(shard)).collect();
     let mut report = Report { texts_embedded: embedded.texts, ..Report::default() };
@@ -58,16 +60,24 @@ pub(crate) async fn run(sources: Sources<'_>, deadline: Timestamp) -> Result<Rep
         return Ok(report);
     }
     // A drain that loses the race leaves the rest to the one that won.
-    if pass.publish(&changed).await? {
+    if pass.publish(&changed, unread).await? {
         pass.delete(&keys).await?;
         (report.rows, report.shards_written) = (keys.len(), changed.len());
-        report.unfinished = rows.next.is_some() || embedded.more;
+        report.unfinished = rows.next.is_some() || embedded.more || unread.is_some();
     }
     Ok(report)
 }
 
 /// The stored shards that a pass has read, by index.
 type Loaded = [Option<Arc<Shard>>; SHARDS];
+
+/// The shards that a pass worked on, as they were and as they are now, short of new vectors.
+struct Taken {
+    before: Loaded,
+    after: Vec<(usize, Shard)>,
+    /// A rebuild has yet to read the runs before this one.
+    unread: Option<RunId>,
+}
 
 impl Pass<'_> {
     fn stored(&self, index: usize) -> Option<&StoredShard> {
@@ -83,11 +93,17 @@ impl Pass<'_> {
         (0..SHARDS).filter(|index| self.stored(*index).is_some_and(is_due)).collect()
     }
 
-    /// Gives the shards that it worked on as they were and as they are now, short of new vectors.
-    async fn take_in(&self, changes: Vec<Change>) -> Result<(Loaded, Vec<(usize, Shard)>), StoreError> {
+    async fn take_in(&self, changes: Vec<Change>) -> Result<Taken, StoreError> {
         let embed_again = changes.contains(&Change::Rebuild { embed_again: true });
         let asked = changes.iter().any(|change| matches!(change, Change::Rebuild { .. }));
-        let edits = self.sources.edits(changes).await?;
+        let from = changes
+            .iter()
+            .filter_map(|change| if let Change::Relearn { before } = change { Some(*before) } else { None });
+        let (mut edits, mut unread) = (Vec::new(), None);
+        if let Some(before) = from.max().filter(|_| !asked) {
+            (edits, unread) = self.lessons(Some(before)).await?;
+        }
+        edits.extend(self.sources.edits(changes).await?);
         let mut touched = self.due();
         touched.extend(edits.iter().map(Edit::shard));
 
@@ -96,7 +112,11 @@ impl Pass<'_> {
         let mut graph = if asked || lost {
             touched = (0..SHARDS).collect();
             before = self.load(&touched).await?;
-            self.rebuild().await?
+            let (mut graph, lessons) = (Graph::default(), self.lessons(None).await?);
+            graph.apply(lessons.0);
+            unread = lessons.1;
+            graph.apply(self.sources.resources().await?);
+            graph
         } else {
             Graph { shards: before.clone().map(Option::unwrap_or_default) }
         };
@@ -123,7 +143,7 @@ impl Pass<'_> {
             }
             after.push((index, shard));
         }
-        Ok((before, after))
+        Ok(Taken { before, after, unread })
     }
 
     async fn load(&self, indexes: &BTreeSet<usize>) -> Result<Loaded, StoreError> {
@@ -136,27 +156,29 @@ impl Pass<'_> {
         Ok(loaded)
     }
 
-    async fn rebuild(&self) -> Result<Graph, StoreError> {
-        let Sources { store, team, .. } = self.sources;
-        let (mut graph, mut after) = (Graph::default(), None);
-        loop {
-            let page = store.page::<Row>(runs::list(team).query().after(after).limit(RUNS_A_PAGE)).await?;
-            let handled = page.items.iter().filter_map(|row| row.value.handled.as_ref());
-            graph.apply(handled.flat_map(Sources::lessons).collect());
-            after = page.next;
-            if after.is_none() {
+    /// From the newest runs back, since the graph keeps the newest tasks. Also says where to go on from.
+    async fn lessons(&self, mut before: Option<RunId>) -> Result<(Vec<Edit>, Option<RunId>), StoreError> {
+        let (Sources { store, team, .. }, mut edits) = (self.sources, Vec::new());
+        for _ in 0..PAGES_A_PASS {
+            let page = store
+                .page::<Row>(runs::list(team).query().descending().after(before).limit(RUNS_A_PAGE))
+                .await?;
+            edits.extend(
+                page.items.iter().filter_map(|row| row.value.handled.as_ref()).flat_map(Sources::lessons),
+            );
+            before = page.items.last().filter(|_| page.next.is_some()).map(|last| last.value.run.id);
+            if before.is_none() {
                 break;
             }
         }
-        graph.apply(self.sources.resources().await?);
-        Ok(graph)
+        Ok((edits, before))
     }
 
     /// False when another drain published first, or the team is gone.
     ///
     /// The head moves even when no shard changed: a slower drain may hold an older reading of a
     /// resource whose rows this one is about to delete.
-    async fn publish(&self, changed: &[(usize, Shard)]) -> Result<bool, StoreError> {
+    async fn publish(&self, changed: &[(usize, Shard)], unread: Option<RunId>) -> Result<bool, StoreError> {
         let Sources { store, ports, team } = self.sources;
         let shards = self.head.as_ref().map(|head| head.value.shards.clone()).unwrap_or_default();
         let mut head = Head { layout: Shard::LAYOUT, shards, retired: Vec::new() };
@@ -178,6 +200,9 @@ impl Pass<'_> {
 
         let mut write = Write::new();
         write.put(graph::key(team), &head, Expect::unchanged(self.head.as_ref()))?;
+        if let Some(before) = unread {
+            store.note_change(&mut write, team, &Change::Relearn { before })?;
+        }
         match store.commit(write.check(teams::key(team), Expect::Present)).await {
             Ok(_) => Ok(true),
             Err(StoreError::Refused) => self.withdraw(&head, writer).await.map(|()| false),

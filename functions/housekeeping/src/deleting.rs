@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use oa_domain::TeamId;
+use oa_domain::{TeamId, Timestamp};
 use oa_ports::{BlobKey, do_all};
 use oa_runs::RunsError;
 use oa_store::teams::DeletedTeam;
@@ -12,21 +12,24 @@ use crate::Housekeeping;
 const AT_ONCE: usize = 8;
 /// Teams take turns, so that a tick costs the same however many there are.
 const TEAMS_OF_A_TICK: usize = 50;
+/// For retention. The next tick takes up the rest.
+const TIME_OF_A_TICK: Duration = Duration::from_secs(45);
 /// Longer than any function runs. Work that was under way when a team was deleted may write until then.
 const SETTLING: Duration = Duration::from_secs(20 * 60);
 
 impl Housekeeping {
     pub(crate) async fn expire_runs(&self) -> Result<(), RunsError> {
         let teams = self.store.teams().await?;
+        let until = self.ports.clock.now() + TIME_OF_A_TICK;
         let minute = self.ports.clock.now().0.unsigned_abs() / 60_000;
         let turn = minute as usize % teams.len().div_ceil(TEAMS_OF_A_TICK).max(1);
         let teams = teams.iter().skip(turn * TEAMS_OF_A_TICK).take(TEAMS_OF_A_TICK);
-        do_all(AT_ONCE, teams.map(|team| self.expire(team.id)).collect()).await
+        do_all(AT_ONCE, teams.map(|team| self.expire(team.id, until)).collect()).await
     }
 
-    async fn expire(&self, team: TeamId) -> Result<(), RunsError> {
+    async fn expire(&self, team: TeamId, until: Timestamp) -> Result<(), RunsError> {
         if let Some(team) = self.store.team(team).await? {
-            self.runs.upkeep().expire(&team.value).await?;
+            self.runs.upkeep().expire(&team.value, until).await?;
         }
         Ok(())
     }

@@ -5,16 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::limits::CACHE_AGE;
-use oa_domain::model::{Failure, FailureKind, Tokens};
+use oa_domain::model::{Failure, FailureKind};
 use oa_domain::provider::{ModelType, Provider};
+use oa_domain::team::Settings;
 use oa_domain::text::clip;
+use oa_domain::tool::sha256_hex;
 use oa_domain::{Bound, Name, Purpose, ResourceId, Sealed, TeamId};
 use oa_plugin::kinds::{self, BuiltIn};
 use oa_plugin::manifest::{Manifest, Plugin};
 use oa_ports::{Cache, Ports};
 use oa_store::{Named, Store, StoreError};
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const CACHED: usize = 1024;
 /// A new secret has a new ciphertext, so an opened one can be kept for longer than its provider.
@@ -31,6 +33,10 @@ pub(crate) struct Account {
     /// Those that are not secret, with their defaults.
     pub settings: BTreeMap<String, Value>,
     pub secrets: BTreeMap<String, SecretString>,
+    /// The team's `monthly_budget_usd`.
+    pub budget: Option<f64>,
+    /// A fresh id from just before it was read. Ids sort by time.
+    read_at: u128,
     /// Why no call can be made until someone changes the provider.
     fault: Option<Failure>,
 }
@@ -49,8 +55,9 @@ impl Account {
         format!("{}/{}/{model}", self.id, self.manifest.kind_id)
     }
 
-    pub fn cost(&self, model: &str, tokens: Tokens) -> Option<f64> {
-        Some(self.provider.model(model)?.prices?.cost(tokens))
+    /// Tells one set of settings from another. A wrong secret is not retried, so those are left out.
+    pub fn digest(&self) -> String {
+        sha256_hex(json!([self.provider.kind, self.provider.plugin, self.settings]).to_string())
     }
 
     pub fn check(&self, wanted: ModelType) -> Result<(), Failure> {
@@ -94,10 +101,17 @@ impl Accounts {
         Self { store, ports, ready: Cache::new(CACHED, CACHE_AGE), opened: Cache::new(CACHED, SECRET_AGE) }
     }
 
+    /// As it has been since the id `since` was made, so that a run has all that was saved before its start.
+    ///
     /// The outer error is the host's; the inner one is for the team.
-    pub async fn get(&self, team: TeamId, name: &Name) -> Result<Result<Arc<Account>, Failure>, StoreError> {
+    pub async fn get(
+        &self,
+        team: TeamId,
+        name: &Name,
+        since: u128,
+    ) -> Result<Result<Arc<Account>, Failure>, StoreError> {
         let (key, now) = ((team, name.key()), self.ports.clock.now());
-        if let Some(account) = self.ready.get(&key, now) {
+        if let Some(account) = self.ready.get(&key, now).filter(|account| account.read_at > since) {
             return Ok(Ok(account));
         }
         let account = self.load(team, name).await?.map(Arc::new);
@@ -107,13 +121,13 @@ impl Accounts {
         Ok(account)
     }
 
-    pub fn forget(&self, team: TeamId, name: &Name) {
-        self.ready.remove(&(team, name.key()));
-    }
-
     async fn load(&self, team: TeamId, name: &Name) -> Result<Result<Account, Failure>, StoreError> {
         let rejected = |message| Ok(Err(Failure::of_setup(message)));
-        let Some(item) = self.store.find::<Provider>(team, name).await? else {
+        let read_at = self.ports.ids.fresh();
+        let (item, settings) =
+            futures::try_join!(self.store.find::<Provider>(team, name), self.store.team(team))?;
+        let team_settings = settings.map(|team| team.value.settings).unwrap_or_default();
+        let Some(item) = item else {
             return rejected(format!("there is no provider `{name}`: add it, or choose another model"));
         };
         let Named { id, name, body: provider, .. } = item.value;
@@ -131,33 +145,43 @@ impl Accounts {
             ));
         };
         let (settings, secrets) = (manifest.with_defaults(&provider.settings), BTreeMap::new());
-        let mut account =
-            Account { team, id, name, provider, manifest, plugin, settings, secrets, fault: None };
-        account.fault = match self.fault(&account).await? {
+        let budget = team_settings.quota().monthly_budget_usd;
+        let mut account = Account {
+            team,
+            id,
+            name,
+            provider,
+            manifest,
+            plugin,
+            settings,
+            secrets,
+            budget,
+            read_at,
+            fault: None,
+        };
+        account.fault = match Self::fault(&account, &team_settings) {
             None => self.open_secrets(&mut account).await.err(),
             fault => fault,
         };
         Ok(Ok(account))
     }
 
-    async fn fault(&self, account: &Account) -> Result<Option<Failure>, StoreError> {
+    fn fault(account: &Account, team: &Settings) -> Option<Failure> {
         let Account { provider, manifest, .. } = account;
         let is_set = |key: &str| provider.settings.contains_key(key) || provider.secrets.contains_key(key);
         let by_role = BuiltIn::of(&provider.kind) == Some(BuiltIn::Bedrock)
             && kinds::uses_stack_role(&provider.settings);
-        Ok(if !manifest.keeps_secrets_of(provider) {
+        if !manifest.keeps_secrets_of(provider) {
             let message = "its kind now reaches hosts that its secrets were not given for: set them again";
             Some(FailureKind::KeyRejected.because(message))
         } else if let Some(setting) = manifest.missing(is_set) {
             Some(Failure::of_setup(format!("its kind now requires setting `{}`", setting.key)))
-        } else if by_role
-            && !self.store.team(account.team).await?.is_some_and(|t| t.value.settings.bedrock_role)
-        {
+        } else if by_role && !team.bedrock_role {
             let message = "the operator has not allowed this team to use the stack's AWS role";
             Some(FailureKind::KeyRejected.because(message))
         } else {
             None
-        })
+        }
     }
 
     async fn open_secrets(&self, account: &mut Account) -> Result<(), Failure> {

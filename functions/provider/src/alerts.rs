@@ -1,22 +1,26 @@
-//! Raises a provider's alert on a hard failure, and clears it when a call succeeds.
+//! A provider's health: whether it has ever answered, and its alert, which a hard failure raises and a success clears.
 
-use oa_domain::limits::CACHE_AGE;
+use std::time::Duration;
+
+use oa_domain::limits::{CACHE_AGE, MODEL_ATTEMPTS};
 use oa_domain::model::Failure;
 use oa_domain::provider::Alert;
 use oa_domain::{ResourceId, TeamId};
 use oa_ports::message::{Notice, NoticeKind};
 use oa_ports::{Cache, Ports};
-use oa_store::{Store, StoreError};
+use oa_store::alerts::{self, Answered};
+use oa_store::{Expect, Store, StoreError, Write};
 use serde_json::json;
 
 use crate::account::Account;
 
-/// Whether what this process remembers of an alert can be trusted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Knowledge {
-    Cached,
-    /// The call was tried before, perhaps by a process that raised an alert.
-    Doubted,
+/// Which try at a call an outcome is from.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Try {
+    /// No other follows it.
+    Only,
+    /// From 1.
+    Number(u32),
 }
 
 pub(crate) struct Alerts {
@@ -24,11 +28,13 @@ pub(crate) struct Alerts {
     ports: Ports,
     /// Lets a healthy provider's calls skip the store.
     stands: Cache<(TeamId, ResourceId), bool>,
+    /// The digest of the settings on which each is known to have answered.
+    answered: Cache<(TeamId, ResourceId), String>,
 }
 
 impl Alerts {
     pub fn new(store: Store, ports: Ports) -> Self {
-        Self { store, ports, stands: Cache::new(1024, CACHE_AGE) }
+        Self { store, ports, stands: Cache::new(1024, CACHE_AGE), answered: Cache::new(1024, Duration::MAX) }
     }
 
     pub fn forget(&self, account: &Account) {
@@ -36,19 +42,50 @@ impl Alerts {
     }
 
     /// Never fails: a reply that was paid for is worth more than a banner, and the next call tries again.
-    pub async fn note(&self, account: &Account, failure: Option<&Failure>, knowledge: Knowledge) {
-        if knowledge == Knowledge::Doubted {
+    pub async fn note(&self, account: &Account, failure: Option<&mut Failure>, attempt: Try) {
+        // An earlier try may have raised an alert in another process.
+        if matches!(attempt, Try::Number(2..)) {
             self.forget(account);
         }
         let noted = match failure {
-            None => self.clear(account).await,
-            Some(failure) if failure.kind.is_hard() => self.raise(account, failure).await,
-            Some(_) => Ok(()),
+            None => self.note_answer(account).await.and(self.clear(account).await),
+            Some(failure) => self.note_failure(account, failure, attempt).await,
         };
         if let Err(error) = noted {
             self.forget(account);
             tracing::warn!(team = %account.team, provider = %account.name, %error, "an alert was not updated");
         }
+    }
+
+    async fn note_failure(
+        &self,
+        account: &Account,
+        failure: &mut Failure,
+        attempt: Try,
+    ) -> Result<(), StoreError> {
+        if !failure.kind.is_hard()
+            || (failure.kind.is_retried() && matches!(attempt, Try::Number(..MODEL_ATTEMPTS)))
+        {
+            return Ok(());
+        }
+        // An address that has never worked is more likely wrong than down.
+        failure.may_be_lasting |= failure.kind.is_retried() && !self.has_answered(account).await?;
+        self.raise(account, failure).await
+    }
+
+    async fn has_answered(&self, account: &Account) -> Result<bool, StoreError> {
+        let marked = self.store.get::<Answered>(&alerts::answered(account.team).key(account.id)).await?;
+        Ok(marked.is_some_and(|item| item.value.0 == account.digest()))
+    }
+
+    async fn note_answer(&self, account: &Account) -> Result<(), StoreError> {
+        let (key, digest, now) = ((account.team, account.id), account.digest(), self.ports.clock.now());
+        if self.answered.get(&key, now).as_ref() != Some(&digest) {
+            let (item, mark) = (alerts::answered(account.team).key(account.id), Answered(digest.clone()));
+            self.store.commit(Write::new().put(item, &mark, Expect::Anything)?).await?;
+            self.answered.put(key, now, digest);
+        }
+        Ok(())
     }
 
     async fn clear(&self, &Account { team, id, .. }: &Account) -> Result<(), StoreError> {

@@ -1,45 +1,45 @@
 //! Turns a normalised model request into a vendor's, and back. The only holder of vendor keys.
 //!
-//! Each call is one attempt: the engine decides whether to try again, and whoever asked charges the
-//! usage. Around the vendor's part, every call is fitted to its model, priced, cleared of secrets,
-//! and allowed to raise or clear the provider's alert.
+//! Each call is one attempt, and the engine decides whether to try again. Around the vendor's part,
+//! every call is held to the team's budget, fitted to its model, charged, cleared of secrets, and
+//! allowed to raise or clear the provider's alert.
 
 mod account;
 mod alerts;
+mod direct;
 mod files;
 mod live;
+mod meter;
 mod plugin;
 mod prepare;
+mod size;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod turns;
 mod vendor;
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use aws_credential_types::provider::SharedCredentialsProvider;
-use bytes::Bytes;
-use oa_domain::TeamId;
-use oa_domain::decision::{DecideRequest, Decision, Question};
-use oa_domain::model::{Failure, FailureKind, Message, ModelName, Params, Reply, Request, Tokens};
+use oa_domain::model::{Failure, Reply, Request, Tokens};
 use oa_domain::provider::ModelType;
-use oa_domain::usage::Usage;
+use oa_money::Books;
 use oa_plugin::kinds::BuiltIn;
-use oa_ports::message::{self, Cause, ModelCall, Step};
-use oa_ports::provider::{Decide, Embed, Embeddings, ProviderCall, Trial};
-use oa_ports::{Delivery, Handler, PortError, Ports, Retry};
+use oa_ports::Ports;
 use oa_store::Store;
 
 use crate::account::{Account, Accounts};
-use crate::alerts::{Alerts, Knowledge};
-use crate::files::{Files, Room};
+use crate::alerts::{Alerts, Try};
+use crate::files::Files;
 use crate::live::Live;
 use crate::plugin::PluginVendor;
+use crate::size::Size;
 pub use crate::transport::{Body, Transport};
 use crate::vendor::{BuiltInVendors, Vendor};
 
 pub struct Providers {
+    store: Store,
     ports: Ports,
     accounts: Accounts,
     alerts: Alerts,
@@ -53,7 +53,8 @@ impl Providers {
             accounts: Accounts::new(store.clone(), ports.clone()),
             alerts: Alerts::new(store.clone(), ports.clone()),
             built_in: BuiltInVendors::new(transport, ports.clock.clone()),
-            plugins: PluginVendor::new(store, ports.clone()),
+            plugins: PluginVendor::new(store.clone(), ports.clone()),
+            store,
             ports,
         }
     }
@@ -64,118 +65,31 @@ impl Providers {
         self
     }
 
-    /// Answers an encoded [`ProviderCall`]. A vendor's failure is an answer, not an error.
-    pub async fn answer(&self, payload: Bytes) -> Result<Bytes, PortError> {
-        match message::decode(&payload).map_err(|error| PortError::new("reading a provider call", &error))? {
-            ProviderCall::Decide(Decide { team, model, request }) => {
-                let decided =
-                    async { self.decide(&*self.account(team, &model).await?, &model, &request).await };
-                message::encode(&decided.await)
-            }
-            ProviderCall::Embed(Embed { team, model, inputs }) => {
-                let embedded =
-                    async { self.embed(&*self.account(team, &model).await?, &model, &inputs).await };
-                message::encode(&embedded.await)
-            }
-            ProviderCall::Trial(trial) => message::encode(&self.trial(trial).await),
-        }
-    }
-
-    async fn account(&self, team: TeamId, model: &ModelName) -> Result<Arc<Account>, Failure> {
-        let account = self.accounts.get(team, &model.provider).await;
-        account.unwrap_or_else(|error| Err(FailureKind::Unavailable.because(error.to_string())))
+    fn books(&self) -> Books<'_> {
+        Books { store: &self.store, ports: &self.ports }
     }
 
     async fn complete(
         &self,
         account: &Account,
-        request: Request,
+        request: &Request,
         files: &Files,
         live: &mut Live,
-        knowledge: Knowledge,
+        size: Size,
     ) -> Result<Reply, Failure> {
-        let vendor =
-            account.check_chats(&request.model.id).and_then(|()| self.vendor(account, ModelType::Chat));
-        let call = vendor.map(|vendor| vendor.complete(account, &request, files, live));
-        let mut reply = self.attempt(account, call, knowledge).await.map_err(vendor::noting_overflow)?;
+        account.check_chats(&request.model.id)?;
+        let completed = self.vendor(account, ModelType::Chat)?.complete(account, request, files, live).await;
+        let mut reply = completed.map_err(vendor::noting_overflow)?;
         live.show_all(&reply.assistant.text).await;
         if let Some(thinking) = &mut reply.assistant.thinking {
             thinking.origin = account.origin(&request.model.id);
         }
         if reply.tokens == Tokens::default() {
-            reply.tokens = prepare::estimate(&request, &reply.assistant);
+            reply.tokens = size.estimate(reply.tokens, size::written(&reply.assistant));
         }
         // Budgets count only input and output, so cached tokens must never be left outside them.
         reply.tokens.input = reply.tokens.input.max(reply.tokens.cached + reply.tokens.cache_write);
-        reply.cost_usd = account.cost(&request.model.id, reply.tokens);
-        reply.context_window =
-            account.provider.model(&request.model.id).and_then(|it| it.context_window).map(Into::into);
         Ok(reply)
-    }
-
-    async fn decide(
-        &self,
-        account: &Account,
-        model: &ModelName,
-        request: &DecideRequest,
-    ) -> Result<Decision, Failure> {
-        let vendor = self.vendor(account, ModelType::Decision);
-        let call = vendor.map(|vendor| vendor.decide(account, &model.id, request));
-        let decided = self.attempt(account, call, Knowledge::Cached).await?;
-        let tokens = Tokens { input: decided.input_tokens, ..Tokens::default() };
-        Ok(Decision { answers: decided.answers, usage: Usage::of(tokens, account.cost(&model.id, tokens)) })
-    }
-
-    async fn embed(
-        &self,
-        account: &Account,
-        model: &ModelName,
-        inputs: &[String],
-    ) -> Result<Embeddings, Failure> {
-        let vendor = self.vendor(account, ModelType::Embedding);
-        let call = vendor
-            .map(|vendor| async { vendor.embed(account, &model.id, inputs).await?.check(inputs.len()) });
-        let embedded = self.attempt(account, call, Knowledge::Cached).await?;
-        let tokens = match embedded.input_tokens {
-            0 => prepare::estimate_input(inputs),
-            input => Tokens { input, ..Tokens::default() },
-        };
-        Ok(Embeddings {
-            vectors: embedded.vectors,
-            usage: Usage::of(tokens, account.cost(&model.id, tokens)),
-        })
-    }
-
-    async fn trial(&self, Trial { team, model, kind }: Trial) -> Result<Usage, Failure> {
-        self.accounts.forget(team, &model.provider);
-        let account = self.account(team, &model).await?;
-        // The model on trial is about to be saved, and a copy from before that would not have its prices.
-        self.accounts.forget(team, &model.provider);
-        self.alerts.forget(&account);
-        match kind {
-            ModelType::Chat => {
-                let request = Request {
-                    model,
-                    params: Params { max_tokens: Some(16), ..Params::default() },
-                    system: "".into(),
-                    tools: Arc::new([]),
-                    messages: vec![Arc::new(Message::user("Reply with the word OK."))],
-                    output_schema: None,
-                };
-                let mut unseen = Live::new(&self.ports, None);
-                let reply = self
-                    .complete(&account, request, &Files::new(&self.ports), &mut unseen, Knowledge::Cached)
-                    .await?;
-                Ok(Usage::of(reply.tokens, reply.cost_usd))
-            }
-            ModelType::Decision => {
-                let instructions = "Is this a greeting?".into();
-                let questions = vec![Question::Noul { instructions, true_means: None, false_means: None }];
-                let request = DecideRequest { state: "Hello.".into(), questions };
-                Ok(self.decide(&account, &model, &request).await?.usage)
-            }
-            ModelType::Embedding => Ok(self.embed(&account, &model, &["Hello.".into()]).await?.usage),
-        }
     }
 
     fn vendor(&self, account: &Account, wanted: ModelType) -> Result<&dyn Vendor, Failure> {
@@ -187,45 +101,18 @@ impl Providers {
     }
 
     /// The one way in which a vendor's outcome leaves this function.
-    async fn attempt<T>(
+    async fn publish<T>(
         &self,
         account: &Account,
-        call: Result<impl Future<Output = Result<T, Failure>>, Failure>,
-        knowledge: Knowledge,
+        outcome: Result<T, Failure>,
+        attempt: Try,
     ) -> Result<T, Failure> {
-        let outcome = async { call?.await }.await.map_err(|failure| account.publishable(failure));
+        let mut outcome = outcome.map_err(|failure| account.publishable(failure));
         if let Err(Failure { kind, .. }) = &outcome {
             // The message stays out of the log: a vendor may quote the prompt.
             tracing::warn!(team = %account.team, provider = %account.name, %kind, "a model call failed");
         }
-        self.alerts.note(account, outcome.as_ref().err(), knowledge).await;
+        self.alerts.note(account, outcome.as_mut().err(), attempt).await;
         outcome
-    }
-}
-
-#[async_trait]
-impl Handler for Providers {
-    async fn handle(&self, delivery: Delivery) -> Result<(), Retry> {
-        let ModelCall { run, request, is_retry, stream, mut body } = message::decode(&delivery.body)?;
-        let knowledge =
-            if is_retry || delivery.receive_count > 1 { Knowledge::Doubted } else { Knowledge::Cached };
-        drop(delivery);
-        let outcome = match self.accounts.get(run.team, &body.model.provider).await? {
-            Ok(account) => {
-                let mut live = Live::new(&self.ports, stream.then_some((run, request)));
-                let (mut files, room) = (
-                    Files::new(&self.ports),
-                    if account.plugin.is_some() { Room::PLUGIN } else { Room::STREAMED },
-                );
-                prepare::fit(&mut body, &account);
-                match files.gather(run, &mut body, room).await? {
-                    Ok(()) => self.complete(&account, body, &files, &mut live, knowledge).await,
-                    Err(failure) => Err(failure),
-                }
-            }
-            Err(failure) => Err(failure),
-        };
-        let step = Step { run, cause: Cause::Model { request, outcome }, sent_at: self.ports.clock.now() };
-        Ok(self.ports.queue.post(&step).await?)
     }
 }

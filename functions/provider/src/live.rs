@@ -1,16 +1,24 @@
-//! Shows a reply's text to the run's followers while the model writes it.
+//! A reply while the model writes it: its text for the run's followers, and how far it has got.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::event::Delta;
+use oa_domain::limits::MIB;
+use oa_domain::model::Tokens;
+use oa_domain::text::head;
 use oa_domain::{RunRef, Timestamp};
 use oa_ports::{Clock, Feed, Ports};
 
 /// Each delta is a write on AWS, so text is gathered for this long.
 const INTERVAL: Duration = Duration::from_millis(150);
+/// Followers get the rest with the whole reply.
+const SHOWN_BYTES: usize = MIB;
 
 pub(crate) struct Live {
+    /// What the vendor has counted so far, and the bytes that it has sent. A reply that is cut costs these.
+    pub reported: Tokens,
+    pub written: usize,
     feed: Arc<dyn Feed>,
     clock: Arc<dyn Clock>,
     /// The run and its request's number; none when nobody follows.
@@ -21,12 +29,20 @@ pub(crate) struct Live {
 
 impl Live {
     pub fn new(ports: &Ports, target: Option<(RunRef, u32)>) -> Self {
-        Self { feed: ports.feed.clone(), clock: ports.clock.clone(), target, shown: 0, next_at: Timestamp(0) }
+        Self {
+            reported: Tokens::default(),
+            written: 0,
+            feed: ports.feed.clone(),
+            clock: ports.clock.clone(),
+            target,
+            shown: 0,
+            next_at: Timestamp(0),
+        }
     }
 
     /// Takes the whole text so far. If part of it is held back, says how soon to offer it again.
     pub async fn show(&mut self, text: &str) -> Option<Duration> {
-        if self.target.is_none() || text.len() <= self.shown {
+        if self.target.is_none() || head(text, SHOWN_BYTES).len() <= self.shown {
             return None;
         }
         let wait = self.next_at.since(self.clock.now());
@@ -38,10 +54,10 @@ impl Live {
     }
 
     pub async fn show_all(&mut self, text: &str) {
-        let unshown = text.get(self.shown..).filter(|unshown| !unshown.is_empty());
+        let unshown = head(text, SHOWN_BYTES).get(self.shown..).filter(|unshown| !unshown.is_empty());
         if let (Some((run, request)), Some(unshown)) = (self.target, unshown) {
             self.feed.write(run, Delta { request, offset: self.shown, text: unshown.into() }).await;
-            (self.shown, self.next_at) = (text.len(), self.clock.now() + INTERVAL);
+            (self.shown, self.next_at) = (self.shown + unshown.len(), self.clock.now() + INTERVAL);
         }
     }
 }

@@ -4,6 +4,7 @@
 #![recursion_limit = "256"]
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use oa_aws::{Error, Stack, invoke, sqs};
 use oa_ports::Ports;
@@ -18,7 +19,7 @@ async fn main() -> Result<(), Error> {
     let ports = Ports {
         queue: queues.clone(),
         keys: stack.keys()?,
-        invoker: stack.invoker()?,
+        invoker: stack.invoker(Duration::from_secs(60))?,
         feed: stack.feed(&store),
         ..stack.ports()
     };

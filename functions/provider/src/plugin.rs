@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::future::try_join_all;
+use futures::future::join_all;
 use oa_domain::TeamId;
 use oa_domain::decision::DecideRequest;
 use oa_domain::limits::CACHE_AGE;
 use oa_domain::model::{Failure, FailureKind, Reply, Request};
 use oa_domain::provider::Provider;
 use oa_plugin::{completion, decision};
-use oa_ports::sandbox::{Configured, ListedModel, PluginHandler};
+use oa_ports::sandbox::{Configured, ListedModel, PluginHandler, RunHandler};
 use oa_ports::{BlobKey, Cache, Ports};
 use oa_store::{Named, Resource, Store};
 use serde_json::Value;
@@ -52,7 +52,7 @@ impl PluginVendor {
             timeouts: account.provider.timeouts,
             models: self.models(account.team).await?,
         };
-        let call = configured.call(handler, request);
+        let call = RunHandler { team: Some(account.team), ..configured.call(handler, request) };
         self.ports.invoker.call(call).await.map_err(unavailable)?.reply
     }
 
@@ -99,11 +99,13 @@ impl Vendor for PluginVendor {
         _: &mut Live,
     ) -> Result<Reply, Failure> {
         completion::reply(&self.call(account, PluginHandler::Complete, completion::request(request)).await?)
+            .map_err(Failure::accepted)
     }
 
     async fn embed(&self, account: &Account, model: &str, inputs: &[String]) -> Result<Vectors, Failure> {
         let reply = self.call(account, PluginHandler::Embed, oa_plugin::embed_request(model, inputs)).await?;
-        let (vectors, input_tokens) = oa_plugin::embed_reply(&reply, inputs.len())?;
+        let (vectors, input_tokens) =
+            oa_plugin::embed_reply(&reply, inputs.len()).map_err(Failure::accepted)?;
         Ok(Vectors { vectors, input_tokens })
     }
 
@@ -121,12 +123,17 @@ impl Vendor for PluginVendor {
             (!questions.is_empty()).then_some(async move {
                 let reply =
                     self.call(account, handler, decision::request(model, &asked.state, &questions)).await?;
-                let (answers, tokens) = decision::reply(&handler.to_string(), &questions, &reply)?;
+                let (answers, tokens) =
+                    decision::reply(&handler.to_string(), &questions, &reply).map_err(Failure::accepted)?;
                 Ok::<_, Failure>((places.into_iter().zip(answers), tokens))
             })
         });
-        let (parts, tokens): (Vec<_>, Vec<u64>) =
-            try_join_all(calls.collect::<Vec<_>>()).await?.into_iter().unzip();
+        let outcomes = join_all(calls.collect::<Vec<_>>()).await;
+        let is_partly_made = outcomes.iter().any(Result::is_ok);
+        let (parts, tokens): (Vec<_>, Vec<u64>) = outcomes
+            .into_iter()
+            .collect::<Result<_, _>>()
+            .map_err(|failure| if is_partly_made { failure.accepted() } else { failure })?;
         let mut placed: Vec<_> = parts.into_iter().flatten().collect();
         placed.sort_by_key(|(place, _)| *place);
         Ok(Answers {

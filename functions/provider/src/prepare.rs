@@ -1,8 +1,8 @@
-//! Fits a request to the model that gets it, and estimates the tokens that a vendor did not count.
+//! Fits a request to the model that gets it.
 
 use std::sync::Arc;
 
-use oa_domain::model::{Assistant, BYTES_OF_A_TOKEN, Media, Message, Request, Thinking, Tokens};
+use oa_domain::model::{Media, Message, Request, Thinking};
 
 use crate::account::Account;
 
@@ -30,26 +30,4 @@ pub(crate) fn fit(request: &mut Request, account: &Account) {
             _ => {}
         }
     }
-}
-
-pub(crate) fn estimate(request: &Request, reply: &Assistant) -> Tokens {
-    let tools =
-        request.tools.iter().map(|t| t.name.len() + t.description.len() + t.parameters.to_string().len());
-    let messages = request.messages.iter().map(|m| m.weight());
-    let calls = reply.tool_calls.iter().map(|call| call.name.len() + call.arguments.len());
-    let thinking = reply.thinking.iter().map(|thinking| thinking.text.len());
-    Tokens {
-        input: tokens_in(tools.chain(messages).chain([request.system.len()])),
-        output: tokens_in(calls.chain(thinking).chain([reply.text.len()])),
-        estimated: true,
-        ..Tokens::default()
-    }
-}
-
-pub(crate) fn estimate_input(texts: &[String]) -> Tokens {
-    Tokens { input: tokens_in(texts.iter().map(String::len)), estimated: true, ..Tokens::default() }
-}
-
-fn tokens_in(sizes: impl Iterator<Item = usize>) -> u64 {
-    sizes.sum::<usize>().div_ceil(BYTES_OF_A_TOKEN) as u64
 }

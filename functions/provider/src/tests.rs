@@ -3,10 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use aws_credential_types::Credentials;
+use bytes::Bytes;
 use futures::{StreamExt, stream};
+use oa_domain::TeamId;
 use oa_domain::limits::CACHE_AGE;
+use oa_domain::model::Unsent;
 use oa_domain::model::{Assistant, Content, Media, MediaKind};
+use oa_domain::model::{FailureKind, Message, Params};
 use oa_domain::provider::{Alert, Model, Provider};
 use oa_domain::team::{Settings, Team};
 use oa_domain::{Purpose, ResourceId, RunId, RunRef};
@@ -14,6 +19,10 @@ use oa_embedded::Rig;
 use oa_net::Payload;
 use oa_ports::QueueName;
 use oa_ports::message::Notice;
+use oa_ports::message::{self, Cause, ModelCall, Step};
+use oa_ports::provider::{Embed, Embeddings, ProviderCall, Terms, Trial};
+use oa_ports::{Delivery, Handler};
+use oa_store::runs;
 use oa_store::{Expect, Named, Resource, Write};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -45,7 +54,7 @@ struct Bench {
     rig: Rig,
     vendor: Arc<Scripted>,
     providers: Providers,
-    is_retry: bool,
+    attempt: u32,
 }
 
 impl Bench {
@@ -54,7 +63,7 @@ impl Bench {
         let role = Credentials::new("ROLE-ID", "role-secret", Some("role-token".into()), None, "test");
         let providers = Providers::new(rig.store.clone(), rig.ports.clone(), vendor.clone())
             .with_role(SharedCredentialsProvider::new(role));
-        let bench = Self { rig, vendor, providers, is_retry: false };
+        let bench = Self { rig, vendor, providers, attempt: 1 };
         bench.set_key("first-key").await;
         bench.says(&[json!({"content": "Hi"})]);
         bench
@@ -109,7 +118,7 @@ impl Bench {
         *self.vendor.reply.lock() = (status, body.into());
     }
 
-    async fn ask(&self, model: &str, messages: Vec<Message>) -> Result<Reply, Failure> {
+    fn call(&self, model: &str, messages: Vec<Message>) -> ModelCall {
         let body = Request {
             model: model.parse().unwrap(),
             params: Params::default(),
@@ -118,12 +127,30 @@ impl Bench {
             messages: messages.into_iter().map(Arc::new).collect(),
             output_schema: None,
         };
-        let body =
-            message::encode(&ModelCall { run: RUN, request: 3, is_retry: self.is_retry, stream: true, body })
-                .unwrap();
-        self.providers.handle(Delivery { queue: QueueName::Models, body, receive_count: 1 }).await.unwrap();
-        match self.rig.queue.take::<Step>().as_slice() {
-            [Step { run: RUN, cause: Cause::Model { request: 3, outcome }, .. }] => outcome.clone(),
+        let (at, attempt) = (self.rig.ports.clock.now(), self.attempt);
+        ModelCall {
+            run: RUN,
+            request: 3,
+            agent: None,
+            at,
+            attempt,
+            was_lost: false,
+            needs_price: false,
+            stream: true,
+            body,
+        }
+    }
+
+    /// Gives what the run hears.
+    async fn deliver(&self, call: &ModelCall, receive_count: u32) -> Vec<Cause> {
+        let body = message::encode(call).unwrap();
+        self.providers.handle(Delivery { queue: QueueName::Models, body, receive_count }).await.unwrap();
+        self.rig.queue.take::<Step>().into_iter().map(|step| step.cause).collect()
+    }
+
+    async fn ask(&self, model: &str, messages: Vec<Message>) -> Result<Reply, Failure> {
+        match self.deliver(&self.call(model, messages), 1).await.as_slice() {
+            [Cause::Model { request: 3, outcome, .. }] => outcome.clone(),
             other => panic!("expected one outcome, found {other:?}"),
         }
     }
@@ -168,7 +195,7 @@ async fn a_new_secret_reaches_runs_within_five_seconds_and_a_trial_at_once() {
 
     bench.set_key("third-key").await;
     bench
-        .invoke(Trial { team: RUN.team, model: "p/m".parse().unwrap(), kind: ModelType::Chat })
+        .invoke(Trial { team: RUN.team, model: "p/m".parse().unwrap(), kind: ModelType::Chat, prices: None })
         .await
         .unwrap();
     assert_eq!(bench.sent_header("authorization"), "Bearer third-key");
@@ -176,10 +203,13 @@ async fn a_new_secret_reaches_runs_within_five_seconds_and_a_trial_at_once() {
 
 #[tokio::test]
 async fn a_hard_failure_is_announced_once_and_stands_until_a_call_succeeds() {
-    let bench = Bench::new().await;
-    bench.answers(400, "no");
-    bench.hello().await.unwrap_err();
-    assert_eq!(bench.alert().await, None);
+    let mut bench = Bench::new().await;
+    for (status, attempt) in [(503, 4), (400, 5)] {
+        bench.answers(status, "no");
+        bench.attempt = attempt;
+        bench.hello().await.unwrap_err();
+        assert_eq!(bench.alert().await, None);
+    }
 
     for (status, kind, notices) in [
         (503, FailureKind::Unavailable, 1),
@@ -205,7 +235,7 @@ async fn a_retry_that_succeeds_clears_an_alert_that_another_process_raised() {
     bench.hello().await.unwrap();
     let alert = Alert { kind: FailureKind::RateLimited, message: "no".into(), since: Default::default() };
     bench.rig.store.raise_alert(RUN.team, ID, &alert).await.unwrap();
-    bench.is_retry = true;
+    bench.attempt = 2;
     bench.hello().await.unwrap();
     assert_eq!(bench.alert().await, None);
 }
@@ -294,11 +324,16 @@ async fn the_stacks_role_signs_only_for_a_team_that_the_operator_allows() {
 #[tokio::test]
 async fn vectors_come_in_the_inputs_order_and_a_wrong_count_is_refused() {
     let bench = Bench::new().await;
-    let embed =
-        |count| Embed { team: RUN.team, model: "p/blind".parse().unwrap(), inputs: vec!["a".into(); count] };
+    let embed = |count| Embed {
+        team: RUN.team,
+        model: "p/blind".parse().unwrap(),
+        inputs: vec!["a".into(); count],
+        terms: Terms::default(),
+    };
     let data = json!([{"index": 1, "embedding": [2.0]}, {"index": 0, "embedding": [1.0]}]);
     bench.answers(200, &json!({"data": data, "usage": {"prompt_tokens": 3}}).to_string());
-    let Embeddings { vectors, usage } = bench.invoke(embed(2)).await.unwrap();
+    let Embeddings { vectors } = bench.invoke(embed(2)).await.unwrap();
+    let usage = bench.rig.store.spend_since(RUN.team, "").await.unwrap()[0].usage;
     assert_eq!((vectors, usage.cost_usd), (vec![vec![1.0], vec![2.0]], Some(3.0)));
     assert!(bench.invoke(embed(3)).await.unwrap_err().message.contains("2 vectors for 3 inputs"));
 }
@@ -309,7 +344,53 @@ async fn a_missing_provider_or_type_of_model_is_refused_without_a_call() {
     assert!(
         bench.ask("q/m", vec![Message::user("a")]).await.unwrap_err().message.contains("no provider `q`")
     );
-    let trial = Trial { team: RUN.team, model: "p/m".parse().unwrap(), kind: ModelType::Decision };
+    let trial =
+        Trial { team: RUN.team, model: "p/m".parse().unwrap(), kind: ModelType::Decision, prices: None };
     assert!(bench.invoke(trial).await.unwrap_err().message.contains("has no decision models"));
     assert!(bench.vendor.sent.lock().is_empty());
+}
+
+#[tokio::test]
+async fn an_outage_may_be_lasting_until_the_provider_has_answered_on_its_present_settings() {
+    let bench = Bench { attempt: 5, ..Bench::new().await };
+    let may_be_lasting = async || {
+        bench.answers(503, "down");
+        bench.rig.clock.advance(CACHE_AGE);
+        bench.hello().await.unwrap_err().may_be_lasting
+    };
+    assert!(may_be_lasting().await);
+    bench.says(&[json!({"content": "Hi"})]);
+    bench.hello().await.unwrap();
+    assert!(!may_be_lasting().await);
+    bench.set_provider(BuiltIn::OpenAiCompatible, json!({"baseUrl": "http://other.test/v1"})).await;
+    assert!(may_be_lasting().await);
+}
+
+#[tokio::test]
+async fn a_request_that_is_stale_or_whose_run_has_ended_never_reaches_the_vendor() {
+    let bench = Bench::new().await;
+    let call = bench.call("p/m", vec![Message::user("Hello")]);
+    for (has_ended, age, heard) in [(true, 1, None), (false, 17 * 60, Some(Unsent::Stale))] {
+        bench.put(runs::live_key(RUN), &runs::Live { run: RUN, due: call.at, has_ended }).await;
+        bench.rig.clock.advance(Duration::from_secs(age));
+        assert_eq!(
+            bench.deliver(&call, 1).await,
+            Vec::from_iter(heard.map(|why| Cause::Unsent { request: 3, why }))
+        );
+    }
+    assert_eq!(bench.vendor.sent.lock().len(), 0);
+}
+
+#[tokio::test]
+async fn a_cut_or_lost_attempt_is_charged_by_estimate_and_a_refused_one_is_free() {
+    let bench = Bench::new().await;
+    let call = bench.call("p/blind", vec![Message::user("x".repeat(400))]);
+    let cut = format!("data: {}\n\n", json!({"choices": [{"delta": {"content": "y".repeat(40)}}]}));
+    for (status, body, receive_count, spent) in
+        [(503, "down", 1, 0.0), (200, &cut, 1, 120.0), (503, "down", 2, 220.0)]
+    {
+        bench.answers(status, body);
+        bench.deliver(&call, receive_count).await;
+        assert_eq!(bench.rig.store.month(RUN.team, call.at).await.unwrap().spent, spent);
+    }
 }

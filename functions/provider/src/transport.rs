@@ -9,7 +9,7 @@ use oa_domain::model::{Failure, FailureKind};
 use oa_net::{NetError, Payload};
 
 /// A stream wraps each token in a few hundred bytes, and the longest replies have 128,000 tokens.
-const REPLY_BYTES: usize = 64 * MIB;
+const STREAM_BYTES: usize = 64 * MIB;
 
 pub type Body = BoxStream<'static, Result<Bytes, Failure>>;
 
@@ -28,7 +28,7 @@ impl Transport for oa_net::Client {
         })?;
         let request = oa_net::Request::new(head.method, url).headers(head.headers).payload(body);
         let reply =
-            Self::send(self, request.timeout(MODEL_CALL).limit(REPLY_BYTES)).await.map_err(failure)?;
+            Self::send(self, request.timeout(MODEL_CALL).limit(STREAM_BYTES)).await.map_err(failure)?;
         let (status, headers) = (reply.status(), reply.headers().clone());
         let mut response = http::Response::new(reply.stream().map_err(failure).boxed());
         (*response.status_mut(), *response.headers_mut()) = (status, headers);
@@ -37,11 +37,13 @@ impl Transport for oa_net::Client {
 }
 
 fn failure(error: NetError) -> Failure {
-    match error {
+    let was_accepted = error.may_have_arrived() && !matches!(error, NetError::Redirect(_));
+    let failure = match error {
         _ if error.is_transient() => FailureKind::Unavailable.because(error.to_string()),
         NetError::TooLarge { .. } => FailureKind::RequestRejected.because(error.to_string()),
         _ => Failure::of_setup(error.to_string()),
-    }
+    };
+    Failure { was_accepted, ..failure }
 }
 
 #[cfg(test)]

@@ -61,7 +61,14 @@ pub fn run(net: &oa_net::Client, call: &RunHandler) -> HandlerOutcome {
         Ok(json) => read_reply(&json),
         Err(halt) => {
             let cause = program.explain(&halt);
-            Err(FailureKind::Unavailable.because(format!("the plugin's `{handler}` failed: {cause}")))
+            let failure =
+                FailureKind::Unavailable.because(format!("the plugin's `{handler}` failed: {cause}"));
+            // Running out of time is mostly waiting for its vendor.
+            Err(if matches!(halt, Halt::Time(_)) {
+                failure.accepted()
+            } else {
+                Failure { may_be_lasting: true, ..failure }
+            })
         }
     };
     let reply = reply.map_err(|failure| Failure {

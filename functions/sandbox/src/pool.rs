@@ -10,8 +10,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use bytes::Bytes;
-use oa_domain::Problem;
-use oa_domain::model::FailureKind;
+use oa_domain::model::{Failure, FailureKind};
+use oa_domain::{Problem, TeamId};
 use oa_net::IpNet;
 use oa_ports::sandbox::{Compiled, HandlerOutcome, ScriptOutcome};
 use oa_ports::{PortError, message};
@@ -20,19 +20,18 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout, Command};
-use tokio::sync::Semaphore;
 
 use crate::limits;
 
 mod child;
+mod slots;
 
 pub use child::serve;
+use slots::Slots;
 
 /// The argument on which a program that is given to [`Pool::new`] must call [`serve`].
 pub const SUBCOMMAND: &str = "sandbox";
 
-/// Further calls wait for their turn, which takes none of their own time.
-const BUSY_CHILDREN: usize = 128;
 const IDLE_CHILDREN: usize = 8;
 /// How long past its limit a call has to stop by itself, and say where it was.
 const GRACE: Duration = Duration::from_secs(2);
@@ -50,14 +49,14 @@ pub struct Pool {
     program: PathBuf,
     network: Network,
     idle: Mutex<Vec<Child>>,
-    slots: Semaphore,
+    slots: Slots,
 }
 
 impl Pool {
     /// Starts nothing until it is called. `allow_net` is the private ranges that plugins may reach.
     pub fn new(program: PathBuf, allow_net: Vec<IpNet>) -> Self {
         let network = Network { allowed: allow_net, ca_bundle: None };
-        Self { program, network, idle: Mutex::default(), slots: Semaphore::new(BUSY_CHILDREN) }
+        Self { program, network, idle: Mutex::default(), slots: Slots::default() }
     }
 
     /// Plugins also trust the certificate authorities in `pem`.
@@ -70,7 +69,7 @@ impl Pool {
     pub async fn answer(&self, payload: Bytes) -> Result<Bytes, PortError> {
         let call: Glance =
             message::decode(&payload).map_err(|error| PortError::new("reading a call", &error))?;
-        let _slot = self.slots.acquire().await;
+        let _slot = self.slots.take(call.team()).await;
         let mut child = match self.take_idle(&call) {
             Some(child) => child,
             None if matches!(call, Glance::RunScript { skipped: 1.., .. }) => {
@@ -168,10 +167,12 @@ enum Glance {
         id: String,
         #[serde(default)]
         skipped: usize,
+        team: Option<TeamId>,
     },
     Publish(IgnoredAny),
     RunHandler {
         timeout: Duration,
+        team: Option<TeamId>,
     },
 }
 
@@ -190,11 +191,18 @@ impl Glance {
         }
     }
 
+    fn team(&self) -> Option<TeamId> {
+        match self {
+            Self::RunScript { team, .. } | Self::RunHandler { team, .. } => *team,
+            Self::Publish(_) => None,
+        }
+    }
+
     fn time(&self) -> Duration {
         match self {
             Self::RunScript { .. } => limits::SCRIPT_TIME,
             Self::Publish(_) => limits::PUBLISH_TIME,
-            Self::RunHandler { timeout } => *timeout,
+            Self::RunHandler { timeout, .. } => *timeout,
         }
     }
 
@@ -207,7 +215,10 @@ impl Glance {
                 "the plugin failed to load: {cause}"
             )))),
             Self::RunHandler { .. } => message::encode(&HandlerOutcome {
-                reply: Err(FailureKind::Unavailable.because(format!("the plugin failed: {cause}"))),
+                reply: Err(Failure {
+                    may_be_lasting: true,
+                    ..FailureKind::Unavailable.because(format!("the plugin failed: {cause}"))
+                }),
                 printed: String::new(),
             }),
         }

@@ -84,8 +84,5 @@ impl Triggers {
 
 /// Whether the same start could be taken soon with nothing changed.
 pub(crate) fn is_passing(code: ProblemCode) -> bool {
-    matches!(
-        code,
-        ProblemCode::MaxLiveRuns | ProblemCode::QueueFull | ProblemCode::Conflict | ProblemCode::Unavailable
-    )
+    matches!(code, ProblemCode::QueueFull | ProblemCode::Conflict | ProblemCode::Unavailable)
 }

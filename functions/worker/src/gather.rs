@@ -46,10 +46,20 @@ impl Worker {
 
     pub(crate) async fn inputs(&self, state: &State, cause: &Cause) -> Result<Vec<Input>, StoreError> {
         Ok(match cause {
-            Cause::Advance | Cause::Idle | Cause::ThreadDeleted => Vec::new(),
-            Cause::Model { request, outcome } => {
-                vec![Input::Model { request: *request, outcome: outcome.clone() }]
+            Cause::Advance
+            | Cause::Call
+            | Cause::Idle
+            | Cause::ThreadDeleted
+            | Cause::Book
+            | Cause::Billed(_) => Vec::new(),
+            Cause::Model { request, outcome, bill } => {
+                vec![Input::Model {
+                    request: *request,
+                    outcome: outcome.clone(),
+                    receipt: bill.as_ref().map(Into::into),
+                }]
             }
+            Cause::Unsent { request, why } => vec![Input::Unsent { request: *request, why: *why }],
             Cause::Cancel => vec![Input::ParentEnded],
             Cause::Child { child } => self.child(state, *child).await?.into_iter().collect(),
             Cause::Sweep => self.with_family(state, Input::Swept).await?,

@@ -59,13 +59,16 @@ impl Worker {
 #[async_trait]
 impl Handler for Worker {
     async fn handle(&self, delivery: Delivery) -> Result<(), Retry> {
-        let Step { run, cause, .. } = message::decode(&delivery.body)?;
-        let span = tracing::info_span!("step", team = %run.team, run = %run.id);
-        match cause {
-            Cause::ThreadDeleted => {
-                Ok(self.end_sessions(run.team, ThreadId(run.id.0)).instrument(span).await?)
+        let step: Step = message::decode(&delivery.body)?;
+        let (run, aftermath) = (step.run, self.runs.aftermath());
+        let handled = async {
+            match &step.cause {
+                Cause::ThreadDeleted => Ok(self.end_sessions(run.team, ThreadId(run.id.0)).await?),
+                Cause::Book => Ok(aftermath.book(run).await?),
+                Cause::Billed(bill) => Ok(aftermath.bill(run, bill).await?),
+                _ => self.step(&step, delivery.receive_count > 1).await,
             }
-            _ => self.step(run, cause, delivery.receive_count > 1).instrument(span).await,
-        }
+        };
+        handled.instrument(tracing::info_span!("step", team = %run.team, run = %run.id)).await
     }
 }

@@ -4,6 +4,7 @@
 #![recursion_limit = "256"]
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use oa_aws::{Error, Stack, sqs};
 use oa_ports::Ports;
@@ -14,8 +15,12 @@ async fn main() -> Result<(), Error> {
     oa_aws::log::init();
     let (stack, net) = (Stack::connect().await?, oa_aws::net()?);
     let queues = stack.queues()?;
-    let ports =
-        Ports { queue: queues.clone(), keys: stack.keys()?, invoker: stack.invoker()?, ..stack.ports() };
+    let ports = Ports {
+        queue: queues.clone(),
+        keys: stack.keys()?,
+        invoker: stack.invoker(Duration::from_secs(60))?,
+        ..stack.ports()
+    };
     let worker = Worker::new(stack.store()?, ports, Arc::new(oa_mcp::Client::new(net.clone())), net);
     oa_aws::serve(async |event| {
         queues.receive(sqs::batch(event).ok_or("the worker takes only SQS events")?, &worker).await

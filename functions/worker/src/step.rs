@@ -6,10 +6,10 @@ use std::time::Duration;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use oa_domain::{RunRef, Timestamp};
-use oa_engine::{Decision, Facts, Input, Job};
+use oa_engine::{Decision, Facts, Input, Job, Returned};
 use oa_journal::{CallId, Occasion, Record, State};
-use oa_ports::Retry;
-use oa_ports::message::Cause;
+use oa_ports::message::{Cause, Queued, Step};
+use oa_ports::{QueueName, Retry};
 use oa_runs::Change;
 use oa_tools::Access;
 
@@ -31,14 +31,21 @@ struct Turn {
 }
 
 impl Worker {
-    pub(crate) async fn step(&self, run: RunRef, cause: Cause, redelivered: bool) -> Result<(), Retry> {
-        let hand_over_at = self.ports.clock.now() + HAND_OVER_AFTER;
+    pub(crate) async fn step(&self, step: &Step, redelivered: bool) -> Result<(), Retry> {
+        let Step { run, ref cause, .. } = *step;
+        // From any other queue, calls are left open and a message for them is sent.
+        let hand_over_at =
+            (step.queue() == QueueName::Calls).then(|| self.ports.clock.now() + HAND_OVER_AFTER);
+        // Before the turn, so that the run's limits count it.
+        if let Cause::Model { outcome: Err(_), bill: Some(bill), .. } = cause {
+            self.runs.aftermath().bill(run, bill).await?;
+        }
         let inputs = if redelivered { vec![Input::Redelivered] } else { Vec::new() };
-        let Some(mut turn) = self.turn(run, Some(&cause), &inputs, hand_over_at).await? else {
-            return Ok(());
-        };
+        let turn = self.turn(run, Some(cause), &inputs, hand_over_at).await?;
+        let billed = self.bill_unused_reply(run, cause, turn.as_ref()).await;
+        let Some(mut turn) = turn else { return billed };
         // No error may cut short a call under way. It is returned last, and the redelivery makes it good.
-        let mut outcome = self.send(&turn, occasion(&cause, redelivered)).await;
+        let mut outcome = self.send(&turn, occasion(cause, redelivered)).await.and(billed);
         let mut calls = FuturesUnordered::new();
         loop {
             for (call, job, access) in turn.tasks.drain(..) {
@@ -48,7 +55,7 @@ impl Worker {
             let also_ready = std::iter::from_fn(|| calls.next().now_or_never().flatten());
             let results: Vec<_> = std::iter::once(first).chain(also_ready).flatten().collect();
             for tries_left in (0..RECORDING_TRIES).rev() {
-                match self.turn(run, None, &results, hand_over_at).await {
+                match self.take_results(run, &results, hand_over_at).await {
                     Ok(None) => break,
                     Ok(Some(next)) => {
                         turn = next;
@@ -63,9 +70,36 @@ impl Worker {
             }
         }
         if turn.after.is_finished() {
-            self.release_sessions(&turn.after, cause == Cause::Idle).await?;
+            self.release_sessions(&turn.after, *cause == Cause::Idle).await?;
         }
         outcome
+    }
+
+    async fn bill_unused_reply(&self, run: RunRef, cause: &Cause, turn: Option<&Turn>) -> Result<(), Retry> {
+        match cause {
+            Cause::Model { outcome: Ok(_), bill: Some(bill), .. }
+                if turn.is_none_or(|turn| !turn.after.spend.has(bill)) =>
+            {
+                Ok(self.runs.aftermath().bill(run, bill).await?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A result that comes after the run's end is kept for people, since its call has had its effect.
+    async fn take_results(
+        &self,
+        run: RunRef,
+        results: &[Input],
+        hand_over_at: Option<Timestamp>,
+    ) -> Result<Option<Turn>, Retry> {
+        let turn = self.turn(run, None, results, hand_over_at).await?;
+        for result in results.iter().filter(|_| turn.as_ref().is_some_and(|turn| turn.after.is_finished())) {
+            if let Input::Returned { call, holder, result: Returned::Outcome(outcome) } = result {
+                self.runs.aftermath().late_result(run, *call, *holder, outcome).await?;
+            }
+        }
+        Ok(turn)
     }
 
     /// None when the run or its team no longer exists.
@@ -74,7 +108,7 @@ impl Worker {
         run: RunRef,
         cause: Option<&Cause>,
         inputs: &[Input],
-        hand_over_at: Timestamp,
+        hand_over_at: Option<Timestamp>,
     ) -> Result<Option<Turn>, Retry> {
         let mut remembered = self.runs.remembered(run);
         for _ in 0..RACES {
@@ -100,9 +134,10 @@ impl Worker {
                 None => Vec::new(),
             };
             all_inputs.extend_from_slice(inputs);
+            all_inputs.extend(access.agent_is_deleted.then_some(Input::AgentDeleted));
             let now = self.ports.clock.now();
             let facts = Facts::new(now, self.ports.ids.fresh().into(), access.grants.clone());
-            let facts = Facts { may_call: now < hand_over_at, ..facts };
+            let facts = Facts { may_call: hand_over_at.is_some_and(|at| now < at), ..facts };
             let Decision { entries, children, tasks } =
                 self.decide(&before, &access, &all_inputs, facts).await?;
             if entries.is_empty() {
@@ -129,12 +164,12 @@ impl Worker {
 
 fn occasion(cause: &Cause, redelivered: bool) -> Occasion {
     match cause {
-        Cause::Idle | Cause::ThreadDeleted => Occasion::Write,
+        Cause::Idle => Occasion::Write,
         _ if redelivered => Occasion::Redelivery,
         Cause::Restart { .. } => Occasion::Restart,
         Cause::Sweep => Occasion::Sweep,
-        Cause::Advance => Occasion::Wake,
-        Cause::Model { .. } | Cause::Child { .. } | Cause::Cancel => Occasion::Write,
+        Cause::Advance | Cause::Call => Occasion::Wake,
+        _ => Occasion::Write,
     }
 }
 

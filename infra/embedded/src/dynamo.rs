@@ -112,6 +112,7 @@ impl Database {
             "PutItem" => call(body, |request| self.engine.put_item(request)),
             "UpdateItem" => call(body, |request| self.engine.update_item(request)),
             "DeleteItem" => call(body, |request| self.engine.delete_item(request)),
+            "BatchWriteItem" => call(body, |request| self.engine.batch_write_item(request)),
             "TransactWriteItems" => call(body, |mut request: TransactWriteItemsRequest| {
                 request.client_request_token.take_if(|_| !self.keeps_tokens);
                 self.engine.transact_write_items(request)

@@ -1,30 +1,40 @@
 //! The live feed, as a broadcast.
 
 use std::collections::HashMap;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use lru::LruCache;
 use oa_domain::RunRef;
 use oa_domain::event::Delta;
+use oa_domain::limits::MIB;
 use oa_ports::{Feed, Watch};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-const STREAMING_RUNS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+/// Of all runs' text together. Past it, the runs that wrote longest ago lose theirs.
+const TEXT_BYTES: usize = 16 * MIB;
 
 type Watched = Arc<Mutex<HashMap<RunRef, watch::Sender<()>>>>;
 
 pub struct LocalFeed {
     watched: Watched,
     /// Only the text of each run's latest request.
-    text: Mutex<LruCache<RunRef, Vec<Delta>>>,
+    text: Mutex<Text>,
+}
+
+struct Text {
+    runs: LruCache<RunRef, Vec<Delta>>,
+    bytes: usize,
+}
+
+fn weight(delta: &Delta) -> usize {
+    size_of::<(RunRef, Delta)>() * 4 + delta.text.len()
 }
 
 impl Default for LocalFeed {
     fn default() -> Self {
-        Self { watched: Watched::default(), text: Mutex::new(LruCache::new(STREAMING_RUNS)) }
+        Self { watched: Watched::default(), text: Mutex::new(Text { runs: LruCache::unbounded(), bytes: 0 }) }
     }
 }
 
@@ -42,17 +52,27 @@ impl Feed for LocalFeed {
     }
 
     async fn write(&self, run: RunRef, delta: Delta) {
-        let mut text = self.text.lock();
-        let deltas = text.get_or_insert_mut(run, Vec::new);
+        let Text { runs, bytes } = &mut *self.text.lock();
+        let deltas = runs.get_or_insert_mut(run, Vec::new);
         // A repeated model call writes its text again from the start.
-        deltas.retain(|earlier| earlier.request == delta.request && earlier.offset < delta.offset);
+        while let Some(old) =
+            deltas.pop_if(|last| last.request != delta.request || last.offset >= delta.offset)
+        {
+            *bytes -= weight(&old);
+        }
+        *bytes += weight(&delta);
         deltas.push(delta);
+        while *bytes > TEXT_BYTES
+            && let Some((_, oldest)) = runs.pop_lru()
+        {
+            *bytes -= oldest.iter().map(weight).sum::<usize>();
+        }
         self.touch(run);
     }
 
     async fn read(&self, run: RunRef, request: u32, offset: usize) -> Vec<Delta> {
         let text = self.text.lock();
-        let deltas = text.peek(&run).into_iter().flatten();
+        let deltas = text.runs.peek(&run).into_iter().flatten();
         deltas.filter(|delta| delta.request == request && delta.offset >= offset).cloned().collect()
     }
 }
@@ -104,6 +124,18 @@ mod tests {
         assert!(watch.changed().now_or_never().is_some());
         drop(watch);
         assert!(feed.watched.lock().is_empty());
+    }
+
+    #[tokio::test]
+    async fn the_text_of_many_long_replies_is_not_all_kept() {
+        let (feed, mut kept) = (LocalFeed::default(), Vec::new());
+        for id in 0..20 {
+            feed.write(RUN.sibling(RunId(id)), Delta { request: 1, offset: 0, text: "x".repeat(MIB) }).await;
+        }
+        for id in 0..20 {
+            kept.extend(feed.read(RUN.sibling(RunId(id)), 1, 0).await.first().map(|_| id));
+        }
+        assert_eq!(kept, Vec::from_iter(5..20));
     }
 
     #[tokio::test]

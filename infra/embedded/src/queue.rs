@@ -18,10 +18,13 @@ pub use consume::Consumer;
 
 /// The most messages of one queue that one team has in hand at once.
 const TEAM_CONCURRENCY: usize = 1024;
+/// A team may always have this many, however many the others have.
+const TEAM_MINIMUM: usize = 4;
 
 pub struct LocalQueue {
     clock: Arc<dyn Clock>,
     steps: Channel,
+    calls: Channel,
     models: Channel,
     notices: Channel,
 }
@@ -36,6 +39,8 @@ struct Channel {
 struct Backlog {
     /// Counts arrivals and hand-outs, to order them.
     ticks: u64,
+    /// How many all teams together may have in hand.
+    room: Option<usize>,
     delayed: BTreeMap<(Timestamp, u64), Message>,
     /// Only teams with something ready or in hand.
     lanes: BTreeMap<TeamId, Lane>,
@@ -68,8 +73,10 @@ impl Backlog {
             let message = due.remove();
             self.push(message, None);
         }
-        let lanes = self.lanes.values_mut();
-        let open = lanes.filter(|lane| !lane.ready.is_empty() && lane.in_hand < TEAM_CONCURRENCY);
+        let is_full =
+            self.room.is_some_and(|room| self.lanes.values().map(|lane| lane.in_hand).sum::<usize>() >= room);
+        let most = if is_full { TEAM_MINIMUM } else { TEAM_CONCURRENCY };
+        let open = self.lanes.values_mut().filter(|lane| !lane.ready.is_empty() && lane.in_hand < most);
         let lane = open.min_by_key(|lane| (lane.in_hand, lane.last_served))?;
         self.ticks += 1;
         lane.last_served = self.ticks;
@@ -90,7 +97,13 @@ impl Backlog {
 
 impl LocalQueue {
     pub fn new(clock: Arc<dyn Clock>) -> Self {
-        Self { clock, steps: Channel::default(), models: Channel::default(), notices: Channel::default() }
+        Self {
+            clock,
+            calls: Channel::default(),
+            steps: Channel::default(),
+            models: Channel::default(),
+            notices: Channel::default(),
+        }
     }
 
     /// Removes one message that is due, for a caller that hands it over itself.
@@ -100,8 +113,18 @@ impl LocalQueue {
 
     /// Removes every message of this type, whether it is due or not.
     pub fn take<M: Queued + DeserializeOwned>(&self) -> Vec<M> {
-        let deliveries = std::iter::from_fn(|| self.pop_at(M::QUEUE, Timestamp(i64::MAX)));
+        let queues = [M::QUEUE].into_iter().chain((M::QUEUE == QueueName::Steps).then_some(QueueName::Calls));
+        let deliveries =
+            queues.flat_map(|queue| std::iter::from_fn(move || self.pop_at(queue, Timestamp(i64::MAX))));
         deliveries.filter_map(|delivery| message::decode(&delivery.body).ok()).collect()
+    }
+
+    /// Each message in hand may hold a socket, so `files` bounds them.
+    pub fn with_open_files(self, files: usize) -> Self {
+        for channel in [&self.calls, &self.models, &self.notices] {
+            channel.backlog.lock().room = Some(files / 3);
+        }
+        self
     }
 
     /// When the earliest delayed message of this queue is due.
@@ -125,6 +148,7 @@ impl LocalQueue {
     fn channel(&self, name: QueueName) -> &Channel {
         match name {
             QueueName::Steps => &self.steps,
+            QueueName::Calls => &self.calls,
             QueueName::Models => &self.models,
             QueueName::Notices => &self.notices,
         }

@@ -73,7 +73,7 @@ impl Functions {
 
     pub fn consumer(&self, queue: QueueName) -> Consumer {
         let handler: Arc<dyn Handler> = match queue {
-            QueueName::Steps => self.worker.clone(),
+            QueueName::Steps | QueueName::Calls => self.worker.clone(),
             QueueName::Models => self.providers.clone(),
             QueueName::Notices => self.triggers.clone(),
         };

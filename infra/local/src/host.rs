@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use oa_embedded::{Consumer, LocalFeed, LocalInvoker, LocalQueue, dynamo};
 use oa_net::{Guard, IpNet};
 use oa_ports::{Clock, Function, Ports, QueueName, SystemClock, SystemIds};
@@ -17,12 +16,13 @@ use tokio_util::sync::CancellationToken;
 
 use crate::data::{self, DataFolder};
 use crate::keeping::{Forgetting, KeepingQueue, NoBus};
-use crate::{Functions, Parts, StartError, supplied, timers};
+use crate::{Functions, Parts, StartError, http, supplied, timers};
 
 /// How long a stop waits for tool calls under way, whose outcome would otherwise be unknown.
 const GRACE: Duration = Duration::from_secs(5);
 /// Each model call and each follower holds a socket, and the usual limit is 256 or 1,024.
 const OPEN_FILES: u64 = 16_384;
+const FEWEST_FILES: u64 = 256;
 
 pub struct Options {
     pub data: PathBuf,
@@ -79,14 +79,17 @@ impl Host {
         let cannot_listen = |cause| StartError::Listen { address: options.listen, cause };
         let listener = TcpListener::bind(options.listen).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
-        if let Err(error) = rlimit::increase_nofile_limit(OPEN_FILES) {
+        let files = rlimit::increase_nofile_limit(OPEN_FILES).unwrap_or_else(|error| {
             tracing::warn!(%error, "the limit on open files was not raised");
-        }
+            FEWEST_FILES
+        });
+        // Half is for clients, and the rest for what runs call.
+        let half = files.min(OPEN_FILES) as usize / 2;
 
         let ids = Arc::new(SystemIds);
         let client = dynamo::client(Arc::new(folder.database.clone()));
         let store = Store::new(client, dynamo::TABLE, clock.clone(), ids.clone());
-        let queue = Arc::new(LocalQueue::new(clock.clone()));
+        let queue = Arc::new(LocalQueue::new(clock.clone()).with_open_files(half));
         let keeping =
             Arc::new(KeepingQueue { store: store.clone(), queue: Arc::clone(&queue), clock: clock.clone() });
         let invoker = Arc::new(LocalInvoker::default());
@@ -122,7 +125,7 @@ impl Host {
         let consume =
             |name, consumer| Arc::clone(&queue).consume(name, consumer, stopping.clone().cancelled_owned());
         let forgetting = |handler| Arc::new(Forgetting { store: store.clone(), handler });
-        for queue in [QueueName::Steps, QueueName::Notices] {
+        for queue in [QueueName::Steps, QueueName::Calls, QueueName::Notices] {
             let Consumer { handler, dead_letters } = functions.consumer(queue);
             awaited.spawn(consume(
                 queue,
@@ -130,7 +133,7 @@ impl Host {
             ));
         }
         abandoned.spawn(consume(QueueName::Models, functions.consumer(QueueName::Models)));
-        abandoned.spawn(serve_http(listener, functions.api.router(), stopping.clone()));
+        abandoned.spawn(http::serve(listener, functions.api.router(), half, stopping.clone()));
         abandoned.spawn(timers::fire_crons(functions.triggers, Arc::clone(&clock)));
         abandoned.spawn(timers::keep_house(functions.housekeeping, clock));
         abandoned.spawn(timers::tidy(folder.database.clone(), folder.blobs.clone()));
@@ -187,13 +190,4 @@ fn serve_sandbox(invoker: &LocalInvoker, program: PathBuf, allow_net: Vec<IpNet>
         let pool = Arc::clone(&pool);
         async move { pool.answer(payload).await }
     });
-}
-
-async fn serve_http(listener: TcpListener, router: axum::Router, stopping: CancellationToken) {
-    // Otherwise each small event of a stream waits for the acknowledgement of the one before.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    if let Err(error) = axum::serve(listener, router).with_graceful_shutdown(stopping.cancelled_owned()).await
-    {
-        tracing::error!(%error, "the API is no longer served");
-    }
 }

@@ -6,6 +6,7 @@ mod data;
 mod error;
 mod functions;
 mod host;
+mod http;
 mod keeping;
 mod supplied;
 mod timers;

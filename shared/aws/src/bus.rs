@@ -37,7 +37,7 @@ impl Bus for EventBus {
             NoticeKind::RunFinished => Metric::RunsSucceeded,
             NoticeKind::ApprovalRequested => Metric::ApprovalsRequested,
             NoticeKind::ProviderAlert => Metric::ProviderAlerts,
-            NoticeKind::WaitStarted => return Ok(()),
+            NoticeKind::WaitStarted | NoticeKind::BudgetReached => return Ok(()),
         });
         Ok(())
     }

@@ -9,20 +9,24 @@ use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
+use aws_sdk_lambda::operation::invoke::InvokeError;
 use aws_sdk_lambda::primitives::Blob;
 use bytes::Bytes;
 use futures::FutureExt;
+use oa_domain::Backoff;
 use oa_domain::limits::MIB;
-use oa_ports::{Function, Invoker, PortError};
+use oa_ports::{Function, Ids, Invoker, PortError, SystemIds};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
+use tokio::time::{Instant, sleep};
 
 use crate::s3::{Bucket, transit_key};
 use crate::{Error, setting};
 
 const INLINE_BYTES: usize = 5 * MIB;
 /// Longer than any function runs.
-const PATIENCE: Duration = Duration::from_secs(16 * 60);
+const LONGEST_CALL: Duration = Duration::from_secs(16 * 60);
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(4) };
 const CALLING: &str = "calling a function";
 
 #[derive(Serialize, Deserialize)]
@@ -51,15 +55,17 @@ pub(crate) struct Lambdas {
     bucket: Bucket,
     provider: String,
     sandbox: String,
+    /// How long a call waits for Lambda to have room for it.
+    patience: Duration,
 }
 
 impl Lambdas {
-    pub(crate) fn new(config: &SdkConfig, bucket: Bucket) -> Result<Self, Error> {
-        let timeouts = TimeoutConfig::builder().read_timeout(PATIENCE).build();
+    pub(crate) fn new(config: &SdkConfig, bucket: Bucket, patience: Duration) -> Result<Self, Error> {
+        let timeouts = TimeoutConfig::builder().read_timeout(LONGEST_CALL).build();
         let config = aws_sdk_lambda::config::Builder::from(config);
         let config = config.retry_config(RetryConfig::disabled()).timeout_config(timeouts).build();
         let (provider, sandbox) = (setting("OA_PROVIDER_FUNCTION")?, setting("OA_SANDBOX_FUNCTION")?);
-        Ok(Self { client: aws_sdk_lambda::Client::from_conf(config), bucket, provider, sandbox })
+        Ok(Self { client: aws_sdk_lambda::Client::from_conf(config), bucket, provider, sandbox, patience })
     }
 
     async fn call(&self, function: Function, payload: Payload) -> Result<Bytes, PortError> {
@@ -68,9 +74,11 @@ impl Lambdas {
             Function::Sandbox => &self.sandbox,
         };
         let answer_key = transit_key("calls");
-        let call = Call { payload, answer_url: self.bucket.url_to_write(&answer_key, PATIENCE).await? };
+        let call = Call { payload, answer_url: self.bucket.url_to_write(&answer_key, LONGEST_CALL).await? };
         let call = Blob::new(serde_json::to_vec(&call).map_err(malformed)?);
-        let output = self.client.invoke().function_name(name).payload(call).send().await;
+        let invoke = || self.client.invoke().function_name(name).payload(call.clone()).send();
+        let output =
+            until_run(self.patience, invoke, |error| error.as_service_error().is_some_and(never_ran)).await;
         let output = output.map_err(|error| PortError::new(CALLING, &error))?;
         // A function that failed still gives a 200.
         if output.function_error.is_some() {
@@ -96,9 +104,35 @@ impl Invoker for Lambdas {
         }
         let key = transit_key("calls");
         self.bucket.write(&key, payload).await?;
-        let answer = self.call(function, Payload::At(self.bucket.url_to_read(&key, PATIENCE).await?)).await;
+        let answer =
+            self.call(function, Payload::At(self.bucket.url_to_read(&key, LONGEST_CALL).await?)).await;
         self.bucket.discard(&key).await;
         answer
+    }
+}
+
+/// Any other failure may have come after the function's work, which can be paid for.
+fn never_ran(error: &InvokeError) -> bool {
+    error.is_too_many_requests_exception()
+        || error.is_resource_not_ready_exception()
+        || error.is_resource_conflict_exception()
+        || error.is_ec2_throttled_exception()
+}
+
+async fn until_run<T, E, F: Future<Output = Result<T, E>>>(
+    patience: Duration,
+    invoke: impl Fn() -> F,
+    never_ran: impl Fn(&E) -> bool,
+) -> Result<T, E> {
+    let (began, mut failures) = (Instant::now(), 0);
+    loop {
+        failures += 1;
+        let pause = BACKOFF.after(failures, SystemIds.fresh());
+        match invoke().await {
+            Err(error) if never_ran(&error) && began.elapsed() + pause < patience => {}
+            outcome => return outcome,
+        }
+        sleep(pause).await;
     }
 }
 
@@ -141,4 +175,31 @@ fn into_bytes(json: Box<RawValue>) -> Bytes {
 /// Only the place: the parser's own words could quote a secret.
 fn malformed(error: serde_json::Error) -> PortError {
     PortError { operation: CALLING, cause: format!("its JSON is malformed at column {}", error.column()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use aws_sdk_lambda::types::error::{ServiceException, TooManyRequestsException};
+
+    use super::*;
+
+    /// Whether the function ran in the end, and how many invokes were made.
+    async fn play(failures: u32, error: fn() -> InvokeError) -> (bool, u32) {
+        let made = Cell::new(0);
+        let invoke = || async { if made.replace(made.get() + 1) < failures { Err(error()) } else { Ok(()) } };
+        (until_run(Duration::from_secs(60), invoke, never_ran).await.is_ok(), made.get())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_an_invoke_that_never_ran_is_made_again_and_not_for_ever() {
+        let throttled = || InvokeError::TooManyRequestsException(TooManyRequestsException::builder().build());
+        assert_eq!(play(8, throttled).await, (true, 9));
+        assert!(!play(u32::MAX, throttled).await.0);
+        assert_eq!(
+            play(1, || InvokeError::ServiceException(ServiceException::builder().build())).await,
+            (false, 1)
+        );
+    }
 }

@@ -73,8 +73,9 @@ impl Stack {
         Ok(Arc::new(kms::Kms::new(&self.config, setting("OA_KEY")?)))
     }
 
-    pub fn invoker(&self) -> Result<Arc<dyn Invoker>, Error> {
-        Ok(Arc::new(invoke::Lambdas::new(&self.config, self.bucket.clone())?))
+    /// A call that is throttled is made again for as long as `patience`.
+    pub fn invoker(&self, patience: Duration) -> Result<Arc<dyn Invoker>, Error> {
+        Ok(Arc::new(invoke::Lambdas::new(&self.config, self.bucket.clone(), patience)?))
     }
 
     pub fn feed(&self, store: &Store) -> Arc<dyn Feed> {

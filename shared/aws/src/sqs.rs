@@ -36,6 +36,7 @@ pub struct Queues {
     client: aws_sdk_sqs::Client,
     bucket: Bucket,
     steps: String,
+    calls: String,
     models: String,
     notices: String,
     dead_steps: String,
@@ -48,6 +49,7 @@ impl Queues {
             client: aws_sdk_sqs::Client::new(config),
             bucket,
             steps: setting("OA_STEPS_QUEUE")?,
+            calls: setting("OA_CALLS_QUEUE")?,
             models: setting("OA_MODELS_QUEUE")?,
             notices: setting("OA_NOTICES_QUEUE")?,
             dead_steps: setting("OA_DEAD_STEPS_QUEUE")?,
@@ -63,6 +65,7 @@ impl Queues {
         let name = arn.and_then(|arn| arn.rsplit(':').next());
         let sources = [
             (&self.steps, QueueName::Steps, false),
+            (&self.calls, QueueName::Calls, false),
             (&self.models, QueueName::Models, false),
             (&self.notices, QueueName::Notices, false),
             (&self.dead_steps, QueueName::Steps, true),
@@ -97,6 +100,7 @@ impl Queue for Queues {
     async fn send(&self, Envelope { queue, team, body, delay }: Envelope) -> Result<(), PortError> {
         let (url, folder) = match queue {
             QueueName::Steps => (&self.steps, "steps"),
+            QueueName::Calls => (&self.calls, "steps"),
             QueueName::Models => (&self.models, "models"),
             QueueName::Notices => (&self.notices, "notices"),
         };
@@ -142,6 +146,12 @@ impl Source for Receiving<'_> {
         if let Some(key) = body.strip_prefix(SPILLED) {
             self.queues.bucket.discard(key).await;
         }
+    }
+
+    async fn delete(&self, receipt: &str) -> Result<(), PortError> {
+        let deleted =
+            self.queues.client.delete_message().queue_url(self.url).receipt_handle(receipt).send().await;
+        deleted.map(drop).map_err(|error| PortError::new("deleting a message", &error))
     }
 
     async fn hide(&self, receipts: &[&str], duration: Duration) -> Result<(), PortError> {

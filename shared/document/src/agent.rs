@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use oa_domain::agent::{AgentRequest, Ask};
-use oa_domain::limits::{DEFINITION_BYTES, GRANTS_OF_A_KIND, LONGEST_WAIT, NESTING, STEPS};
+use oa_domain::limits::{DEFINITION_BYTES, GRANTS_OF_A_KIND, LONGEST_RETRY, LONGEST_WAIT, NESTING, STEPS};
 use oa_domain::model::ModelChoice;
 use oa_domain::text::clip;
 use oa_domain::{Name, Problem};
@@ -24,6 +24,10 @@ pub fn check(agent: &AgentRequest) -> Result<(), Problem> {
     within("steer_continuations", Some(agent.steer_continuations), 0..=STEPS)?;
     positive("token_budget", Some(agent.token_budget))?;
     positive("tree_token_budget", agent.tree_token_budget)?;
+    if agent.max_cost_usd.is_some_and(|cost| cost <= 0.0) {
+        return refuse("max_cost_usd", "must be more than 0; leave it out for no limit");
+    }
+    within("retry_seconds", Some(agent.retry_seconds.into()), 0..=LONGEST_RETRY.as_secs())?;
     if let Some(Err(error)) = agent.output_schema.as_ref().map(Schema::compile) {
         return refuse("output_schema", error);
     }
@@ -116,6 +120,8 @@ mod tests {
             "max_steps: 0",
             "max_steps: 1001",
             "token_budget: 0",
+            "max_cost_usd: 0",
+            "retry_seconds: 86401",
             "wait_seconds: 2592001",
             "ask: [{tool: web_fetch, when: {url: []}}]",
             "tree_token_budget: 0",

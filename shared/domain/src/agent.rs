@@ -32,6 +32,8 @@ pub struct Definition {
     pub max_steps: u32,
     pub token_budget: u64,
     pub tree_token_budget: Option<u64>,
+    pub max_cost_usd: Option<f64>,
+    pub retry_seconds: u32,
     pub output_schema: Option<Value>,
     pub parser: bool,
     pub parser_model: Option<ModelConfig>,

@@ -2,6 +2,7 @@
 
 mod address;
 pub mod agent;
+mod backoff;
 pub mod decision;
 pub mod event;
 pub mod graph;
@@ -30,6 +31,7 @@ pub mod usage;
 pub mod wait;
 
 pub use address::web_url;
+pub use backoff::Backoff;
 pub use id::{BadId, Nonce, ResourceId, RunId, RunRef, TeamId, ThreadId, ThreadRef, WaitId};
 pub use idempotency::Idempotency;
 pub use name::{BadName, Bound, Name};

@@ -26,7 +26,14 @@ pub const TOOL_CALL: Duration = Duration::from_secs(5 * 60);
 pub const MODEL_CALL: Duration = Duration::from_secs(14 * 60);
 /// The call's own limit and its time in the queue. A request that is silent for longer counts as lost.
 pub const MODEL_SILENCE: Duration = Duration::from_secs(30 * 60);
+/// After this many an outage raises its alert, and a failure that may be lasting ends the run.
 pub const MODEL_ATTEMPTS: u32 = 5;
+pub const DEFAULT_RETRY: Duration = Duration::from_secs(15 * 60);
+pub const LONGEST_RETRY: Duration = Duration::from_secs(24 * 60 * 60);
+/// The text, reasoning and calls of one reply.
+pub const REPLY_BYTES: usize = 8 * MIB;
+/// For a model call that a request waits for, under the 30 s that API Gateway allows.
+pub const DIRECT_CALL: Duration = Duration::from_secs(25);
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// For a sleep, and for an agent's `wait_seconds`.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -37,7 +44,7 @@ pub const STEPS: u32 = 1_000;
 pub const CALLS_OF_A_TURN: usize = 128;
 pub const CALLS_OF_A_SCRIPT: usize = 1_000;
 pub const UNREAD_MESSAGES: usize = 100;
-pub const QUEUED_RUNS: u64 = 10_000;
+pub const QUEUED_RUNS: i64 = 10_000;
 pub const CLIENT_TOOLS: usize = 128;
 pub const PROCESSES_OF_A_SERVER: usize = 16;
 /// How long a thread keeps its sessions with tool servers after a run.

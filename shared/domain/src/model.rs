@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{RunId, display_as_serialized};
+use crate::{RunId, Timestamp, display_as_serialized};
 
 mod choice;
 
@@ -238,11 +238,21 @@ pub struct Failure {
     /// The provider's settings or the request's options are at fault, and nothing in the conversation.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_of_setup: bool,
+    /// The vendor took the request, and so may bill for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_accepted: bool,
+    /// It looks like an outage, and could as well be a mistake that no waiting mends.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_lasting: bool,
 }
 
 impl Failure {
     pub fn of_setup(message: impl Into<String>) -> Self {
         Self { is_of_setup: true, ..FailureKind::RequestRejected.because(message) }
+    }
+
+    pub fn accepted(self) -> Self {
+        Self { was_accepted: true, ..self }
     }
 }
 
@@ -264,6 +274,8 @@ impl FailureKind {
             retry_after_ms: None,
             context_overflow: false,
             is_of_setup: false,
+            was_accepted: false,
+            may_be_lasting: false,
         }
     }
 
@@ -275,6 +287,16 @@ impl FailureKind {
     pub fn is_hard(self) -> bool {
         self != Self::RequestRejected
     }
+}
+
+/// Why a request was given back without an attempt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unsent {
+    /// It waited so long that the run might give it up before its reply came.
+    Stale,
+    /// The team has spent its budget for the month that ends then.
+    Budget { until: Timestamp },
 }
 
 display_as_serialized!(MediaKind, Stop, FailureKind);

@@ -21,6 +21,7 @@ pub enum ProblemCode {
     Forbidden,
     NotFound,
     MethodNotAllowed,
+    RequestTimeout,
     AlreadyExists,
     Conflict,
     InUse,
@@ -49,6 +50,7 @@ impl ProblemCode {
             Self::Forbidden => 403,
             Self::NotFound => 404,
             Self::MethodNotAllowed => 405,
+            Self::RequestTimeout => 408,
             Self::AlreadyExists
             | Self::Conflict
             | Self::InUse

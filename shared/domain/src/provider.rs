@@ -66,14 +66,17 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(ModelEntry { id, kind, prices, media, context_window }: ModelEntry, revision: Nonce) -> Self {
+    pub fn new(
+        ModelEntry { id, kind, prices, media, context_window, .. }: ModelEntry,
+        revision: Nonce,
+    ) -> Self {
         Self { id, kind, prices, media, context_window, revision }
     }
 }
 
 impl From<Model> for ModelEntry {
     fn from(Model { id, kind, prices, media, context_window, .. }: Model) -> Self {
-        Self { id, kind, prices, media, context_window }
+        Self { id, kind, prices, media, context_window, price_source: None, defaults: None }
     }
 }
 
@@ -91,6 +94,29 @@ pub struct ModelEntry {
     pub media: Option<Vec<MediaKind>>,
     /// The tokens that the model holds. A conversation is summarised when it has filled 80% of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<NonZeroU32>,
+    /// Whose prices are in force. Absent for a model that has none. A write ignores it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("readOnly" = true))]
+    pub price_source: Option<PriceSource>,
+    /// What stands where `prices` or `context_window` is left out. A write ignores it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("readOnly" = true))]
+    pub defaults: Option<ModelDefaults>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PriceSource {
+    Team,
+    Operator,
+    Default,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ModelDefaults {
+    /// For a short request, now. Some vendors charge by a request's length or its hour, and oa follows that.
+    pub prices: Option<Prices>,
     pub context_window: Option<NonZeroU32>,
 }
 

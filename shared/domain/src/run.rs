@@ -43,7 +43,7 @@ impl RunRequest {
     }
 }
 
-/// What a start does when its thread has a live run.
+/// What a start does when its thread has a live run, or the team is at one of its limits.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OnBusy {
@@ -111,6 +111,9 @@ pub struct Run {
     pub pending_approvals: Vec<Approval>,
     pub trigger: Option<Name>,
     pub retry_of: Option<RunId>,
+    pub retried_by: Option<RunId>,
+    /// The calls that were under way when it ended, and have finished since. No model has seen them.
+    pub late_results: Vec<LateResult>,
     pub started_by: Principal,
     pub created_at: Timestamp,
     pub started_at: Option<Timestamp>,
@@ -118,6 +121,17 @@ pub struct Run {
     /// Present in a list when long values were cut short. The run's own route has them whole.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub abridged: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LateResult {
+    /// As in its `tool_call` event.
+    pub call: String,
+    pub tool: String,
+    /// Its first 8 KiB.
+    pub output: String,
+    pub is_error: bool,
+    pub at: Timestamp,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -150,6 +164,7 @@ pub enum ErrorCode {
     MaxSteps,
     TokenBudget,
     TreeTokenBudget,
+    MaxCost,
     OutputSchema,
     MaxTokens,
     EmptyReply,

@@ -5,7 +5,7 @@ use std::ops::{Add, Sub};
 use std::str::FromStr;
 use std::time::Duration;
 
-use chrono::{DateTime, SecondsFormat, Utc};
+use chrono::{DateTime, Datelike, Months, NaiveTime, SecondsFormat, Utc};
 
 use crate::as_text;
 
@@ -31,6 +31,13 @@ impl Timestamp {
     /// The UTC month, as `2026-12`.
     pub fn month(self) -> String {
         self.utc().format("%Y-%m").to_string()
+    }
+
+    /// When the next UTC month begins.
+    pub fn next_month(self) -> Self {
+        let first =
+            self.utc().date_naive().with_day(1).and_then(|first| first.checked_add_months(Months::new(1)));
+        Self(first.map_or(i64::MAX, |first| first.and_time(NaiveTime::MIN).and_utc().timestamp_millis()))
     }
 }
 

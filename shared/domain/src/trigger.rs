@@ -91,11 +91,18 @@ pub enum EventType {
     ProviderAlert,
     #[serde(rename = "oa.wait.started")]
     WaitStarted,
+    #[serde(rename = "oa.budget.reached")]
+    BudgetReached,
 }
 
 impl EventType {
-    pub const ALL: [Self; 4] =
-        [Self::RunFinished, Self::ApprovalRequested, Self::ProviderAlert, Self::WaitStarted];
+    pub const ALL: [Self; 5] = [
+        Self::RunFinished,
+        Self::ApprovalRequested,
+        Self::ProviderAlert,
+        Self::WaitStarted,
+        Self::BudgetReached,
+    ];
 }
 
 /// One try at sending to a notification's URL.

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Tokens;
+use crate::{Name, Nonce, Timestamp};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
@@ -20,12 +21,26 @@ pub struct Usage {
     /// Present when a vendor reported no usage, so that some of these tokens are an estimate.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub estimated: bool,
+    /// Present when `cost_usd` leaves out calls to models that have no price: how many.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unpriced_calls: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Usage {
     pub fn of(tokens: Tokens, cost_usd: Option<f64>) -> Self {
         let Tokens { input, output, cached, estimated, .. } = tokens;
-        Self { input_tokens: input, output_tokens: output, cached_tokens: cached, cost_usd, estimated }
+        Self {
+            input_tokens: input,
+            output_tokens: output,
+            cached_tokens: cached,
+            cost_usd,
+            estimated,
+            unpriced_calls: cost_usd.is_none().into(),
+        }
     }
 
     /// What counts against a budget.
@@ -44,6 +59,7 @@ impl Add for Usage {
             cached_tokens: self.cached_tokens.saturating_add(other.cached_tokens),
             cost_usd: self.cost_usd.into_iter().chain(other.cost_usd).reduce(f64::add),
             estimated: self.estimated || other.estimated,
+            unpriced_calls: self.unpriced_calls.saturating_add(other.unpriced_calls),
         }
     }
 }
@@ -60,14 +76,34 @@ impl std::iter::Sum for Usage {
     }
 }
 
+/// Usage as a team's books have it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Charge {
+    /// None for a call that no agent made.
+    pub agent: Option<Name>,
+    pub model: String,
+    /// When the call was made, which decides its day and month.
+    pub at: Timestamp,
+    pub usage: Usage,
+}
+
+/// One attempt that a vendor accepted.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Bill {
+    pub id: Nonce,
+    pub charge: Charge,
+    /// Whether it is in the team's books already. If not, its run puts it there.
+    pub is_booked: bool,
+}
+
 /// US dollars for a million tokens. A cache price that is left out is the input price.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
-    #[serde(default)]
     pub input: f64,
-    #[serde(default)]
-    pub output: f64,
+    /// A chat model must have one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_read: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -80,7 +116,7 @@ impl Prices {
         let millionths = fresh as f64 * self.input
             + tokens.cached as f64 * self.cache_read.unwrap_or(self.input)
             + tokens.cache_write as f64 * self.cache_write.unwrap_or(self.input)
-            + tokens.output as f64 * self.output;
+            + tokens.output as f64 * self.output.unwrap_or_default();
         millionths / 1e6
     }
 }
@@ -91,7 +127,8 @@ mod tests {
 
     #[test]
     fn each_input_token_is_charged_at_one_price() {
-        let prices = Prices { input: 3.0, output: 15.0, cache_read: Some(0.25), cache_write: Some(4.0) };
+        let prices =
+            Prices { input: 3.0, output: Some(15.0), cache_read: Some(0.25), cache_write: Some(4.0) };
         let tokens = Tokens { input: 1000, output: 100, cached: 600, cache_write: 100, estimated: false };
         assert_eq!(prices.cost(tokens), (900.0 + 150.0 + 400.0 + 1500.0) / 1e6);
     }

@@ -46,12 +46,14 @@ pub enum WaitKind {
     Question,
     ClientTool,
     Timer,
+    /// The month's budget is spent. It ends when that is raised, or with the month.
+    Budget,
 }
 
 impl WaitKind {
     /// Whether it ends well only if somebody acts.
     pub fn needs_an_answer(self) -> bool {
-        self != Self::Timer
+        !matches!(self, Self::Timer | Self::Budget)
     }
 }
 
@@ -64,9 +66,9 @@ pub enum WaitStatus {
     /// A question has its answer, or a client's tool its result.
     Answered,
     Declined,
-    /// A timer ran its time.
+    /// A timer ran its time, or the month that a budget was for is over.
     Elapsed,
-    /// A timer was ended early.
+    /// A timer was ended early, or a budget was raised.
     Woken,
     Expired,
     /// The run ended first.

@@ -1,10 +1,18 @@
-//! Token budgets: the run's own, its tree's, and those of the trees that it is in.
+//! A run's limits in tokens and dollars: its own, its tree's, and those of the trees that it is in.
 
 use oa_domain::run::{ErrorCode, RunError};
+use oa_domain::usage::Usage;
+use oa_journal::Ancestor;
 
 use crate::{Draft, Halt};
 
-pub fn overspend(draft: &Draft<'_>) -> Result<Option<RunError>, Halt> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    BeforeACall,
+    AfterAReply,
+}
+
+pub fn overspend(draft: &Draft<'_>, moment: Moment) -> Result<Option<RunError>, Halt> {
     let (state, agent) = (&draft.state, &draft.state.origin.definition);
     let own = state.usage();
     if own.tokens() > agent.token_budget {
@@ -15,17 +23,27 @@ pub fn overspend(draft: &Draft<'_>) -> Result<Option<RunError>, Halt> {
             agent.token_budget
         ))));
     }
-    let mut trees = vec![(state.run.id, state.tree_usage().tokens(), agent.tree_token_budget())];
+    let mut trees = vec![(state.as_ancestor(), state.tree_usage())];
     for ancestor in &state.origin.ancestors {
         let others = draft.facts.seats()?.iter().filter(|seat| {
             seat.lineage.contains(&ancestor.run) && seat.lineage.last() != Some(&state.run.id)
         });
-        let spent = others.fold(own, |spent, seat| spent + seat.usage);
-        trees.push((ancestor.run, spent.tokens(), ancestor.tree_token_budget));
+        trees.push((*ancestor, others.fold(own, |spent, seat| spent + seat.usage)));
     }
-    Ok(trees.into_iter().find(|(_, spent, budget)| spent > budget).map(|(top, spent, budget)| {
-        ErrorCode::TreeTokenBudget.because(format!(
-            "{top} and its descendants used {spent} tokens, and its tree_token_budget is {budget}"
-        ))
-    }))
+    Ok(trees.into_iter().find_map(|(top, spent)| of_tree(top, spent, moment)))
+}
+
+fn of_tree(top: Ancestor, spent: Usage, moment: Moment) -> Option<RunError> {
+    let Ancestor { run, tree_token_budget, max_cost_usd } = top;
+    if spent.tokens() > tree_token_budget {
+        return Some(ErrorCode::TreeTokenBudget.because(format!(
+            "{run} and its descendants used {} tokens, and its tree_token_budget is {tree_token_budget}",
+            spent.tokens()
+        )));
+    }
+    let (cost, most) = spent.cost_usd.zip(max_cost_usd)?;
+    (cost > most || (cost == most && moment == Moment::BeforeACall)).then(|| {
+        ErrorCode::MaxCost
+            .because(format!("{run} and its descendants cost ${cost:.4}, and its max_cost_usd is {most}"))
+    })
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oa_domain::{Name, RunId, limits};
-use oa_journal::{Ancestor, CallId, Entry, Origin, Outcome, State};
+use oa_journal::{CallId, Entry, Origin, Outcome, State};
 
 use crate::{Draft, Step};
 
@@ -31,9 +31,8 @@ pub fn delegate(draft: &mut Draft<'_>, call: CallId, name: &Name, task: String) 
         return Ok(());
     }
     let parent = &draft.state.origin;
-    let this = Ancestor { run: draft.state.run.id, tree_token_budget: parent.definition.tree_token_budget() };
     let origin = Origin {
-        ancestors: parent.ancestors.iter().copied().chain([this]).collect(),
+        ancestors: parent.ancestors.iter().copied().chain([draft.state.as_ancestor()]).collect(),
         seat,
         ..Origin::new(*id, agent.clone(), task, parent.started_by.clone())
     };

@@ -25,9 +25,9 @@ mod waits;
 
 use std::sync::Arc;
 
-use oa_domain::model::{Failure, Reply};
+use oa_domain::model::{Failure, Reply, Unsent};
 use oa_domain::{Nonce, RunId, Timestamp};
-use oa_journal::{CallId, Ending, Entry, Illegal, Origin, Outcome, State, Suspension};
+use oa_journal::{CallId, Ending, Entry, Illegal, Origin, Outcome, Receipt, State, Suspension};
 use serde_json::Value;
 
 use draft::Draft;
@@ -43,6 +43,11 @@ pub enum Input {
     Model {
         request: u32,
         outcome: Result<Reply, Failure>,
+        receipt: Option<Receipt>,
+    },
+    Unsent {
+        request: u32,
+        why: Unsent,
     },
     Returned {
         call: CallId,
@@ -55,6 +60,7 @@ pub enum Input {
         report: Option<Arc<Outcome>>,
     },
     ParentEnded,
+    AgentDeleted,
     /// An invocation for this run has probably died.
     Redelivered,
     /// Every invocation that began before this has certainly died.
@@ -105,13 +111,22 @@ pub fn decide(state: &State, inputs: &[Input], facts: &Facts) -> Result<Decision
 
 fn take_in(draft: &mut Draft<'_>, input: &Input) -> Step {
     match input {
-        Input::Model { request, .. } if draft.state.outstanding_request() != Some(*request) => Ok(()),
-        Input::Model { outcome: Ok(reply), .. } => model::take_reply(draft, reply),
+        Input::Model { request, .. } | Input::Unsent { request, .. }
+            if draft.state.outstanding_request() != Some(*request) =>
+        {
+            Ok(())
+        }
+        Input::Model { outcome: Ok(reply), receipt, .. } => model::take_reply(draft, reply, *receipt),
+        Input::Unsent { why: Unsent::Stale, .. } => draft.push(Entry::Withdrawn),
+        Input::Unsent { why: Unsent::Budget { until }, .. } => draft.push(Entry::Held { expires_at: *until }),
         Input::Model { outcome: Err(failure), .. } => model::take_failure(draft, failure),
         Input::Returned { call, holder, result } => calls::take_result(draft, *call, *holder, result),
         Input::Child { child, report } => delegation::take_child(draft, child, report.as_ref()),
         Input::ParentEnded => {
             draft.push(Entry::finished(Ending::Cancelled { by: "its parent's end".into() }))
+        }
+        Input::AgentDeleted => {
+            draft.push(Entry::finished(Ending::Cancelled { by: Ending::AGENT_DELETED.into() }))
         }
         Input::Redelivered => calls::repeat_suspects(draft),
         Input::Restarted { at } => calls::give_up(draft, |intent| intent.at < *at),

@@ -4,25 +4,32 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::event::CallPurpose;
-use oa_domain::limits;
 use oa_domain::model::{Assistant, Failure, FailureKind, Reply, Stop};
 use oa_domain::run::{ErrorCode, RunError};
 use oa_domain::text::clip;
 use oa_domain::usage::Usage;
-use oa_journal::{AsideKind, Entry, Flaw, ModelWait, Stage};
+use oa_domain::{Backoff, limits};
+use oa_journal::{AsideKind, Entry, Flaw, ModelWait, Receipt, Resolution, Stage};
 
+use crate::budget::Moment;
 use crate::{Draft, Step, answer, budget, compaction, patterns, tidy};
 
-const LONGEST_BACKOFF: Duration = Duration::from_secs(24 * 60 * 60);
+const BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(30) };
 
 /// For a run with no call under way.
 pub fn request_next(draft: &mut Draft<'_>) -> Step {
     match draft.state.attempt.map(|attempt| attempt.wait) {
         Some(ModelWait::Sent { .. }) => return Ok(()),
         Some(ModelWait::Backoff { until }) if draft.facts.now < until => return Ok(()),
+        Some(ModelWait::Budget(wait)) => {
+            if draft.state.waits.get(wait).is_some_and(|wait| draft.facts.now < wait.expires_at) {
+                return Ok(());
+            }
+            draft.push(Entry::Released { wait, resolution: Resolution::Expired })?;
+        }
         _ => {}
     }
-    if let Some(error) = budget::overspend(draft)? {
+    if let Some(error) = budget::overspend(draft, Moment::BeforeACall)? {
         return draft.push(draft.state.failure(error));
     }
     if draft.state.aside.is_none() && draft.state.attempt.is_none() && draft.state.steps_left() > 0 {
@@ -47,7 +54,7 @@ fn prepare_step(draft: &mut Draft<'_>) -> Step {
     Ok(())
 }
 
-pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply) -> Step {
+pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply, receipt: Option<Receipt>) -> Step {
     let (purpose, earlier_flaw) = (draft.state.purpose(), draft.state.flaw);
     let mut assistant = match purpose {
         CallPurpose::Step => reply.assistant.clone(),
@@ -63,11 +70,12 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply) -> Step {
         stop: reply.stop,
         usage,
         context_window: reply.context_window,
+        receipt,
     })?;
 
     // A summary that was paid for is kept for the thread, even if it ends the run's budget.
     if purpose != CallPurpose::Summary
-        && let Some(error) = budget::overspend(draft)?
+        && let Some(error) = budget::overspend(draft, Moment::AfterAReply)?
     {
         return draft.push(draft.state.failure(error));
     }
@@ -107,14 +115,25 @@ pub fn take_failure(draft: &mut Draft<'_>, failure: &Failure) -> Step {
     if !failure.kind.is_retried() {
         return refused(draft, code.because(message), failure.is_of_setup);
     }
-    if attempts >= limits::MODEL_ATTEMPTS {
-        return draft.fail(code, format!("{message} (after {attempts} attempts)"));
+    let (now, seconds) = (draft.facts.now, draft.state.origin.definition.retry_seconds);
+    let since = draft.state.attempt.and_then(|attempt| attempt.failing_since).unwrap_or(now);
+    let left = (since + Duration::from_secs(seconds.into())).since(now);
+    let asked = Duration::from_millis(failure.retry_after_ms.unwrap_or(0));
+    let tried = format!("after {attempts} attempt{}", if attempts == 1 { "" } else { "s" });
+    if failure.may_be_lasting && attempts >= limits::MODEL_ATTEMPTS {
+        return draft.fail(code, format!("{message} ({tried})"));
     }
-    // The jitter keeps runs that failed together from returning together.
-    let doubling = 500 << attempts;
-    let backoff = doubling + draft.facts.nonce.0 as u64 % (doubling / 2);
-    let delay = Duration::from_millis(failure.retry_after_ms.unwrap_or(backoff)).min(LONGEST_BACKOFF);
-    draft.push(Entry::Retrying { code, message, at: draft.facts.now + delay })
+    if asked >= left {
+        let vendor = if left.is_zero() {
+            String::new()
+        } else {
+            format!("the vendor asks for {} s more, and ", asked.as_secs())
+        };
+        return draft
+            .fail(code, format!("{message} ({tried}; {vendor}the agent's retry_seconds is {seconds})"));
+    }
+    let (least, jittered) = (BACKOFF.after(attempts, 0), BACKOFF.after(attempts, draft.facts.nonce.0));
+    draft.push(Entry::Retrying { code, message, at: now + asked.max(least) + (jittered - least) })
 }
 
 /// A run that could go on without a summary does, or its thread would fail on the same summary for ever.

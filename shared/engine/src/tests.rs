@@ -5,8 +5,9 @@ mod driver;
 use std::time::Duration;
 
 use oa_domain::limits::TOOL_CALL;
+use oa_domain::model::Unsent;
 use oa_domain::model::{Failure, FailureKind};
-use oa_domain::run::{ErrorCode, Status};
+use oa_domain::run::Status;
 use oa_journal::{Question, Resolution, Resumption, Subject};
 use serde_json::json;
 
@@ -109,7 +110,7 @@ fn a_stale_reply_or_result_changes_nothing() {
     let mut run = Driver::start(json!({}));
     run.model_calls("s__write");
     let before = run.state.clone();
-    run.step(&[Input::Model { request: 1, outcome: Err(overflow()) }]);
+    run.step(&[Input::Model { request: 1, outcome: Err(overflow()), receipt: None }]);
     let result = Returned::Outcome(Outcome::text("from another holder").into());
     run.step(&[Input::Returned { call: [1, 1, 0].into(), holder: Nonce(0), result }]);
     assert_eq!(run.state, before);
@@ -133,12 +134,47 @@ fn every_summary_keeps_the_task_and_what_people_said_word_for_word() {
     }
 }
 
-#[test]
-fn an_outage_is_tried_five_times_and_then_fails_the_run() {
-    let mut run = Driver::start(json!({}));
-    while !run.state.is_finished() {
-        run.model_gives(Err(FailureKind::Unavailable.because("down")));
-        run.pass(SECOND * 60);
+/// The seconds from the first failure to each later attempt, and how the run ends.
+fn outage(agent: serde_json::Value, failure: &Failure) -> (Vec<u64>, String) {
+    let (mut run, mut attempts) = (Driver::start(agent), Vec::new());
+    loop {
+        run.model_gives(Err(failure.clone()));
+        let Some(next) = run.state.next_timer().filter(|_| !run.state.is_finished()) else {
+            return (attempts, run.state.error().unwrap().message.clone());
+        };
+        run.pass(next.since(run.now));
+        attempts.push(next.0 as u64 / 1000);
     }
-    assert_eq!((run.state.requests, run.state.error().unwrap().code), (5, ErrorCode::Unavailable));
+}
+
+#[test]
+fn an_outage_is_tried_for_retry_seconds_and_never_sooner_than_the_backoff_or_the_vendor_asks() {
+    let down = |seconds: u64| Failure {
+        retry_after_ms: Some(seconds * 1000),
+        ..FailureKind::Unavailable.because("down")
+    };
+    let (attempts, message) = outage(json!({}), &down(0));
+    assert_eq!(attempts[..6], [1, 3, 7, 15, 31, 61]);
+    assert!((900..945).contains(attempts.last().unwrap()) && message.ends_with("retry_seconds is 900)"));
+    assert_eq!(outage(json!({"retry_seconds": 250}), &down(100)).0, [100, 200]);
+    assert!(outage(json!({}), &down(3_600)).1.contains("after 1 attempt; the vendor asks for 3600 s"));
+    assert!(outage(json!({"retry_seconds": 0}), &down(0)).0.is_empty());
+}
+
+#[test]
+fn a_failure_that_may_be_lasting_gets_five_attempts() {
+    let failure = Failure { may_be_lasting: true, ..FailureKind::Unavailable.because("down") };
+    assert_eq!(outage(json!({}), &failure), (vec![1, 3, 7, 15], "down (after 5 attempts)".into()));
+}
+
+#[test]
+fn a_request_that_the_budget_holds_is_made_again_when_the_month_ends_and_is_no_attempt() {
+    let mut run = Driver::start(json!({}));
+    let until = run.now + SECOND * 100;
+    run.step(&[Input::Unsent { request: 1, why: Unsent::Budget { until } }]);
+    run.pass(SECOND * 99);
+    assert_eq!((run.state.status(), run.state.next_due()), (Status::Waiting, Some(until)));
+    run.pass(SECOND);
+    run.step(&[Input::Unsent { request: 2, why: Unsent::Stale }]);
+    assert_eq!((run.state.outstanding_request(), run.state.attempt.unwrap().number), (Some(3), 1));
 }

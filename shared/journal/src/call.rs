@@ -169,7 +169,9 @@ impl Outcome {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Spent {
-    /// By the run itself, on a decision.
+    /// By the run itself. The provider function has booked it.
+    Decision(Usage),
+    /// Only in format 1, where the run booked its decisions.
     Model(ModelName, Usage),
     /// By a child and its descendants.
     Tree(Usage),

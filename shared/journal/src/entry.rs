@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use oa_domain::model::{Assistant, Message, Stop, ToolSpec};
 use oa_domain::run::{ErrorCode, RunError};
-use oa_domain::usage::Usage;
-use oa_domain::{Idempotency, Name, Nonce, RunId, ThreadId, Timestamp};
+use oa_domain::usage::{Bill, Usage};
+use oa_domain::{Idempotency, Name, Nonce, RunId, ThreadId, Timestamp, WaitId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CallId, Fill, History, Origin, Outcome, Resolution, StoredResult, Subject, Suspension, Wait};
+use crate::{
+    CallId, Fill, History, Origin, Outcome, Receipt, Resolution, StoredResult, Subject, Suspension, Wait,
+};
 
 /// The entries of one write.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -22,10 +24,12 @@ pub struct Record {
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     Created(Arc<Origin>),
-    /// It waits behind other runs of its thread.
+    /// It waits behind other runs of its thread, or for room under the team's limits.
     Queued {
-        thread: ThreadId,
+        thread: Option<ThreadId>,
     },
+    /// As `Admitted`, for a run that has no thread.
+    Dequeued,
     /// Its thread's turn of this number is its own.
     Admitted {
         thread: ThreadId,
@@ -51,11 +55,23 @@ pub enum Entry {
         usage: Usage,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         context_window: Option<u32>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        receipt: Option<Receipt>,
     },
     Retrying {
         code: ErrorCode,
         message: String,
         at: Timestamp,
+    },
+    /// The request was given back unsent.
+    Withdrawn,
+    /// The same, and the next must wait for the team's budget.
+    Held {
+        expires_at: Timestamp,
+    },
+    Released {
+        wait: WaitId,
+        resolution: Resolution,
     },
     /// Gives up the attempt under way, if any, for a model call outside the conversation.
     SetAside(Aside),
@@ -126,6 +142,18 @@ pub enum Entry {
     },
 
     Finished(Arc<Ending>),
+
+    // Only these can follow the end.
+    /// An attempt whose reply the run did not use, or that gave none.
+    Billed(Bill),
+    /// All its spend so far is in the team's books.
+    Booked,
+    /// The result of a call that was under way when the run ended.
+    Late {
+        call: CallId,
+        output: String,
+        is_error: bool,
+    },
 }
 
 /// How the conversation begins.
@@ -225,6 +253,11 @@ pub enum Ending {
     Cancelled {
         by: String,
     },
+}
+
+impl Ending {
+    /// Stands for the person in a cancellation.
+    pub const AGENT_DELETED: &str = "its agent's deletion";
 }
 
 impl Entry {

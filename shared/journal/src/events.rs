@@ -52,7 +52,10 @@ impl Timeline {
                 tool: state.calls.get(call).map(|call| call.tool.to_string()).unwrap_or_default(),
                 output: outcome.text.clone(),
                 is_error: outcome.is_error,
-                usage: outcome.spent.as_ref().map(|(Spent::Model(_, usage) | Spent::Tree(usage))| *usage),
+                usage: outcome
+                    .spent
+                    .as_ref()
+                    .map(|(Spent::Decision(usage) | Spent::Model(_, usage) | Spent::Tree(usage))| *usage),
             }],
             Entry::Compacted(_) => match state.aside.as_ref().map(|aside| aside.kind) {
                 Some(AsideKind::Summary { covers, .. }) => vec![EventKind::Compacted { messages: covers }],
@@ -102,6 +105,17 @@ impl Timeline {
             }
             Entry::Resolved { call, .. } => {
                 return self.last_wait(*call).into_iter().flat_map(ended).collect();
+            }
+            Entry::Held { .. } => {
+                return state
+                    .budget_wait()
+                    .and_then(|id| state.waits.get(id))
+                    .into_iter()
+                    .flat_map(started)
+                    .collect();
+            }
+            Entry::Released { wait, .. } => {
+                return state.waits.get(*wait).into_iter().flat_map(ended).collect();
             }
             Entry::Delegated { call, agent, child } => {
                 Some(EventKind::Delegated { call: call.to_string(), agent: agent.clone(), run: *child })

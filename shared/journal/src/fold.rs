@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use oa_domain::agent::Pattern;
-use oa_domain::model::{Assistant, BlobRef, Message, Stop};
-use oa_domain::usage::Usage;
+use oa_domain::model::{Assistant, BlobRef, Message, ModelName, Stop};
+use oa_domain::run::LateResult;
+use oa_domain::usage::{Charge, Usage};
 use oa_domain::{RunRef, Timestamp, WaitId};
 use serde_json::Value;
 
 use crate::state::Steer;
 use crate::{
     AsideKind, Attempt, Call, CallId, Conversation, Drafts, End, Entry, Fill, Flaw, Intent, ModelWait,
-    Opening, Outcome, Phase, Place, Record, Resolution, Spent, Stage, State, StoredResult, Subject, Summary,
-    Suspension, Wait, Waits,
+    Opening, Outcome, Phase, Place, Record, Resolution, Spend, Spent, Stage, State, StoredResult, Subject,
+    Summary, Suspension, Wait, Waits,
 };
 
 /// An entry that cannot follow those before it.
@@ -51,6 +52,7 @@ impl State {
             started_at: None,
             finished: None,
             place: None,
+            is_queued: false,
             conversation: Conversation::default(),
             aside: None,
             steers: Vec::new(),
@@ -66,8 +68,8 @@ impl State {
             waits: Waits::default(),
             children: Vec::new(),
             used: Arc::default(),
-            usage_by_model: BTreeMap::new(),
-            delegated_usage: Usage::default(),
+            spend: Spend::default(),
+            late_results: Vec::new(),
         };
         rest.iter().try_for_each(|entry| state.apply(record.at, entry))?;
         Ok(state)
@@ -81,14 +83,22 @@ impl State {
 
     /// After an error the state is not to be used.
     pub fn apply(&mut self, at: Timestamp, entry: &Entry) -> Result<(), Illegal> {
-        if self.is_finished() {
-            return Err(Illegal::Finished);
+        if !matches!(entry, Entry::Billed(_) | Entry::Booked | Entry::Late { .. }) {
+            if self.is_finished() {
+                return Err(Illegal::Finished);
+            }
+            self.updated_at = at;
         }
-        self.updated_at = at;
         match entry {
             Entry::Created(_) => return Err(Illegal::Creation),
-            Entry::Queued { thread } => self.take_place(Place { thread: *thread, turn: None })?,
+            Entry::Queued { thread } => {
+                self.is_queued = true;
+                thread.map_or(Ok(()), |thread| self.take_place(Place { thread, turn: None }))?
+            }
+            Entry::Dequeued if self.place.is_some() => return Err(Illegal::Turn),
+            Entry::Dequeued => self.is_queued = false,
             Entry::Admitted { thread, turn } => {
+                self.is_queued = false;
                 self.take_place(Place { thread: *thread, turn: Some(*turn) })?
             }
             Entry::Started(opening) => self.start(at, opening)?,
@@ -98,14 +108,26 @@ impl State {
                 self.steers.push(Steer { at, text, key: idempotency.clone().map(Arc::new) });
             }
             Entry::Requested { native_schema } => self.request(at, *native_schema)?,
-            Entry::Replied { assistant, stop, usage, context_window } => {
-                self.reply(at, assistant, *stop, *usage)?;
+            Entry::Replied { assistant, stop, usage, context_window, receipt } => {
+                let charge = self.charge(&self.model().name, receipt.map_or(at, |it| it.at), *usage);
+                self.spend.add(at, charge, *receipt);
+                self.reply(at, assistant, *stop)?;
                 if self.aside.is_none() {
                     self.conversation.measure(Fill { tokens: usage.tokens(), window: *context_window });
                 }
             }
             Entry::Retrying { at: until, .. } => {
-                self.attempt.as_mut().ok_or(Illegal::NoRequest)?.wait = ModelWait::Backoff { until: *until };
+                self.attempt.as_mut().ok_or(Illegal::NoRequest)?.fail(at, *until)
+            }
+            Entry::Withdrawn => self.attempt.as_mut().ok_or(Illegal::NoRequest)?.withdraw(at),
+            Entry::Held { expires_at } => {
+                self.outstanding_request().ok_or(Illegal::NoRequest)?;
+                self.attempt = Some(Attempt::held(self.begin_wait(&Subject::Budget, *expires_at)));
+            }
+            Entry::Released { wait, resolution } => {
+                let held = self.attempt.as_mut().filter(|it| it.wait == ModelWait::Budget(*wait));
+                held.ok_or(Illegal::NoRequest)?.withdraw(at);
+                self.waits.end(*wait, End::unattended(resolution.clone(), at));
             }
             Entry::SetAside(aside) => {
                 self.summaries += u32::from(aside.kind != AsideKind::Parser);
@@ -173,8 +195,19 @@ impl State {
                     self.waits.end(id, End::unattended(Resolution::Cancelled, at));
                 }
             }
+            Entry::Billed(bill) => self.spend.add(at, bill.charge.clone(), Some(bill.into())),
+            Entry::Booked => self.spend.book(),
+            Entry::Late { call, output, is_error } => {
+                let tool = self.calls.get(call).ok_or(Illegal::Phase(*call))?.tool.to_string();
+                let (call, output) = (call.to_string(), output.clone());
+                self.late_results.push(LateResult { call, tool, output, is_error: *is_error, at });
+            }
         }
         Ok(())
+    }
+
+    fn charge(&self, model: &ModelName, at: Timestamp, usage: Usage) -> Charge {
+        Charge { agent: Some(self.origin.definition.name.clone()), model: model.to_string(), at, usage }
     }
 
     fn take_place(&mut self, place: Place) -> Result<(), Illegal> {
@@ -195,28 +228,20 @@ impl State {
     }
 
     fn request(&mut self, at: Timestamp, native_schema: bool) -> Result<(), Illegal> {
-        if self.outstanding_request().is_some() || !self.calls.is_empty() {
+        if self.outstanding_request().is_some() || self.budget_wait().is_some() || !self.calls.is_empty() {
             return Err(Illegal::Busy);
         }
         if self.aside.is_none() {
             self.conversation.read_inbox();
         }
-        let number = self.attempt.map_or(1, |failed| failed.number + 1);
-        self.attempt = Some(Attempt { number, wait: ModelWait::Sent { at, native_schema } });
+        self.attempt = Some(Attempt::after(self.attempt, ModelWait::Sent { at, native_schema }));
         self.requests += 1;
         Ok(())
     }
 
-    fn reply(
-        &mut self,
-        at: Timestamp,
-        assistant: &Assistant,
-        stop: Stop,
-        usage: Usage,
-    ) -> Result<(), Illegal> {
+    fn reply(&mut self, at: Timestamp, assistant: &Assistant, stop: Stop) -> Result<(), Illegal> {
         self.outstanding_request().ok_or(Illegal::NoRequest)?;
         self.attempt = None;
-        *self.usage_by_model.entry(self.model().name.to_string()).or_default() += usage;
         let flaw = Flaw::of(assistant, stop);
         if stop == Stop::ContentFilter && self.aside.is_none() {
             self.filtered_from = Some(self.conversation.messages.len());
@@ -279,16 +304,21 @@ impl State {
     }
 
     fn wait(&mut self, call: CallId, subject: &Subject, expires_at: Timestamp) -> Result<(), Illegal> {
-        let is_approval = matches!(subject, Subject::Approval { .. });
-        let id = WaitId { run: self.run.id, number: self.waits.count() as u32 + 1, is_approval };
+        let id = self.begin_wait(subject, expires_at);
         let call = self.shift(call, Phase::Waiting(id), |phase| *phase == Phase::Open)?;
-        if is_approval {
+        if id.is_approval {
             call.approval = Some(id);
         } else {
             call.waits.push(id);
             // Its client may act on it from now on.
             call.was_started |= matches!(subject, Subject::ClientTool { .. });
         }
+        Ok(())
+    }
+
+    fn begin_wait(&mut self, subject: &Subject, expires_at: Timestamp) -> WaitId {
+        let is_approval = matches!(subject, Subject::Approval { .. });
+        let id = WaitId { run: self.run.id, number: self.waits.count() as u32 + 1, is_approval };
         self.waits.put(Arc::new(Wait {
             id,
             root: self.root(),
@@ -298,7 +328,7 @@ impl State {
             expires_at,
             end: None,
         }));
-        Ok(())
+        id
     }
 
     fn resolve(&mut self, id: CallId, end: End) -> Result<(), Illegal> {
@@ -337,9 +367,10 @@ impl State {
         }
         match &outcome.spent {
             Some(Spent::Model(model, usage)) => {
-                *self.usage_by_model.entry(model.to_string()).or_default() += *usage;
+                self.spend.add(self.updated_at, self.charge(model, self.updated_at, *usage), None);
             }
-            Some(Spent::Tree(usage)) => self.delegated_usage += *usage,
+            Some(Spent::Decision(usage)) => self.spend.own += *usage,
+            Some(Spent::Tree(usage)) => self.spend.delegated += *usage,
             None => {}
         }
         if let Some(used) =

@@ -5,6 +5,7 @@
 //! callers see it, what its model is sent, which messages are [`Owed`] on its behalf, and the
 //! [`Turn`] that it leaves to its thread.
 
+mod attempt;
 mod call;
 mod conversation;
 mod drafts;
@@ -15,6 +16,7 @@ mod origin;
 mod owed;
 mod report;
 mod request;
+mod spend;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -22,6 +24,7 @@ mod thread;
 mod view;
 mod wait;
 
+pub use attempt::{Attempt, ModelWait};
 pub use call::{Call, CallId, Intent, Outcome, Phase, Resumption, Spent, Suspension, Used};
 pub use conversation::{Conversation, Fill, StoredResult};
 pub use drafts::Drafts;
@@ -30,6 +33,7 @@ pub use events::Timeline;
 pub use fold::Illegal;
 pub use origin::{Ancestor, Origin, Predecessor, Seat};
 pub use owed::{Occasion, Owed};
-pub use state::{Attempt, Flaw, ModelWait, State};
+pub use spend::{Receipt, Spend};
+pub use state::{Flaw, State};
 pub use thread::{History, Past, Place, Said, Span, Turn};
 pub use wait::{End, Question, Resolution, Subject, Wait, Waits};

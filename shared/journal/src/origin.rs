@@ -28,12 +28,16 @@ pub struct Origin {
     pub trigger: Option<Name>,
     pub started_by: Principal,
     pub idempotency: Option<Idempotency>,
+    /// Whether the team's count of running runs includes it. One from format 1 was never added.
+    #[serde(default)]
+    pub is_counted: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Ancestor {
     pub run: RunId,
     pub tree_token_budget: u64,
+    pub max_cost_usd: Option<f64>,
 }
 
 /// One run of a tree, and what it has spent itself.
@@ -72,6 +76,7 @@ impl Origin {
             trigger: None,
             started_by,
             idempotency: None,
+            is_counted: true,
         }
     }
 
@@ -82,6 +87,11 @@ impl Origin {
 
     pub fn agent(&self) -> Bound {
         Bound { id: self.agent_id, name: self.definition.name.clone() }
+    }
+
+    /// Whether its cost counts against a `max_cost_usd`.
+    pub fn needs_prices(&self) -> bool {
+        self.definition.max_cost_usd.is_some() || self.ancestors.iter().any(|it| it.max_cost_usd.is_some())
     }
 
     pub fn parent(&self) -> Option<RunId> {

@@ -1,7 +1,7 @@
 //! The messages that must have been sent for a run to get on, and when each is sent again.
 
 use oa_domain::run::Status;
-use oa_domain::{RunId, ThreadId, Timestamp, limits};
+use oa_domain::{RunId, Timestamp, WaitId, limits};
 
 use crate::{Attempt, Ending, ModelWait, Phase, State};
 
@@ -32,10 +32,15 @@ pub enum Owed {
         waits: usize,
         pending: usize,
     },
-    /// The thread's first queued run begins, if none is live.
+    /// Queued runs begin, if this one's thread is free or the team has room.
     AdmitNext {
-        thread: ThreadId,
-        has_ended: bool,
+        status: Status,
+    },
+    /// A look at the budget, which may have been raised just before the run began to wait for it.
+    CheckBudget(WaitId),
+    /// A step that books the run's spend, unless a write has by then.
+    Book {
+        at: Timestamp,
     },
     /// A step in which a worker closes the sessions of a run that no worker ended.
     Release,
@@ -81,7 +86,7 @@ impl State {
         // Once a run is parked nothing makes up for what an earlier writer left unsent.
         let is_parking = self.is_idle() && before.is_some_and(|before| before.records < self.records);
         let is_due = |owed: &Owed| match owed {
-            Owed::TellParent { .. } | Owed::AdmitNext { .. } if is_parking => true,
+            Owed::TellParent { .. } | Owed::AdmitNext { .. } | Owed::CheckBudget(_) if is_parking => true,
             _ => owed.is_sent(occasion, !sent.contains(owed)),
         };
         self.owed().into_iter().filter(is_due).collect()
@@ -101,12 +106,14 @@ impl State {
             owed.extend(self.outstanding_request().map(|request| Owed::Model { request }));
             owed.extend(self.next_timer().map(|at| Owed::Wake { at }));
             owed.extend(children.map(Owed::StartChild));
+            owed.extend(self.budget_wait().map(Owed::CheckBudget));
+            owed.extend(self.spend.book_by().map(|at| Owed::Book { at }));
             let mut deadlines: Vec<_> = self.deadlines().map(|at| Owed::Deadline { at }).collect();
             deadlines.dedup();
             owed.extend(deadlines);
         }
-        if let Some(place) = self.place.filter(|_| self.is_finished() || self.is_held()) {
-            owed.push(Owed::AdmitNext { thread: place.thread, has_ended: self.is_finished() });
+        if self.origin.parent().is_none() && (self.is_finished() || self.is_idle()) {
+            owed.push(Owed::AdmitNext { status: self.status() });
         }
         if let Some(parent) = self.origin.parent().filter(|_| self.is_finished() || self.waits.count() > 0) {
             let (waits, pending) = (self.waits.count(), self.waits.pending().count());
@@ -119,7 +126,7 @@ impl State {
     pub fn next_due(&self) -> Option<Timestamp> {
         let silence = self.attempt.and_then(|attempt| match attempt.wait {
             ModelWait::Sent { at, .. } => Some(at + limits::MODEL_SILENCE),
-            ModelWait::Backoff { .. } => None,
+            ModelWait::Backoff { .. } | ModelWait::Budget(_) => None,
         });
         let now = self.is_actionable().then_some(self.updated_at);
         let all = self.deadlines().chain(self.next_timer()).chain(silence).chain(now);

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use oa_domain::event::CallPurpose;
-use oa_domain::run::{RunError, Status};
+use oa_domain::run::{LateResult, RunError, Status};
 use oa_domain::usage::Usage;
-use oa_domain::{Idempotency, RunId, RunRef, Timestamp, limits};
+use oa_domain::{Idempotency, RunId, RunRef, Timestamp, WaitId, limits};
 
 use crate::{
-    Aside, AsideKind, Call, CallId, Conversation, Drafts, Ending, Entry, Origin, Phase, Place, Used, Wait,
-    Waits,
+    Ancestor, Aside, AsideKind, Attempt, Call, CallId, Conversation, Drafts, Ending, Entry, ModelWait,
+    Origin, Phase, Place, Spend, Used, Wait, Waits,
 };
 
 /// Cheap to clone: everything large is shared.
@@ -26,6 +26,7 @@ pub struct State {
     pub started_at: Option<Timestamp>,
     pub finished: Option<(Timestamp, Arc<Ending>)>,
     pub place: Option<Place>,
+    pub(crate) is_queued: bool,
 
     pub conversation: Conversation,
     pub aside: Option<Aside>,
@@ -49,9 +50,8 @@ pub struct State {
     pub waits: Waits,
     pub children: Vec<RunId>,
     pub used: Arc<BTreeSet<Used>>,
-    pub usage_by_model: BTreeMap<String, Usage>,
-    /// What the children that have ended spent, with their descendants.
-    pub delegated_usage: Usage,
+    pub spend: Spend,
+    pub(crate) late_results: Vec<LateResult>,
 }
 
 /// A message from a person, read or not.
@@ -60,20 +60,6 @@ pub(crate) struct Steer {
     pub at: Timestamp,
     pub text: Arc<str>,
     pub key: Option<Arc<Idempotency>>,
-}
-
-/// The model call under way.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Attempt {
-    /// From 1.
-    pub number: u32,
-    pub wait: ModelWait,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ModelWait {
-    Sent { at: Timestamp, native_schema: bool },
-    Backoff { until: Timestamp },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -89,7 +75,7 @@ impl State {
             Some(Ending::Failed { .. }) => Status::Failed,
             Some(Ending::Cancelled { .. }) => Status::Cancelled,
             None if self.started_at.is_none() => Status::Queued,
-            None if self.only_waits() => Status::Waiting,
+            None if self.only_waits() || self.budget_wait().is_some() => Status::Waiting,
             None => Status::Running,
         }
     }
@@ -102,14 +88,27 @@ impl State {
         self.finished.is_some()
     }
 
-    /// Whether it is queued behind other runs of its thread.
+    /// Whether it is queued, for its thread or for room under the team's limits.
     pub fn is_held(&self) -> bool {
-        self.place.is_some_and(|place| place.turn.is_none()) && !self.is_finished()
+        self.is_queued && !self.is_finished()
     }
 
     /// Whether it needs no function until something outside it happens.
     pub fn is_idle(&self) -> bool {
         self.is_held() || self.status() == Status::Waiting
+    }
+
+    pub fn budget_wait(&self) -> Option<WaitId> {
+        match self.attempt?.wait {
+            ModelWait::Budget(wait) if !self.is_finished() => Some(wait),
+            _ => None,
+        }
+    }
+
+    /// Whether a write at this time must also book the run's spend.
+    pub fn is_booking_due(&self, now: Timestamp) -> bool {
+        !self.spend.unbooked.is_empty()
+            && (self.is_finished() || self.is_idle() || self.spend.is_overdue(now))
     }
 
     /// The entry that fails the run, and keeps whatever answer it had.
@@ -132,17 +131,31 @@ impl State {
             .find(|first| first.has_key_of(repeat))
     }
 
+    pub fn has_late_result(&self, call: CallId) -> bool {
+        self.late_results.iter().any(|late| late.call == call.to_string())
+    }
+
     pub fn root(&self) -> RunId {
         self.origin.ancestors.first().map_or(self.run.id, |root| root.run)
     }
 
+    /// The limits that it puts on its descendants.
+    pub fn as_ancestor(&self) -> Ancestor {
+        let agent = &self.origin.definition;
+        Ancestor {
+            run: self.run.id,
+            tree_token_budget: agent.tree_token_budget(),
+            max_cost_usd: agent.max_cost_usd,
+        }
+    }
+
     pub fn usage(&self) -> Usage {
-        self.usage_by_model.values().copied().sum()
+        self.spend.own
     }
 
     /// Leaves out the children that are still working.
     pub fn tree_usage(&self) -> Usage {
-        self.usage() + self.delegated_usage
+        self.usage() + self.spend.delegated
     }
 
     pub fn steps_left(&self) -> u32 {

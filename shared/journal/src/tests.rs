@@ -33,7 +33,13 @@ fn started(history: Option<History>) -> [Entry; 2] {
 }
 
 fn replied(assistant: Assistant) -> Entry {
-    Entry::Replied { assistant, stop: Stop::Stop, usage: Default::default(), context_window: None }
+    Entry::Replied {
+        assistant,
+        stop: Stop::Stop,
+        usage: Default::default(),
+        context_window: None,
+        receipt: None,
+    }
 }
 
 fn with_an_open_call() -> State {
@@ -78,8 +84,10 @@ fn a_call_goes_through_its_phases_in_no_other_order() {
 
 #[test]
 fn a_queued_run_is_idle_and_starts_only_with_its_one_turn() {
-    let (held, admitted) =
-        (created("go", Some(Entry::Queued { thread: THREAD })), Entry::Admitted { thread: THREAD, turn: 5 });
+    let (held, admitted) = (
+        created("go", Some(Entry::Queued { thread: Some(THREAD) })),
+        Entry::Admitted { thread: THREAD, turn: 5 },
+    );
     assert_eq!((held.status(), held.is_idle(), held.next_due()), (Status::Queued, true, None));
     assert_eq!(after(&held, started(None)).err(), Some(Illegal::Turn));
     let begun = after(&held, [admitted.clone()]).unwrap();
@@ -108,7 +116,7 @@ fn each_message_is_sent_again_only_when_it_may_have_been_lost() {
         (Owed::Wake { at: AT }, &[Wake, Sweep, Redelivery, Restart]),
         (Owed::Advance { records: 1 }, &[Sweep, Redelivery, Restart]),
         (Owed::CancelChild(RUN.id), &[Sweep, Redelivery, Restart]),
-        (Owed::AdmitNext { thread: THREAD, has_ended: true }, &[Sweep, Redelivery, Restart]),
+        (Owed::AdmitNext { status: oa_domain::run::Status::Cancelled }, &[Sweep, Redelivery, Restart]),
         (Owed::FinishNotice, &[Sweep, Redelivery, Restart]),
     ] {
         let all = [Write, Wake, Sweep, Redelivery, Restart].into_iter();

@@ -51,6 +51,8 @@ impl State {
                 Some(Predecessor::Retry(failed)) => Some(failed),
                 _ => None,
             },
+            retried_by: None,
+            late_results: self.late_results.clone(),
             started_by: origin.started_by.clone(),
             created_at: self.created_at,
             started_at: self.started_at,

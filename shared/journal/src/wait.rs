@@ -37,6 +37,8 @@ pub enum Subject {
     Sleep,
     /// The time until a tool's server is asked about its task again.
     Task,
+    /// The only wait that is the run's own, and no call's.
+    Budget,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -87,6 +89,7 @@ impl Subject {
             Self::Question(_) => WaitKind::Question,
             Self::ClientTool { .. } => WaitKind::ClientTool,
             Self::Sleep | Self::Task => WaitKind::Timer,
+            Self::Budget => WaitKind::Budget,
         }
     }
 }
@@ -115,7 +118,7 @@ impl Wait {
             Some(Resolution::Answered(_) | Resolution::Returned { .. }) => WaitStatus::Answered,
             Some(Resolution::Declined) => WaitStatus::Declined,
             Some(Resolution::Woken) => WaitStatus::Woken,
-            Some(Resolution::Expired) if self.subject.kind() == WaitKind::Timer => WaitStatus::Elapsed,
+            Some(Resolution::Expired) if !self.subject.kind().needs_an_answer() => WaitStatus::Elapsed,
             Some(Resolution::Expired) => WaitStatus::Expired,
             Some(Resolution::Cancelled) => WaitStatus::Cancelled,
         }

@@ -1,8 +1,9 @@
 //! What the queues carry.
 
 use bytes::Bytes;
-use oa_domain::model::{Failure, Reply, Request};
-use oa_domain::{ResourceId, RunId, RunRef, TeamId, Timestamp};
+use oa_domain::model::{Failure, Reply, Request, Unsent};
+use oa_domain::usage::Bill;
+use oa_domain::{Name, ResourceId, RunId, RunRef, TeamId, Timestamp};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,6 +16,10 @@ pub trait Queued: Serialize + Sync {
     const QUEUE: QueueName;
 
     fn team(&self) -> TeamId;
+
+    fn queue(&self) -> QueueName {
+        Self::QUEUE
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,8 +36,21 @@ pub struct Step {
 pub enum Cause {
     /// The journal has something new, or a time that the run was waiting for has come.
     Advance,
+    /// As `Advance`, for a run that has tool calls to make.
+    Call,
     /// The outcome of a [`ModelCall`].
-    Model { request: u32, outcome: Result<Reply, Failure> },
+    Model {
+        request: u32,
+        outcome: Result<Reply, Failure>,
+        #[serde(default)]
+        bill: Option<Bill>,
+    },
+    /// A [`ModelCall`] never reached its vendor.
+    Unsent { request: u32, why: Unsent },
+    /// An attempt has no outcome, since it was cancelled or lost.
+    Billed(Bill),
+    /// The run has had spend for some time that may not be in the team's books.
+    Book,
     /// A child ended, or what it waits for changed.
     Child { child: RunId },
     /// The parent ended.
@@ -52,9 +70,20 @@ pub struct ModelCall {
     pub run: RunRef,
     /// Numbers the run's requests. Each attempt has a number of its own.
     pub request: u32,
-    /// An earlier attempt failed, and may have raised an alert in another process.
     #[serde(default)]
-    pub is_retry: bool,
+    pub agent: Option<Name>,
+    /// When the run wrote the request. It waits for the outcome only so long.
+    #[serde(default)]
+    pub at: Timestamp,
+    /// Which try at one call this is, from 1.
+    #[serde(default)]
+    pub attempt: u32,
+    /// It was sent before, by a process that has died.
+    #[serde(default)]
+    pub was_lost: bool,
+    /// The run has a limit in dollars.
+    #[serde(default)]
+    pub needs_price: bool,
     /// Whether to write the text to the feed as it comes.
     pub stream: bool,
     pub body: Request,
@@ -88,6 +117,7 @@ pub enum NoticeKind {
     ApprovalRequested,
     ProviderAlert,
     WaitStarted,
+    BudgetReached,
 }
 
 impl NoticeKind {
@@ -97,6 +127,7 @@ impl NoticeKind {
             Self::ApprovalRequested => "oa.approval.requested",
             Self::ProviderAlert => "oa.provider.alert",
             Self::WaitStarted => "oa.wait.started",
+            Self::BudgetReached => "oa.budget.reached",
         }
     }
 }
@@ -106,6 +137,16 @@ impl Queued for Step {
 
     fn team(&self) -> TeamId {
         self.run.team
+    }
+
+    fn queue(&self) -> QueueName {
+        match &self.cause {
+            Cause::Call => QueueName::Calls,
+            Cause::Model { outcome: Ok(reply), .. } if !reply.assistant.tool_calls.is_empty() => {
+                QueueName::Calls
+            }
+            _ => QueueName::Steps,
+        }
     }
 }
 
@@ -184,7 +225,7 @@ pub fn is_irreplaceable(queue: QueueName, body: &[u8]) -> bool {
     }
     match queue {
         QueueName::Notices => true,
-        QueueName::Models => false,
+        QueueName::Models | QueueName::Calls => false,
         QueueName::Steps => serde_json::from_slice::<Versioned<Glance>>(body).is_ok(),
     }
 }

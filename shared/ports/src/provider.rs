@@ -1,10 +1,12 @@
 //! What the provider function is asked directly. Chat turns reach it through the model queue instead.
 
-use oa_domain::TeamId;
+use std::time::Duration;
+
 use oa_domain::decision::{DecideRequest, Decision};
 use oa_domain::model::{Failure, ModelName};
 use oa_domain::provider::ModelType;
-use oa_domain::usage::Usage;
+use oa_domain::usage::{Prices, Usage};
+use oa_domain::{Name, TeamId, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::{Call, Function};
@@ -17,11 +19,29 @@ pub enum ProviderCall {
     Trial(Trial),
 }
 
+/// Whom a call is for. The provider function charges it to the team, whatever becomes of the caller.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Terms {
+    pub agent: Option<Name>,
+    /// The run has a limit in dollars.
+    pub needs_price: bool,
+    /// The call is ended after this.
+    pub patience: Duration,
+}
+
+impl Default for Terms {
+    /// For a call that a request to the API waits for.
+    fn default() -> Self {
+        Self { agent: None, needs_price: false, patience: limits::DIRECT_CALL }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Decide {
     pub team: TeamId,
     pub model: ModelName,
     pub request: DecideRequest,
+    pub terms: Terms,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,12 +50,12 @@ pub struct Embed {
     pub model: ModelName,
     /// At most 64, so that the vectors fit in a reply.
     pub inputs: Vec<String>,
+    pub terms: Terms,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Embeddings {
     pub vectors: Vec<Vec<f32>>,
-    pub usage: Usage,
 }
 
 /// The smallest call of a type, on the provider's settings as they are now and not as cached.
@@ -44,6 +64,8 @@ pub struct Trial {
     pub team: TeamId,
     pub model: ModelName,
     pub kind: ModelType,
+    /// Of a model that is about to be saved with them.
+    pub prices: Option<Prices>,
 }
 
 macro_rules! answers {

@@ -13,6 +13,8 @@ use crate::message::{self, Notice, Queued};
 pub enum QueueName {
     /// To the worker.
     Steps,
+    /// To the worker, for the steps that may make tool calls. Apart, so that slow tools hold up no other step.
+    Calls,
     /// To the provider.
     Models,
     /// To the trigger function, which tells the outside world.
@@ -47,7 +49,7 @@ impl dyn Queue {
     /// A longer delay than the queue allows is cut short; the receiver waits again for the rest.
     pub async fn post_after<M: Queued>(&self, message: &M, delay: Duration) -> Result<(), PortError> {
         let (body, delay) = (message::encode(message)?, delay.min(Envelope::MAX_DELAY));
-        self.send(Envelope { queue: M::QUEUE, team: message.team(), body, delay }).await
+        self.send(Envelope { queue: message.queue(), team: message.team(), body, delay }).await
     }
 }
 

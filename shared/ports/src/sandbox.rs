@@ -11,7 +11,7 @@ use std::time::Duration;
 use oa_domain::decision::Question;
 use oa_domain::model::Failure;
 use oa_domain::provider::{ModelType, Timeouts};
-use oa_domain::{Problem, Timestamp};
+use oa_domain::{Problem, TeamId, Timestamp};
 use oa_plugin::manifest::{Manifest, Setting};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,9 @@ pub enum SandboxCall {
 /// It has no effect of its own, so it can be asked again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunScript {
+    /// Whose share of the sandbox it takes.
+    #[serde(default)]
+    pub team: Option<TeamId>,
     /// The body of an async function.
     pub code: String,
     /// The names under `tools`. The same at every replay, like `seed` and `now`.
@@ -102,6 +105,9 @@ pub struct Compiled {
 /// Calls one handler of a plugin. It has no `Debug`, because it holds open secrets.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RunHandler {
+    /// Whose share of the sandbox it takes.
+    #[serde(default)]
+    pub team: Option<TeamId>,
     pub code: Arc<str>,
     pub handler: PluginHandler,
     /// As the handler sees it.
@@ -137,6 +143,7 @@ impl Configured<'_> {
             ModelType::Decision => self.timeouts.decision.unwrap_or(10),
         };
         RunHandler {
+            team: None,
             code: self.code.clone(),
             handler,
             request,

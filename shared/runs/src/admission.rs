@@ -1,12 +1,12 @@
 //! Creating a root run as the only holder of its key, its place in its thread and its predecessor.
 
 use oa_domain::run::{OnBusy, Run};
-use oa_domain::team::Team;
-use oa_domain::{ProblemCode, RunId, RunRef, ThreadId, ThreadRef, limits};
+use oa_domain::team::{Quota, Team};
+use oa_domain::{Problem, ProblemCode, RunId, RunRef, ThreadId, ThreadRef, limits};
 use oa_journal::{Entry, Origin, Predecessor};
 use oa_store::runs::Claim;
 use oa_store::threads::{self, Head};
-use oa_store::{Expect, Item, StoreError, Write};
+use oa_store::{Expect, Item, StoreError, Write, queue};
 
 use crate::start::conflict;
 use crate::{RACES, Runs, RunsError, contended};
@@ -48,7 +48,7 @@ impl Admission<'_> {
         Err(contended())
     }
 
-    /// Gives the entry that places the run in its thread.
+    /// Gives the entry that queues the run or places it in its thread.
     async fn claim(&self, write: &mut Write) -> Result<Option<Entry>, RunsError> {
         let (store, RunRef { team, id }) = (&self.runs.store, self.run);
         if let Some(key) = &self.origin.idempotency {
@@ -61,35 +61,34 @@ impl Admission<'_> {
             }
             write.put(key, &id, Expect::Absent)?;
         }
-        let place = match &self.origin.thread {
-            Some(name) => Some(self.claim_thread(write, name).await?),
-            None => None,
+        let Some(name) = &self.origin.thread else {
+            return Ok((!self.claim_room(write).await?).then_some(Entry::Queued { thread: None }));
         };
-        if !matches!(place, Some(Entry::Queued { .. })) {
-            self.claim_live_run(write).await?;
-        }
-        Ok(place)
+        self.claim_thread(write, name).await.map(Some)
     }
 
     async fn claim_thread(&self, write: &mut Write, name: &str) -> Result<Entry, RunsError> {
         let (threads, RunRef { team, id }) = (self.runs.threads(), self.run);
         let Some(head) = threads.named(team, self.origin.agent_id, name).await? else {
-            let now = self.runs.ports.clock.now();
+            let (now, may_begin) = (self.runs.ports.clock.now(), self.claim_room(write).await?);
             let head = Head {
                 id: ThreadId(id.0),
                 agent: self.origin.agent(),
                 name: name.into(),
                 last_run: id,
-                turns: 1,
+                turns: may_begin.into(),
                 created_at: now,
                 used_at: now,
             };
             threads.create(write, team, &head)?;
-            return Ok(Entry::Admitted { thread: head.id, turn: 0 });
+            return Ok(if may_begin {
+                Entry::Admitted { thread: head.id, turn: 0 }
+            } else {
+                Entry::Queued { thread: Some(head.id) }
+            });
         };
         let thread = ThreadRef { team, id: head.value.id };
-        let mut live =
-            self.runs.load(self.run.sibling(head.value.last_run)).await?.filter(|last| !last.is_finished());
+        let mut live = threads.live_run(team, &head.value).await?;
         let first_queued = threads.first_queued(thread).await?;
         if let Some(other) = live.take_if(|_| self.on_busy == OnBusy::Interrupt) {
             if other.origin.idempotency.is_some() && other.origin.idempotency == self.origin.idempotency {
@@ -97,53 +96,59 @@ impl Admission<'_> {
             }
             // A start that is going to be refused cancels nothing.
             self.check_room_in_queue().await?;
-            if first_queued.is_none() {
-                self.check_room_to_run(Some(other.run)).await?;
-            }
             threads.cancel(other.run, &self.origin.started_by.to_string()).await?;
         }
         match (live.map(|live| live.run.id).or(first_queued), self.on_busy) {
-            (None, _) => Ok(threads.give_turn(write, team, head, id)?),
-            (Some(other), OnBusy::Reject) => Err(ProblemCode::ThreadBusy
-                .because(format!(
+            (None, _) if self.claim_room(write).await? => {
+                return Ok(threads.give_turn(write, team, head, id)?);
+            }
+            (None, _) => {}
+            (Some(other), OnBusy::Reject) => {
+                let detail = format!(
                     "thread `{name}` has a live run, {other}; send it a message, or set `on_busy` to queue or interrupt"
-                ))
+                );
+                return Err(ProblemCode::ThreadBusy.because(detail).into());
+            }
+            (Some(_), OnBusy::Queue | OnBusy::Interrupt) => self.check_room_in_queue().await?,
+        }
+        // A thread that is being deleted would never give the run its turn.
+        write.check(threads::head_key(thread), Expect::Present);
+        Ok(Entry::Queued { thread: Some(thread.id) })
+    }
+
+    /// Whether the team's limits let the run begin. If not, it is put in the line, or refused.
+    async fn claim_room(&self, write: &mut Write) -> Result<bool, RunsError> {
+        let (queue, quota) = (self.runs.queue(self.team.id), self.team.settings.quota());
+        if quota == Quota::default() {
+            return Ok(true);
+        }
+        let mut room = queue.claim_room(self.team, self.run.id).await?;
+        let must_take_turns = quota.max_live_runs.is_some() || self.on_busy != OnBusy::Reject;
+        if room.is_ok() && must_take_turns && queue.first().await?.is_some() {
+            room = Err(ProblemCode::MaxLiveRuns
+                .because("queued runs are ahead of it under the team's max_live_runs"));
+        }
+        match room {
+            Ok(room) => {
+                write.extend(room);
+                Ok(true)
+            }
+            Err(Problem { code, detail }) if self.on_busy == OnBusy::Reject => Err(code
+                .because(format!("{detail}. With `on_busy: queue` the run would wait its turn"))
                 .into()),
-            (Some(_), OnBusy::Queue | OnBusy::Interrupt) => {
+            Err(_) => {
                 self.check_room_in_queue().await?;
-                // A thread that is being deleted would never give the run its turn.
-                write.check(threads::head_key(thread), Expect::Present);
-                Ok(Entry::Queued { thread: thread.id })
+                write.put(queue::line_key(self.run), &self.run.id, Expect::Anything)?;
+                Ok(false)
             }
         }
     }
 
     async fn check_room_in_queue(&self) -> Result<(), RunsError> {
-        if self.runs.store.queued_runs(self.run.team).await? < limits::QUEUED_RUNS {
+        if self.runs.store.run_counts(self.run.team).await?.queued < limits::QUEUED_RUNS {
             return Ok(());
         }
         let detail = format!("the team has {} runs queued, the most allowed", limits::QUEUED_RUNS);
         Err(ProblemCode::QueueFull.because(detail).into())
-    }
-
-    async fn claim_live_run(&self, write: &mut Write) -> Result<(), RunsError> {
-        if self.team.settings.quota().max_live_runs.is_some() {
-            let key = Claim::Admission.key(self.team.id);
-            let turn = Expect::unchanged(self.runs.store.get::<RunId>(&key).await?.as_ref());
-            self.check_room_to_run(None).await?;
-            write.put(key, &self.run.id, turn)?;
-        }
-        Ok(())
-    }
-
-    async fn check_room_to_run(&self, replacing: Option<RunRef>) -> Result<(), RunsError> {
-        let Some(limit) = self.team.settings.quota().max_live_runs else { return Ok(()) };
-        let all = self.runs.store.live_runs(self.team.id).await?;
-        let live = all.iter().filter(|live| live.counts && Some(live.run) != replacing).count();
-        if live < limit as usize {
-            return Ok(());
-        }
-        let detail = format!("the team has {live} live runs, and its max_live_runs is {limit}");
-        Err(ProblemCode::MaxLiveRuns.because(detail).into())
     }
 }

@@ -45,10 +45,17 @@ impl Runs {
         change: Change,
         also: Write,
     ) -> Result<Option<Arc<State>>, StoreError> {
-        let Change { record, children } = change;
+        let Change { mut record, children } = change;
         let mut after = before.clone();
         after.replay(&record).map_err(illegal(before.run))?;
         let mut write = Write::new();
+        if after.is_booking_due(record.at) {
+            for charge in &after.spend.unbooked {
+                write.charge(before.run.team, charge, before.run.id.0);
+            }
+            after.apply(record.at, &Entry::Booked).map_err(illegal(before.run))?;
+            record.entries.push(Entry::Booked);
+        }
         self.put_record(&mut write, before.run, before.records, record.clone()).await?;
         self.index(&mut write, Some(before), &after)?;
         self.threads().index(&mut write, Some(before), &after).await?;
@@ -91,7 +98,7 @@ impl Runs {
         Err(contended())
     }
 
-    /// Adds a new run to `write`, with the entry that gives it its place in a thread.
+    /// Adds a new run to `write`, with the entry that queues it or gives it its place in a thread.
     pub(crate) async fn create(
         &self,
         write: &mut Write,

@@ -22,6 +22,11 @@ impl Upkeep<'_> {
     /// Fails the message's run only if that still depends on it. A letter that is wrongly ignored
     /// does no harm: the sweep sends another, which dies in its turn.
     pub async fn dead_letter(self, delivery: &Delivery) -> Result<(), RunsError> {
+        if let Ok(Step { run, cause: Cause::Model { bill: Some(bill), .. } | Cause::Billed(bill), .. }) =
+            message::decode(&delivery.body)
+        {
+            self.runs.aftermath().bill(run, &bill).await?;
+        }
         let Some((run, lost)) = read(delivery)? else { return Ok(()) };
         let Some(seen) = self.runs.load(run).await? else { return Ok(()) };
         let is_stuck = match lost {
@@ -69,16 +74,13 @@ fn read(delivery: &Delivery) -> Result<Option<(RunRef, Lost)>, StoreError> {
         QueueName::Notices => return Ok(None),
         QueueName::Models => message::decode(&delivery.body)
             .map(|ModelCall { run, request, .. }| (run, Lost::Request(request))),
-        QueueName::Steps => message::decode(&delivery.body).map(|Step { run, cause, sent_at }| match cause {
-            Cause::Model { request, .. } => (run, Lost::Reply(request)),
-            Cause::Cancel => (run, Lost::Cancellation),
-            Cause::Advance
-            | Cause::Idle
-            | Cause::ThreadDeleted
-            | Cause::Child { .. }
-            | Cause::Sweep
-            | Cause::Restart { .. } => (run, Lost::Step { sent_at }),
-        }),
+        QueueName::Steps | QueueName::Calls => {
+            message::decode(&delivery.body).map(|Step { run, cause, sent_at }| match cause {
+                Cause::Model { request, .. } | Cause::Unsent { request, .. } => (run, Lost::Reply(request)),
+                Cause::Cancel => (run, Lost::Cancellation),
+                _ => (run, Lost::Step { sent_at }),
+            })
+        }
     };
     match read {
         Ok(read) => Ok(Some(read)),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use oa_domain::run::Status;
 use oa_domain::tool::Scope;
 use oa_domain::{RunId, RunRef, TeamId, ThreadRef};
 use oa_ports::BlobKey;
@@ -34,20 +35,43 @@ impl Upkeep<'_> {
         }
         match row.run.finished_at {
             Some(at) if self.runs.ports.clock.now().since(at) < REMEMBERED => self.erase_journal(run).await?,
-            _ => self.runs.store.delete_all(runs::journal(run).query()).await?,
+            _ => self.delete_journal(run).await?,
         }
         self.delete_belongings(run).await?;
-        let member = row.run.thread_id.map(|id| threads::members(ThreadRef { team, id }).key(run.id));
-        let keys = [Claim::Successor(run.id).key(team), runs::live_key(run), runs::list(team).key(run.id)];
-        for key in keys.into_iter().chain(member) {
-            last.delete(key, Expect::Anything);
+        let mut keys = Vec::new();
+        if let Some(id) = row.run.thread_id {
+            keys.push(threads::members(ThreadRef { team, id }).key(run.id));
         }
+        if row.run.status == Status::Failed {
+            keys.push(Claim::Successor(run.id).key(team));
+        }
+        if row.run.finished_at.is_none_or(|at| self.runs.ports.clock.now().since(at) < REMEMBERED) {
+            keys.push(runs::live_key(run));
+        }
+        for key in keys {
+            self.runs.store.commit(Write::new().delete(key, Expect::Anything)).await?;
+        }
+        last.delete(runs::list(team).key(run.id), Expect::Anything);
         self.runs.store.commit(&last).await.map(drop)
     }
 
+    /// The first record goes first: a journal without it is no run.
+    pub(crate) async fn delete_journal(self, run: RunRef) -> Result<(), StoreError> {
+        let store = &self.runs.store;
+        store.commit(Write::new().delete(runs::record_key(run, 0), Expect::Anything)).await?;
+        loop {
+            let keys = store.keys(runs::journal(run).query().limit(RECORDS_OF_A_WRITE)).await?;
+            store.delete_each(&keys).await?;
+            if keys.len() < RECORDS_OF_A_WRITE {
+                return Ok(());
+            }
+        }
+    }
+
     pub(crate) async fn delete_belongings(self, run: RunRef) -> Result<(), StoreError> {
-        self.runs.store.delete_all(runs::tree(run).query()).await?;
-        self.runs.store.delete_all(threads::sessions(run.team, Scope::Run(run.id)).query()).await?;
+        for partition in [runs::tree(run), threads::sessions(run.team, Scope::Run(run.id))] {
+            self.runs.store.delete_each(&self.runs.store.keys(partition.query()).await?).await?;
+        }
         Ok(self.runs.ports.blobs.delete_under(&BlobKey::run(run)).await?)
     }
 

@@ -7,6 +7,7 @@ use oa_domain::run::{Run, Status};
 use oa_domain::text::{clip, head};
 use oa_journal::{Seat, State, Used};
 use oa_store::outbox::{Change, Handled};
+use oa_store::queue::{self, Counts};
 use oa_store::runs::{self, Claim, Live, Row, Waiting};
 use oa_store::{Expect, StoreError, Write};
 
@@ -29,7 +30,8 @@ impl Runs {
         let (run, status) = (after.run, after.status());
         let was = before.map(State::status);
         let handled = (status == Status::Succeeded).then(|| handled(after));
-        if was != Some(status) || before.is_some_and(|before| before.place != after.place) {
+        let had_ended = was.is_some_and(Status::is_finished);
+        if had_ended || was != Some(status) || before.is_some_and(|before| before.place != after.place) {
             let row = Row {
                 run: abridged(after.view()),
                 has_children: !after.children.is_empty(),
@@ -42,7 +44,12 @@ impl Runs {
                     .collect(),
                 handled: handled.clone(),
             };
-            write.put(runs::list(run.team).key(run.id), &row, Expect::Anything)?;
+            // A run that has ended may be being deleted.
+            write.put(
+                runs::list(run.team).key(run.id),
+                &row,
+                if had_ended { Expect::Present } else { Expect::Anything },
+            )?;
         }
         if before.is_none_or(|before| needs_watching(before, after)) {
             write.put(runs::live_key(run), &live(after, self.ports.clock.now() + GRACE), Expect::Anything)?;
@@ -66,24 +73,45 @@ impl Runs {
             write.put(runs::seat_key(run.sibling(after.root()), after.origin.seat), &new, expect)?;
         }
 
-        if status.is_finished() {
-            self.store.charge(write, run.team, Some(&after.origin.definition.name), &after.usage_by_model);
+        let (was, is) = (before.map(counts).unwrap_or_default(), counts(after));
+        if was != is {
+            write.count_runs(
+                run,
+                Counts { queued: is.queued - was.queued, running: is.running - was.running },
+            );
         }
-        handled.map_or(Ok(()), |handled| self.store.note_change(write, run.team, &Change::Handled(handled)))
+        if was.queued > is.queued {
+            write.delete(queue::line_key(run), Expect::Anything);
+        }
+        match handled.filter(|_| !had_ended) {
+            Some(handled) => self.store.note_change(write, run.team, &Change::Handled(handled)),
+            None => Ok(()),
+        }
     }
 }
 
 /// Whether the sweep should look soon. It may be putting off its next look, or the run may be parked.
 fn needs_watching(before: &State, after: &State) -> bool {
     let shape = |state: &State| {
-        (state.status(), state.place, state.next_timer(), state.waits.count(), state.waits.pending().count())
+        (
+            state.status(),
+            state.is_held(),
+            state.place,
+            state.next_timer(),
+            state.waits.count(),
+            state.waits.pending().count(),
+        )
     };
     before.is_idle() || shape(before) != shape(after)
 }
 
 pub(crate) fn live(state: &State, due: Timestamp) -> Live {
-    let counts = state.origin.parent().is_none() && !state.is_finished() && !state.is_idle();
-    Live { run: state.run, due, counts }
+    Live { run: state.run, due, has_ended: state.is_finished() }
+}
+
+fn counts(state: &State) -> Counts {
+    let is_at_work = state.origin.parent().is_none() && !state.is_finished() && !state.is_idle();
+    Counts { queued: state.is_held().into(), running: (is_at_work && state.origin.is_counted).into() }
 }
 
 /// A descendant's wait counts too, in case its message is lost.
@@ -128,8 +156,13 @@ fn handled(state: &State) -> Handled {
 pub(crate) fn abridged(mut run: Run) -> Run {
     let mut cut = false;
     let error = run.error.as_mut().map(|error| &mut error.message);
-    for text in
-        [&mut run.input].into_iter().chain(&mut run.output).chain(error).chain(&mut run.unread_messages)
+    let late = run.late_results.iter_mut().map(|late| &mut late.output);
+    for text in [&mut run.input]
+        .into_iter()
+        .chain(&mut run.output)
+        .chain(error)
+        .chain(late)
+        .chain(&mut run.unread_messages)
     {
         cut |= text.len() > TEXT_IN_A_ROW;
         *text = clip(text, TEXT_IN_A_ROW).into_owned();

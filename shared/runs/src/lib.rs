@@ -6,6 +6,7 @@
 //! [`Upkeep::sweep`] and [`Upkeep::recover`] can send whatever a crash kept back.
 
 mod admission;
+mod aftermath;
 mod announce;
 mod commit;
 mod control;
@@ -15,6 +16,8 @@ mod follow;
 mod indexes;
 mod list;
 mod load;
+mod orphans;
+mod queue;
 mod recovery;
 mod retention;
 mod send;
@@ -28,15 +31,19 @@ mod warm;
 use std::sync::Arc;
 use std::time::Duration;
 
-use oa_domain::{Problem, RunRef};
+use oa_domain::{Problem, RunRef, TeamId};
 use oa_journal::{Illegal, State, Timeline};
+use oa_money::Books;
 use oa_ports::{PortError, Ports, Retry};
 use oa_store::{Store, StoreError};
+use tokio::sync::Semaphore;
 
+pub use aftermath::Aftermath;
 pub use commit::Change;
 pub use follow::{Events, Position};
 pub use list::{Filter, Root};
 pub use oa_store::Page;
+pub use queue::Queue;
 pub use start::Start;
 pub use threads::{Context, ThreadFilter, Threads};
 pub use waits::Waits;
@@ -50,6 +57,7 @@ pub struct Runs {
     states: Arc<Warm<State>>,
     timelines: Arc<Warm<Timeline>>,
     turns: Arc<threads::TurnCache>,
+    cold_reads: Arc<Semaphore>,
 }
 
 impl Runs {
@@ -60,6 +68,7 @@ impl Runs {
             states: Arc::default(),
             timelines: Arc::default(),
             turns: Arc::new(threads::turn_cache()),
+            cold_reads: Arc::new(Semaphore::new(COLD_READS)),
         }
     }
 
@@ -73,6 +82,18 @@ impl Runs {
 
     pub fn upkeep(&self) -> Upkeep<'_> {
         Upkeep { runs: self }
+    }
+
+    pub fn queue(&self, team: TeamId) -> Queue<'_> {
+        Queue { runs: self, team }
+    }
+
+    pub fn aftermath(&self) -> Aftermath<'_> {
+        Aftermath { runs: self }
+    }
+
+    fn books(&self) -> Books<'_> {
+        Books { store: &self.store, ports: &self.ports }
     }
 
     pub fn threads(&self) -> Threads<'_> {
@@ -116,6 +137,16 @@ impl From<PortError> for RunsError {
     }
 }
 
+/// For work that no caller asked for, where a refusal can only be a lost race.
+impl From<RunsError> for StoreError {
+    fn from(error: RunsError) -> Self {
+        match error {
+            RunsError::Refused(_) => Self::Refused,
+            RunsError::Store(error) => error,
+        }
+    }
+}
+
 impl From<RunsError> for Retry {
     fn from(error: RunsError) -> Self {
         match error {
@@ -133,6 +164,8 @@ fn illegal(run: RunRef) -> impl Fn(Illegal) -> StoreError {
     move |cause| corrupt(run, cause)
 }
 
+/// Whole journals read at once. Each is in memory while it is, so a crowd of readers takes turns.
+const COLD_READS: usize = 16;
 /// Lost races that one operation sits through. Each means that another writer got on.
 const RACES: u32 = 200;
 /// For long work that a request begins: within what a gateway allows it. A later pass does the rest.

@@ -114,6 +114,7 @@ impl Reader<'_> {
     /// A row changes only with the status, so a live run's steps and spend come from its journal.
     async fn refreshed(self, team: TeamId, Row { run, has_children, .. }: Row) -> Result<Run, StoreError> {
         if run.status.is_finished() {
+            let run = self.runs.with_successor(team, run).await?;
             return if has_children { self.runs.with_descendants(team, run).await } else { Ok(run) };
         }
         match self.runs.load(RunRef { team, id: run.id }).await? {

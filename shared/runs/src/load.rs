@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use oa_domain::run::Run;
-use oa_domain::{Problem, RunRef, TeamId};
+use oa_domain::run::{Run, Status};
+use oa_domain::{Problem, RunId, RunRef, TeamId};
 use oa_journal::{Origin, Record, Seat, State};
 use oa_ports::BlobKey;
-use oa_store::runs::{self, Stored};
+use oa_store::runs::{self, Claim, Stored};
 use oa_store::{Item, StoreError, format};
 
 use crate::warm::{Fold, Warm};
@@ -41,8 +41,16 @@ impl Runs {
     }
 
     pub async fn view(&self, state: &State) -> Result<Run, StoreError> {
-        let run = state.view();
+        let run = self.with_successor(state.run.team, state.view()).await?;
         if state.children.is_empty() { Ok(run) } else { self.with_descendants(state.run.team, run).await }
+    }
+
+    pub(crate) async fn with_successor(&self, team: TeamId, run: Run) -> Result<Run, StoreError> {
+        if run.status != Status::Failed || run.parent.is_some() {
+            return Ok(run);
+        }
+        let claim = self.store.get::<RunId>(&Claim::Successor(run.id).key(team)).await?;
+        Ok(Run { retried_by: claim.map(|claim| claim.value), ..run })
     }
 
     /// Adds what neither a journal nor a row can know: the spend of descendants that have not reported back.
@@ -68,6 +76,9 @@ impl Runs {
         run: RunRef,
     ) -> Result<Option<Arc<F>>, StoreError> {
         let mut fold = warm.get(run, self.ports.clock.now());
+        let _turn = if fold.is_none() { Some(self.cold_reads.acquire().await) } else { None };
+        // Whoever had the turn before may have read the same run.
+        fold = fold.or_else(|| warm.get(run, self.ports.clock.now()));
         let next = |fold: &Option<Arc<F>>| fold.as_ref().map_or(0, |fold| fold.state().records);
         'journal: loop {
             let last = next(&fold).checked_sub(1).map(|number| runs::record_key(run, number).sort);

@@ -1,43 +1,48 @@
 //! Deleting the runs that a team no longer keeps.
 
-use oa_domain::TeamId;
+use futures::{StreamExt, stream};
 use oa_domain::team::Team;
+use oa_domain::{TeamId, Timestamp};
 use oa_store::runs::{self, Row};
-use oa_store::{StoreError, Write};
+use oa_store::{StoreError, Write, queue};
 
 use crate::{RunsError, Upkeep};
 
-const ROWS_AT_ONCE: usize = 100;
-/// Bounds one pass; the next takes up the rest.
-const EXPIRED_IN_A_PASS: usize = 1_000;
+const ROWS_AT_ONCE: usize = 200;
+/// A run takes several requests in turn, and a team can start a hundred in a second.
+const RUNS_AT_ONCE: usize = 32;
 
 impl Upkeep<'_> {
-    /// Deletes the runs that ended longer ago than the team keeps them. Gives how many.
-    pub async fn expire(self, team: &Team) -> Result<usize, RunsError> {
-        let now = self.runs.ports.clock.now();
-        let is_old = |at| now.since(at) > team.settings.retention();
+    /// Deletes the runs that ended longer ago than the team keeps them, up to `until`. Gives how many.
+    pub async fn expire(self, team: &Team, until: Timestamp) -> Result<usize, RunsError> {
+        let (store, clock) = (&self.runs.store, &self.runs.ports.clock);
+        let cutoff = clock.now() - team.settings.retention();
         // Most passes find nothing, and should read one row to learn that.
         let (mut expired, mut after, mut batch) = (0, None, 1);
         loop {
-            let page =
-                self.runs.store.page::<Row>(runs::list(team.id).query().after(after).limit(batch)).await?;
-            for row in page.items.iter().map(|item| &item.value) {
-                if !is_old(row.run.created_at) || expired >= EXPIRED_IN_A_PASS {
-                    return Ok(expired);
-                }
-                if row.run.finished_at.is_some_and(is_old)
-                    && !self.tree_is_live(team.id, row).await?
-                    && !self.runs.threads().is_reading(team.id, row).await?
-                {
-                    self.delete(team.id, row, Write::new()).await?;
-                    expired += 1;
-                }
+            let page = store.page::<Row>(runs::list(team.id).query().after(after).limit(batch)).await?;
+            let rows = page.items.iter().map(|item| &item.value);
+            let old = rows.clone().filter(|row| row.run.finished_at.is_some_and(|at| at < cutoff));
+            let deletions: Vec<_> = old.map(|row| self.delete_unless_needed(team.id, row)).collect();
+            for was_deleted in
+                stream::iter(deletions).buffer_unordered(RUNS_AT_ONCE).collect::<Vec<_>>().await
+            {
+                expired += usize::from(was_deleted?);
             }
-            (after, batch) = (page.next, ROWS_AT_ONCE);
-            if after.is_none() {
+            let is_last = page.next.is_none() || rows.clone().any(|row| row.run.created_at >= cutoff);
+            if is_last || clock.now() > until {
                 return Ok(expired);
             }
+            after = page.next;
+            batch = ROWS_AT_ONCE;
         }
+    }
+
+    async fn delete_unless_needed(self, team: TeamId, row: &Row) -> Result<bool, StoreError> {
+        if self.tree_is_live(team, row).await? || self.runs.threads().is_reading(team, row).await? {
+            return Ok(false);
+        }
+        self.delete(team, row, Write::new()).await.map(|()| true)
     }
 
     /// Deletes every run of a team that has been deleted.
@@ -52,8 +57,10 @@ impl Upkeep<'_> {
             }
         }
         self.runs.threads().purge(team).await?;
-        self.runs.store.delete_all(runs::waiting(team).query()).await?;
-        Ok(self.runs.store.delete_all(runs::claims(team).query()).await?)
+        for partition in [runs::waiting(team), runs::claims(team), queue::line(team), queue::counts(team)] {
+            self.runs.store.delete_all(partition.query()).await?;
+        }
+        Ok(())
     }
 
     /// A parent may yet read a child that has ended.

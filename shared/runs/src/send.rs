@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
-use oa_domain::{RunRef, ThreadRef, Timestamp};
-use oa_journal::{Occasion, Owed, State};
+use oa_domain::{RunRef, Timestamp};
+use oa_journal::{Attempt, ModelWait, Occasion, Owed, State};
 use oa_ports::Envelope;
 use oa_ports::message::{Cause, ModelCall, Notice, NoticeKind, Step};
 use oa_store::runs::{self, Due};
@@ -26,15 +26,18 @@ impl Runs {
         after: &State,
         occasion: Occasion,
     ) -> Result<(), StoreError> {
-        try_join_all(after.to_send(before, occasion).into_iter().map(|owed| self.send_one(after, owed)))
-            .await?;
+        let was_lost =
+            occasion == Occasion::Restart && before.is_some_and(|it| it.requests == after.requests);
+        let sends =
+            after.to_send(before, occasion).into_iter().map(|owed| self.send_one(after, owed, was_lost));
+        try_join_all(sends).await?;
         if let Some((key, Due::Notices { notices, .. })) =
             before.and_then(|before| announce::item(before, after))
         {
             announce::send(self, key, &notices).await?;
         }
         // One who neither wrote nor sent again must not settle what another writer still owes.
-        let has_written = before.is_none_or(|before| before.records < after.records);
+        let has_written = before.is_none_or(|before| before.records < after.records && !before.is_finished());
         match occasion {
             Occasion::Write | Occasion::Wake if !has_written => Ok(()),
             _ => self.settle(after, occasion).await,
@@ -64,9 +67,12 @@ impl Runs {
         }
     }
 
-    async fn send_one(&self, state: &State, owed: Owed) -> Result<(), StoreError> {
+    /// `was_lost` says that a model request went out before, from a process that has died.
+    async fn send_one(&self, state: &State, owed: Owed, was_lost: bool) -> Result<(), StoreError> {
         let (run, queue, now) = (state.run, &self.ports.queue, self.ports.clock.now());
         match owed {
+            Owed::Advance { .. } if !state.calls.is_empty() => self.step_at(run, Cause::Call, now).await,
+            Owed::Book { at } => self.step_at(run, Cause::Book, at).await,
             Owed::Advance { .. } | Owed::Release => self.step_at(run, Cause::Advance, now).await,
             Owed::Wake { at } | Owed::Deadline { at } => self.step_at(run, Cause::Advance, at).await,
             Owed::StartChild(child) => self.step_at(run.sibling(child), Cause::Advance, now).await,
@@ -74,9 +80,8 @@ impl Runs {
             Owed::TellParent { parent, .. } => {
                 self.step_at(run.sibling(parent), Cause::Child { child: run.id }, now).await
             }
-            Owed::AdmitNext { thread, .. } => {
-                self.threads().admit_next(ThreadRef { team: run.team, id: thread }).await
-            }
+            Owed::AdmitNext { .. } => self.queue(run.team).advance(state).await,
+            Owed::CheckBudget(_) => Ok(self.queue(run.team).release_if_raised(run.id).await?),
             Owed::Model { request } => {
                 let past = if state.aside.is_none() {
                     self.threads().past(state).await?
@@ -85,8 +90,25 @@ impl Runs {
                 };
                 let Some(body) = state.model_request(&past) else { return Ok(()) };
                 let stream = state.origin.stream && state.aside.is_none();
-                let is_retry = state.attempt.is_some_and(|attempt| attempt.number > 1);
-                Ok(queue.post(&ModelCall { run, request, is_retry, stream, body }).await?)
+                let Some(Attempt { number: attempt, wait: ModelWait::Sent { at, .. }, .. }) = state.attempt
+                else {
+                    return Ok(());
+                };
+                let (agent, needs_price) =
+                    (Some(state.origin.definition.name.clone()), state.origin.needs_prices());
+                Ok(queue
+                    .post(&ModelCall {
+                        run,
+                        request,
+                        agent,
+                        at,
+                        attempt,
+                        was_lost,
+                        needs_price,
+                        stream,
+                        body,
+                    })
+                    .await?)
             }
             Owed::FinishNotice => {
                 let data = json!({

@@ -11,6 +11,7 @@ use oa_domain::text::clip;
 use oa_domain::tool::is_portable;
 use oa_domain::{Idempotency, Name, Principal, Problem, ProblemCode, RunId, RunRef, limits};
 use oa_journal::{Origin, Predecessor, State};
+use oa_money::Pricing;
 use oa_ports::BlobKey;
 use oa_schema::Schema;
 use oa_store::runs::Claim;
@@ -92,7 +93,6 @@ impl Starts<'_> {
         media_folder: BlobKey,
     ) -> Result<Run, RunsError> {
         self.check_providers(team, &origin).await?;
-        self.check_budget(team).await?;
         let run = RunRef { team: team.id, id: RunId(self.runs.ports.ids.fresh()) };
         let admitted = async {
             self.copy_media(run, &origin.media, &media_folder).await?;
@@ -137,8 +137,13 @@ impl Starts<'_> {
         let agent = &origin.definition;
         for model @ ModelName { provider, id } in agent.models() {
             let found = self.runs.store.find::<Provider>(team.id, provider).await?;
-            let fault = match found.map(|item| item.value.body.other_than_chat(id)) {
-                Some(None) => continue,
+            let fault = match found.as_ref().map(|item| item.value.body.other_than_chat(id)) {
+                Some(None) => {
+                    found
+                        .iter()
+                        .try_for_each(|item| self.check_price(team, origin, &item.value.body, model))?;
+                    continue;
+                }
                 Some(Some(kind)) => format!("its type is `{kind}`; give the agent a chat model"),
                 None => format!(
                     "the team has no provider `{provider}`; add it with `oa providers create {} {provider} --kind KIND`",
@@ -154,15 +159,24 @@ impl Starts<'_> {
         Ok(())
     }
 
-    async fn check_budget(self, team: &Team) -> Result<(), RunsError> {
-        let Some(budget) = team.settings.quota().monthly_budget_usd else { return Ok(()) };
-        let spent = self.runs.store.spent_this_month(team.id, self.runs.ports.clock.now()).await?;
-        if spent < budget {
-            return Ok(());
+    /// A trigger's run is left to fail at its first call, so that it can be retried and its event is not lost.
+    fn check_price(
+        self,
+        team: &Team,
+        origin: &Origin,
+        provider: &Provider,
+        model: &ModelName,
+    ) -> Result<(), Problem> {
+        let limit = match team.settings.quota().monthly_budget_usd {
+            _ if origin.trigger.is_some() && origin.follows.is_none() => return Ok(()),
+            Some(_) => "the team's monthly_budget_usd",
+            None if origin.needs_prices() => "the agent's max_cost_usd",
+            None => return Ok(()),
+        };
+        match Pricing::of(provider, &model.id).is_priced(self.runs.ports.clock.now()) {
+            true => Ok(()),
+            false => Err(Problem::invalid(oa_money::unpriced(model, limit))),
         }
-        let detail =
-            format!("the team has spent ${spent:.2} this month, and its monthly_budget_usd is {budget}");
-        Err(ProblemCode::MonthlyBudget.because(detail).into())
     }
 
     async fn copy_media(self, run: RunRef, media: &[Media], folder: &BlobKey) -> Result<(), RunsError> {

@@ -36,6 +36,7 @@ impl Bench {
         let key = Provider::key(team.id, &name);
         let body: Provider = serde_json::from_value(provider).unwrap();
         let provider = Named { id: ResourceId(1), name, created_at: at, updated_at: at, body };
+        rig.store.create_team(&team, Write::new()).await.unwrap();
         rig.store.commit(Write::new().put(key, &provider, Expect::Absent).unwrap()).await.unwrap();
         Self { runs: Runs::new(rig.store.clone(), rig.ports.clone()), rig, team }
     }
@@ -80,6 +81,7 @@ impl Bench {
                 stop: Stop::ToolCalls,
                 usage: Default::default(),
                 context_window: None,
+                receipt: None,
             },
             Entry::Waiting { call: [1, 1, 0].into(), subject: Subject::Sleep, expires_at: at + HOUR },
         ];
@@ -104,7 +106,7 @@ async fn each_end_gives_the_turn_to_the_first_run_that_is_still_queued() {
     for (cancelled, begun, queued) in [(1, None, 2), (0, Some(2), 1), (2, Some(3), 0)] {
         bench.runs.cancel(all[cancelled], "me".into()).await.unwrap();
         assert_eq!(bench.stepped(), Vec::from_iter(begun.map(|index: usize| all[index].id)));
-        assert_eq!(bench.rig.store.queued_runs(bench.team.id).await.unwrap(), queued);
+        assert_eq!(bench.rig.store.run_counts(bench.team.id).await.unwrap().queued, queued);
     }
 }
 
@@ -114,7 +116,7 @@ async fn a_full_queue_refuses_a_start_before_it_interrupts_anything() {
     let live = bench.start(OnBusy::Queue).await.unwrap();
     for _ in 0..100 {
         let mut write = Write::new();
-        write.count_queued(live, 100);
+        write.count_runs(live, oa_store::queue::Counts { queued: 100, running: 0 });
         bench.rig.store.commit(&write).await.unwrap();
     }
     for on_busy in [OnBusy::Queue, OnBusy::Interrupt] {

@@ -1,4 +1,4 @@
-//! Asking the team's embedding model, and paying for it.
+//! Asking the team's embedding model.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -6,10 +6,8 @@ use std::time::Duration;
 
 use futures::future::{self, Either};
 use oa_domain::model::{FailureKind, ModelName};
-use oa_domain::usage::Usage;
 use oa_graph::Vector;
-use oa_ports::provider::Embed;
-use oa_store::{StoreError, Write};
+use oa_ports::provider::{Embed, Terms};
 
 use crate::Sources;
 
@@ -28,15 +26,18 @@ pub enum EmbedError {
 }
 
 impl Sources<'_> {
-    /// One vector for each text, and what to [`charge`](Self::charge) for them.
+    /// One vector for each text.
     pub async fn ask(
         &self,
         model: &ModelName,
         texts: &[&str],
         patience: Duration,
-    ) -> Result<(Vec<Arc<Vector>>, Usage), EmbedError> {
+    ) -> Result<Vec<Arc<Vector>>, EmbedError> {
         let inputs = texts.iter().map(|text| (*text).to_owned()).collect();
-        let call = pin!(self.ports.invoker.call(Embed { team: self.team, model: model.clone(), inputs }));
+        // A little less, so that the provider function ends the call and books it.
+        let terms = Terms { patience: patience * 9 / 10, ..Terms::default() };
+        let call =
+            pin!(self.ports.invoker.call(Embed { team: self.team, model: model.clone(), inputs, terms }));
         let Either::Left((answer, _)) = future::select(call, self.ports.clock.sleep(patience)).await else {
             return Err(EmbedError::Unavailable(format!(
                 "it did not answer within {} s",
@@ -45,7 +46,7 @@ impl Sources<'_> {
         };
         match answer {
             Ok(Ok(made)) if made.vectors.len() == texts.len() => {
-                Ok((made.vectors.iter().map(|values| Arc::new(Vector::new(values))).collect(), made.usage))
+                Ok(made.vectors.iter().map(|values| Arc::new(Vector::new(values))).collect())
             }
             Ok(Ok(made)) => Err(EmbedError::Rejected(format!(
                 "it gave {} vectors for {} texts",
@@ -61,11 +62,5 @@ impl Sources<'_> {
                 Err(EmbedError::Unavailable("the provider function could not be reached".into()))
             }
         }
-    }
-
-    pub async fn charge(&self, model: &ModelName, usage: &Usage) -> Result<(), StoreError> {
-        let mut write = Write::new();
-        self.store.charge(&mut write, self.team, None, [(&model.to_string(), usage)]);
-        self.store.commit(&write).await.map(drop)
     }
 }

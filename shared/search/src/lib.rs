@@ -121,8 +121,7 @@ impl Search {
             return Ok(Meaning::Known(model, vector));
         }
         let cause = match self.sources(team).ask(&model, &[text], EMBED_PATIENCE).await {
-            Ok((mut vectors, usage)) => {
-                self.sources(team).charge(&model, &usage).await?;
+            Ok(mut vectors) => {
                 if let Some(vector) = vectors.pop().filter(|vector| vector.dimensions() > 0) {
                     self.vectors.put(key, now, vector.clone());
                     return Ok(Meaning::Known(model, vector));

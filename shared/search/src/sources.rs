@@ -63,7 +63,7 @@ impl Sources<'_> {
                     edits.extend(taught.map(|resource| Edit::Forget(resource.name, run)));
                     continue;
                 }
-                Change::Settings | Change::Rebuild { .. } => continue,
+                Change::Settings | Change::Rebuild { .. } | Change::Relearn { .. } => continue,
             };
             named.insert((kind, name.key()), name);
         }

@@ -21,6 +21,15 @@ pub fn partition(team: TeamId) -> Partition {
     Partition::of_team("ALERT", team)
 }
 
+/// A digest of the settings on which a provider has given a reply.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Answered(pub String);
+
+/// Holds an [`Answered`] under each provider's id.
+pub fn answered(team: TeamId) -> Partition {
+    partition(team).within("answered")
+}
+
 pub fn key(team: TeamId, provider: ResourceId) -> Key {
     partition(team).key(provider)
 }

@@ -19,7 +19,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Key, Named, StoreError, agents, alerts, decisions, graph, members, outbox, runs, teams, threads, triggers,
+    Key, Named, StoreError, agents, alerts, decisions, graph, members, outbox, runs, teams, threads,
+    triggers, usage,
 };
 
 mod v1;
@@ -67,6 +68,7 @@ formats! {
     agents::Held,
     agents::Retired,
     agents::Tally,
+    alerts::Answered,
     alerts::Raised,
     decisions::Decided,
     graph::Head,
@@ -79,6 +81,8 @@ formats! {
     threads::Head,
     threads::Logged,
     triggers::Alarm,
+    usage::Announced,
+    usage::Reservation,
 }
 
 /// A resource's upgrades are given its whole item, in which it is `body`.

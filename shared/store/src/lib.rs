@@ -15,6 +15,7 @@ mod item;
 mod key;
 pub mod members;
 pub mod outbox;
+pub mod queue;
 mod read;
 mod resource;
 pub mod runs;
@@ -36,6 +37,9 @@ pub use key::{Key, Partition};
 pub use read::{Page, Query};
 pub use resource::{Named, Resource, resources};
 pub use write::{Expect, Write};
+
+/// Of whatever many runs write at once.
+const SHARDS: u128 = 16;
 
 #[derive(Clone)]
 pub struct Store {

@@ -21,6 +21,10 @@ pub enum Change {
     Rebuild {
         embed_again: bool,
     },
+    /// A rebuild has yet to read the runs before this one.
+    Relearn {
+        before: RunId,
+    },
 }
 
 /// What a run that succeeded teaches the graph. The run's row in the run list keeps a copy.

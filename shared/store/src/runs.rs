@@ -1,18 +1,19 @@
 //! Runs' journals and the indexes over them. Only `oa-runs` writes these.
 
-use oa_domain::run::{Run, RunError, Status};
+use oa_domain::run::{LateResult, Run, RunError, Status};
 use oa_domain::tool::sha256_hex;
 use oa_domain::usage::Usage;
 use oa_domain::wait::{Approval, Wait, WaitKind};
-use oa_domain::{Idempotency, Name, Principal, ResourceId, RunId, RunRef, TeamId, ThreadId, Timestamp};
+use oa_domain::{
+    Bound, Idempotency, Name, Principal, ResourceId, RunId, RunRef, TeamId, ThreadId, Timestamp,
+};
 use oa_journal::Record;
 use oa_ports::message::Notice;
 use serde::{Deserialize, Serialize};
 
 use crate::outbox::Handled;
-use crate::{Key, Partition, Query, Store, StoreError};
+use crate::{Key, Partition, Query, SHARDS, Store, StoreError};
 
-const LIVE_SHARDS: u128 = 16;
 const PAGE: usize = 500;
 /// Sorts after every other kind of claim.
 const UNLOGGED: &str = "thread#";
@@ -73,6 +74,11 @@ struct StoredRun {
     pending_approvals: Vec<Approval>,
     trigger: Option<Name>,
     retry_of: Option<RunId>,
+    // From the claim on its successor.
+    #[serde(skip)]
+    retried_by: Option<RunId>,
+    #[serde(default)]
+    late_results: Vec<LateResult>,
     started_by: Principal,
     created_at: Timestamp,
     started_at: Option<Timestamp>,
@@ -87,8 +93,9 @@ pub struct Live {
     pub run: RunRef,
     /// The sweep leaves it alone until then.
     pub due: Timestamp,
-    /// Whether it counts against `max_live_runs`: a root run that is neither waiting nor held.
-    pub counts: bool,
+    /// Tells the provider function, which reads no journal, to drop the run's model call.
+    #[serde(default)]
+    pub has_ended: bool,
 }
 
 /// A run that has waits of its own pending.
@@ -108,11 +115,19 @@ pub enum Due {
     Notices { notices: Vec<Notice>, at: Timestamp },
     /// Whatever was stored for a run after its deletion.
     Leftovers { run: RunRef, at: Timestamp },
+    /// The team's limits have changed, or a new month has begun, so runs that they held may go on.
+    Limits { team: TeamId, at: Timestamp },
+    /// The agent's runs are to be cancelled.
+    AgentDeleted { team: TeamId, agent: Bound, at: Timestamp },
 }
 
 impl Due {
     pub fn at(&self) -> Timestamp {
-        let (Self::Wake { at, .. } | Self::Notices { at, .. } | Self::Leftovers { at, .. }) = self;
+        let (Self::Wake { at, .. }
+        | Self::Notices { at, .. }
+        | Self::Leftovers { at, .. }
+        | Self::Limits { at, .. }
+        | Self::AgentDeleted { at, .. }) = self;
         *at
     }
 }
@@ -181,7 +196,7 @@ pub fn seat_key(root: RunRef, seat: u32) -> Key {
 }
 
 pub fn live_shards() -> impl Iterator<Item = Partition> {
-    (0..LIVE_SHARDS).map(|shard| Partition::global("LIVE").within(shard))
+    (0..SHARDS).map(|shard| Partition::global("LIVE").within(shard))
 }
 
 pub fn live_key(run: RunRef) -> Key {
@@ -189,22 +204,26 @@ pub fn live_key(run: RunRef) -> Key {
 }
 
 fn live_shard(team: TeamId) -> Partition {
-    Partition::global("LIVE").within(team.0 % LIVE_SHARDS)
+    Partition::global("LIVE").within(team.0 % SHARDS)
 }
 
 /// In each shard, what is due before `end`.
 pub fn due_before(end: Timestamp) -> impl Iterator<Item = Query> {
-    (0..LIVE_SHARDS)
-        .map(move |shard| due_shard(shard).query().descending().after(Some(format!("{:015}", end.0))))
+    (0..SHARDS).map(move |shard| due_shard(shard).query().descending().after(Some(format!("{:015}", end.0))))
 }
 
 pub fn wake_key(run: RunRef, at: Timestamp) -> Key {
-    due_shard(run.id.0 % LIVE_SHARDS).key(format_args!("{:015}#{}#{}", at.0, run.team, run.id))
+    due_shard(run.id.0 % SHARDS).key(format_args!("{:015}#{}#{}", at.0, run.team, run.id))
 }
 
 pub fn notices_key(run: RunRef, records: u64, at: Timestamp) -> Key {
     let Key { partition, sort } = wake_key(run, at);
     partition.key(format_args!("{sort}#{records}"))
+}
+
+/// `what` tells apart the things that one team has due at one time.
+pub fn team_due_key(team: TeamId, what: impl std::fmt::Display, at: Timestamp) -> Key {
+    due_shard(team.0 % SHARDS).key(format_args!("{:015}#{team}#{what}", at.0))
 }
 
 fn due_shard(shard: u128) -> Partition {

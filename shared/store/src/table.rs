@@ -36,6 +36,7 @@ mod tests {
         let mut resource = oa_document::parse(resource.as_bytes()).unwrap();
         let properties = resource["Table"]["Properties"].as_object_mut().unwrap();
         assert_eq!(properties.remove("TimeToLiveSpecification"), Some(time_to_live()));
+        assert_eq!(properties.remove("DeletionProtectionEnabled"), Some(true.into()));
         properties.remove("PointInTimeRecoverySpecification");
         assert_eq!(resource["Table"]["Properties"], definition());
     }

@@ -85,7 +85,9 @@ impl Store {
             usage::daily,
             usage::monthly,
             outbox::partition,
+            usage::announcements,
             alerts::partition,
+            alerts::answered,
             graph::partition,
         ];
         for partition in definitions.chain(records.map(|partition| partition(team))).collect::<Vec<_>>() {

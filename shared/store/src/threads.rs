@@ -1,14 +1,11 @@
 //! Threads: each one's head, log and queue, and its sessions with tool servers.
 
 use oa_domain::tool::Scope;
-use oa_domain::{Bound, RunId, RunRef, TeamId, ThreadId, ThreadRef, Timestamp};
+use oa_domain::{Bound, RunId, TeamId, ThreadId, ThreadRef, Timestamp};
 use oa_journal::Turn;
 use serde::{Deserialize, Serialize};
 
-use crate::{Key, Partition, Store, StoreError, Write, item};
-
-/// Runs that are queued together would conflict on a single count.
-const COUNT_SHARDS: u128 = 8;
+use crate::{Key, Partition};
 
 /// Changes only when a run is given its turn.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,7 +13,7 @@ pub struct Head {
     pub id: ThreadId,
     pub agent: Bound,
     pub name: String,
-    /// The thread is busy until this run ends.
+    /// The thread is busy until this run ends. Before the first turn it is the queued run that made the thread.
     pub last_run: RunId,
     /// The number of the next turn.
     pub turns: u64,
@@ -88,23 +85,5 @@ pub fn sessions(team: TeamId, scope: Scope) -> Partition {
         Scope::Team => all,
         Scope::Thread(thread) => all.within(thread),
         Scope::Run(run) => all.within(run),
-    }
-}
-
-pub fn queued_counts(team: TeamId) -> Partition {
-    Partition::of_team("QUEUED", team)
-}
-
-impl Write {
-    /// Call it at most once for a write.
-    pub fn count_queued(&mut self, run: RunRef, change: i8) {
-        self.add(queued_counts(run.team).key(run.id.0 % COUNT_SHARDS), vec![("runs", change.into())]);
-    }
-}
-
-impl Store {
-    pub async fn queued_runs(&self, team: TeamId) -> Result<u64, StoreError> {
-        let shards = self.query_attributes(queued_counts(team).query()).await?;
-        Ok(shards.iter().filter_map(|shard| item::number::<f64>(shard, "runs")).sum::<f64>() as u64)
     }
 }

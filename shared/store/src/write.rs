@@ -3,16 +3,18 @@
 use std::time::Duration;
 
 use aws_sdk_dynamodb::types::AttributeValue;
-use oa_domain::{Nonce, Timestamp};
+use oa_domain::{Backoff, Nonce, Timestamp};
 
 use crate::item::{self, Attributes, EXPIRES};
 use crate::{Format, Item, Key, Query, Store, StoreError};
 
+mod batch;
 mod send;
 
 use send::Failed;
 
-const ATTEMPTS: u32 = 8;
+const ATTEMPTS: u32 = 10;
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(8), longest: Duration::from_millis(500) };
 /// DynamoDB's limit on the items of one transaction.
 const TRANSACTION_ITEMS: usize = 100;
 
@@ -88,7 +90,19 @@ impl Write {
 
     /// Adds to the named counters of an item that holds nothing else.
     pub(crate) fn add(&mut self, key: Key, amounts: Vec<(&'static str, f64)>) -> &mut Self {
-        self.push(key, Expect::Anything, Action::Add(amounts))
+        match self.changes.iter_mut().find(|change| change.key == key).map(|change| &mut change.action) {
+            // A transaction may name an item, and an update an attribute, only once.
+            Some(Action::Add(sums)) => {
+                for (name, amount) in amounts {
+                    match sums.iter_mut().find(|(known, _)| *known == name) {
+                        Some((_, sum)) => *sum += amount,
+                        None => sums.push((name, amount)),
+                    }
+                }
+                self
+            }
+            _ => self.push(key, Expect::Anything, Action::Add(amounts)),
+        }
     }
 
     pub fn extend(&mut self, other: Self) -> &mut Self {
@@ -117,8 +131,7 @@ impl Store {
                 Err(Failed::Condition) if self.has_landed(write, revision).await? => return Ok(revision),
                 Err(Failed::Condition) => return Err(StoreError::Refused),
                 Err(Failed::Transient(_)) if attempt < ATTEMPTS => {
-                    let jitter = u64::from(self.ids.fresh() as u16);
-                    self.clock.sleep(Duration::from_millis(1 + jitter % (8 << attempt))).await;
+                    self.clock.sleep(BACKOFF.after(attempt, self.ids.fresh())).await;
                 }
                 Err(Failed::Transient(error) | Failed::Lasting(error)) => return Err(error.into()),
             }

@@ -20,6 +20,7 @@ const LIST_AGE: Duration = Duration::from_secs(15 * 60);
 
 pub struct Access {
     pub team: Team,
+    pub agent_is_deleted: bool,
     pub grants: Arc<Grants>,
     pub servers: BTreeMap<ResourceId, McpServer>,
 }
@@ -45,13 +46,14 @@ impl AccessReader {
         let (Some(team), servers) = try_join(self.store.team(team), servers).await? else { return Ok(None) };
         let (team, servers): (_, Vec<_>) = (team.value, servers.into_iter().flatten().collect());
         let listed: Vec<_> = servers.iter().map(|(bound, _, tools)| (bound.clone(), tools.clone())).collect();
-        let grants = match self.store.agent(&team, &origin.definition.name).await? {
-            Some((id, current)) if id == origin.agent_id => Grants::new(origin, &current, &listed, BUILTINS),
-            // Deleting an agent removes its grants.
-            _ => Grants::default(),
-        };
+        let agent =
+            self.store.agent(&team, &origin.definition.name).await?.filter(|(id, _)| *id == origin.agent_id);
+        // `hub` is never deleted, though it is not there without a default model.
+        let agent_is_deleted = agent.is_none() && origin.agent_id != ResourceId::HUB;
+        let grants =
+            agent.map(|(_, current)| Grants::new(origin, &current, &listed, BUILTINS)).unwrap_or_default();
         let servers = servers.into_iter().map(|(bound, server, _)| (bound.id, server)).collect();
-        Ok(Some(Arc::new(Access { team, grants: Arc::new(grants), servers })))
+        Ok(Some(Arc::new(Access { team, agent_is_deleted, grants: Arc::new(grants), servers })))
     }
 
     async fn read_server(

@@ -49,6 +49,7 @@ async fn a_stacks_address_and_token_come_from_the_aws_cli() {
 case "$*" in
   'cloudformation describe-stacks --stack-name=oa --output=json --region=r') printf %s "$STACK" ;;
   'secretsmanager get-secret-value --secret-id=the-arn --output=json --region=r') printf %s "$SECRET" ;;
+  'lambda get-account-settings --output=json --region=r') echo '{"AccountLimit": {"ConcurrentExecutions": 10}}' ;;
   *) echo 'Stack does not exist' >&2; exit 254 ;;
 esac
 "#;
@@ -60,7 +61,7 @@ esac
     };
 
     login("other").run().await.failed("stack other: Stack does not exist");
-    login("oa").run().await.ok();
+    assert_contains(login("oa").run().await.ok().stderr, "only 10 Lambda functions");
     assert_eq!(at_home(&home, "whoami --context oa -o json").run().await.json()["operator"], true);
 }
 

@@ -1,8 +1,8 @@
-//! The team that a simulation runs in.
+//! The teams that a simulation runs in. They have the same agents, and each its own account with the vendor.
 
 use oa_domain::agent::{Agent, AgentRequest, Bindings, Definition};
 use oa_domain::provider::{Model, Provider};
-use oa_domain::team::{Settings, Team};
+use oa_domain::team::{Quota, Settings, Team};
 use oa_domain::tool::{Endpoint, McpServer, Tool};
 use oa_domain::{Bound, Nonce, ResourceId, TeamId, Timestamp};
 use oa_ports::{BlobKey, Blobs};
@@ -11,7 +11,11 @@ use serde_json::{Value, json};
 
 use super::world::World;
 
-pub const TEAM: TeamId = TeamId(1);
+pub const TEAMS: [TeamId; 2] = [TeamId(1), TeamId(2)];
+/// The one that a test with no use for two runs in.
+pub const TEAM: TeamId = TEAMS[0];
+/// Of any reply, in dollars. Only its five tokens of output are priced.
+pub const REPLY_COST: f64 = 0.05;
 /// In tokens. One long result fills it.
 const WINDOW: u32 = 10_000;
 const NAMES: [&str; 4] = ["tools", "vendor", "boss", "helper"];
@@ -21,8 +25,16 @@ pub fn granted(agent: &str) -> [&'static str; 3] {
     if agent == "boss" { ["act", "look", "pay"] } else { ["help", "look", "pay"] }
 }
 
-pub fn team() -> Team {
-    Team { id: TEAM, name: "team".parse().unwrap(), created_at: Timestamp(0), settings: Settings::default() }
+pub fn team(id: TeamId, settings: Settings) -> Team {
+    Team { id, name: format!("team{}", id.0).parse().unwrap(), created_at: Timestamp(0), settings }
+}
+
+pub fn random_settings(world: &World) -> Settings {
+    let admin_limits = Quota {
+        max_live_runs: world.pick(&[None, None, Some(1), Some(2)]),
+        monthly_budget_usd: world.pick(&[None, None, None, Some(0.12), Some(0.5)]),
+    };
+    Settings { admin_limits, retention_days: world.pick(&[1, 3_650, 3_650]).into(), ..Settings::default() }
 }
 
 pub fn plain_agent() -> Value {
@@ -33,6 +45,8 @@ pub fn random_agents(world: &World) -> Vec<Value> {
     let random = |(name, other): (&str, &str)| {
         let mut agent = agent(name);
         agent["pattern"] = world.pick(&["react", "plan", "rewoo", "reflection", "code"]).into();
+        // The least lets several calls share what is left of a budget.
+        agent["model"] = json!({"name": "vendor/m", "max_tokens": world.pick(&[5, 5, 8_192])});
         agent["max_steps"] = world.pick(&[2, 8, 8, 8]).into();
         agent["tree_token_budget"] = world.pick(&[100, 400, 400, 400]).into();
         agent["steer_continuations"] = world.roll(2).into();
@@ -56,9 +70,9 @@ fn agent(name: &str) -> Value {
     json!({"name": name, "model": "vendor/m", "instructions": format!("You are {name}."), "mcp_servers": [grant]})
 }
 
-pub async fn install(store: &Store, blobs: &dyn Blobs, agents: Vec<Value>) {
+pub async fn install(store: &Store, blobs: &dyn Blobs, team: &Team, agents: Vec<Value>) {
     let mut write = Write::new();
-    write.put(oa_store::teams::key(TEAM), &team(), Expect::Absent).unwrap();
+    write.put(oa_store::teams::key(team.id), team, Expect::Absent).unwrap();
     let tools = ["act", "help", "look", "pay", "secret"].map(|name| Tool {
         name: name.into(),
         description: String::new(),
@@ -66,7 +80,7 @@ pub async fn install(store: &Store, blobs: &dyn Blobs, agents: Vec<Value>) {
         repeatable: name == "look",
         set_aside: None,
     });
-    let list = BlobKey::resource(TEAM, bound("tools").id).join("list");
+    let list = BlobKey::resource(team.id, bound("tools").id).join("list");
     blobs.put(&list, json!(tools).to_string().into()).await.unwrap();
     let url = "http://tools.invalid".parse().unwrap();
     let server = McpServer {
@@ -77,19 +91,19 @@ pub async fn install(store: &Store, blobs: &dyn Blobs, agents: Vec<Value>) {
         tool_count: tools.len(),
         discovered_at: Timestamp(0),
     };
-    put(&mut write, "tools", server);
-    let model = serde_json::from_value(json!({"id": "m", "context_window": WINDOW})).unwrap();
+    put(&mut write, team.id, "tools", server);
+    let model = serde_json::from_value(json!({"id": "m", "context_window": WINDOW, "prices": {"input": 0, "output": REPLY_COST / 5.0 * 1e6}})).unwrap();
     let provider = Provider {
         kind: "openai-compatible".parse().unwrap(),
         plugin: None,
-        settings: [("baseUrl".into(), "http://vendor.invalid/v1".into())].into(),
+        settings: [("baseUrl".into(), format!("http://vendor.invalid/{}", team.id.0).into())].into(),
         secrets: [].into(),
         secrets_reach: [].into(),
         timeouts: Default::default(),
         models: vec![Model::new(model, Nonce(0))],
         supplied: false,
     };
-    put(&mut write, "vendor", provider);
+    put(&mut write, team.id, "vendor", provider);
     for agent in agents {
         let definition = Definition::from(serde_json::from_value::<AgentRequest>(agent).unwrap());
         let delegates = definition.delegates.iter().map(|name| bound(name.as_str())).collect();
@@ -103,7 +117,7 @@ pub async fn install(store: &Store, blobs: &dyn Blobs, agents: Vec<Value>) {
             changed_by: "operator".into(),
             changed_at: Timestamp(0),
         };
-        put(&mut write, &name, agent);
+        put(&mut write, team.id, &name, agent);
     }
     store.commit(&write).await.unwrap();
 }
@@ -119,9 +133,9 @@ fn bound(name: &str) -> Bound {
     Bound { id: ResourceId(number as u128), name: name.parse().unwrap() }
 }
 
-fn put<T: Resource>(write: &mut Write, name: &str, body: T) {
+fn put<T: Resource>(write: &mut Write, team: TeamId, name: &str, body: T) {
     let Bound { id, name } = bound(name);
-    let key = T::key(TEAM, &name);
+    let key = T::key(team, &name);
     write
         .put(
             key,

@@ -17,6 +17,7 @@ impl Fates {
         let mut note = |fate: String| *self.0.entry(fate).or_default() += 1;
         world.log().faults.iter().for_each(|fault| note(format!("fault: {fault}")));
         world.log().calls.iter().for_each(|_| note("tool calls".into()));
+        (0..world.log().deleted).for_each(|_| note("deleted by retention".into()));
         for (_, resumption) in &world.log().resumptions {
             note(format!("resumed for {}", resumption.state.split(' ').next().unwrap()));
         }
@@ -34,11 +35,16 @@ impl Fates {
             {
                 note("queued".into());
             }
+            if run.thread.is_none() && run.parent.is_none() && run.started_at > Some(run.created_at) {
+                note("began late".into());
+            }
+            run.late_results.iter().for_each(|_| note("late result".into()));
             run.retry_of.inspect(|_| note("retried".into()));
             run.parent.inspect(|_| note(format!("child {}", run.status)));
             for event in events {
                 match &event.kind {
                     EventKind::WaitEnded { wait } => note(format!("{} {}", wait.kind, wait.status)),
+                    EventKind::Retrying { attempt: 6, .. } => note("long outage".into()),
                     EventKind::Compacted { .. } => note("compacted".into()),
                     EventKind::Message { .. } => note("steered".into()),
                     _ if is_unknown_outcome(event) => note("unknown".into()),
@@ -69,6 +75,12 @@ impl Fates {
             "went on with a thread",
             "queued",
             "interrupted",
+            "budget woken",
+            "budget elapsed",
+            "began late",
+            "long outage",
+            "late result",
+            "deleted by retention",
         ];
         let rarer = [
             "retried",

@@ -1,12 +1,14 @@
 //! Runs the real handlers one pause at a time, in an order that chance picks, and kills them.
 
+use std::collections::BTreeMap;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use oa_domain::Timestamp;
+use oa_domain::team::Settings;
+use oa_domain::{RunId, Timestamp};
 use oa_embedded::dynamo::{self, Database};
 use oa_embedded::{LocalFeed, LocalKeys, MemoryBlobs, RecordingBus};
 use oa_net::Guard;
@@ -16,21 +18,27 @@ use oa_provider::Providers;
 use oa_runs::Runs;
 use oa_store::Store;
 use oa_store::runs::{self, Due};
+use oa_store::usage::{self, Reservation};
 use oa_worker::Worker;
 use serde_json::Value;
 
-use super::cast::{self, TEAM};
-use super::model::Vendor;
+use super::cast::{self, TEAMS};
+use super::model::{Temper, Vendor};
 use super::ports::Unreliable;
+use super::promises::{self, Ended};
 use super::world::World;
 
 const VISIBILITY: Duration = Duration::from_secs(30);
 const MINUTE: Duration = Duration::from_secs(60);
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const MOST_TICKS: u32 = 200_000;
 
 pub struct Host {
     pub world: Arc<World>,
     pub store: Store,
+    /// The runs that had ended when retention last began, since it may have deleted them.
+    pub archive: BTreeMap<RunId, Ended>,
+    next_retention: Timestamp,
     ports: Ports,
     tools: Arc<Unreliable>,
     /// Like `oa dev`: a crash takes every task and every message that it does not keep. Otherwise it takes one invocation.
@@ -62,7 +70,9 @@ impl Host {
     pub fn new(world: &Arc<World>, agents: Vec<Value>) -> Self {
         let mut host = Self::warm(world, agents);
         host.is_one_process = world.one_in(3);
-        host.next_sweep = world.one_in(3).then(|| world.now() + MINUTE);
+        // A call that a dead one's reservation holds back is never idle, and only the sweep ends that.
+        let has_budget = world.log().settings.values().any(|it| it.quota().monthly_budget_usd.is_some());
+        host.next_sweep = (world.one_in(3) || has_budget).then(|| world.now() + MINUTE);
         if !host.is_one_process {
             host.workers.push(worker(&host.store, &host.ports, &host.tools));
         }
@@ -74,7 +84,16 @@ impl Host {
         let (database, blobs) = (Database::in_memory().unwrap(), MemoryBlobs::default());
         let store_on =
             |transport| Store::new(dynamo::client(transport), dynamo::TABLE, world.clone(), world.clone());
-        futures::executor::block_on(cast::install(&store_on(Arc::new(database.clone())), &blobs, agents));
+        for id in TEAMS {
+            let settings = if world.temper == Temper::Wayward {
+                cast::random_settings(world)
+            } else {
+                Settings::default()
+            };
+            world.log().settings.insert(id, settings.clone());
+            let (store, team) = (store_on(Arc::new(database.clone())), cast::team(id, settings));
+            futures::executor::block_on(cast::install(&store, &blobs, &team, agents.clone()));
+        }
         let unreliable =
             Arc::new(Unreliable { world: world.clone(), database, blobs, script: Default::default() });
         let ports = Ports {
@@ -92,6 +111,8 @@ impl Host {
             world: world.clone(),
             workers: vec![worker(&store, &ports, &unreliable)],
             provider: Arc::new(Providers::new(store.clone(), ports.clone(), Arc::new(Vendor(world.clone())))),
+            archive: BTreeMap::new(),
+            next_retention: world.now() + DAY,
             store,
             ports,
             tools: unreliable,
@@ -129,7 +150,7 @@ impl Host {
     pub fn run_to_rest(&mut self) {
         for _ in 0..1_000 {
             self.run_until_idle();
-            let live = self.block_on(self.store.live_runs(TEAM)).unwrap();
+            let live = TEAMS.map(|team| self.block_on(self.store.live_runs(team)).unwrap()).concat();
             let Some(due) = live.iter().map(|live| live.due).chain(self.next_due()).min() else { return };
             for live in live.iter().filter(|_| !self.sweep_is_owed) {
                 let state = self.block_on(self.runs().require(live.run)).unwrap();
@@ -145,7 +166,10 @@ impl Host {
     fn next_due(&self) -> Option<Timestamp> {
         let shards = runs::due_before(self.world.now() + MINUTE * 1_000_000);
         let all = shards.flat_map(|query| self.block_on(self.store.all::<Due>(query)).unwrap());
-        all.map(|item| item.value.at()).min()
+        let reserved = usage::reservations_before(self.world.now() + DAY);
+        let reserved =
+            reserved.flat_map(|query| self.block_on(self.store.all::<Reservation>(query)).unwrap());
+        all.map(|item| item.value.at()).chain(reserved.map(|item| item.value.deadline + MINUTE)).min()
     }
 
     /// As `kill -9` and a new start of `oa dev`.
@@ -239,6 +263,21 @@ impl Host {
     fn sweep(&mut self) {
         let runs = self.runs();
         self.spawn(None, async move { runs.upkeep().sweep().await.is_ok() });
+        let settings = self.world.log().settings.clone();
+        let forgetful = Vec::from_iter(settings.into_iter().filter(|(_, it)| it.retention() == DAY));
+        if self.world.now() < self.next_retention || forgetful.is_empty() {
+            return;
+        }
+        self.next_retention = self.world.now() + DAY;
+        let ended = promises::listed(self).into_iter().filter(|it| it.run.status.is_finished());
+        self.archive.extend(ended.map(|it| (it.run.id, it)).collect::<Vec<_>>());
+        for (id, settings) in forgetful {
+            let runs = self.runs();
+            self.spawn(None, async move {
+                let expired = runs.upkeep().expire(&cast::team(id, settings), Timestamp(i64::MAX)).await;
+                expired.is_ok() && runs.threads().finish_all_deletions().await.is_ok()
+            });
+        }
     }
 
     fn spawn(&mut self, delivery: Option<Delivery>, work: impl Future<Output = bool> + 'static) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::StreamExt;
+use oa_domain::TeamId;
 use oa_domain::model::Failure;
 use oa_net::Payload;
 use oa_ports::{Clock, Ids};
@@ -30,18 +31,23 @@ type Call = (String, Value);
 impl Transport for Vendor {
     async fn send(&self, request: http::Request<Payload>) -> Result<http::Response<Body>, Failure> {
         let Payload::Whole(body) = request.body() else { panic!("no run has attachments") };
+        let team = TeamId(request.uri().path().split('/').nth(1).unwrap().parse().unwrap());
+        let began = self.0.now();
+        let is_down = self.0.log().outage.as_ref().is_some_and(|outage| outage.contains(&began));
         let (world, request): (_, Value) = (&self.0, serde_json::from_slice(body).unwrap());
         world.pause().await;
         let (status, body) = match world.temper {
+            _ if is_down => (503, json!({"error": {"message": "down"}})),
             Temper::Steady { tool_turns } if turns(&request) < tool_turns => {
                 (200, reply("", &[("tools__act".into(), self.token("boss"))], "tool_calls"))
             }
             Temper::Steady { .. } => (200, reply("done", &[], "stop")),
             Temper::Wayward => {
-                world.sleep(Duration::from_millis(world.pick(&[0, 100, 2_000]))).await;
+                world.sleep(Duration::from_millis(world.pick(&[0, 0, 100, 100, 2_000, 2_000, 25_000]))).await;
                 self.wayward(&request)
             }
         };
+        world.log().served.extend((status == 200).then_some((team, began)));
         let body = futures::stream::iter([Ok(body.to_string().into())]).boxed();
         Ok(http::Response::builder()
             .status(status)

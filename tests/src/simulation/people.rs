@@ -4,19 +4,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::run::{ClientTool, OnBusy, RunRequest, Status};
+use oa_domain::team::Team;
 use oa_domain::wait::{WaitKind, WaitRequest};
-use oa_domain::{Idempotency, ProblemCode, RunRef};
+use oa_domain::{Idempotency, ProblemCode, RunRef, TeamId};
 use oa_ports::{Clock, Ids};
 use oa_runs::{Runs, RunsError, Start};
+use oa_store::{Expect, Store, Write, teams};
 use serde_json::json;
 
-use super::cast::{self, TEAM};
+use super::cast::{self, TEAM, TEAMS};
 use super::model::Temper;
 use super::world::World;
 
 pub async fn visit(world: Arc<World>, runs: Runs, person: u64) {
+    let team = world.pick(&[TEAMS[0], TEAMS[0], TEAMS[0], TEAMS[1]]);
     let thread = (!world.one_in(3)).then_some("shared");
-    let Some(mut run) = start(&world, &runs, person, thread).await else { return };
+    let Some(mut run) = start(&world, &runs, team, person, thread).await else { return };
     for _ in 0..world.roll(10) {
         world.sleep(Duration::from_millis(world.pick(&[0, 100, 2_000, 5_000, 80_000]))).await;
         match world.roll(14) {
@@ -31,12 +34,32 @@ pub async fn visit(world: Arc<World>, runs: Runs, person: u64) {
     }
 }
 
+/// Raises a team's limits after a while, as the API does.
+pub async fn administer(world: Arc<World>, runs: Runs, store: Store) {
+    world.sleep(Duration::from_millis(world.pick(&[0, 2_000, 5_000, 80_000, 400_000]))).await;
+    let (mut team, queue) = (as_set(&world, TEAM), runs.queue(TEAM));
+    let limits = &mut team.settings.admin_limits;
+    limits.monthly_budget_usd =
+        limits.monthly_budget_usd.map(|dollars| dollars + world.pick(&[0.01, 0.3, 10.0]));
+    limits.max_live_runs = limits.max_live_runs.map(|most| most + world.roll(2) as u32);
+    world.log().settings.insert(TEAM, team.settings.clone());
+    let mut write = Write::new();
+    queue.reopen_at(write.put(teams::key(TEAM), &team, Expect::Anything).unwrap(), world.now()).unwrap();
+    if store.commit(&write).await.is_ok() {
+        let _ = queue.reopen().await;
+    }
+}
+
+fn as_set(world: &World, team: TeamId) -> Team {
+    cast::team(team, world.log().settings[&team].clone())
+}
+
 pub async fn start_and_leave(world: Arc<World>, runs: Runs) {
-    start(&world, &runs, 0, None).await;
+    start(&world, &runs, TEAM, 0, None).await;
 }
 
 pub async fn interrupt(world: Arc<World>, runs: Runs) {
-    let run = start(&world, &runs, 0, None).await.unwrap();
+    let run = start(&world, &runs, TEAM, 0, None).await.unwrap();
     for _ in 0..world.roll(40) {
         world.pause().await;
     }
@@ -44,7 +67,13 @@ pub async fn interrupt(world: Arc<World>, runs: Runs) {
 }
 
 /// Asks again under the same key until there is an answer.
-async fn start(world: &World, runs: &Runs, person: u64, thread: Option<&str>) -> Option<RunRef> {
+async fn start(
+    world: &World,
+    runs: &Runs,
+    team: TeamId,
+    person: u64,
+    thread: Option<&str>,
+) -> Option<RunRef> {
     let lookup = ClientTool {
         name: "lookup".into(),
         description: String::new(),
@@ -69,16 +98,20 @@ async fn start(world: &World, runs: &Runs, person: u64, thread: Option<&str>) ->
         )),
     };
     for _ in 0..20 {
-        match runs.starts().start(&cast::team(), start.clone()).await {
+        match runs.starts().start(&as_set(world, team), start.clone()).await {
             Ok(run) => {
-                let run = RunRef { team: TEAM, id: run.id };
+                let run = RunRef { team, id: run.id };
                 let answered = world.fresh();
                 world.log().started.push(run);
                 world.log().arrivals.extend(thread.map(|_| (sent, answered, run.id)));
                 return Some(run);
             }
             Err(RunsError::Refused(problem)) => {
-                assert_eq!((problem.code, on_busy), (ProblemCode::ThreadBusy, OnBusy::Reject));
+                assert!(matches!(
+                    problem.code,
+                    ProblemCode::ThreadBusy | ProblemCode::MaxLiveRuns | ProblemCode::MonthlyBudget
+                ));
+                assert_eq!(on_busy, OnBusy::Reject);
                 world.sleep(Duration::from_secs(30)).await;
             }
             Err(RunsError::Store(_)) => {}
@@ -105,7 +138,11 @@ async fn attend(world: &World, runs: &Runs, run: RunRef) -> Option<RunRef> {
     let seen = runs.get(run).await.ok()?;
     if seen.status == Status::Failed {
         let successor = run.sibling(
-            runs.starts().retry(&cast::team(), run.id, "person".parse().unwrap(), None).await.ok()?.id,
+            runs.starts()
+                .retry(&as_set(world, run.team), run.id, "person".parse().unwrap(), None)
+                .await
+                .ok()?
+                .id,
         );
         world.log().started.push(successor);
         return Some(successor);
@@ -118,12 +155,14 @@ async fn attend(world: &World, runs: &Runs, run: RunRef) -> Option<RunRef> {
             WaitKind::Question if wait.schema.is_some() => request.answer = Some(json!({"text": text})),
             WaitKind::Question => request.answer = Some(json!(text)),
             WaitKind::ClientTool => request.result = Some(json!(text)),
+            WaitKind::Budget => continue,
             WaitKind::Timer if world.one_in(2) => continue,
             WaitKind::Timer => {}
         }
         let is_an_answer = request.answer.is_some() || request.result.is_some();
-        let resolution = runs.waits().get(TEAM, wait.id).await.ok()?.0.subject.resolution(request).unwrap();
-        let ended = runs.waits().resolve(TEAM, wait.id, resolution, "person", None).await.ok()?;
+        let resolution =
+            runs.waits().get(run.team, wait.id).await.ok()?.0.subject.resolution(request).unwrap();
+        let ended = runs.waits().resolve(run.team, wait.id, resolution, "person", None).await.ok()?;
         world.log().decisions.push((ended.id, ended.status()));
         world.log().answers.extend(is_an_answer.then_some((ended.id, text)));
     }

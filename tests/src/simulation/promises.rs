@@ -1,5 +1,6 @@
 //! What must be true once everything has come to rest.
 
+mod money;
 mod threads;
 mod waits;
 
@@ -13,41 +14,64 @@ use oa_domain::model::{Message, Request};
 use oa_domain::run::{Run, Status};
 use oa_domain::tool::Scope;
 use oa_journal::{Resolution, State, Subject};
+use oa_ports::Clock;
 use oa_runs::Filter;
 
-use super::cast::{self, TEAM};
+use super::cast::{self, TEAMS};
 use super::host::Host;
 use super::world::Log;
 
+#[derive(Clone)]
 pub struct Ended {
     pub run: Run,
     pub state: Arc<State>,
     pub events: Vec<Event>,
 }
 
-pub fn check(host: &Host) -> Vec<Ended> {
-    let runs = host.runs();
-    let (all, charged) = host.block_on(async {
-        let mut all = Vec::new();
-        for listed in runs.reader().list(TEAM, &Filter::default(), None, 1_000).await.unwrap().items {
-            let run = RunRef { team: TEAM, id: listed.id };
-            let state = runs.load(run).await.unwrap().unwrap();
-            let events = runs.reader().events(run, 0, None, Duration::ZERO).await.unwrap().events;
-            assert_eq!(listed.status, state.status());
-            all.push(Ended { run: state.view(), state, events });
+/// Every team's runs, less any that retention has begun to delete.
+pub fn listed(host: &Host) -> Vec<Ended> {
+    let (runs, mut all) = (host.runs(), Vec::new());
+    host.block_on(async {
+        for team in TEAMS {
+            for listed in runs.reader().list(team, &Filter::default(), None, 1_000).await.unwrap().items {
+                let run = RunRef { team, id: listed.id };
+                let Some(state) = runs.load(run).await.unwrap() else { continue };
+                let events = runs.reader().events(run, 0, None, Duration::ZERO).await.unwrap().events;
+                assert_eq!(listed.status, state.status());
+                all.push(Ended { run: state.view(), state, events });
+            }
         }
-        assert_eq!(runs.waits().list(TEAM, None, None, 10).await.unwrap().items, []);
-        assert_eq!(host.store.queued_runs(TEAM).await.unwrap(), 0);
-        (all, host.store.spend_since(TEAM, "").await.unwrap())
     });
+    all
+}
+
+pub fn check(host: &Host) -> Vec<Ended> {
+    let mut all = listed(host);
+    let deleted = host.archive.values().filter(|old| all.iter().all(|it| it.run.id != old.run.id));
+    let deleted = Vec::from_iter(deleted.cloned());
+    for Ended { run, state, .. } in &deleted {
+        let retention = host.world.log().settings[&state.run.team].retention();
+        assert!(run.finished_at.unwrap() + retention < host.world.now(), "{} was deleted early", run.id);
+        host.world.log().deleted += 1;
+    }
+    all.extend(deleted);
+    for team in TEAMS {
+        let booked = host.block_on(async {
+            assert_eq!(host.runs().waits().list(team, None, None, 10).await.unwrap().items, []);
+            assert_eq!(host.store.run_counts(team).await.unwrap(), Default::default());
+            host.store.spend_since(team, "").await.unwrap()
+        });
+        let own = Vec::from_iter(all.iter().filter(|it| it.state.run.team == team).cloned());
+        money::check(&host.world.log(), team, &own, &booked);
+        threads::check(&host.world.log(), &own);
+    }
     let log = host.world.log();
     every_run_ends_once(&log, &all);
     no_call_is_made_twice(&log, &all);
-    one_reply_is_used(&log, &all, charged.iter().map(|spend| spend.usage.tokens()).sum());
+    one_reply_is_used(&log, &all);
     nothing_acknowledged_is_lost(&log, &all);
     no_call_leaves_its_grants(&log, &all);
     waits::check(&log, &all);
-    threads::check(&log, &all);
     for ended in &all {
         each_request_extends_the_last(&log, ended);
         if ended.run.status == Status::Succeeded && ended.state.origin.definition.output_schema.is_some() {
@@ -106,7 +130,7 @@ fn no_call_is_made_twice(log: &Log, all: &[Ended]) {
     }
 }
 
-fn one_reply_is_used(log: &Log, all: &[Ended], charged: u64) {
+fn one_reply_is_used(log: &Log, all: &[Ended]) {
     let mut journalled = BTreeMap::<_, u32>::new();
     for event in all.iter().flat_map(|ended| &ended.events) {
         if let EventKind::ToolCall { arguments, .. } = &event.kind {
@@ -120,7 +144,6 @@ fn one_reply_is_used(log: &Log, all: &[Ended], charged: u64) {
             "call {token} came from a reply that was not used"
         );
     }
-    assert_eq!(charged, all.iter().map(|ended| ended.run.usage.tokens()).sum::<u64>());
 }
 
 fn nothing_acknowledged_is_lost(log: &Log, all: &[Ended]) {

@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::poll_fn;
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use oa_domain::model::Request;
+use oa_domain::team::Settings;
 use oa_domain::tool::Scope;
 use oa_domain::wait::WaitStatus;
-use oa_domain::{RunId, RunRef, Timestamp, WaitId};
+use oa_domain::{RunId, RunRef, TeamId, Timestamp, WaitId};
 use oa_journal::Resumption;
 use oa_ports::{Clock, Delivery, Ids};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -51,6 +53,14 @@ pub struct Log {
     pub tokens: BTreeMap<u64, String>,
     pub model_requests: BTreeMap<RunId, BTreeMap<u32, Request>>,
     pub notices: BTreeSet<String>,
+    /// Each team's settings, with the highest limits that anybody has tried to give it.
+    pub settings: BTreeMap<TeamId, Settings>,
+    /// When the vendor took each request that it went on to answer, and so bills.
+    pub served: Vec<(TeamId, Timestamp)>,
+    /// By retention.
+    pub deleted: usize,
+    /// When the vendor answers nothing.
+    pub outage: Option<Range<Timestamp>>,
     // What people were told had happened.
     pub started: Vec<RunRef>,
     pub messages: Vec<(RunId, String)>,

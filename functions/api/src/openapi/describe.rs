@@ -10,9 +10,10 @@ use serde_json::json;
 
 use super::{JSON, Operation};
 use crate::access::{Caller, Identity, PathTeam};
+use crate::body::Raw;
 use crate::error::Result;
 use crate::etag::{IfMatch, Made, Tagged};
-use crate::extract::{Json, Path, Query, Raw};
+use crate::extract::{Json, Path, Query};
 use crate::idempotency::IdempotencyKey;
 use crate::reply::{Accepted, Created, Download, NoContent, OCTET_STREAM, OrNoContent};
 

@@ -1,5 +1,7 @@
 //! Agents, their versions and the loops that they can use.
 
+use std::time::Duration;
+
 use oa_domain::agent::{Agent, AgentRequest, Bindings, Definition, Pattern};
 use oa_domain::limits::{AGENTS_OF_A_TEAM, DEFINITION_BYTES};
 use oa_domain::{ResourceId, TeamId};
@@ -14,6 +16,8 @@ pub(super) mod grants;
 
 /// Each adds two copies of a definition to a transaction, which holds 4 MB.
 const HOLDERS_AT_ONCE: usize = 6;
+/// The sweep cancels the runs that are left.
+const TIME_TO_CANCEL: Duration = Duration::from_secs(10);
 const VERSIONS_AT_ONCE: usize = 50;
 
 pub fn routes() -> Vec<Route> {
@@ -37,7 +41,7 @@ pub fn routes() -> Vec<Route> {
             .named("replace_agent", "Replace an agent; whatever is left out is reset")
             .holds("the definition", DEFINITION_BYTES)
             .example(triage),
-        Route::delete(one, editor, delete).named("delete_agent", "Delete an agent that no trigger starts, and take it off others' delegates"),
+        Route::delete(one, editor, delete).named("delete_agent", "Delete an agent that no trigger starts, cancel its runs, and take it off others' delegates"),
         Route::get("/teams/{team}/agents/{name}/versions", Member, versions)
             .named("list_agent_versions", "List an agent's versions, newest first"),
         Route::get("/teams/{team}/agents/{name}/versions/{version}", Member, version)
@@ -195,10 +199,14 @@ async fn delete(
             }
         }
         ledger.delete_agent(&agent)?;
+        api.runs.upkeep().note_orphans(ledger.write(), team, agent.bound())?;
         ledger.commit().await?;
         Ok(agent)
     };
     let agent = api.in_turn(team, attempt).await?;
+    if let Err(error) = api.runs.upkeep().cancel_orphans(team, &agent.bound(), TIME_TO_CANCEL).await {
+        tracing::warn!(%error, "a deleted agent's runs are left to the sweep");
+    }
     tidy(api.store.delete_versions(team, &agent).await);
     Ok(NoContent)
 }

@@ -3,10 +3,10 @@
 use oa_domain::decision::{DecideRequest, Decision};
 use oa_domain::limits::INPUT_BYTES;
 use oa_domain::team::Team;
-use oa_ports::provider::Decide;
+use oa_money::Books;
+use oa_ports::provider::{Decide, Terms};
 use oa_store::decisions::Decided;
 
-use super::models::charge;
 use crate::prelude::*;
 
 pub fn routes() -> Vec<Route> {
@@ -43,23 +43,24 @@ async fn decide(
     Ok(Json(first.decision))
 }
 
-async fn ask(api: &Api, Team { id: team, settings, .. }: &Team, request: DecideRequest) -> Result<Decision> {
+async fn ask(api: &Api, team: &Team, request: DecideRequest) -> Result<Decision> {
     let unset = || Problem::invalid("the team has no decision model; set `decision_model` in its settings");
-    let model = settings.decision_model.clone().ok_or_else(unset)?;
+    let model = team.settings.decision_model.clone().ok_or_else(unset)?;
     request.check()?;
-    if let Some(budget) = settings.quota().monthly_budget_usd
-        && api.store.spent_this_month(*team, api.ports.clock.now()).await? >= budget
+    let books = Books { store: &api.store, ports: &api.ports };
+    if let Some(budget) = books.budget(team)
+        && let Some(refusal) = budget.refusal().await?
     {
-        let detail = format!(
-            "the team has spent its `monthly_budget_usd` of {budget}; raise it or wait for next month"
-        );
-        return Err(ProblemCode::MonthlyBudget.because(detail).into());
+        return Err(refusal.into());
     }
-    let decided = api.ports.invoker.call(Decide { team: *team, model: model.clone(), request }).await?;
+    let decided = api
+        .ports
+        .invoker
+        .call(Decide { team: team.id, model: model.clone(), request, terms: Terms::default() })
+        .await?;
     let decision = decided.map_err(|failure| {
         let code = if failure.kind.is_hard() { ProblemCode::Upstream } else { ProblemCode::Invalid };
         code.because(format!("{model} failed ({}): {failure}", failure.kind))
     })?;
-    charge(api, *team, &model, &decision.usage).await?;
     Ok(decision)
 }

@@ -80,10 +80,13 @@ async fn create(
         Ok(())
     };
     let mut provider = api.load::<Provider>(caller.team.id, &name).await?.value;
+    let old = provider.body.clone();
     add(&mut provider)?;
+    // Before its trial, which would be charged at its prices.
+    check_who_prices(&caller, &old, &provider.body)?;
     accept(&api, caller.team.id, &provider, &model, None).await?;
-    let provider = edit(&api, caller.team.id, &name, add).await?;
-    Ok(tagged(provider, model).made())
+    let provider = edit(&api, &caller, &name, add).await?;
+    Ok(tagged(&api, &provider, &model).made())
 }
 
 async fn list(
@@ -92,8 +95,8 @@ async fn list(
     Path(name): Path<Name>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<ModelEntry>>> {
-    let models = api.load::<Provider>(caller.team.id, &name).await?.value.body.models;
-    Ok(Json(paging.of(models.into_iter().map(Into::into).collect())?))
+    let provider = api.load::<Provider>(caller.team.id, &name).await?.value.body;
+    Ok(Json(paging.of(entries(&provider, api.ports.clock.now()))?))
 }
 
 async fn get(
@@ -102,9 +105,8 @@ async fn get(
     Path(name): Path<Name>,
     Path(id): Path<String, 1>,
 ) -> Result<Tagged<ModelEntry>> {
-    let mut provider = api.load::<Provider>(caller.team.id, &name).await?.value;
-    let model = provider.body.models.swap_remove(position(&provider.body.models, &id)?);
-    Ok(tagged(provider.id, model))
+    let provider = api.load::<Provider>(caller.team.id, &name).await?.value;
+    Ok(tagged(&api, &provider, &provider.body.models[position(&provider.body.models, &id)?]))
 }
 
 async fn replace(
@@ -125,8 +127,8 @@ async fn replace(
     let swap = |provider: &mut Named<Provider>| {
         matching(provider, &id, &if_match).map(|at| provider.body.models[at] = model.clone())
     };
-    let provider = edit(&api, caller.team.id, &name, swap).await?;
-    Ok(tagged(provider, model))
+    let provider = edit(&api, &caller, &name, swap).await?;
+    Ok(tagged(&api, &provider, &model))
 }
 
 async fn delete(
@@ -139,7 +141,7 @@ async fn delete(
     let remove = |provider: &mut Named<Provider>| {
         matching(provider, &id, &if_match).map(|at| drop(provider.body.models.remove(at)))
     };
-    edit(&api, caller.team.id, &name, remove).await?;
+    edit(&api, &caller, &name, remove).await?;
     Ok(NoContent)
 }
 
@@ -157,14 +159,32 @@ async fn test(
     let (manifest, _) = providers::kind(&api, team, &provider.body.kind).await?;
     let listed = provider.body.model(&id).map(|model| model.kind);
     let kind = listed.or(manifest.model_types.first().copied()).unwrap_or_default();
-    let outcome = trial(&api, team, model_name("model", &provider.name, &id)?, kind).await?;
+    let model = model_name("model", &provider.name, &id)?;
+    let outcome = api.ports.invoker.call(Trial { team, model, kind, prices: None }).await?;
     let error = outcome.clone().err().map(|Failure { kind, message, .. }| TestFailure { kind, message });
     Ok(Json(TestResult { ok: outcome.is_ok(), model: id, usage: outcome.ok(), error }))
 }
 
-fn tagged(provider: ResourceId, model: Model) -> Tagged<ModelEntry> {
-    let etag = etag(provider, &model);
-    Tagged::new(model.into(), etag)
+pub fn entries(provider: &Provider, now: Timestamp) -> Vec<ModelEntry> {
+    provider.models.iter().map(|model| oa_money::entry(provider, model, now)).collect()
+}
+
+/// Otherwise a team could give the operator's models a price of 0, and so escape its budget.
+pub fn check_who_prices(caller: &Caller, old: &Provider, new: &Provider) -> Result<(), Problem> {
+    let prices = |provider: &Provider| {
+        let paid_for = provider.models.iter().filter(|_| oa_money::is_operators(provider));
+        paid_for.filter_map(|model| Some((model.id.clone(), model.prices?))).collect::<Vec<_>>()
+    };
+    if caller.is_operator() || !oa_money::is_operators(new) || prices(old) == prices(new) {
+        return Ok(());
+    }
+    Err(ProblemCode::Forbidden.because(
+        "prices: the operator pays for this provider's calls, so setting or removing its models' prices needs the operator's token",
+    ))
+}
+
+fn tagged(api: &Api, provider: &Named<Provider>, model: &Model) -> Tagged<ModelEntry> {
+    Tagged::new(oa_money::entry(&provider.body, model, api.ports.clock.now()), etag(provider.id, model))
 }
 
 /// Its provider's id is part of it, since models from format 1 all have the same revision.
@@ -205,7 +225,7 @@ async fn accept(
 ) -> Result<()> {
     let name = model_name("id", &provider.name, &model.id)?;
     if let Some(Prices { input, output, cache_read, cache_write }) = model.prices
-        && [Some(input), Some(output), cache_read, cache_write]
+        && [Some(input), output, cache_read, cache_write]
             .iter()
             .flatten()
             .any(|price| !(0.0..=HIGHEST_PRICE).contains(price))
@@ -214,6 +234,11 @@ async fn accept(
             "prices: each is from 0 to {HIGHEST_PRICE} US dollars for a million tokens"
         ))
         .into());
+    }
+    if model.kind == ModelType::Chat && model.prices.is_some_and(|prices| prices.output.is_none()) {
+        return Err(
+            Problem::invalid("prices: a chat model needs an `output` price too, even if it is 0").into()
+        );
     }
     let (manifest, _) = providers::kind(api, team, &provider.body.kind).await?;
     if !manifest.model_types.contains(&model.kind) {
@@ -227,7 +252,11 @@ async fn accept(
     }
     if model.kind == ModelType::Decision
         && was != Some(ModelType::Decision)
-        && let Err(failure) = trial(api, team, name, model.kind).await?
+        && let Err(failure) = api
+            .ports
+            .invoker
+            .call(Trial { team, model: name, kind: model.kind, prices: model.prices })
+            .await?
     {
         let detail =
             format!("the model was not added, because a trial `noul` failed ({}): {failure}", failure.kind);
@@ -236,34 +265,21 @@ async fn accept(
     Ok(())
 }
 
-/// Gives the provider's id.
 async fn edit(
     api: &Api,
-    team: TeamId,
+    caller: &Caller,
     name: &Name,
     change: impl Fn(&mut Named<Provider>) -> Result<()>,
-) -> Result<ResourceId> {
+) -> Result<Named<Provider>> {
     let attempt = || async {
-        let (mut item, mut write) = (api.load::<Provider>(team, name).await?, Write::new());
+        let (mut item, mut write) = (api.load::<Provider>(caller.team.id, name).await?, Write::new());
+        let old = item.value.body.clone();
         change(&mut item.value)?;
+        check_who_prices(caller, &old, &item.value.body)?;
         item.value.updated_at = api.ports.clock.now();
         write.put(item.key, &item.value, Expect::Revision(item.revision))?;
         api.store.commit(&write).await?;
-        Ok(item.value.id)
+        Ok(item.value)
     };
     api.retrying(attempt).await
-}
-
-async fn trial(api: &Api, team: TeamId, model: ModelName, kind: ModelType) -> Result<Result<Usage, Failure>> {
-    let outcome = api.ports.invoker.call(Trial { team, model: model.clone(), kind }).await?;
-    if let Ok(usage) = &outcome {
-        charge(api, team, &model, usage).await?;
-    }
-    Ok(outcome)
-}
-
-pub(super) async fn charge(api: &Api, team: TeamId, model: &ModelName, usage: &Usage) -> Result<()> {
-    let mut write = Write::new();
-    api.store.charge(&mut write, team, None, [(&model.to_string(), usage)]);
-    Ok(api.store.commit(&write).await.map(drop)?)
 }

@@ -9,6 +9,7 @@ use oa_plugin::kinds::{self, BuiltIn};
 use oa_plugin::manifest::{Manifest, Plugin};
 use oa_store::alerts;
 
+use super::models;
 use crate::prelude::*;
 use crate::references::check_unneeded;
 use crate::resource::taken;
@@ -76,10 +77,12 @@ struct ProviderAlert {
 }
 
 fn view(
+    api: &Api,
     Named { name, created_at, updated_at, body, .. }: Named<Provider>,
     alert: Option<Alert>,
 ) -> ProviderView {
-    let Provider { kind, settings, secrets, timeouts, models, supplied, .. } = body;
+    let models = models::entries(&body, api.ports.clock.now());
+    let Provider { kind, settings, secrets, timeouts, supplied, .. } = body;
     let secrets_set = secrets.into_keys().collect();
     ProviderView {
         name,
@@ -87,7 +90,7 @@ fn view(
         settings,
         secrets_set,
         timeouts,
-        models: models.into_iter().map(Into::into).collect(),
+        models,
         supplied,
         alert,
         created_at,
@@ -113,7 +116,7 @@ async fn create(
         if let Some(old) = old {
             ledger.write().delete(alerts::key(team, old.value.id), Expect::Anything);
         }
-        Ok(Tagged::new(view(provider, None), ledger.commit().await?).made())
+        Ok(Tagged::new(view(&api, provider, None), ledger.commit().await?).made())
     };
     api.in_turn(team, attempt).await
 }
@@ -126,7 +129,7 @@ async fn list(
     let alerts = api.store.alerts(caller.team.id).await?;
     let with_alert = |provider: Named<Provider>| {
         let alert = alerts.get(&provider.id).cloned();
-        view(provider, alert)
+        view(&api, provider, alert)
     };
     api.list(caller.team.id, &paging, with_alert).await
 }
@@ -134,7 +137,7 @@ async fn list(
 async fn get(State(api): State<Api>, caller: Caller, Path(name): Path<Name>) -> Result<Tagged<ProviderView>> {
     let item = api.load::<Provider>(caller.team.id, &name).await?;
     let alert = api.store.alert(caller.team.id, item.value.id).await?;
-    Ok(Tagged::new(view(item.value, alert), item.revision))
+    Ok(Tagged::new(view(&api, item.value, alert), item.revision))
 }
 
 async fn replace(
@@ -153,10 +156,11 @@ async fn replace(
             supplied::check_stays(&old.value.body, &request)?;
         }
         let body = build(&api, team, &request, Some(&old.value.body)).await?;
+        models::check_who_prices(&caller, &old.value.body, &body)?;
         let provider = api.named(Some(&old.value), old.value.name.clone(), body);
         let alert = api.store.alert(team, provider.id).await?;
         put(ledger.write(), &caller, &provider, Expect::Revision(old.revision))?;
-        Ok(Tagged::new(view(provider, alert), ledger.commit().await?))
+        Ok(Tagged::new(view(&api, provider, alert), ledger.commit().await?))
     };
     api.in_turn(team, attempt).await
 }

@@ -82,15 +82,25 @@ async fn update(
     if_match: IfMatch,
     Json(request): Json<SettingsRequest>,
 ) -> Result<Tagged<SettingsView>> {
+    let queue = api.runs.queue(caller.team.id);
     let attempt = || async {
         let mut ledger = api.store.open_ledger(caller.team.id).await?;
         let mut team = load(&api, &caller).await?;
         if_match.check("settings", team.revision)?;
+        let old = team.value.settings.quota();
         apply(&request, &api, &caller, &mut team.value.settings).await?;
         ledger.write().put(team.key, &team.value, Expect::Revision(team.revision))?;
-        Ok(Tagged::new(view(team.value.settings), ledger.commit().await?))
+        let has_new_limits = team.value.settings.quota() != old;
+        if has_new_limits {
+            queue.reopen_at(ledger.write(), api.ports.clock.now())?;
+        }
+        Ok((Tagged::new(view(team.value.settings), ledger.commit().await?), has_new_limits))
     };
-    api.in_turn(caller.team.id, attempt).await
+    let (settings, has_new_limits) = api.in_turn(caller.team.id, attempt).await?;
+    if has_new_limits && let Err(error) = queue.reopen().await {
+        tracing::warn!(%error, "the runs that a team's limits held are left to the sweep");
+    }
+    Ok(settings)
 }
 
 async fn load(api: &Api, caller: &Caller) -> Result<Item<Team>> {
@@ -139,7 +149,7 @@ async fn apply(request: &SettingsRequest, api: &Api, caller: &Caller, settings: 
     Ok(())
 }
 
-/// What the operator sets is in force at once, so it replaces the admin's lower figure too.
+/// The operator and the team's admins each have a figure of their own, and the lower is in force.
 fn limit<N: Copy + Default + Display + PartialOrd>(
     caller: &Caller,
     field: &str,
@@ -152,7 +162,7 @@ fn limit<N: Copy + Default + Display + PartialOrd>(
         (Patch::Set(new), _) if *new < N::default() => {
             return Err(Problem::invalid(format!("{field}: cannot be negative")));
         }
-        _ if caller.is_operator() => (*operators, *admins) = (given.clone().apply(None), None),
+        _ if caller.is_operator() => *operators = given.clone().apply(None),
         (Patch::Set(new), Some(highest)) if *new > highest => {
             let detail =
                 format!("{field}: the operator's limit is {highest}, and an admin may only lower it");

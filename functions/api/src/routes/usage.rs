@@ -62,7 +62,7 @@ async fn usage(
         page: paging.of(rows.collect())?,
         since,
         total,
-        month_cost_usd: api.store.spent_this_month(team, now).await?,
+        month_cost_usd: api.store.month(team, now).await?.spent,
         monthly_budget_usd: caller.team.settings.quota().monthly_budget_usd,
     }))
 }

@@ -121,8 +121,7 @@ fn vendor(outside: &mut Outside, clock: &ManualClock, payload: &[u8]) -> Result<
         None => sha256_hex(format!("{} {text}", call.model)).bytes().take(8).map(f32::from).collect(),
     };
     outside.embedded.extend(call.inputs.iter().cloned());
-    let usage = Usage { input_tokens: call.inputs.len() as u64, ..Usage::default() };
-    Ok(Embeddings { vectors: call.inputs.iter().map(vector).collect(), usage })
+    Ok(Embeddings { vectors: call.inputs.iter().map(vector).collect() })
 }
 
 pub struct World {
@@ -254,7 +253,7 @@ impl World {
         let usage = Usage::default();
         let listed = json!({
             "id": run, "root": run, "agent": agent, "agent_version": 1, "depth": 0, "status": "succeeded",
-            "input": task, "steps": 1, "usage": usage, "tree_usage": usage, "unread_messages": [],
+            "input": task, "steps": 1, "usage": usage, "tree_usage": usage, "unread_messages": [], "late_results": [],
             "pending_waits": [], "pending_approvals": [], "started_by": "test", "created_at": at,
         });
         let row = Row {

@@ -19,6 +19,7 @@ fn call(body: &str) -> RunHandler {
         modelProvider.complete = async function (request: any, tools: ModelProviderTools) {{\n{body}\n}}"
     );
     RunHandler {
+        team: None,
         code: publish(&source).unwrap().code.into(),
         handler: PluginHandler::Complete,
         request: json!({"model": "m"}),

@@ -10,6 +10,7 @@ fn run(script: &RunScript) -> ScriptOutcome {
 fn script(code: &str) -> RunScript {
     let tools = ["echo", "fail", "git-hub__list"].map(String::from).into();
     RunScript {
+        team: None,
         code: code.into(),
         tools,
         seed: 7,

@@ -39,6 +39,7 @@ impl Worker {
                 Err(why) => return stopped(why),
             };
             let script = RunScript {
+                team: Some(state.run.team),
                 id: format!("{}/{call}", state.run.id),
                 code: if skipped == 0 { code.clone() } else { String::new() },
                 tools: if skipped == 0 { tools(state, grants, call) } else { Vec::new() },

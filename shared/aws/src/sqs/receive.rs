@@ -3,12 +3,14 @@
 //! A queue's own visibility must exceed its function's timeout, so a crash would hide a message
 //! for a quarter of an hour. Instead the handler takes a short lease at once, and renews it.
 
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use aws_lambda_events::sqs::SqsMessage;
 use bytes::Bytes;
 use futures::future::join_all;
+use oa_domain::Backoff;
 use oa_ports::{Delivery, Handler, PortError, QueueName, Retry};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -18,7 +20,7 @@ use crate::log::{self, Metric};
 const LEASE: Duration = Duration::from_secs(60);
 const RENEW_EVERY: Duration = Duration::from_secs(20);
 const DEFER: Duration = Duration::from_secs(60);
-const MAX_BACKOFF: Duration = Duration::from_secs(300);
+const BACKOFF: Backoff = Backoff { first: Duration::from_secs(2), longest: Duration::from_secs(300) };
 
 /// The queue that a batch came from.
 #[async_trait]
@@ -27,6 +29,8 @@ pub(super) trait Source {
     async fn open(&self, body: &str) -> Result<Option<Bytes>, Retry>;
 
     async fn finish(&self, body: &str);
+
+    async fn delete(&self, receipt: &str) -> Result<(), PortError>;
 
     async fn hide(&self, receipts: &[&str], duration: Duration) -> Result<(), PortError>;
 
@@ -39,17 +43,28 @@ pub(super) async fn handle(
     messages: &[SqsMessage],
     handler: &dyn Handler,
 ) -> Value {
-    let done = Notify::new();
+    let (done, unfinished) = (Notify::new(), Cell::new(messages.len()));
+    let leased = RefCell::new(Vec::from_iter(messages.iter().filter_map(receipt)));
+    let one = async |message: &SqsMessage| {
+        let outcome = deliver(source, queue, message, handler).await;
+        unfinished.set(unfinished.get() - 1);
+        // Lambda deletes only when the whole batch ends, so a crash before then would repeat this one.
+        if let Some(receipt) = receipt(message).filter(|_| outcome.is_ok() && unfinished.get() > 0)
+            && source.delete(receipt).await.is_ok()
+        {
+            leased.borrow_mut().retain(|other| *other != receipt);
+        }
+        outcome
+    };
     let work = async {
-        let outcomes =
-            join_all(messages.iter().map(|message| deliver(source, queue, message, handler))).await;
+        let outcomes = join_all(messages.iter().map(&one)).await;
         done.notify_one();
         outcomes
     };
-    // Lambda deletes nothing until the whole batch ends, so finished messages need the lease too.
     let lease = async {
         loop {
-            hide(source, messages, LEASE).await;
+            let receipts = leased.borrow().clone();
+            hide(source, &receipts, LEASE).await;
             if tokio::time::timeout(RENEW_EVERY, done.notified()).await.is_ok() {
                 return;
             }
@@ -63,8 +78,7 @@ pub(super) async fn handle(
         let receive_count = receive_count(message);
         tracing::warn!(?queue, receive_count, %error, "a message was not handled");
         log::count(Metric::MessagesRetried);
-        let backoff = Duration::from_secs(1 << receive_count.min(16)).min(MAX_BACKOFF);
-        hide(source, std::slice::from_ref(message), backoff).await;
+        hide(source, receipt(message).as_slice(), BACKOFF.after(receive_count, 0)).await;
         failures.push(json!({"itemIdentifier": message.message_id}));
     }
     json!({"batchItemFailures": failures})
@@ -91,11 +105,14 @@ async fn deliver(
 }
 
 /// A failure here costs a late or a repeated delivery, which handlers are built for.
-async fn hide(source: &impl Source, messages: &[SqsMessage], duration: Duration) {
-    let receipts: Vec<_> = messages.iter().filter_map(|message| message.receipt_handle.as_deref()).collect();
-    if let Err(error) = source.hide(&receipts, duration).await {
+async fn hide(source: &impl Source, receipts: &[&str], duration: Duration) {
+    if let Err(error) = source.hide(receipts, duration).await {
         tracing::warn!(%error, "a lease was not changed");
     }
+}
+
+fn receipt(message: &SqsMessage) -> Option<&str> {
+    message.receipt_handle.as_deref()
 }
 
 fn receive_count(message: &SqsMessage) -> u32 {
@@ -126,6 +143,11 @@ mod tests {
 
         async fn finish(&self, body: &str) {
             self.note(format!("finish {body}"));
+        }
+
+        async fn delete(&self, receipt: &str) -> Result<(), PortError> {
+            self.note(format!("delete {receipt}"));
+            Ok(())
         }
 
         async fn hide(&self, receipts: &[&str], duration: Duration) -> Result<(), PortError> {
@@ -162,17 +184,20 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn the_whole_batch_is_leased_before_work_starts_and_until_it_ends() {
+    async fn a_message_is_leased_until_it_is_finished_and_then_deleted_without_waiting_for_its_batch() {
         let (failures, notes) = play(&["slow", "quick"]).await;
         assert_eq!(failures, json!([]));
-        let lease = |at| format!("{at}s hide slow+quick 60s");
-        assert_eq!(notes, [&lease(0), "0s finish quick", &lease(20), &lease(40), "50s finish slow"]);
+        let renewed = ["20s hide slow 60s", "40s hide slow 60s", "50s finish slow"];
+        assert_eq!(
+            notes,
+            [["0s hide slow+quick 60s", "0s finish quick", "0s delete quick"], renewed].concat()
+        );
     }
 
     #[tokio::test(start_paused = true)]
     async fn only_a_failed_message_is_reported_and_it_backs_off() {
         let (failures, notes) = play(&["bad", "newer", "gone"]).await;
         assert_eq!(failures, json!([{"itemIdentifier": "bad"}]));
-        assert_eq!(notes[1..], ["0s requeue newer team 60s", "0s hide bad 8s"]);
+        assert_eq!(notes[1..], ["0s requeue newer team 60s", "0s delete newer", "0s hide bad 8s"]);
     }
 }

@@ -37,6 +37,14 @@ pub struct AgentRequest {
     /// Tokens of the run and all its descendants. Five times `token_budget` when left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tree_token_budget: Option<u64>,
+    /// US dollars for the run and all its descendants. Their models must have prices.
+    #[serde(default, deserialize_with = "crate::number::buffered", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<f64>", extend("exclusiveMinimum" = 0))]
+    pub max_cost_usd: Option<f64>,
+    /// How long a model call is tried again while its vendor is down or limits its rate.
+    #[serde(default = "default_retry_seconds")]
+    #[schemars(range(max = 86_400))]
+    pub retry_seconds: u32,
     /// A JSON Schema that the answer must fit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_schema: Option<Value>,
@@ -95,6 +103,10 @@ fn default_wait_seconds() -> u32 {
     limits::DEFAULT_WAIT.as_secs() as u32
 }
 
+fn default_retry_seconds() -> u32 {
+    limits::DEFAULT_RETRY.as_secs() as u32
+}
+
 fn default_continuations() -> u32 {
     1
 }
@@ -111,6 +123,8 @@ impl AgentRequest {
             max_steps: default_max_steps(),
             token_budget: default_token_budget(),
             tree_token_budget: None,
+            max_cost_usd: None,
+            retry_seconds: default_retry_seconds(),
             output_schema: None,
             parser: false,
             parser_model: None,
@@ -142,6 +156,8 @@ impl From<AgentRequest> for Definition {
             max_steps: request.max_steps,
             token_budget: request.token_budget,
             tree_token_budget: request.tree_token_budget,
+            max_cost_usd: request.max_cost_usd,
+            retry_seconds: request.retry_seconds,
             output_schema: request.output_schema,
             parser: request.parser,
             parser_model: request.parser_model.map(Into::into),
@@ -173,6 +189,8 @@ impl From<Definition> for AgentRequest {
             max_steps: definition.max_steps,
             token_budget: definition.token_budget,
             tree_token_budget: definition.tree_token_budget,
+            max_cost_usd: definition.max_cost_usd,
+            retry_seconds: definition.retry_seconds,
             output_schema: definition.output_schema,
             parser: definition.parser,
             parser_model: definition.parser_model.map(Into::into),

@@ -84,6 +84,7 @@ impl Driver {
         self.step(&[Input::Model {
             request: self.state.outstanding_request().unwrap(),
             outcome: outcome.map(reply),
+            receipt: None,
         }]);
     }
 

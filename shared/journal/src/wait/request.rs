@@ -17,6 +17,9 @@ impl Subject {
             Self::Question(question) => (answer(question, &mut request)?, "`answer`, or `decline: true`"),
             Self::ClientTool { .. } => (result(&mut request)?, "`result`, and perhaps `is_error`"),
             Self::Sleep | Self::Task => (Some(Resolution::Woken), "an empty object"),
+            Self::Budget => {
+                (None, "no answer; raise the team's `monthly_budget_usd`, or wait for the next month")
+            }
         };
         // Each has taken the fields that it knows.
         let is_all_read = request == WaitRequest::default();

@@ -34,7 +34,7 @@ impl Wait {
                 view.choices = Some(question.choices).filter(|choices| !choices.is_empty());
                 view.schema = question.schema;
             }
-            Subject::Sleep | Subject::Task => {}
+            Subject::Sleep | Subject::Task | Subject::Budget => {}
         }
         match self.resolution() {
             Some(Resolution::Approved { arguments, reason }) => {

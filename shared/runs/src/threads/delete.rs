@@ -164,7 +164,6 @@ impl Threads<'_> {
             store.delete_all(threads::queue(thread).query()).await?;
             self.mark_deleted(thread, head).await?;
         }
-        store.delete_all(threads::sessions(team, Scope::Team).query()).await?;
-        store.delete_all(threads::queued_counts(team).query()).await
+        store.delete_all(threads::sessions(team, Scope::Team).query()).await
     }
 }

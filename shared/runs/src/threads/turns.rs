@@ -1,5 +1,7 @@
 //! Whose turn it is.
 
+use std::sync::Arc;
+
 use oa_domain::{ProblemCode, RunId, RunRef, TeamId, ThreadRef};
 use oa_journal::{Entry, State};
 use oa_store::runs::Claim;
@@ -7,7 +9,7 @@ use oa_store::threads::{self, Head};
 use oa_store::{Expect, Item, StoreError, Write};
 
 use super::Threads;
-use crate::{Change, RACES, RunsError};
+use crate::RunsError;
 
 impl Threads<'_> {
     pub(crate) fn create(self, write: &mut Write, team: TeamId, head: &Head) -> Result<(), StoreError> {
@@ -43,27 +45,17 @@ impl Threads<'_> {
         Ok(first.first().map(|item| item.value))
     }
 
-    /// Whoever queues a run, and whoever ends one, does this after their write. So one of them sees the other's.
-    pub(crate) async fn admit_next(self, thread: ThreadRef) -> Result<(), StoreError> {
-        let runs = self.runs;
-        let load = |id| runs.load(RunRef { team: thread.team, id });
-        for _ in 0..RACES {
-            let Some(next) = self.first_queued(thread).await? else { return Ok(()) };
-            let Some(head) = self.head(thread).await? else { return Ok(()) };
-            if load(head.value.last_run).await?.is_some_and(|last| !last.is_finished()) {
-                return Ok(());
-            }
-            let Some(before) = load(next).await?.filter(|next| next.is_held()) else { continue };
-            let mut write = Write::new();
-            let admitted = self.give_turn(&mut write, thread.team, head, next)?;
-            if let Some(after) =
-                runs.commit_with(&before, Change::of(runs.ports.clock.now(), admitted), write).await?
-            {
-                runs.send_or_leave(Some(&before), &after).await;
-                return Ok(());
-            }
-        }
-        Err(StoreError::Refused)
+    /// The run whose turn it is, unless that has ended.
+    pub(crate) async fn live_run(self, team: TeamId, head: &Head) -> Result<Option<Arc<State>>, StoreError> {
+        let last = self.runs.load(RunRef { team, id: head.last_run }).await?;
+        Ok(last.filter(|last| !last.is_finished() && !last.is_held()))
+    }
+
+    /// The first queued run, if the thread is free for it.
+    pub(crate) async fn next_up(self, thread: ThreadRef) -> Result<Option<(RunId, Item<Head>)>, StoreError> {
+        let Some(next) = self.first_queued(thread).await? else { return Ok(None) };
+        let Some(head) = self.head(thread).await? else { return Ok(None) };
+        Ok(self.live_run(thread.team, &head.value).await?.is_none().then_some((next, head)))
     }
 
     /// A run that has ended by itself meanwhile is as good.
@@ -92,14 +84,12 @@ impl Threads<'_> {
         }
         match (before.is_some_and(State::is_held), after.is_held()) {
             (false, true) => {
-                write.put(threads::queue(thread).key(run.id), &run.id, Expect::Anything)?.count_queued(run, 1)
+                drop(write.put(threads::queue(thread).key(run.id), &run.id, Expect::Anything)?)
             }
-            (true, false) => {
-                write.delete(threads::queue(thread).key(run.id), Expect::Anything).count_queued(run, -1)
-            }
+            (true, false) => _ = write.delete(threads::queue(thread).key(run.id), Expect::Anything),
             _ => {}
         }
-        match place.turn.filter(|_| after.is_finished()) {
+        match place.turn.filter(|_| after.is_finished() && !before.is_some_and(State::is_finished)) {
             Some(number) => self.put_turn(write, thread, after.turn(number)).await,
             None => Ok(()),
         }

@@ -1,6 +1,6 @@
 //! From format 1, in which the API's own types were stored, to format 2.
 
-use oa_domain::limits::DEFAULT_WAIT;
+use oa_domain::limits::{DEFAULT_RETRY, DEFAULT_WAIT};
 use oa_domain::tool::sha256_hex;
 use oa_domain::{Nonce, Timestamp};
 use serde_json::{Map, Value, json};
@@ -65,6 +65,12 @@ pub(super) fn record(record: &mut Value) {
             *error = json!({"error": error});
         }
     }
+    // A run was charged as it ended.
+    if let Some(Value::Array(entries)) = record.get_mut("entries")
+        && entries.iter().any(|entry| entry.get("finished").is_some())
+    {
+        entries.push("booked".into());
+    }
 }
 
 fn medium(medium: &mut Value) {
@@ -120,6 +126,7 @@ fn definition(definition: &mut Value) {
         definition.extend(["ask_user", "sleep", "client_tools"].map(|grant| (grant.into(), false.into())));
         definition
             .extend([("ask".into(), json!([])), ("wait_seconds".into(), DEFAULT_WAIT.as_secs().into())]);
+        definition.insert("retry_seconds".into(), DEFAULT_RETRY.as_secs().into());
     }
     for field in ["model", "parser_model"] {
         let Some(model) = definition.get_mut(field) else { continue };

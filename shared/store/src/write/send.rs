@@ -10,7 +10,7 @@ use super::{Action, Change, Expect, Write};
 use crate::Store;
 use crate::item::{Attributes, FORMAT, PARTITION, REVISION};
 
-const OPERATION: &str = "writing to the store";
+pub(super) const OPERATION: &str = "writing to the store";
 
 pub(super) enum Failed {
     Condition,
@@ -120,7 +120,7 @@ fn stamped(attributes: &Attributes, revision: Nonce) -> Option<Attributes> {
     Some(attributes)
 }
 
-fn classify<E: ProvideErrorMetadata + std::error::Error + 'static>(error: &SdkError<E>) -> Failed {
+pub(super) fn classify<E: ProvideErrorMetadata + std::error::Error + 'static>(error: &SdkError<E>) -> Failed {
     match error.code() {
         Some("ConditionalCheckFailedException") => Failed::Condition,
         Some("ValidationException" | "AccessDeniedException" | "ResourceNotFoundException") => {

@@ -1,8 +1,9 @@
 //! The `decide` tool.
 
 use oa_domain::decision::{DecideRequest, Question};
+use oa_domain::limits;
 use oa_journal::Spent;
-use oa_ports::provider;
+use oa_ports::provider::{self, Terms};
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
@@ -37,11 +38,14 @@ impl Tool for Decide {
         if let Err(problem) = request.check() {
             return Ok(ToolOutput::error(problem.detail).into());
         }
-        let call = provider::Decide { team: team.id, model: model.clone(), request };
+        let origin = &context.state.origin;
+        let (agent, needs_price) = (Some(origin.definition.name.clone()), origin.needs_prices());
+        let terms = Terms { agent, needs_price, patience: limits::TOOL_CALL };
+        let call = provider::Decide { team: team.id, model, request, terms };
         Ok(match context.toolbox.ports.invoker.call(call).await? {
             Ok(decision) => {
                 let output = ToolOutput::text(json!({"answers": decision.answers}).to_string());
-                Done { spent: Some(Spent::Model(model, decision.usage)), ..output.into() }
+                Done { spent: Some(Spent::Decision(decision.usage)), ..output.into() }
             }
             Err(failure) => ToolOutput::error(format!("The decision model failed ({}): {failure}", failure.kind)).into(),
         })

@@ -25,7 +25,9 @@ pub fn check(log: &Log, all: &[Ended]) {
                 assert!(sent < answered, "{} went ahead of a run that came before it", earlier.run.id);
             }
         }
-        if runs[..=index].iter().any(|ended| may_have_dropped_messages(ended)) {
+        let retention = log.settings[&later.state.run.team].retention();
+        let is_forgotten = runs[0].run.finished_at.map(|at| at + retention) < later.run.started_at;
+        if is_forgotten || runs[..=index].iter().any(|ended| may_have_dropped_messages(ended)) {
             continue;
         }
         for earlier in runs[..index].iter().filter(|earlier| earlier.run.retry_of.is_none()) {

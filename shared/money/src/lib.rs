@@ -1,0 +1,8 @@
+//! Prices, and the cap on what a team spends in a month.
+
+mod budget;
+mod catalogue;
+mod pricing;
+
+pub use budget::{Books, Budget, Room};
+pub use pricing::{Pricing, entry, is_operators, unpriced};
