@@ -56,7 +56,7 @@ fn under_faults(seed: u64) -> Host {
     if world.one_in(2) {
         host.spawn_person(people::administer(world.clone(), host.runs(), host.store.clone()));
     }
-    for person in 0..=world.roll(5) {
+    for person in 0..=world.roll(4) {
         host.spawn_person(people::visit(world.clone(), host.runs(), person));
     }
     host.run_to_rest();

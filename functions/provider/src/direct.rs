@@ -71,7 +71,9 @@ impl Direct<'_> {
         let once = Size::of_input(serde_json::to_vec(request).map_or(0, |json| json.len()));
         // A vendor may read the state again for each question.
         let size = Size { most_input: once.most_input * request.questions.len() as u64, ..once };
-        self.metered(size, call).await.map(|(answers, usage)| Decision { answers, usage })
+        self.metered(ModelType::Decision, size, call)
+            .await
+            .map(|(answers, usage)| Decision { answers, usage })
     }
 
     async fn embed(&self, inputs: &[String]) -> Result<(Embeddings, Usage), Failure> {
@@ -86,7 +88,7 @@ impl Direct<'_> {
             };
             Ok((Embeddings { vectors: embedded.vectors }, tokens))
         };
-        self.metered(size, call).await
+        self.metered(ModelType::Embedding, size, call).await
     }
 
     async fn trial(&self, kind: ModelType) -> Result<Usage, Failure> {
@@ -111,7 +113,7 @@ impl Direct<'_> {
                         providers.complete(&self.account, &request, &files, &mut unseen, size).await?.tokens,
                     ))
                 };
-                Ok(self.metered(size, call).await?.1)
+                Ok(self.metered(ModelType::Chat, size, call).await?.1)
             }
             ModelType::Decision => {
                 let instructions = "Is this a greeting?".into();
@@ -125,6 +127,7 @@ impl Direct<'_> {
     /// Makes the call within the team's budget and the caller's patience, and books it.
     async fn metered<T>(
         &self,
+        kind: ModelType,
         size: Size,
         call: impl Future<Output = Result<(T, Tokens), Failure>>,
     ) -> Result<(T, Usage), Failure> {
@@ -133,7 +136,7 @@ impl Direct<'_> {
         let deadline = clock.now() + terms.patience;
         let mut meter = Meter::new(providers.books(), account, model, terms.agent.clone(), size);
         meter.pricing = meter.pricing.with_prices(*prices);
-        meter.check_price(terms.needs_price)?;
+        meter.check_price(kind, terms.needs_price)?;
         for held in 0.. {
             let pause = HELD_BACK.after(held, ids.fresh());
             match meter.open(deadline + SLACK, held > 0).await.map_err(unavailable)? {

@@ -1,6 +1,7 @@
 //! Every call's way past the team's budget and into its books.
 
 use oa_domain::model::{Failure, ModelName, Tokens};
+use oa_domain::provider::ModelType;
 use oa_domain::usage::{Bill, Charge};
 use oa_domain::{Name, Nonce, TeamId, Timestamp};
 use oa_money::{Books, Budget, Pricing, Room};
@@ -44,9 +45,9 @@ impl<'a> Meter<'a> {
         }
     }
 
-    pub fn check_price(&self, needs_price: bool) -> Result<(), Failure> {
+    pub fn check_price(&self, kind: ModelType, needs_price: bool) -> Result<(), Failure> {
         let limit = match self.budget {
-            _ if self.pricing.is_priced(self.at) => return Ok(()),
+            _ if self.pricing.is_priced(kind, self.at) => return Ok(()),
             Some(_) => "the team's monthly_budget_usd",
             None if needs_price => "max_cost_usd",
             None => return Ok(()),

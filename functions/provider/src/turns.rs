@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use oa_domain::limits::{MODEL_CALL, MODEL_SILENCE};
 use oa_domain::model::{Failure, Reply, Tokens, Unsent};
+use oa_domain::provider::ModelType;
 use oa_domain::usage::Bill;
 use oa_domain::{Backoff, RunRef};
 use oa_money::Room;
@@ -71,7 +72,7 @@ impl Providers {
                 return Ok(Some(Cause::Unsent { request, why: Unsent::Stale }));
             }
             let mut meter = self.meter(&account, &call);
-            let refusal = match meter.check_price(call.needs_price) {
+            let refusal = match meter.check_price(ModelType::Chat, call.needs_price) {
                 Err(failure) => Cause::Model { request, outcome: Err(failure), bill: None },
                 Ok(()) => match meter.open(now + MODEL_CALL + SLACK, age > JUST_ASKED).await? {
                     Room::Enough => return self.make(&account, call, meter).await,

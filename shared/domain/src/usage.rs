@@ -96,12 +96,13 @@ pub struct Bill {
     pub is_booked: bool,
 }
 
-/// US dollars for a million tokens. A cache price that is left out is the input price.
+/// US dollars for a million tokens. A cache price that is left out is the input price. Another counts as 0,
+/// except under a limit in dollars, which refuses the model.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
-    pub input: f64,
-    /// A chat model must have one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -112,10 +113,11 @@ pub struct Prices {
 
 impl Prices {
     pub fn cost(&self, tokens: Tokens) -> f64 {
+        let input = self.input.unwrap_or_default();
         let fresh = tokens.input.saturating_sub(tokens.cached).saturating_sub(tokens.cache_write);
-        let millionths = fresh as f64 * self.input
-            + tokens.cached as f64 * self.cache_read.unwrap_or(self.input)
-            + tokens.cache_write as f64 * self.cache_write.unwrap_or(self.input)
+        let millionths = fresh as f64 * input
+            + tokens.cached as f64 * self.cache_read.unwrap_or(input)
+            + tokens.cache_write as f64 * self.cache_write.unwrap_or(input)
             + tokens.output as f64 * self.output.unwrap_or_default();
         millionths / 1e6
     }
@@ -128,7 +130,7 @@ mod tests {
     #[test]
     fn each_input_token_is_charged_at_one_price() {
         let prices =
-            Prices { input: 3.0, output: Some(15.0), cache_read: Some(0.25), cache_write: Some(4.0) };
+            Prices { input: Some(3.0), output: Some(15.0), cache_read: Some(0.25), cache_write: Some(4.0) };
         let tokens = Tokens { input: 1000, output: 100, cached: 600, cache_write: 100, estimated: false };
         assert_eq!(prices.cost(tokens), (900.0 + 150.0 + 400.0 + 1500.0) / 1e6);
     }

@@ -100,7 +100,10 @@ fn a_wait_sets_the_wake_up_and_the_end_of_its_run_cancels_it() {
     let open = with_an_open_call();
     let (waiting, at) = (after(&open, [sleeping()]).unwrap(), AT + Duration::from_secs(60));
     assert_eq!((waiting.status(), waiting.next_due()), (Status::Waiting, Some(at)));
-    assert_eq!(waiting.to_send(Some(&open), Occasion::Write), [Owed::Wake { at }]);
+    assert_eq!(
+        waiting.to_send(Some(&open), Occasion::Write),
+        [Owed::Wake { at }, Owed::AdmitNext { status: Status::Waiting }]
+    );
     let cancelled = after(&waiting, [Entry::finished(Ending::Cancelled { by: String::new() })]).unwrap();
     assert_eq!((cancelled.waits.pending().count(), cancelled.next_due()), (0, None));
 }
@@ -116,7 +119,7 @@ fn each_message_is_sent_again_only_when_it_may_have_been_lost() {
         (Owed::Wake { at: AT }, &[Wake, Sweep, Redelivery, Restart]),
         (Owed::Advance { records: 1 }, &[Sweep, Redelivery, Restart]),
         (Owed::CancelChild(RUN.id), &[Sweep, Redelivery, Restart]),
-        (Owed::AdmitNext { status: oa_domain::run::Status::Cancelled }, &[Sweep, Redelivery, Restart]),
+        (Owed::AdmitNext { status: Status::Cancelled }, &[Sweep, Redelivery, Restart]),
         (Owed::FinishNotice, &[Sweep, Redelivery, Restart]),
     ] {
         let all = [Write, Wake, Sweep, Redelivery, Restart].into_iter();

@@ -62,7 +62,7 @@ impl Listing {
         let rate = |tokens| Some(((self.cost(tokens, at)? - base) / SAMPLE as f64 * 1e12).round() / 1e6);
         let input = rate(Tokens { input: SAMPLE, ..none })?;
         Some(Prices {
-            input,
+            input: Some(input),
             output: rate(Tokens { output: SAMPLE, ..none }),
             cache_read: rate(Tokens { input: SAMPLE, cached: SAMPLE, ..none }).filter(|it| *it != input),
             cache_write: rate(Tokens { input: SAMPLE, cache_write: SAMPLE, ..none })

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use oa_domain::Timestamp;
 use oa_domain::model::{ModelName, Tokens};
-use oa_domain::provider::{Model, ModelDefaults, ModelEntry, PriceSource, Provider};
+use oa_domain::provider::{Model, ModelDefaults, ModelEntry, ModelType, PriceSource, Provider};
 use oa_domain::usage::{Prices, Usage};
 use oa_plugin::kinds;
 
@@ -30,8 +30,10 @@ impl Pricing {
         Self { own: prices.or(self.own), ..self }
     }
 
-    pub fn is_priced(&self, at: Timestamp) -> bool {
-        self.cost(Tokens::default(), at).is_some()
+    /// Whether a limit in dollars can bind a call. Only a chat model has output.
+    pub fn is_priced(&self, kind: ModelType, at: Timestamp) -> bool {
+        let is_whole = |own: Prices| own.input.is_some() && (own.output.is_some() || kind != ModelType::Chat);
+        self.own.is_none_or(is_whole) && self.cost(Tokens::default(), at).is_some()
     }
 
     pub fn usage(&self, tokens: Tokens, at: Timestamp) -> Usage {
@@ -75,7 +77,7 @@ pub fn entry(provider: &Provider, model: &Model, now: Timestamp) -> ModelEntry {
 /// Why a call is refused under `limit`, and what to do about it.
 pub fn unpriced(model: &ModelName, limit: &str) -> String {
     format!(
-        "{model} has no price, so {limit} could not bind; give it one, which may be 0, with `oa models create TEAM \
+        "{model} has no price for its input or its output, so {limit} could not bind; give both, which may be 0, with `oa models create TEAM \
          {model} --input-price USD --output-price USD`, or with `oa models replace` if it is listed"
     )
 }
@@ -107,7 +109,7 @@ mod tests {
         let anthropic = provider("anthropic", json!({}), json!([{"id": CLAUDE}]));
         let shown = entry(&anthropic, &anthropic.models[0], NOW);
         let prices =
-            Prices { input: 3.0, output: Some(15.0), cache_read: Some(0.3), cache_write: Some(3.75) };
+            Prices { input: Some(3.0), output: Some(15.0), cache_read: Some(0.3), cache_write: Some(3.75) };
         assert_eq!(
             (shown.price_source, shown.defaults.unwrap().prices),
             (Some(PriceSource::Default), Some(prices))
@@ -120,9 +122,12 @@ mod tests {
         for (kind, model) in
             [("openai", "gpt-5"), ("gemini", "gemini-2.5-pro"), ("bedrock", "us.anthropic.claude-sonnet-5-5")]
         {
-            assert!(Pricing::of(&provider(kind, json!({}), json!([])), model).is_priced(NOW), "{kind}");
+            assert!(
+                Pricing::of(&provider(kind, json!({}), json!([])), model).is_priced(ModelType::Chat, NOW),
+                "{kind}"
+            );
         }
-        assert!(at("https://api.moonshot.ai/v1", "kimi-k2-0905-preview").is_priced(NOW));
+        assert!(at("https://api.moonshot.ai/v1", "kimi-k2-0905-preview").is_priced(ModelType::Chat, NOW));
     }
 
     #[test]
@@ -130,6 +135,16 @@ mod tests {
         let own = json!([{"id": CLAUDE, "prices": {"input": 0, "output": 0}, "context_window": 5}]);
         let pricing = Pricing::of(&provider("anthropic", json!({}), own), CLAUDE);
         assert_eq!((pricing.most(9, 9, NOW).cost_usd, pricing.context_window.unwrap().get()), (Some(0.0), 5));
+    }
+
+    #[test]
+    fn half_a_price_binds_only_a_model_that_has_no_output() {
+        let half =
+            Pricing::of(&provider("gemini", json!({}), json!([{"id": "m", "prices": {"input": 1}}])), "m");
+        assert_eq!(
+            [ModelType::Chat, ModelType::Embedding].map(|kind| half.is_priced(kind, NOW)),
+            [false, true]
+        );
     }
 
     #[test]
@@ -142,7 +157,7 @@ mod tests {
         ] {
             assert_eq!(at(url, "gpt-5").usage(Tokens::default(), NOW).unpriced_calls, 1, "{url}");
         }
-        assert!(!at("https://api.openai.com/v1", "no-such-model").is_priced(NOW));
-        assert!(!at("https://openrouter.ai/api/v1", "openrouter/auto").is_priced(NOW));
+        assert!(!at("https://api.openai.com/v1", "no-such-model").is_priced(ModelType::Chat, NOW));
+        assert!(!at("https://openrouter.ai/api/v1", "openrouter/auto").is_priced(ModelType::Chat, NOW));
     }
 }

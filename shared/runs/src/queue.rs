@@ -128,7 +128,7 @@ impl Queue<'_> {
                 Ok(room) => match self.begin(first.value, room).await? {
                     Began::Yes => begun += 1,
                     Began::LostARace => {}
-                    Began::NotItsTurn => drop(write.delete(first.key, Expect::Revision(first.revision))),
+                    Began::NotItsTurn => _ = write.delete(first.key, Expect::Revision(first.revision)),
                 },
                 Err(refusal) => {
                     if refusal.code == ProblemCode::MonthlyBudget {

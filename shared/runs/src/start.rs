@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use oa_domain::agent::Definition;
 use oa_domain::model::{BlobRef, Content, Media, MediaKind, ModelName, ToolSpec};
-use oa_domain::provider::Provider;
+use oa_domain::provider::{ModelType, Provider};
 use oa_domain::run::{Attachment, ClientTool, OnBusy, Run, RunRequest, Status};
 use oa_domain::team::Team;
 use oa_domain::text::clip;
@@ -173,7 +173,7 @@ impl Starts<'_> {
             None if origin.needs_prices() => "the agent's max_cost_usd",
             None => return Ok(()),
         };
-        match Pricing::of(provider, &model.id).is_priced(self.runs.ports.clock.now()) {
+        match Pricing::of(provider, &model.id).is_priced(ModelType::Chat, self.runs.ports.clock.now()) {
             true => Ok(()),
             false => Err(Problem::invalid(oa_money::unpriced(model, limit))),
         }

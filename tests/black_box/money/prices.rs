@@ -67,8 +67,6 @@ async fn a_models_entry_says_where_its_price_is_from() {
     let own = json!({"id": "claude-sonnet-4-5", "prices": {"input": 1, "output": 2}});
     assert_eq!(team.put(&path, own).await.expect(200)["price_source"], "team");
     assert!(team.post(models, json!({"id": "unheard-of"})).await.expect(201)["price_source"].is_null());
-    team.post(models, json!({"id": "half", "prices": {"input": 1}})).await.refused(422, "`output`");
-    team.post(models, json!({"id": "none", "prices": {}})).await.refused(422, "input");
 }
 
 #[tokio::test]

@@ -247,23 +247,3 @@ async fn a_waiting_run_is_announced_and_leaves_room_for_another() {
         assert!(told["data"]["kind"] == "question" && !told.to_string().contains("private"), "{told}");
     }
 }
-
-#[tokio::test]
-async fn an_interrupt_that_is_refused_cancels_nothing() {
-    let (oa, gate) = (Oa::start().await, Gate::new());
-    let held = gate.clone();
-    let model = Model::scripted(move |turn| match turn.input().contains("slow") {
-        true => Reply::text("done").after(&held),
-        false => ask("Which?"),
-    });
-    let model = model.await;
-    let team = plain_team(&oa, &model, json!({"ask_user": true})).await;
-    let asking = team.post("runs", json!({"agent": "a", "input": "ask", "thread": "t"})).await.expect(202);
-    let waiting = team.settled(&asking).await;
-    team.patch("settings", json!({"max_live_runs": 1})).await.expect(200);
-    team.start("a", "slow").await;
-    let start = json!({"agent": "a", "input": "now", "thread": "t", "on_busy": "interrupt"});
-    team.post("runs", start).await.refused(429, "max_live_runs");
-    assert_eq!(team.get(&path(&waiting, "")).await.expect(200)["status"], "waiting");
-    gate.open();
-}

@@ -39,6 +39,8 @@ pub struct Host {
     /// The runs that had ended when retention last began, since it may have deleted them.
     pub archive: BTreeMap<RunId, Ended>,
     next_retention: Timestamp,
+    /// For reservations whose holders have died.
+    next_look: Timestamp,
     ports: Ports,
     tools: Arc<Unreliable>,
     /// Like `oa dev`: a crash takes every task and every message that it does not keep. Otherwise it takes one invocation.
@@ -70,9 +72,7 @@ impl Host {
     pub fn new(world: &Arc<World>, agents: Vec<Value>) -> Self {
         let mut host = Self::warm(world, agents);
         host.is_one_process = world.one_in(3);
-        // A call that a dead one's reservation holds back is never idle, and only the sweep ends that.
-        let has_budget = world.log().settings.values().any(|it| it.quota().monthly_budget_usd.is_some());
-        host.next_sweep = (world.one_in(3) || has_budget).then(|| world.now() + MINUTE);
+        host.next_sweep = world.one_in(3).then(|| world.now() + MINUTE);
         if !host.is_one_process {
             host.workers.push(worker(&host.store, &host.ports, &host.tools));
         }
@@ -112,6 +112,7 @@ impl Host {
             workers: vec![worker(&store, &ports, &unreliable)],
             provider: Arc::new(Providers::new(store.clone(), ports.clone(), Arc::new(Vendor(world.clone())))),
             archive: BTreeMap::new(),
+            next_look: world.now() + MINUTE * 15,
             next_retention: world.now() + DAY,
             store,
             ports,
@@ -172,6 +173,16 @@ impl Host {
         all.map(|item| item.value.at()).chain(reserved.map(|item| item.value.deadline + MINUTE)).min()
     }
 
+    fn has_lost_reservation(&mut self) -> bool {
+        let now = self.world.now();
+        if self.world.log().faults.is_empty() || now < self.next_look {
+            return false;
+        }
+        self.next_look = now + MINUTE * 5;
+        usage::reservations_before(now)
+            .any(|query| !self.block_on(self.store.keys(query)).unwrap().is_empty())
+    }
+
     /// As `kill -9` and a new start of `oa dev`.
     pub fn restart(&mut self) {
         let is_kept = |delivery: &Delivery| is_irreplaceable(delivery.queue, &delivery.body);
@@ -200,7 +211,13 @@ impl Host {
                     };
                     world.log().unswept.push((now, due));
                     world.pass(due.since(now));
-                    if self.next_sweep.is_some_and(|at| at <= due) {
+                    // A call that a dead one's reservation holds back is never idle, and only the sweep ends that.
+                    let is_held_back = world.queued().iter().any(|(_, it)| it.queue == QueueName::Models);
+                    let may_need_it =
+                        self.next_sweep.is_none() && is_held_back && self.has_lost_reservation();
+                    if may_need_it {
+                        self.sweep();
+                    } else if self.next_sweep.is_some_and(|at| at <= due) {
                         self.next_sweep = Some(due + MINUTE);
                         self.sweep();
                     }
@@ -220,7 +237,7 @@ impl Host {
     fn resume(&mut self, index: usize) {
         let faults_before = self.world.log().faults.len();
         let mut task = self.tasks.remove(index);
-        if self.world.fault("crash", 70) {
+        if self.world.take_doom() || self.world.fault("crash", 70) {
             return self.crash(task);
         }
         task.woken.0.store(false, Ordering::Relaxed);

@@ -160,6 +160,9 @@ impl ToolSource for Unreliable {
             Some(resumption) => world.log().resumptions.push((token, resumption)),
             None => world.log().calls.push((call.tool.into(), token)),
         }
+        if world.one_in(20) {
+            world.doom();
+        }
         world.log().scopes.insert(token, call.sessions.scope());
         world.pause().await;
         let progress = match world.temper {

@@ -33,6 +33,7 @@ struct Inner {
     timers: Vec<(Timestamp, Waker)>,
     queued: Vec<(Timestamp, Delivery)>,
     faults_left: u64,
+    is_doomed: bool,
     log: Log,
 }
 
@@ -90,6 +91,7 @@ impl World {
             timers: Vec::new(),
             queued: Vec::new(),
             faults_left: 0,
+            is_doomed: false,
             log: Log::default(),
         };
         Arc::new(Self { temper, inner: Mutex::new(inner) })
@@ -122,6 +124,19 @@ impl World {
             inner.log.faults.push(name);
         }
         strikes
+    }
+
+    /// Has the next task crash, in a seed that has faults. Chance alone spends them before most tool calls.
+    pub fn doom(&self) {
+        let mut inner = self.inner.lock();
+        inner.is_doomed = !inner.log.faults.is_empty();
+    }
+
+    pub fn take_doom(&self) -> bool {
+        let mut inner = self.inner.lock();
+        let is_doomed = std::mem::take(&mut inner.is_doomed);
+        inner.log.faults.extend(is_doomed.then_some("crash"));
+        is_doomed
     }
 
     pub fn log(&self) -> MappedMutexGuard<'_, Log> {

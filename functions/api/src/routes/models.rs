@@ -225,7 +225,7 @@ async fn accept(
 ) -> Result<()> {
     let name = model_name("id", &provider.name, &model.id)?;
     if let Some(Prices { input, output, cache_read, cache_write }) = model.prices
-        && [Some(input), output, cache_read, cache_write]
+        && [input, output, cache_read, cache_write]
             .iter()
             .flatten()
             .any(|price| !(0.0..=HIGHEST_PRICE).contains(price))
@@ -234,11 +234,6 @@ async fn accept(
             "prices: each is from 0 to {HIGHEST_PRICE} US dollars for a million tokens"
         ))
         .into());
-    }
-    if model.kind == ModelType::Chat && model.prices.is_some_and(|prices| prices.output.is_none()) {
-        return Err(
-            Problem::invalid("prices: a chat model needs an `output` price too, even if it is 0").into()
-        );
     }
     let (manifest, _) = providers::kind(api, team, &provider.body.kind).await?;
     if !manifest.model_types.contains(&model.kind) {

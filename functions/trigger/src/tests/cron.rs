@@ -69,15 +69,14 @@ async fn overlap_skip_passes_over_times_until_the_last_run_has_ended() {
 }
 
 #[tokio::test]
-async fn a_time_that_finds_the_team_full_is_tried_until_there_is_room() {
+async fn a_time_that_finds_the_team_full_is_queued_and_only_one_is_kept() {
     let mut world = World::with(hourly()).await;
     world.limit_live_runs(1).await;
     world.tick_after(minutes(60)).await;
     world.tick_after(minutes(60)).await;
-    world.end_last_run().await;
-    world.tick_after(minutes(1)).await;
+    world.tick_after(minutes(60)).await;
     assert_eq!(world.inputs().await, ["2027-01-01T01:00:00Z", "2027-01-01T02:00:00Z"]);
-    assert_eq!(world.outcomes().await, [Outcome::Started, Outcome::Refused, Outcome::Started]);
+    assert_eq!(world.outcomes().await, [Outcome::Started, Outcome::Started, Outcome::Skipped]);
 }
 
 #[tokio::test]

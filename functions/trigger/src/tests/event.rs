@@ -26,12 +26,10 @@ async fn a_rule_that_is_wrong_is_an_error_that_says_how() {
 }
 
 #[tokio::test]
-async fn an_event_that_finds_the_team_full_is_asked_for_again() {
+async fn an_event_that_finds_the_team_full_is_queued() {
     let mut world = World::with(trigger("{{event.id}}", None)).await;
     world.limit_live_runs(1).await;
     world.send(json!({"id": "a"})).await.unwrap();
-    assert!(world.send(json!({"id": "b"})).await.unwrap_err().contains("max_live_runs"));
-    world.end_last_run().await;
     world.send(json!({"id": "b"})).await.unwrap();
     assert_eq!(world.inputs().await, ["a", "b"]);
 }

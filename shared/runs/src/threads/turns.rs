@@ -84,7 +84,7 @@ impl Threads<'_> {
         }
         match (before.is_some_and(State::is_held), after.is_held()) {
             (false, true) => {
-                drop(write.put(threads::queue(thread).key(run.id), &run.id, Expect::Anything)?)
+                write.put(threads::queue(thread).key(run.id), &run.id, Expect::Anything)?;
             }
             (true, false) => _ = write.delete(threads::queue(thread).key(run.id), Expect::Anything),
             _ => {}
