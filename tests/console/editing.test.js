@@ -25,6 +25,8 @@ test(
       max_steps: 7,
       token_budget: 5000,
       tree_token_budget: 9000,
+      max_cost_usd: 0.35,
+      retry_seconds: 0,
       output_schema: { properties: { id: { maximum: "BIG" } } },
       parser: true,
       parser_model: { name: "absent/small", max_tokens: 5 },
@@ -234,6 +236,7 @@ test(
     await w.submit("Add");
     assert.deepEqual((await w.api("GET", "notifications/on-call")).events.sort(), [
       "oa.approval.requested",
+      "oa.budget.reached",
       "oa.provider.alert",
       "oa.wait.started",
     ]);

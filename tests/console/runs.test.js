@@ -78,6 +78,14 @@ test(
     await w.see("Written.");
     await w.see("an earlier run");
     await w.page.getByText("local is failing").waitFor({ state: "detached" });
+
+    const retry = w.page.url();
+    await w.page.getByRole("link", { name: "an earlier run" }).click();
+    await w.see("Failed: key rejected");
+    await w.see("Run again");
+    assert.equal(await w.page.getByRole("button", { name: "Retry", exact: true }).count(), 0);
+    await w.page.getByRole("link", { name: "a later run" }).click();
+    await w.page.waitForURL(retry);
   }),
 );
 

@@ -13,6 +13,8 @@ export interface components {
       max_steps: number;
       token_budget: number;
       tree_token_budget?: number | null;
+      max_cost_usd?: number | null;
+      retry_seconds: number;
       output_schema?: unknown;
       parser: boolean;
       parser_model?: components["schemas"]["ModelChoice"] | null;
@@ -48,6 +50,8 @@ export interface components {
       max_steps?: number;
       token_budget?: number;
       tree_token_budget?: number | null;
+      max_cost_usd?: number | null;
+      retry_seconds?: number;
       output_schema?: unknown;
       parser?: boolean;
       parser_model?: components["schemas"]["ModelChoice"] | null;
@@ -195,6 +199,7 @@ export interface components {
       | "max_steps"
       | "token_budget"
       | "tree_token_budget"
+      | "max_cost"
       | "output_schema"
       | "max_tokens"
       | "empty_reply"
@@ -362,6 +367,13 @@ export interface components {
       next_cursor: string | null;
     };
     Host: "local" | "aws";
+    LateResult: {
+      call: string;
+      tool: string;
+      output: string;
+      is_error: boolean;
+      at: string;
+    };
     Limits: {
       max_live_runs: number | null;
       monthly_budget_usd: number | null;
@@ -443,8 +455,14 @@ export interface components {
       prices?: components["schemas"]["Prices"] | null;
       media?: components["schemas"]["MediaKind"][] | null;
       context_window?: number | null;
+      readonly price_source?: components["schemas"]["PriceSource"] | null;
+      readonly defaults?: components["schemas"]["ModelDefaults"] | null;
     };
     ModelChoice: string | components["schemas"]["ModelOptions"];
+    ModelDefaults: {
+      prices?: components["schemas"]["Prices"] | null;
+      context_window?: number | null;
+    };
     ModelList: {
       items: components["schemas"]["Model"][];
       next_cursor: string | null;
@@ -481,7 +499,12 @@ export interface components {
       delivered: boolean;
       detail: string;
     };
-    NotificationEvent: "oa.run.finished" | "oa.approval.requested" | "oa.provider.alert" | "oa.wait.started";
+    NotificationEvent:
+      | "oa.run.finished"
+      | "oa.approval.requested"
+      | "oa.provider.alert"
+      | "oa.wait.started"
+      | "oa.budget.reached";
     NotificationList: {
       items: components["schemas"]["Notification"][];
       next_cursor: string | null;
@@ -513,9 +536,10 @@ export interface components {
     PluginRequest: {
       source: string;
     };
+    PriceSource: "team" | "operator" | "default";
     Prices: {
-      input?: number;
-      output?: number;
+      input?: number | null;
+      output?: number | null;
       cache_read?: number | null;
       cache_write?: number | null;
     };
@@ -531,6 +555,7 @@ export interface components {
       | "forbidden"
       | "not_found"
       | "method_not_allowed"
+      | "request_timeout"
       | "already_exists"
       | "conflict"
       | "in_use"
@@ -645,6 +670,8 @@ export interface components {
       pending_approvals: components["schemas"]["Approval"][];
       trigger: string | null;
       retry_of: string | null;
+      retried_by: string | null;
+      late_results: components["schemas"]["LateResult"][];
       started_by: string;
       created_at: string;
       started_at: string | null;
@@ -660,6 +687,8 @@ export interface components {
       max_steps: number;
       token_budget: number;
       tree_token_budget?: number | null;
+      max_cost_usd?: number | null;
+      retry_seconds: number;
       output_schema?: unknown;
       parser: boolean;
       parser_model?: components["schemas"]["ModelChoice"] | null;
@@ -875,6 +904,7 @@ export interface components {
       cached_tokens: number;
       cost_usd: number | null;
       estimated?: boolean;
+      unpriced_calls?: number;
     };
     UsageReport: {
       items: components["schemas"]["Spend"][];
@@ -902,7 +932,7 @@ export interface components {
       reason?: string | null;
       decided_by?: string | null;
     };
-    WaitKind: "approval" | "question" | "client_tool" | "timer";
+    WaitKind: "approval" | "question" | "client_tool" | "timer" | "budget";
     WaitList: {
       items: components["schemas"]["Wait"][];
       next_cursor: string | null;

@@ -71,14 +71,14 @@ export function scriptedModel(t, script) {
   });
 }
 
-/** @param {TestContext} t @param {Record<string, {description: string, result: string}>} tools */
+/** @param {TestContext} t @param {Record<string, {description: string, result: string | Promise<string>}>} tools */
 export async function mcpServer(t, tools) {
   /** @typedef {{name: string, arguments: object}} Call */
   /** @type {Call[]} */
   const calls = [];
   const url = await serve(
     t,
-    (/** @type {{id?: number, method: string, params: Call}} */ { id, method, params }, response) => {
+    async (/** @type {{id?: number, method: string, params: Call}} */ { id, method, params }, response) => {
       const answer = (/** @type {object} */ result) => reply(response, 200, { jsonrpc: "2.0", id, result });
       if (id === undefined) return response.writeHead(202).end();
       if (method === "initialize") {
@@ -100,7 +100,7 @@ export async function mcpServer(t, tools) {
       if (method !== "tools/call")
         return reply(response, 200, { jsonrpc: "2.0", id, error: { code: -32601, message: "no such method" } });
       calls.push({ name: params.name, arguments: params.arguments });
-      answer({ content: [{ type: "text", text: tools[params.name].result }] });
+      answer({ content: [{ type: "text", text: await tools[params.name].result }] });
     },
   );
   return { url: `${url}/mcp`, calls };

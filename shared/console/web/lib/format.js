@@ -21,6 +21,13 @@ export function money(usd) {
   return usd > 0 && usd < 0.0001 ? "<$0.0001" : (usd < 1 ? fractions : cents).format(usd);
 }
 
+/** What a cost leaves out, if anything. @param {Usage} usage */
+export const unpriced = ({ unpriced_calls: calls }) => (calls ? `leaves out ${plural(calls, "unpriced call")}` : "");
+
+/** With a plus when there were unpriced calls too. @param {Pick<Usage, "cost_usd" | "unpriced_calls">} usage */
+export const cost = ({ cost_usd, unpriced_calls }) =>
+  money(cost_usd) + (cost_usd !== null && unpriced_calls ? "+" : "");
+
 /** @param {string} from @param {string | null} to Now, when null. */
 export function elapsed(from, to) {
   const milliseconds = Math.max(0, (to ? Date.parse(to) : Date.now()) - Date.parse(from));

@@ -37,7 +37,7 @@ export default async function agents(view) {
     confirmDelete(
       view,
       ["agents", agent.name],
-      "Its versions go with it, and other agents stop delegating to it. Its past runs stay.",
+      "Its live runs are cancelled, its versions go with it, and other agents stop delegating to it. Its past runs stay.",
       () => {
         view.unsaved = false;
         view.go(["agents"]);

@@ -11,6 +11,7 @@ const DESCRIPTIONS = {
   "oa.approval.requested": "A call waits for a person.",
   "oa.wait.started": "A run began to wait, such as for the answer to a question.",
   "oa.provider.alert": "A provider began to fail.",
+  "oa.budget.reached": "The team has spent its monthly budget.",
 };
 const EVENTS = Object.entries(DESCRIPTIONS).map(([name, description]) => ({ name, description }));
 
@@ -19,7 +20,8 @@ export default async function notifications(view) {
   /** @type {NotificationUrl[]} */
   const all = await view.api.all(["notifications"]);
   const add = view.can("editor") && addButton("Add notification", () => edit(view));
-  const next = "An editor adds a URL to be told, by signed webhook, of finished runs, waits and failing providers.";
+  const next =
+    "An editor adds a URL to be told, by signed webhook, of runs, waits, failing providers and a spent budget.";
   if (!all.length) return page({ title: "Notifications" }, empty("notification", "No notifications yet", next, add));
   /** @param {NotificationUrl} row */
   const lastAttempt = ({ last_attempt: last }) =>

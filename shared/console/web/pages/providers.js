@@ -39,7 +39,7 @@ export default async function providers(view) {
     const none = h(
       "p",
       "pad muted",
-      `Agents can already use ${name}/MODEL. Add a model to list it in pickers and to price its calls.`,
+      `Agents can already use ${name}/MODEL. Add a model to list it in pickers, and to see or set its prices.`,
     );
     return card(title, actions, models.length ? modelTable(view, provider, kind) : none);
   };

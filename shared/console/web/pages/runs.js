@@ -1,7 +1,7 @@
 // The list of runs.
 
 import { h, refill } from "../lib/dom.js";
-import { count, elapsed, isWorking, money, tokens } from "../lib/format.js";
+import { cost, count, elapsed, isWorking, tokens } from "../lib/format.js";
 import { poll } from "../lib/poll.js";
 import { switcher } from "../ui/fields.js";
 import { icon } from "../ui/icons.js";
@@ -80,7 +80,7 @@ const columns = (view) => [
     cell: (run) => muted(run.parent ? "delegation" : (run.trigger ?? run.started_by)),
   },
   { title: "Tokens", class: "minor number", cell: (run) => count(tokens(run.tree_usage)) },
-  { title: "Cost", class: "minor number", cell: (run) => money(run.tree_usage.cost_usd) },
+  { title: "Cost", class: "minor number", cell: (run) => cost(run.tree_usage) },
   {
     title: "Took",
     class: "minor number",

@@ -16,7 +16,7 @@ export default async function settings(view) {
   const limit = (label, key) => {
     const ceiling = old.operator_limits[key];
     const hint = operator
-      ? old[key] !== ceiling && `An admin has lowered it to ${old[key]}.`
+      ? old[key] !== ceiling && `An admin has lowered it to ${old[key]}, and the lower figure holds.`
       : ceiling !== null && `The operator's limit is ${ceiling}.`;
     return numberField(label, operator ? ceiling : old[key], { placeholder: "No limit", hint });
   };
@@ -71,7 +71,7 @@ export default async function settings(view) {
     group("Web search", "What web_search asks, for agents that are granted the web.", fields.search.node),
     group(
       "Limits",
-      "A run that would start past a limit is refused.",
+      "At a limit, triggers and retries queue their runs, and other starts are refused. Live runs wait while the budget is spent. Under a budget, every model needs a price.",
       across(fields.monthly_budget_usd, fields.max_live_runs),
       fields.retention_days.node,
     ),

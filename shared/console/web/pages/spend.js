@@ -1,7 +1,7 @@
 // Spend by day, as a stacked chart and a table.
 
 import { h, styled } from "../lib/dom.js";
-import { count, money, tokens } from "../lib/format.js";
+import { cost, count, money, tokens, unpriced } from "../lib/format.js";
 import { switcher } from "../ui/fields.js";
 import { card, clipped, empty, link, page, stats, table } from "../ui/parts.js";
 
@@ -44,7 +44,7 @@ export default async function spend(view) {
   );
   const [total, budget] = [report.total, report.monthly_budget_usd];
   const figures = stats([
-    ["Cost", money(total.cost_usd), `in ${period} days`],
+    ["Cost", cost(total), [`in ${period} days`, unpriced(total)].filter(Boolean).join("; ")],
     ["Tokens", count(tokens(total)), `${count(total.input_tokens)} in, ${count(total.output_tokens)} out`],
     ["Input from cache", `${Math.round((100 * total.cached_tokens) / (total.input_tokens || 1))}%`],
     [
@@ -55,7 +55,7 @@ export default async function spend(view) {
   ]);
   const head = {
     title: "Spend",
-    about: "A run counts once it has ended. Days are UTC, and only models with prices have a cost.",
+    about: "A call shows within a minute, on the UTC day that it was made. Only models with prices have a cost.",
     actions: periods,
   };
   if (!rows.length) {
@@ -64,7 +64,7 @@ export default async function spend(view) {
       empty(
         "spend",
         "Nothing spent in this period",
-        "Tokens and cost appear here as runs end.",
+        "Tokens and cost appear here as runs call their models.",
         link(view.href(["runs"]), "Open Runs"),
       ),
     );
@@ -95,7 +95,12 @@ export default async function spend(view) {
       title: "Cost",
       class: "number",
       cell: ({ rows }) =>
-        money(rows.some(({ usage }) => usage.cost_usd !== null) ? sum(rows, (usage) => usage.cost_usd ?? 0) : null),
+        cost({
+          cost_usd: rows.some(({ usage }) => usage.cost_usd !== null)
+            ? sum(rows, (usage) => usage.cost_usd ?? 0)
+            : null,
+          unpriced_calls: sum(rows, (usage) => usage.unpriced_calls ?? 0),
+        }),
     },
     { title: "Share", class: "number", cell: ({ total }) => `${Math.round((100 * total) / (sum(rows) || 1))}%` },
   ];

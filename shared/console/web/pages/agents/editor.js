@@ -78,6 +78,14 @@ export default async function editor(view, old) {
     tree_token_budget: numberField("Budget with delegates", old?.tree_token_budget, {
       placeholder: "5 times the token budget",
     }),
+    max_cost_usd: numberField("Most cost, USD", old?.max_cost_usd, {
+      placeholder: "No limit",
+      hint: "With its delegates. Their models need prices.",
+    }),
+    retry_seconds: numberField("Longest outage, in seconds", old?.retry_seconds, {
+      placeholder: "900",
+      hint: "For so long, a call is tried again while its vendor is down or limits its rate.",
+    }),
     output_schema: jsonField("Output schema", old?.output_schema, {
       rows: 3,
       hint: "A JSON Schema. Leave it empty for an answer in prose.",
@@ -125,6 +133,7 @@ export default async function editor(view, old) {
       "A run that needs more fails, and can be retried.",
       across(fields.max_steps, fields.steer_continuations),
       across(fields.token_budget, fields.tree_token_budget),
+      across(fields.max_cost_usd, fields.retry_seconds),
     ),
     group(
       "Answer",

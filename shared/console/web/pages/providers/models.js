@@ -1,7 +1,7 @@
 // A provider's models and their prices.
 
 import { h } from "../../lib/dom.js";
-import { money, words } from "../../lib/format.js";
+import { count, money, words } from "../../lib/format.js";
 import { across, numberField, selectField, textField } from "../../ui/fields.js";
 import { confirmDelete, formDialog } from "../../ui/forms.js";
 import { muted, rowButton, table, toast } from "../../ui/parts.js";
@@ -13,6 +13,15 @@ const PRICES = [
   ["cache_read", "Cache read"],
   ["cache_write", "Cache write"],
 ];
+
+/** A model's own prices replace the defaults as a whole. @param {Model} model */
+const pricesInForce = (model) => model.prices ?? model.defaults?.prices;
+
+/** @param {Model} model */
+function windowInForce(model) {
+  const tokens = model.context_window ?? model.defaults?.context_window;
+  return tokens ? count(tokens) : "–";
+}
 
 /** @param {View} view @param {Provider} provider @param {ProviderKind | undefined} kind */
 export function modelTable(view, provider, kind) {
@@ -28,18 +37,26 @@ export function modelTable(view, provider, kind) {
     rowButton("Test", model.id, () => test(model)),
     rowButton("Edit", model.id, () => editModel(view, provider, kind, model)),
     rowButton("Delete", model.id, () =>
-      confirmDelete(view, ["providers", provider.name, "models", model.id], "Calls to it will have no price."),
+      confirmDelete(
+        view,
+        ["providers", provider.name, "models", model.id],
+        model.defaults?.prices
+          ? "Calls to it will have its default prices."
+          : "Calls to it will have no price, and are refused under a limit in dollars.",
+      ),
     ),
   ];
   /** @type {Column<Model>[]} */
   const columns = [
     { title: "Model", class: "fill", cell: (model) => h("code", "clip", model.id) },
     { title: "Type", class: "minor", cell: (model) => muted(model.type) },
+    { title: "Window", class: "minor number", cell: windowInForce },
     ...PRICES.map(([key, title]) => ({
       title,
       class: "minor number price",
-      cell: (/** @type {Model} */ model) => money(model.prices?.[key]),
+      cell: (/** @type {Model} */ model) => money(pricesInForce(model)?.[key]),
     })),
+    { title: "Priced by", class: "minor price", cell: (model) => muted(model.price_source ?? "no one") },
     { title: "Actions", class: "buttons", cell: (model) => view.can("admin") && buttons(model) },
   ];
   return table(columns, provider.models);
@@ -54,18 +71,38 @@ export function editModel(view, provider, kind, old) {
     hint: "As the vendor spells it.",
   });
   const type = selectField("Type", kind?.model_types ?? ["chat"], old?.type);
+  // Defaults are shown and never filled in: saved as the model's own, they would no longer follow the data set.
+  const defaults = old?.defaults;
   const contextWindow = numberField("Context window", old?.context_window, {
+    placeholder: defaults?.context_window?.toString(),
     hint: "In tokens. A conversation is summarised when it has filled 80% of them.",
   });
   const prices = PRICES.map(([key, label]) => ({ key, ...numberField(label, old?.prices?.[key]) }));
+  const standard = PRICES.flatMap(([key, label]) => {
+    const price = defaults?.prices?.[key];
+    return price == null ? [] : [`${label.toLowerCase()} ${money(price)}`];
+  });
+  const whenEmpty = standard.length
+    ? `Leave all four empty for its defaults: ${standard.join(", ")}.`
+    : old
+      ? "This model has no defaults, so without them its calls count tokens but no cost."
+      : "Leave all four empty for its defaults, if it is a known model.";
   const action = async () => {
     const given = prices.map(({ key, value }) => [key, value()]).filter(([, price]) => price !== undefined);
+    const own = given.length ? Object.fromEntries(given) : undefined;
+    // The API takes half a price, but a limit in dollars then refuses the model.
+    if (own && own.input === undefined) throw new Error("Give an input price too, even if it is 0.");
+    if (own && own.output === undefined && type.value() === "chat") {
+      throw new Error("A chat model needs an output price too, even if it is 0.");
+    }
     const model = {
       ...old,
+      price_source: undefined,
+      defaults: undefined,
       id: id.value(),
       type: type.value(),
       context_window: contextWindow.value(),
-      prices: given.length ? Object.fromEntries(given) : undefined,
+      prices: own,
     };
     const list = ["providers", provider.name, "models"];
     await (old ? view.api.change("PUT", [...list, old.id], old, model) : view.api.send("POST", list, model));
@@ -75,7 +112,11 @@ export function editModel(view, provider, kind, old) {
     { title: old ? `Edit ${old.id}` : `Add a model to ${provider.name}`, submit: old ? "Save" : "Add", action },
     across(id, type),
     contextWindow.node,
-    h("p", "muted", "Prices are in US dollars per million tokens. Without them, calls count tokens but no cost."),
+    h(
+      "p",
+      "muted",
+      `Prices are in US dollars per million tokens. ${whenEmpty} A cache price that is left out is the input price.`,
+    ),
     across(...prices.slice(0, 2)),
     across(...prices.slice(2)),
   );

@@ -1,15 +1,18 @@
 // One run, live: its figures, its timeline, its tree, and what a person can do to it.
 
 import { fill, h, refill } from "../../lib/dom.js";
-import { count, elapsed, isLive, isWorking, money, tokens } from "../../lib/format.js";
+import { cost, count, elapsed, isLive, isWorking, tokens, unpriced } from "../../lib/format.js";
 import { poll } from "../../lib/poll.js";
 import { dialog, form, formDialog } from "../../ui/forms.js";
-import { badge, button, card, facts, jsonBlock, link, notice, page, prose, stats, time } from "../../ui/parts.js";
+import { badge, button, card, code, facts, jsonBlock, link, notice, page, prose, stats, time } from "../../ui/parts.js";
 import { definitionOf } from "../agents/definition.js";
 import { follow } from "./follow.js";
 import { starter, startRun } from "./start.js";
 import { Timeline } from "./timeline.js";
 import { tree } from "./tree.js";
+
+/** A tool call's limit. So long after its run's end, one that was under way can still bring a result. */
+const LATE_MILLISECONDS = 5 * 60_000;
 
 /** @param {View} view */
 export default async function runPage(view) {
@@ -34,6 +37,7 @@ export default async function runPage(view) {
     refill(
       unread,
       run.unread_messages.map((text) => notice("warn", "The run ended before it read this message:", prose(text))),
+      run.late_results.map(lateResult),
     );
     if (view.can("runner")) {
       /** @param {Wait["kind"]} kind @param {string} label @param {"approval" | "message"} icon */
@@ -63,7 +67,7 @@ export default async function runPage(view) {
     const family = [run, ...listed.filter(({ id }) => id !== run.id)];
     show(family);
     if (run.status !== before) changed();
-    if (!family.some(isLive)) return null;
+    if (!family.some(isLive)) return mayHearMore(run) ? 5000 : null;
     return family.some(isWorking) ? 1000 : 5000;
   });
   const wakeEvents = follow(view, run.id, timeline, {
@@ -85,17 +89,31 @@ export default async function runPage(view) {
 }
 
 /** @param {Run} run */
+const mayHearMore = ({ status, finished_at }) =>
+  status === "cancelled" && Date.now() - Date.parse(finished_at ?? "") < LATE_MILLISECONDS;
+
+/** @param {Run["late_results"][number]} late */
+const lateResult = ({ tool, output, is_error }) =>
+  notice(
+    "warn",
+    "The call to ",
+    h("code", {}, tool),
+    ` ${is_error ? "failed" : "finished"} after the run ended:`,
+    code(output),
+  );
+
+/** @param {Run} run */
 function summary(run) {
   const all = run.tree_usage;
   const split = `${count(all.input_tokens)} in, ${count(all.output_tokens)} out`;
   const costNote =
     all.cost_usd === null
       ? tokens(all) > 0 && "no prices set"
-      : tokens(all) > tokens(run.usage) && "with its delegates";
+      : [tokens(all) > tokens(run.usage) && "with its delegates", unpriced(all)].filter(Boolean).join("; ");
   return stats([
     ["Steps", run.steps],
     ["Tokens", count(tokens(all)), all.cached_tokens ? `${split}, ${count(all.cached_tokens)} cached` : split],
-    ["Cost", money(all.cost_usd), costNote],
+    ["Cost", cost(all), costNote],
     run.started_at
       ? [isLive(run) ? "Elapsed" : "Took", elapsed(run.started_at, run.finished_at)]
       : ["Queued for", elapsed(run.created_at, run.finished_at)],
@@ -116,6 +134,7 @@ function details(view, run) {
     ["Trigger", run.trigger && link(view.href(["triggers", run.trigger]), run.trigger)],
     ["Thread", run.thread && link(view.href(["runs"], { agent: run.agent, thread: run.thread }), run.thread)],
     ["Retry of", run.retry_of && link(view.href(["runs", run.retry_of]), "an earlier run")],
+    ["Retried by", run.retried_by && link(view.href(["runs", run.retried_by]), "a later run")],
     ["Id", h("code", {}, run.id)],
   ]);
 }
@@ -131,20 +150,21 @@ function controls(view, run, changed) {
         kind: "danger",
         action: () => view.api.send("POST", ["runs", run.id, "cancel"]).then(changed),
       },
-      h("p", {}, "It and its delegates start no more calls. Calls under way may finish."),
+      h("p", {}, "It and its delegates start no more calls. Model calls are cut off, but tool calls may finish."),
     );
   const retry = async () => view.go(["runs", (await view.api.send("POST", ["runs", run.id, "retry"])).id]);
   if (isLive(run)) return button("Cancel run", cancel, { icon: "close" });
+  const canRetry = run.status === "failed" && !run.parent && !run.retried_by;
   return [
     button("Run again", () => startRun(view, run), { icon: "run" }),
-    run.status === "failed" && !run.parent && button("Retry", retry, { kind: "primary", icon: "retry" }),
+    canRetry && button("Retry", retry, { kind: "primary", icon: "retry" }),
   ];
 }
 
 /** @param {Run} run */
 function purposeOfMessage(run) {
   if (!isLive(run)) return "Continue this thread in a new run";
-  const [first, ...others] = run.pending_waits.filter(({ kind }) => kind !== "timer");
+  const [first, ...others] = run.pending_waits.filter(({ kind }) => kind !== "timer" && kind !== "budget");
   const isAnswer = first?.kind === "question" && !first.schema && !others.length;
   return isAnswer ? "A message now answers the question" : "Steer the run: it reads this at its next turn";
 }

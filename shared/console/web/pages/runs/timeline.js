@@ -90,7 +90,7 @@ export class Timeline {
   /** @param {string} text */
   setLiveText(text) {
     if (this.#liveText.textContent !== text) this.#liveText.textContent = text;
-    this.#live.hidden = this.#open.size > 0 || !this.#model;
+    this.#live.hidden = this.#open.size > 0 || !this.#model || this.top.status === "waiting";
   }
 
   /** @param {RunEvent} event */

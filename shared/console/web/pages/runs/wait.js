@@ -1,14 +1,17 @@
-// A question, a call to a client's tool or a timer, with the controls that end it.
+// A question, a call to a client's tool, a timer or a spent budget, with the controls that end it.
 
 import { fill, h } from "../../lib/dom.js";
 import { checkField, jsonField, textField } from "../../ui/fields.js";
 import { form } from "../../ui/forms.js";
-import { badge, button, jsonBlock, muted, prose, time } from "../../ui/parts.js";
+import { badge, button, jsonBlock, link, muted, prose, time } from "../../ui/parts.js";
 
 /** @import { IconName } from "../../ui/icons.js" */
 
 /** @typedef {(request: WaitRequest) => Promise<void>} Send */
-/** @typedef {{icon: IconName, label: string, title: Child, body: Child, controls: (send: Send) => Child}} Look */
+/** @typedef {{icon: IconName, label: string, title: Child, body: Child, controls?: (send: Send) => Child}} Look */
+
+/** @type {Partial<Record<Wait["status"], string>>} */
+const BUDGET_ENDINGS = { woken: "raised", elapsed: "new month" };
 
 /** @param {Wait} wait @returns {Look} */
 function question({ agent, question, choices, schema }) {
@@ -66,8 +69,16 @@ const timer = ({ agent, expires_at }) => ({
     ),
 });
 
+/** @param {Wait} wait @returns {Look} */
+const budget = ({ agent }) => ({
+  icon: "spend",
+  label: `Budget wait of ${agent}`,
+  title: " has reached the team's monthly budget",
+  body: null,
+});
+
 /** @type {Record<Wait["kind"], ((wait: Wait) => Look) | null>} Approvals have their own events and card. */
-const LOOKS = { approval: null, question, client_tool: clientTool, timer };
+const LOOKS = { approval: null, question, client_tool: clientTool, timer, budget };
 
 /** @param {View} view @param {Wait} started @param {() => void} changed */
 export function waitCard(view, started, changed) {
@@ -96,8 +107,14 @@ export function waitCard(view, started, changed) {
   const update = ({ kind, status, expires_at, decided_by, answer }) => {
     node.dataset.status = status;
     if (status !== "pending") {
-      fill(state, badge(status), decided_by && muted(` by ${decided_by}`));
+      const ending = kind === "budget" && BUDGET_ENDINGS[status];
+      fill(state, badge(ending || status), decided_by && muted(` by ${decided_by}`));
       fill(foot, answer != null && [muted("Answer:"), typeof answer === "string" ? prose(answer) : jsonBlock(answer)]);
+      return;
+    }
+    if (!look.controls) {
+      const raise = link(view.href(["settings"]), "raised in Settings");
+      fill(foot, muted(["It goes on when the budget is ", raise, ", or with the next month, ", time(expires_at), "."]));
       return;
     }
     const isTimer = kind === "timer";
