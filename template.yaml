@@ -601,12 +601,10 @@ Resources:
               - Effect: Allow
                 Action: [s3:PutObject]
                 Resource: [!Sub "${Bucket.Arn}/transit/steps/*"]
+              # A request that a budget holds back goes on its queue again.
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
-                Resource: [!Sub "${Bucket.Arn}/transit/calls/*"]
-              - Effect: Allow
-                Action: [s3:GetObject, s3:DeleteObject]
-                Resource: [!Sub "${Bucket.Arn}/transit/models/*"]
+                Resource: [!Sub "${Bucket.Arn}/transit/calls/*", !Sub "${Bucket.Arn}/transit/models/*"]
               - Effect: Allow
                 Action: [s3:ListBucket]
                 Resource: !GetAtt Bucket.Arn
@@ -915,7 +913,7 @@ Resources:
   StepsBacklogAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A step has waited longer than any tool call takes.
+      AlarmDescription: Steps are waiting for a worker.
       Namespace: AWS/SQS
       MetricName: ApproximateAgeOfOldestMessage
       Dimensions: [{Name: QueueName, Value: !GetAtt StepsQueue.QueueName}]
