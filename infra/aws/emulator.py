@@ -2,22 +2,56 @@
 
 Without them a role's `dynamodb:LeadingKeys` would allow every item, and its KMS encryption context
 would allow no call. Each denial is printed, because a function may swallow one and carry on. So is
-each request, for measure.py to count.
+each request, and the units that DynamoDB would bill for it, for measure.py to count.
+
+It also refuses requests as a busy AWS does, while a test asks for that: see `stack.faults`.
 """
 
 import json
+import math
+from collections import Counter
+from random import Random
 from typing import Any
 
 from ministack import app
 from ministack.core import iam_actions, iam_evaluator
-from ministack.services import lambda_svc
+from ministack.services import dynamodb, lambda_svc
 
 LEADING_KEYS = "dynamodb:LeadingKeys"
+PLAIN_WRITES = ("PutItem", "DeleteItem", "UpdateItem")
+WRITES = (*PLAIN_WRITES, "TransactWriteItems", "BatchWriteItem")
+READS = ("GetItem", "Query")
+
+Headers = dict[str, str]
+Reply = tuple[int, Headers, bytes]
 
 request_context = iam_actions.request_tag_context
 transaction_checks = iam_actions.dynamodb_transaction_checks
 enforce = iam_evaluator.enforce
 concurrency = lambda_svc._sqs_esm_concurrency
+admin_request = app._handle_admin_config_request
+
+
+class Faults:
+    """Each kind has dice of its own, so that the nth request it could strike has the same fate every time."""
+
+    def __init__(self) -> None:
+        self.injected: Counter[str] = Counter()
+        self.set(0, {})
+
+    def set(self, seed: int, rates: dict[str, float]) -> Counter[str]:
+        """Gives how many were injected since the last time."""
+        self.rates, self.dice = rates, {kind: Random(f"{seed} {kind}") for kind in rates}
+        injected, self.injected = self.injected, Counter()
+        return injected
+
+    def strike(self, kind: str) -> bool:
+        strikes = kind in self.rates and self.dice[kind].random() < self.rates[kind]
+        self.injected[kind] += strikes
+        return strikes
+
+
+faults = Faults()
 
 
 class ItemAction(str):
@@ -38,6 +72,11 @@ def with_conditions(service: str, action: str, body: bytes, parameters: Any) -> 
     if action in ("kms:Encrypt", "kms:Decrypt"):
         for name, value in json.loads(body).get("EncryptionContext", {}).items():
             context[f"kms:EncryptionContext:{name}"] = value
+    elif action == "dynamodb:BatchWriteItem":
+        tables = json.loads(body)["RequestItems"].values()
+        context[LEADING_KEYS] = [
+            partition(each) for table in tables for write in table for each in write.values()
+        ]
     elif service == "dynamodb" and action.endswith(("Item", "Query")):
         context[LEADING_KEYS] = [partition(json.loads(body))]
     return context
@@ -63,7 +102,56 @@ def enforce_aloud(access_key: str, action: str, *rest: Any, **named: Any) -> Any
     return denial
 
 
+def refusal(status: int, code: str, **fields: Any) -> Reply:
+    body = json.dumps({"__type": code, "message": "injected", **fields}).encode()
+    return status, {"Content-Type": "application/json", "x-amzn-ErrorType": code}, body
+
+
+def print_units(operation: str, reply: dict[str, Any]) -> None:
+    if operation in WRITES:
+        tables = reply["ConsumedCapacity"]
+        units = sum(table["CapacityUnits"] for table in (tables if isinstance(tables, list) else [tables]))
+    else:
+        # ministack counts one unit for a read of any size.
+        size = sum(map(dynamodb._item_size_bytes, reply.get("Items") or [reply.get("Item", {})]))
+        units = math.ceil(size / 4096) or 1
+    print(f"UNITS {'write' if operation in WRITES else 'read'} {units:.0f}\n", end="", flush=True)
+
+
+async def busy_dynamodb(method: str, path: str, headers: Headers, body: bytes, query: Any) -> Reply:
+    operation, request = headers["x-amz-target"].split(".")[-1], json.loads(body)
+    is_billed = operation in WRITES + READS
+    if is_billed and faults.strike("throttle"):
+        return refusal(400, "ThrottlingException")
+    if operation in PLAIN_WRITES and faults.strike("write_conflict"):
+        return refusal(400, "TransactionConflictException")
+    if operation == "TransactWriteItems" and faults.strike("transaction_conflict"):
+        reasons = [{"Code": "None"}] * (len(request["TransactItems"]) - 1) + [{"Code": "TransactionConflict"}]
+        return refusal(400, "TransactionCanceledException", CancellationReasons=reasons)
+    if operation in WRITES:
+        body = json.dumps(request | {"ReturnConsumedCapacity": "TOTAL"}).encode()
+    reply: Reply = await dynamodb.handle_request(method, path, headers, body, query)
+    if is_billed and reply[0] == 200:
+        print_units(operation, json.loads(reply[2]))
+    return reply
+
+
+async def busy_lambda(method: str, path: str, *rest: Any) -> Reply:
+    if path.endswith("/invocations") and faults.strike("invoke_throttle"):
+        return refusal(429, "TooManyRequestsException", Reason="ConcurrentInvocationLimitExceeded")
+    reply: Reply = await lambda_svc.handle_request(method, path, *rest)
+    return reply
+
+
+async def with_faults_route(path: str, method: str, body: bytes) -> Any:
+    if path != "/_ministack/faults":
+        return await admin_request(path, method, body)
+    return 200, {"Content-Type": "application/json"}, json.dumps(faults.set(**json.loads(body))).encode()
+
+
 if __name__ == "__main__":
+    app.SERVICE_HANDLERS.update({"dynamodb": busy_dynamodb, "lambda": busy_lambda})
+    app._handle_admin_config_request = with_faults_route
     iam_actions.request_tag_context = with_conditions
     iam_actions.dynamodb_transaction_checks = with_partitions
     iam_evaluator.enforce = enforce_aloud

@@ -3,10 +3,13 @@
 import json
 import os
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 Json = dict[str, Any]
+
+OUTPUT_TOKENS = 5
 
 
 class Peer(ThreadingHTTPServer):
@@ -15,11 +18,16 @@ class Peer(ThreadingHTTPServer):
     An input that is JSON names one call instead, whose result is the answer.
     """
 
+    request_queue_size = 128
+
     def __init__(self, tool_turns: int = 0) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.tool_turns, self.calls = tool_turns, 0
-        self.gate = threading.Event()
+        self.inputs: list[str] = []
+        self.echoed: list[str] = []
+        self.seconds_a_call, self.under_way, self.most_at_once = 0.0, 0, 0
+        self.lock, self.gate = threading.Lock(), threading.Event()
         self.gate.set()
 
     def __enter__(self) -> Self:
@@ -35,14 +43,25 @@ class Peer(ThreadingHTTPServer):
         """A caller that was killed takes no reply."""
 
     def complete(self, request: Json) -> Json:
-        self.calls += 1
+        messages = request["messages"]
+        task = next(message["content"] for message in messages if message["role"] == "user")
+        with self.lock:
+            self.calls += 1
+            self.inputs.append(task)
+            self.under_way += 1
+            self.most_at_once = max(self.most_at_once, self.under_way)
         self.gate.wait()
-        task, last = next(it for it in request["messages"] if it["role"] == "user"), request["messages"][-1]
-        if task["content"].startswith("{"):
-            return (
-                answer(last["content"]) if last["role"] == "tool" else call(0, **json.loads(task["content"]))
-            )
-        turn = sum(message["role"] == "tool" for message in request["messages"])
+        time.sleep(self.seconds_a_call)
+        with self.lock:
+            self.under_way -= 1
+        usage = {"prompt_tokens": 10, "completion_tokens": OUTPUT_TOKENS}
+        return {**self.turn(task, messages), "usage": usage}
+
+    def turn(self, task: str, messages: list[Json]) -> Json:
+        if task.startswith("{"):
+            last = messages[-1]
+            return answer(last["content"]) if last["role"] == "tool" else call(0, **json.loads(task))
+        turn = sum(message["role"] == "tool" for message in messages)
         if turn >= self.tool_turns:
             return answer("done")
         return call(turn, "tools__echo", {"text": os.urandom(512).hex()})
@@ -58,7 +77,7 @@ def call(turn: int, name: str, arguments: Json) -> Json:
     return {"choices": [{"message": {"tool_calls": calls}, "finish_reason": "tool_calls"}]}
 
 
-def serve_mcp(method: str, parameters: Json) -> Json:
+def serve_mcp(peer: Peer, method: str, parameters: Json) -> Json:
     match method:
         case "initialize":
             info = {"name": "echo", "version": "1"}
@@ -68,6 +87,7 @@ def serve_mcp(method: str, parameters: Json) -> Json:
         case "tools/list":
             return {"result": {"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]}}
         case "tools/call":
+            peer.echoed.append(parameters["arguments"]["text"])
             return {"result": {"content": [{"type": "text", "text": parameters["arguments"]["text"]}]}}
         case _:
             return {"error": {"code": -32601, "message": "no such method"}}
@@ -81,7 +101,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.path != "/mcp":
             self.reply(200, self.server.complete(request))
         elif "id" in request:
-            outcome = serve_mcp(request["method"], request.get("params", {}))
+            outcome = serve_mcp(self.server, request["method"], request.get("params", {}))
             self.reply(200, {"jsonrpc": "2.0", "id": request["id"], **outcome})
         else:
             self.reply(202, {})

@@ -1,14 +1,18 @@
 """The stack on the emulator that infra/aws/check started. Run, it deploys it and prints how to reach it."""
 
+import io
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 import time
 import urllib.request
 import uuid
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,6 +40,7 @@ def deploy(*parameters: str) -> None:
         "--parameter-overrides",
         "AllowNet=127.0.0.0/8",
         "MaxWorkers=10",
+        "MaxToolWorkers=10",
         "MaxProviders=10",
         *parameters,
     ]
@@ -73,6 +78,56 @@ def call(url: str, bearer: str, body: Any = None, method: str | None = None) -> 
         urllib.request.Request(url, data, headers, method=method), timeout=60
     ) as reply:
         return json.loads(reply.read() or "null")
+
+
+@contextmanager
+def faults(seed: int, **rates: float) -> Iterator[Counter[str]]:
+    """Has emulator.py refuse these shares of requests. Afterwards the counter holds how many it did."""
+    url, injected = f"{ENDPOINT}/_ministack/faults", Counter[str]()
+    call(url, "", {"seed": seed, "rates": rates})
+    try:
+        yield injected
+    finally:
+        injected.update(call(url, "", {"seed": seed, "rates": {}}))
+
+
+def invoke(function: str, payload: Any) -> None:
+    reply = boto3.client("lambda").invoke(FunctionName=resource(function), Payload=json.dumps(payload))
+    assert "FunctionError" not in reply, reply["Payload"].read()
+
+
+def items_of(run: str) -> list[dict[str, Any]]:
+    """Those of the table that have the run's id in their key."""
+    pages = boto3.client("dynamodb").get_paginator("scan").paginate(TableName=resource("Table"))
+    return [item for page in pages for item in page["Items"] if run in item["pk"]["S"] + item["sk"]["S"]]
+
+
+def unpack(block: bytes) -> str:
+    """An LZ4 block that follows its size."""
+    source, text = io.BytesIO(block[4:]), bytearray()
+
+    def length(nibble: int) -> int:
+        more = 255 if nibble == 15 else 0
+        while more == 255:
+            (more,) = source.read(1)
+            nibble += more
+        return nibble
+
+    while token := source.read(1):
+        text += source.read(length(token[0] >> 4))
+        if offset := int.from_bytes(source.read(2), "little"):
+            for _ in range(length(token[0] & 15) + 4):
+                text.append(text[-offset])
+    return text.decode()
+
+
+def age(run: str) -> None:
+    """Puts a run that has ended past any retention, since the emulator's clock cannot be moved."""
+    eventually(lambda: not any(item["pk"]["S"].startswith("LIVE#") for item in items_of(run)))
+    (row,) = (item for item in items_of(run) if item["pk"]["S"].startswith("RUN#"))
+    text = unpack(row.pop("lz4")["B"]) if "lz4" in row else row["json"]["S"]
+    row["json"] = {"S": re.sub(r'(_at":")\d{4}', r"\g<1>2000", text)}
+    boto3.client("dynamodb").put_item(TableName=resource("Table"), Item=row)
 
 
 def children(pid: int) -> list[int]:
