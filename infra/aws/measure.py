@@ -1,6 +1,7 @@
-"""Each function's size, start-up and memory, and the AWS requests of a run. infra/aws/check --measure runs it."""
+"""A run's AWS requests and cost, and each function's size, start-up and memory. See check --measure."""
 
 import io
+import math
 import os
 import re
 import socket
@@ -9,7 +10,10 @@ import subprocess
 import time
 import zipfile
 from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import boto3
 import stack
@@ -19,6 +23,11 @@ BUILD = Path(os.environ["OA_TEST_BUILD"])
 FUNCTIONS = ["Api", "Worker", "Provider", "Sandbox", "Drain", "Trigger", "Housekeeping"]
 STARTS = 15
 ZIP_MEGABYTES, READY_MILLISECONDS, PEAK_MEGABYTES = 10, 50, 64
+
+# List prices in dollars, for x86_64. SQS has fair queuing, and storage has point-in-time recovery.
+WRITE_UNIT, READ_UNIT, SQS_REQUEST, S3_LIST = 0.625e-6, 0.125e-6, 0.5e-6, 5e-6
+INVOCATION, GB_SECOND, GB_MONTH = 0.2e-6, 0.0000167, 0.25 + 0.20
+ITEM_OVERHEAD = 100
 
 
 def zip_megabytes(function: str) -> float:
@@ -57,40 +66,119 @@ def peak_megabytes(function: str) -> float:
     return max(map(peak, stack.processes(function))) * 1024 / 1e6
 
 
-def requests_of_a_run(tool_turns: int) -> Counter[str]:
+def requests_during(action: Callable[[], object], last: str = "") -> Counter[str]:
+    """By kind, with the units that they are billed in. It waits until the log has `last`."""
+    with open(BUILD.parent / "emulator.log") as log:
+        log.seek(0, os.SEEK_END)
+        action()
+        lines, deadline = log.read(), time.monotonic() + 600
+        while last not in lines:
+            assert time.monotonic() < deadline, f"no {last}"
+            time.sleep(0.1)
+            lines += log.read()
+    counts = Counter[str]()
+    for kind, size in re.findall(r"REQUEST ((?:dynamodb|sqs|s3|events):\S+) (\d+)", lines):
+        counts[kind] += 1
+        if kind == "sqs:SendMessage":
+            counts["SQS pieces"] += math.ceil(int(size) / 65536)
+    for kind, units in re.findall(r"UNITS (\w+) (\d+)", lines):
+        counts[f"{kind} units"] += int(units)
+    return counts
+
+
+@dataclass
+class Life:
+    """What one run asks of AWS, from its start until retention has deleted it."""
+
+    model_calls: int
+    running: Counter[str]
+    stored_bytes: int
+    deleting: Counter[str]
+
+
+def life_of_a_run(tool_turns: int, budget: float | None = None) -> Life:
     """After one run to warm the functions. Nobody follows the run, since following is polling."""
-    with Peer(tool_turns) as peer, open(BUILD.parent / "emulator.log") as log:
+
+    def housekeeping() -> Counter[str]:
+        return requests_during(lambda: stack.invoke("Housekeeping", {}))
+
+    def start() -> None:
+        runs.append(team("runs", {"agent": "a", "input": "go"})["id"])
+
+    runs: list[str] = []
+    with Peer(tool_turns) as peer:
         team = stack.Team(peer.url)
+        team("providers/test/models", {"id": "m", "prices": {"input": 1, "output": 1}})
+        team("settings", {"monthly_budget_usd": budget}, "PATCH")
         team("mcp-servers", {"name": "tools", "url": f"{peer.url}/mcp"})
         limits = {"max_steps": tool_turns + 1, "token_budget": 100_000_000}
         team("agents", {"name": "a", "model": "test/m", "mcp_servers": [{"name": "tools"}], **limits})
         for _ in range(2):
-            log.seek(0, os.SEEK_END)
-            run, lines = team("runs", {"agent": "a", "input": "go"}), ""
-            stack.eventually(lambda: peer.calls > tool_turns, seconds=600)
-            while "REQUEST events:PutEvents" not in lines:
-                time.sleep(0.1)
-                lines += log.read()
-            assert team(f"runs/{run['id']}")["status"] == "succeeded"
-            peer.calls = 0
-    return Counter(re.findall(r"REQUEST (\S+)", lines))
+            running = requests_during(start, last="REQUEST events:PutEvents")
+            assert team(f"runs/{runs[-1]}")["status"] == "succeeded"
+    warming, run = runs
+    stack.age(warming)
+    housekeeping()
+    stored, idle = sum(map(stored_bytes, stack.items_of(run))), housekeeping()
+    stack.age(run)
+    deleting = housekeeping() - idle
+    assert not stack.items_of(run)
+    return Life(tool_turns + 1, running, stored, deleting)
+
+
+def stored_bytes(item: dict[str, Any]) -> int:
+    return ITEM_OVERHEAD + sum(len(name) + len(value) for name in item for value in item[name].values())
+
+
+def table_dollars(counts: Counter[str]) -> float:
+    return counts["write units"] * WRITE_UNIT + counts["read units"] * READ_UNIT
+
+
+def dollars(life: Life) -> dict[str, float]:
+    counts = life.running
+    messages = counts["sqs:SendMessage"]
+    # Each is sent and received by the piece, and then leased and deleted.
+    queue_requests = 2 * counts["SQS pieces"] + 2 * messages
+    return {
+        "DynamoDB writes": counts["write units"] * WRITE_UNIT,
+        "DynamoDB reads": counts["read units"] * READ_UNIT,
+        "SQS": queue_requests * SQS_REQUEST,
+        "Lambda, working": messages * (INVOCATION + 0.05 * 0.5 * GB_SECOND),
+        "Lambda, waiting for the model": life.model_calls * 5 * 0.25 * GB_SECOND,
+        "Storage, for 90 days": life.stored_bytes / 2**30 * 3 * GB_MONTH,
+        "Retention": table_dollars(life.deleting) + life.deleting["s3:ListBucket"] * S3_LIST,
+    }
+
+
+def print_costs() -> None:
+    def table(title: str, columns: Sequence[Mapping[str, float]], style: str) -> None:
+        print(f"\n| {title} | 10 tool turns | 100 tool turns | 10, with a budget |\n|---|---|---|---|")
+        for row in dict.fromkeys(row for column in columns for row in column):
+            print(f"| {row} |", *(f"{column.get(row, 0):{style}} |" for column in columns))
+
+    lives = short, _, budgeted = life_of_a_run(10), life_of_a_run(100), life_of_a_run(10, budget=1000)
+    table("Running", [dict(sorted(life.running.items())) for life in lives], "d")
+    table("Stored", [{"kB": life.stored_bytes / 1000} for life in lives], ".0f")
+    table("Deleting", [dict(sorted(life.deleting.items())) for life in lives], "d")
+    costs = [{row: 1000 * cost for row, cost in dollars(life).items()} for life in lives]
+    table("Dollars for 1,000 runs", [cost | {"Total": sum(cost.values())} for cost in costs], ".3f")
+    added = (table_dollars(budgeted.running) - table_dollars(short.running)) / short.model_calls
+    print(f"\nA budget adds ${1000 * added:.4f} to 1,000 model calls.")
 
 
 def exercise_the_rest() -> None:
     example = Path(__file__).parents[2] / "docs/examples/plugins/ollama.ts"
     stack.Team("http://127.0.0.1")("plugins", {"source": example.read_text()})
-    for function in ("Drain", "Housekeeping"):
-        boto3.client("lambda").invoke(FunctionName=stack.resource(function), Payload="{}")
+    stack.invoke("Drain", {})
 
 
 def main() -> None:
     # The schedules' own requests would be counted with the run's.
     for schedule in ("DrainMinute", "TriggerMinute", "HousekeepingMinute"):
         boto3.client("scheduler").delete_schedule(Name=stack.resource(schedule))
-    short, long = requests_of_a_run(10), requests_of_a_run(100)
-    print("| Request | 10 tool turns | 100 tool turns |\n|---|---|---|")
-    for action in sorted(short | long):
-        print(f"| `{action}` | {short[action]} | {long[action]} |")
+    print_costs()
+    if os.environ.get("OA_TEST_DEBUG") == "true":
+        return
 
     exercise_the_rest()
     print("\n| Function | Zip, MB | Ready, ms | Peak memory, MB |\n|---|---|---|---|")

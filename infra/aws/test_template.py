@@ -2,11 +2,14 @@
 
 import json
 import re
+import tomllib
 import unittest
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import architecture
 import boto3
 from samtranslator.parser.parser import Parser
 from samtranslator.translator.translator import Translator
@@ -17,6 +20,7 @@ FUNCTIONS = sorted(path.name.title() for path in (ROOT / "functions").iterdir())
 RESOURCE_KINDS = set(
     re.findall(r'"([A-Z]+)", \w+Request', (ROOT / "shared/domain/src/resource.rs").read_text())
 )
+WRITES = ("dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:BatchWriteItem")
 
 Json = dict[str, Any]
 
@@ -54,13 +58,52 @@ def granting(function: str, action: str) -> list[Json]:
     return [statement for statement in allowed(role) if action in listed(statement["Action"])]
 
 
-def kinds(function: str, action: str) -> set[str]:
-    conditions = [each["Condition"]["ForAllValues:StringLike"] for each in granting(function, action)]
+def reaches(function: str, action: str, resource: Json) -> bool:
+    return any(resource in listed(statement["Resource"]) for statement in granting(function, action))
+
+
+def may_send(function: str, queue: str) -> bool:
+    return reaches(function, "sqs:SendMessage", {"Fn::GetAtt": [queue, "Arn"]})
+
+
+def kinds(function: str, *actions: str) -> set[str]:
+    statements = [statement for action in actions for statement in granting(function, action)]
+    conditions = [statement["Condition"]["ForAllValues:StringLike"] for statement in statements]
     return {key.removesuffix("#*") for condition in conditions for key in condition["dynamodb:LeadingKeys"]}
 
 
 def source(folder: str) -> str:
     return "\n".join(path.read_text() for path in (ROOT / folder).rglob("*.rs"))
+
+
+class Architecture(unittest.TestCase):
+    def test_it_is_one_literal_and_the_build_never_falls_back_to_the_hosts(self) -> None:
+        (only,) = {json.dumps(each["Architectures"]) for each in of_type("AWS::Lambda::Function").values()}
+        self.assertIn(json.loads(only), (["x86_64"], ["arm64"]))
+        build = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["metadata"]["lambda"]["build"]
+        self.assertTrue(build["x86_64"])
+        self.assertEqual(build.keys() & {"arm64", "target"}, set())
+
+    def test_a_binary_for_another_machine_stops_the_check(self) -> None:
+        def mismatches(wanted: str, **binaries: bytes) -> list[str]:
+            template: Json = {"Globals": {"Function": {"Architectures": [wanted]}}, "Resources": {}}
+            with TemporaryDirectory() as build:
+                for name, binary in binaries.items():
+                    function = {"Type": "AWS::Serverless::Function", "Properties": {"CodeUri": name}}
+                    template["Resources"][name] = function
+                    Path(build, name).mkdir()
+                    Path(build, name, "bootstrap").write_bytes(binary)
+                Path(build, "template.yaml").write_text(json.dumps(template))
+                return architecture.mismatches(Path(build))
+
+        elf = b"\x7fELF\x02\x01\x01" + bytes(9) + b"\x03\x00"
+        x86, arm = elf + b"\x3e\x00", elf + b"\xb7\x00"
+        self.assertEqual(mismatches("x86_64", Api=x86) + mismatches("arm64", Api=arm), [])
+        self.assertEqual(
+            mismatches("x86_64", Api=x86, Worker=arm),
+            ["Worker: the template says x86_64, and its bootstrap is arm64"],
+        )
+        self.assertEqual(len(mismatches("arm64", Api=x86, Worker=b"#!/bin/sh")), 2)
 
 
 class Functions(unittest.TestCase):
@@ -73,22 +116,37 @@ class Functions(unittest.TestCase):
             self.assertNotIn("ReservedConcurrentExecutions", function)
             self.assertIn("RetentionInDays", properties(function["LoggingConfig"]["LogGroup"]))
 
-    def test_a_queue_hides_a_message_for_six_times_its_receivers_timeout(self) -> None:
+    def test_a_queue_hides_a_message_for_just_longer_than_its_receivers_timeout(self) -> None:
         mappings = of_type("AWS::Lambda::EventSourceMapping").values()
-        self.assertEqual(len(mappings), 5)
+        self.assertEqual(len(mappings), 6)
         for mapping in mappings:
             queue, function = properties(mapping["EventSourceArn"]), properties(mapping["FunctionName"])
-            self.assertGreaterEqual(queue["VisibilityTimeout"], 6 * function["Timeout"])
+            self.assertIn(queue["VisibilityTimeout"] - function["Timeout"], range(1, 61))
             self.assertEqual(mapping["FunctionResponseTypes"], ["ReportBatchItemFailures"])
             self.assertNotIn("MaximumBatchingWindowInSeconds", mapping)
             self.assertLessEqual(mapping["BatchSize"], 10, "one request renews a whole batch's lease")
+
+    def test_no_queue_can_take_all_of_the_accounts_concurrency(self) -> None:
+        parameters, total = yaml_parse((ROOT / "template.yaml").read_text())["Parameters"], 0
+        for mapping in of_type("AWS::Lambda::EventSourceMapping").values():
+            cap = mapping["ScalingConfig"]["MaximumConcurrency"]
+            total += cap if isinstance(cap, int) else parameters[cap["Ref"]]["Default"]
+        self.assertLessEqual(total, 500, "half of the usual 1,000 is for the API and for direct invokes")
+
+    def test_tool_calls_and_other_steps_have_workers_of_their_own(self) -> None:
+        caps = {
+            each["EventSourceArn"]["Fn::GetAtt"][0]: each["ScalingConfig"]["MaximumConcurrency"]["Ref"]
+            for each in of_type("AWS::Lambda::EventSourceMapping").values()
+            if each["FunctionName"]["Ref"] == "Worker"
+        }
+        self.assertEqual(caps, {"StepsQueue": "MaxWorkers", "CallsQueue": "MaxToolWorkers"})
 
     def test_a_runs_dead_letters_reach_housekeeping(self) -> None:
         mappings = of_type("AWS::Lambda::EventSourceMapping").values()
         consumed = [
             each["EventSourceArn"] for each in mappings if each["FunctionName"]["Ref"] == "Housekeeping"
         ]
-        for queue in ("StepsQueue", "ModelsQueue"):
+        for queue in ("StepsQueue", "CallsQueue", "ModelsQueue"):
             redrive = RESOURCES[queue]["Properties"]["RedrivePolicy"]
             self.assertGreaterEqual(redrive["maxReceiveCount"], 5)
             self.assertIn(redrive["deadLetterTargetArn"], consumed)
@@ -108,6 +166,42 @@ class Roles(unittest.TestCase):
                 self.assertNotIn("*", "".join(listed(statement["Action"])), name)
                 self.assertNotIn("*", listed(statement["Resource"]), name)
 
+    def test_whoever_sends_steps_may_send_those_that_call_tools(self) -> None:
+        for function in FUNCTIONS:
+            self.assertEqual(may_send(function, "CallsQueue"), may_send(function, "StepsQueue"), function)
+
+    def test_whoever_sends_a_message_may_spill_a_large_one(self) -> None:
+        for queue, folder in (("StepsQueue", "steps"), ("ModelsQueue", "models")):
+            objects = {"Fn::Sub": f"${{Bucket.Arn}}/transit/{folder}/*"}
+            for function in FUNCTIONS:
+                self.assertEqual(
+                    reaches(function, "s3:PutObject", objects), may_send(function, queue), function
+                )
+
+    def test_a_receiver_may_renew_and_delete_its_messages(self) -> None:
+        for mapping in of_type("AWS::Lambda::EventSourceMapping").values():
+            for action in ("sqs:ChangeMessageVisibility", "sqs:DeleteMessage"):
+                self.assertTrue(reaches(mapping["FunctionName"]["Ref"], action, mapping["EventSourceArn"]))
+
+    def test_only_those_who_delete_runs_write_in_batches(self) -> None:
+        for function in FUNCTIONS:
+            expected = {"JOURNAL", "TREE", "SESSION"} if function in ("Api", "Housekeeping") else set()
+            self.assertEqual(kinds(function, "dynamodb:BatchWriteItem"), expected, function)
+
+    def test_the_provider_keeps_the_books_and_changes_no_run(self) -> None:
+        self.assertLessEqual({"LIVE", "SPEND", "BUDGET"}, kinds("Provider", "dynamodb:GetItem"))
+        written = kinds("Provider", *WRITES, "dynamodb:DeleteItem")
+        self.assertEqual(written, {"ALERT", "FEED", "BUDGET", "USAGE", "SPEND"})
+        self.assertEqual(kinds("Drain", *WRITES), {"GRAPH", "OUTBOX"})
+
+    def test_bedrock_can_be_called_in_every_way_and_nothing_can_be_subscribed_to(self) -> None:
+        (statement,) = granting("Provider", "bedrock:InvokeModelWithResponseStream")
+        self.assertCountEqual(
+            re.findall(r":([a-z-]+)/\*", json.dumps(statement["Resource"])),
+            ["foundation-model", "inference-profile", "application-inference-profile", "provisioned-model"],
+        )
+        self.assertNotIn("aws-marketplace", json.dumps(RESOURCES))
+
     def test_the_sandbox_can_only_write_its_own_log(self) -> None:
         (statement,) = allowed(RESOURCES["SandboxRole"]["Properties"])
         self.assertEqual(statement["Action"], ["logs:CreateLogStream", "logs:PutLogEvents"])
@@ -123,13 +217,14 @@ class Roles(unittest.TestCase):
         self.assertEqual(openers, expected | {"notification": ["Trigger"]})
 
     def test_the_function_that_calls_teams_urls_deletes_no_definition_or_blob(self) -> None:
-        self.assertEqual(kinds("Trigger", "dynamodb:DeleteItem") & (RESOURCE_KINDS | {"TOKEN"}), set())
+        deleted = kinds("Trigger", "dynamodb:DeleteItem", "dynamodb:BatchWriteItem")
+        self.assertEqual(deleted & (RESOURCE_KINDS | {"TOKEN"}), set())
         self.assertEqual(granting("Trigger", "s3:DeleteObject"), [])
 
     def test_only_the_api_writes_definitions_and_tokens(self) -> None:
         guarded = RESOURCE_KINDS | {"TOKEN", "VERSION"}
         for function in FUNCTIONS:
-            written = kinds(function, "dynamodb:PutItem") | kinds(function, "dynamodb:UpdateItem")
+            written = kinds(function, *WRITES)
             self.assertEqual(written & guarded, guarded if function == "Api" else set(), function)
 
     def test_the_provider_reads_no_run_and_the_worker_no_token(self) -> None:
@@ -139,16 +234,18 @@ class Roles(unittest.TestCase):
 
     def test_the_roles_write_exactly_the_kinds_that_the_store_has(self) -> None:
         pattern = r'Partition::(?:of_team|global)\("([A-Z_]+)"'
-        actions = ("dynamodb:PutItem", "dynamodb:UpdateItem")
-        written = {kind for function in FUNCTIONS for action in actions for kind in kinds(function, action)}
+        written = {kind for function in FUNCTIONS for kind in kinds(function, *WRITES)}
         self.assertEqual(written, RESOURCE_KINDS | set(re.findall(pattern, source("shared/store/src"))))
 
 
 class Operations(unittest.TestCase):
     def test_data_outlives_the_stack_and_can_be_restored(self) -> None:
         for name in ("Table", "Bucket", "Key"):
-            self.assertEqual(RESOURCES[name]["DeletionPolicy"], "RetainExceptOnCreate")
+            # A rollback that tried to delete a protected table would fail.
+            policy = "Retain" if name == "Table" else "RetainExceptOnCreate"
+            self.assertEqual(RESOURCES[name]["DeletionPolicy"], policy)
             self.assertEqual(RESOURCES[name]["UpdateReplacePolicy"], "Retain")
+        self.assertTrue(RESOURCES["Table"]["Properties"]["DeletionProtectionEnabled"])
         recovery = RESOURCES["Table"]["Properties"]["PointInTimeRecoverySpecification"]
         self.assertTrue(recovery["PointInTimeRecoveryEnabled"])
 
@@ -171,6 +268,13 @@ class Operations(unittest.TestCase):
             if alarm["Namespace"] == "oa":
                 self.assertIn(alarm["MetricName"], metrics)
 
+    def test_throttling_and_a_backlog_of_any_runs_queue_raise_an_alarm(self) -> None:
+        alarms = of_type("AWS::CloudWatch::Alarm").values()
+        self.assertIn("Throttles", [alarm["MetricName"] for alarm in alarms])
+        ages = [alarm for alarm in alarms if alarm["MetricName"] == "ApproximateAgeOfOldestMessage"]
+        watched = [alarm["Dimensions"][0]["Value"]["Fn::GetAtt"][0] for alarm in ages]
+        self.assertCountEqual(watched, ["StepsQueue", "CallsQueue", "ModelsQueue"])
+
     def test_two_stacks_in_one_region_share_no_name(self) -> None:
         for resource, each in RESOURCES.items():
             for key in ("Name", "FunctionName", "DashboardName", "QueueName", "TableName", "RoleName"):
@@ -185,3 +289,5 @@ class Operations(unittest.TestCase):
         template, manual = yaml_parse((ROOT / "template.yaml").read_text()), ROOT / "docs/deploying.md"
         for name in [*template["Parameters"], *template["Outputs"]]:
             self.assertIn(f"`{name}`", manual.read_text())
+        rows = re.findall(r"^\| `([A-Z]\w+)` \|", manual.read_text(), re.MULTILINE)
+        self.assertLessEqual(set(rows), {*template["Parameters"], *template["Outputs"]})
