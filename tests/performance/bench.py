@@ -8,6 +8,23 @@ import aiohttp
 from subjects import Oa
 
 MB = 1e6
+PATIENCE_SECONDS = 600
+
+
+def add_sizes(parser: argparse.ArgumentParser, sizes: list[tuple[str, int, str]]) -> None:
+    for option, default, meaning in sizes:
+        parser.add_argument(option, type=positive, default=default, help=f"{meaning} (default {default})")
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def expect(what: str, found: object, wanted: object) -> None:
+    if found != wanted:
+        raise RuntimeError(f"{what} is {found!r}, not {wanted!r}")
 
 
 def row(measure: str, ours: str, theirs: str = "", target: str = "", met: bool | None = None) -> None:

@@ -3,7 +3,7 @@
 The workload is an agent with one MCP tool, whose scripted model calls it with 1 KiB in each of N turns
 and then answers. A turn's time is the wall time of the runs over their model calls: the median of the
 passes, after a run to warm up. Both sides save every step to SQLite in the system's temporary folder.
-The parts `thread`, `attachments`, `waiting` and `script` measure oa alone, on workloads of their own.
+The parts from `thread` on measure oa alone, on workloads of their own.
 """
 
 import argparse
@@ -19,9 +19,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+import clients
 import growth
-from bench import MB, Bench, row
-from subjects import ENVIRONMENT, LangGraph, Subject
+import limits
+import trouble
+from bench import MB, Bench, add_sizes, row
+from subjects import ENVIRONMENT, BudgetedOa, LangGraph, Subject
 
 
 class Benchmark(Bench):
@@ -35,30 +38,35 @@ class Benchmark(Bench):
             raise RuntimeError(f"{type(subject).__name__} made {echoes} tool calls, not {turns * at_once}")
         return 1000 * seconds / ((turns + 1) * at_once)
 
+    async def race(
+        self, subjects: list[Subject], measure: str, turns: int, at_once: int, factor: int
+    ) -> None:
+        for subject in subjects:
+            await subject.time(turns, 1)
+        repeats = 5 if turns * at_once < 100 else 1
+        passes = [
+            [await self.ms_a_turn(subject, turns, at_once) for subject in subjects]
+            for _ in range(self.options.passes * repeats)
+        ]
+        times = list(zip(*passes, strict=True))
+        shown = [f"{statistics.median(t):.2f} ({min(t):.2f} to {max(t):.2f})" for t in times]
+        if self.options.alone:
+            row(measure, shown[0])
+        else:
+            ratio = statistics.median(times[1]) / statistics.median(times[0])
+            row(measure, shown[0], shown[1], f"{factor} times less; it is {ratio:.1f}", ratio >= factor)
+
     async def turns(self) -> None:
         async with AsyncExitStack() as stack:
             subjects = [await stack.enter_async_context(subject) for subject in self.subjects()]
-            for turns, at_once, factor, repeats in [(10, 1, 5, 5), (100, 1, 8, 1), (10, 32, 5, 1)]:
-                for subject in subjects:
-                    await subject.time(turns, 1)
-                passes = [
-                    [await self.ms_a_turn(subject, turns, at_once) for subject in subjects]
-                    for _ in range(self.options.passes * repeats)
-                ]
-                times = list(zip(*passes, strict=True))
-                shown = [f"{statistics.median(t):.2f} ({min(t):.2f} to {max(t):.2f})" for t in times]
-                measure = f"ms a turn, {turns} turns" + (f", {at_once} runs at once" if at_once > 1 else "")
-                if self.options.alone:
-                    row(measure, shown[0])
-                else:
-                    ratio = statistics.median(times[1]) / statistics.median(times[0])
-                    row(
-                        measure,
-                        shown[0],
-                        shown[1],
-                        f"{factor} times less; it is {ratio:.1f}",
-                        ratio >= factor,
-                    )
+            await self.race(subjects, "ms a turn, 10 turns", 10, 1, factor=6)
+            async with BudgetedOa(self.peers, self.folder(), self.options.oa) as budgeted:
+                measure = "ms a turn, 10 turns, with a budget"
+                await self.race([budgeted, *subjects[1:]], measure, 10, 1, factor=4)
+                if not (await budgeted.call("GET", "/teams/bench/usage"))["month_cost_usd"]:
+                    raise RuntimeError("the team with a budget was charged nothing")
+            await self.race(subjects, "ms a turn, 100 turns", 100, 1, factor=12)
+            await self.race(subjects, "ms a turn, 10 turns, 32 runs at once", 10, 32, factor=8)
             peaks = [f"{subject.peak_bytes() / MB:.0f}" for subject in subjects] + [""]
             row("Peak MB over those runs", peaks[0], peaks[1])
 
@@ -161,6 +169,12 @@ PARTS: dict[str, Callable[[Benchmark], Awaitable[None]]] = {
         growth.attachments,
         growth.waiting,
         growth.script,
+        limits.budget,
+        limits.queue,
+        trouble.outage,
+        trouble.cancel,
+        trouble.fairness,
+        clients.clients,
     )
 }
 
@@ -175,7 +189,8 @@ async def main() -> None:
         "--crowd", type=int, default=1000, help="runs at once on the slow model (default 1000)"
     )
     parser.add_argument("--finished", type=int, default=100_000, help="runs for `history` (default 100000)")
-    growth.add_options(parser)
+    for module in (growth, limits, trouble, clients):
+        add_sizes(parser, module.SIZES)
     options = parser.parse_args()
 
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

@@ -1,6 +1,5 @@
 """The parts that measure oa alone as one thing grows: a thread, a request, the waiting runs or a script."""
 
-import argparse
 import asyncio
 import base64
 import hashlib
@@ -14,39 +13,23 @@ from io import BytesIO
 from pathlib import Path
 from urllib.parse import urlencode
 
-from bench import MB, Bench, row
+from bench import MB, PATIENCE_SECONDS, Bench, expect, row
 from growth_peers import IMAGE_BYTES, image, random_text
 from subjects import Cost, Json, Oa
 
 TEAM = "/teams/growth"
 MEMORY_CAP = 1 << 30
 REQUEST_MEDIA_BYTES = 80 << 20
-PATIENCE_SECONDS = 600
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    for option, default, meaning in [
-        ("--exchanges", 1000, "exchanges in the thread of `thread`"),
-        ("--thread-images", 40, "messages with an image for `thread`"),
-        ("--attached-runs", 10, "runs at once under the cap for `attachments`"),
-        ("--attachments", 20, "files of 4 MiB for each of those runs, at most 20"),
-        ("--tool-images", 128, "images of 4 MiB from a tool for `attachments`, 128 to a turn"),
-        ("--waiting", 10_000, "runs for `waiting`"),
-        ("--idle", 60, "seconds that `waiting` watches for, before the kill and after it"),
-        ("--script-calls", 1000, "calls of the longer script for `script`, at most 1000"),
-    ]:
-        parser.add_argument(option, type=positive, default=default, help=f"{meaning} (default {default})")
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
-
-
-def expect(what: str, found: object, wanted: object) -> None:
-    if found != wanted:
-        raise RuntimeError(f"{what} is {found!r}, not {wanted!r}")
+SIZES = [
+    ("--exchanges", 1000, "exchanges in the thread of `thread`"),
+    ("--thread-images", 40, "messages with an image for `thread`"),
+    ("--attached-runs", 10, "runs at once under the cap for `attachments`"),
+    ("--attachments", 20, "files of 4 MiB for each of those runs, at most 20"),
+    ("--tool-images", 128, "images of 4 MiB from a tool for `attachments`, 128 to a turn"),
+    ("--waiting", 10_000, "runs for `waiting`"),
+    ("--idle", 60, "seconds that `waiting` watches for, before the kill and after it"),
+    ("--script-calls", 1000, "calls of the longer script for `script`, at most 1000"),
+]
 
 
 async def define(oa: Oa, model: str, servers: dict[str, str] | None = None, **fields: object) -> None:

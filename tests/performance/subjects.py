@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import resource
 import sqlite3
 import sys
 import time
@@ -65,9 +66,15 @@ class Subject(ABC):
         await self.process.wait()
 
     def peak_bytes(self) -> int:
-        peak = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{self.process.pid}/status").read_text())
-        assert peak
-        return int(peak[1]) * 1024
+        return self.memory("VmHWM")
+
+    def resident_bytes(self) -> int:
+        return self.memory("VmRSS")
+
+    def memory(self, field: str) -> int:
+        size = re.search(rf"{field}:\s+(\d+) kB", Path(f"/proc/{self.process.pid}/status").read_text())
+        assert size
+        return int(size[1]) * 1024
 
     def cost(self) -> Cost:
         """So far. The CPU time includes that of its children, live or ended."""
@@ -127,6 +134,9 @@ class LangGraph(Subject):
 
 
 class Oa(Subject):
+    # A hard limit. It is set before the start, when oa sizes itself by it.
+    open_files: int | None = None
+
     def __init__(self, peers: str, folder: Path, binary: Path, *flags: str) -> None:
         super().__init__(peers, folder)
         self.binary, self.flags = binary, flags
@@ -138,6 +148,7 @@ class Oa(Subject):
             *self.flags,
             stderr=asyncio.subprocess.PIPE,
             env=ENVIRONMENT,
+            preexec_fn=self.limit_files if self.open_files else None,
         )
         assert self.process.stderr
         said = ""
@@ -148,10 +159,13 @@ class Oa(Subject):
             said += line.decode()
         self.draining = asyncio.create_task(self.process.stderr.read())
         headers = {"authorization": f"Bearer {ENVIRONMENT['OA_ADMIN_TOKEN']}"}
-        self.http = aiohttp.ClientSession(
-            listening[1], headers=headers, connector=aiohttp.TCPConnector(limit=64)
-        )
+        self.url = listening[1]
+        self.http = aiohttp.ClientSession(self.url, headers=headers, connector=aiohttp.TCPConnector(limit=64))
         await self.call("GET", "/healthz")
+
+    def limit_files(self) -> None:
+        assert self.open_files
+        resource.setrlimit(resource.RLIMIT_NOFILE, (self.open_files, self.open_files))
 
     async def __aexit__(self, *failure: object) -> None:
         await self.http.close()
@@ -205,3 +219,14 @@ class Oa(Subject):
         began = time.perf_counter()
         await asyncio.gather(*(self.run("bench", f"turns-{turns}") for _ in range(at_once)))
         return time.perf_counter() - began
+
+
+class BudgetedOa(Oa):
+    """Its models have prices, and its teams a budget that they never reach."""
+
+    async def define(self, team: str, model: str) -> None:
+        if (team, model) not in self.defined:
+            await super().define(team, model)
+            priced = {"id": model, "prices": {"input": 3, "output": 15}}
+            await self.call("POST", f"/teams/{team}/providers/peer/models", priced)
+            await self.call("PATCH", f"/teams/{team}/settings", {"monthly_budget_usd": 1_000_000})
