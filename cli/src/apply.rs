@@ -41,7 +41,11 @@ impl Existing {
         Ok(lists.await?.into_iter().flatten().collect())
     }
 
-    fn new(kind: Kind, reply: Value) -> Result<Self> {
+    fn new(kind: Kind, mut reply: Value) -> Result<Self> {
+        // A file sets its author's limits, and somebody else's may be in force.
+        if let Some(Value::Object(own)) = reply.get("own_limits").cloned() {
+            own.into_iter().for_each(|(limit, figure)| reply[limit] = figure);
+        }
         Ok(Self { kind, name: kind.name_in(&reply), definition: normal::of_reply(kind, &reply)?, reply })
     }
 

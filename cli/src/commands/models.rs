@@ -112,7 +112,13 @@ impl Models {
                 let reply = written.model.route(session)?.put(&written.body()).await?;
                 format.changed(&reply, format!("replaced model {}", written.model.name))
             }
-            Self::Get(model) => format.one(&model.route(session)?.get().await?),
+            Self::Get(model) => {
+                let mut reply = model.route(session)?.get().await?;
+                if let Some(fields) = reply.as_object_mut().filter(|_| format == Format::Yaml) {
+                    fields.retain(|field, _| field != "price_source" && field != "defaults");
+                }
+                format.one(&reply)
+            }
             Self::Delete(model) => format
                 .changed(&model.route(session)?.delete().await?, format!("deleted model {}", model.name)),
             Self::List { team, provider } => {

@@ -9,7 +9,7 @@ use futures::StreamExt;
 use http::header::CONTENT_LENGTH;
 use oa_domain::limits::{KIB, MIB};
 use oa_domain::{Problem, ProblemCode};
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
 use crate::Api;
@@ -19,6 +19,8 @@ use crate::error::{ApiError, Result};
 /// body is read this far and thrown away.
 const DRAINED_BYTES: usize = 16 * MIB;
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+/// For a body that holds a share while there is no room for another of its kind.
+const LONGEST_SILENCE_IN_A_CROWD: Duration = Duration::from_secs(2);
 const LONGEST_BODY: Duration = Duration::from_secs(120);
 /// Up to this a body waits for no other, so large ones that stall hold up no ordinary request.
 const SMALL_BYTES: usize = 64 * KIB;
@@ -48,14 +50,46 @@ impl Default for BodyLimit {
 }
 
 /// The bytes of the large bodies that are being read. Strangers cannot use up the members'.
+#[derive(Default)]
 pub struct Allowances {
-    public: Semaphore,
-    members: Semaphore,
+    public: Allowance,
+    members: Allowance,
 }
 
-impl Default for Allowances {
+/// The latest comer is served first, or a crowd of stalled bodies would keep a good one past its sender's patience.
+struct Allowance {
+    free: Semaphore,
+    freed: Notify,
+}
+
+struct Share<'a> {
+    bytes: Option<SemaphorePermit<'a>>,
+    freed: &'a Notify,
+}
+
+impl Default for Allowance {
     fn default() -> Self {
-        Self { public: Semaphore::new(BYTES_AT_ONCE), members: Semaphore::new(BYTES_AT_ONCE) }
+        Self { free: Semaphore::new(BYTES_AT_ONCE), freed: Notify::new() }
+    }
+}
+
+impl Allowance {
+    async fn share(&self, bytes: usize) -> Share<'_> {
+        loop {
+            if let Ok(bytes) = self.free.try_acquire_many(bytes.min(BYTES_AT_ONCE) as u32) {
+                self.freed.notify_last();
+                return Share { bytes: Some(bytes), freed: &self.freed };
+            }
+            self.freed.notified().await;
+        }
+    }
+}
+
+impl Drop for Share<'_> {
+    fn drop(&mut self) {
+        // Given back before anybody wakes to look.
+        self.bytes = None;
+        self.freed.notify_last();
     }
 }
 
@@ -79,17 +113,18 @@ async fn read(
     body: Body,
     limit: BodyLimit,
     declared: Option<usize>,
-    allowance: &Semaphore,
+    allowance: &Allowance,
 ) -> Result<Bytes, Problem> {
     let most = limit.bytes.min(declared.unwrap_or(usize::MAX));
     let (mut chunks, mut body, mut sent, mut share) = (body.into_data_stream(), Vec::new(), 0, None);
-    while sent <= DRAINED_BYTES
-        && let Some(chunk) = next(&mut chunks).await?
-    {
+    while sent <= DRAINED_BYTES {
+        let is_crowded = share.is_some() && allowance.free.available_permits() < limit.bytes;
+        let patience = if is_crowded { LONGEST_SILENCE_IN_A_CROWD } else { LONGEST_SILENCE };
+        let Some(chunk) = next(&mut chunks, patience).await? else { break };
         sent += chunk.len();
         // All at once: bodies that each held a part would wait for each other.
         if sent > SMALL_BYTES && share.is_none() {
-            share = Some(allowance.acquire_many(most.min(BYTES_AT_ONCE) as u32).await);
+            share = Some(allowance.share(most).await);
             body.reserve_exact(most.saturating_sub(body.len()));
         }
         if sent <= limit.bytes {
@@ -108,7 +143,7 @@ pub async fn drain(body: Body) {
     let (mut chunks, mut read) = (body.into_data_stream(), 0);
     let all = async {
         while read <= DRAINED_BYTES
-            && let Ok(Some(chunk)) = next(&mut chunks).await
+            && let Ok(Some(chunk)) = next(&mut chunks, LONGEST_SILENCE).await
         {
             read += chunk.len();
         }
@@ -116,10 +151,8 @@ pub async fn drain(body: Body) {
     let _ = timeout(LONGEST_SILENCE, all).await;
 }
 
-async fn next(chunks: &mut BodyDataStream) -> Result<Option<Bytes>, Problem> {
-    let chunk = timeout(LONGEST_SILENCE, chunks.next())
-        .await
-        .map_err(|_| timed_out("stalled for", LONGEST_SILENCE))?;
+async fn next(chunks: &mut BodyDataStream, patience: Duration) -> Result<Option<Bytes>, Problem> {
+    let chunk = timeout(patience, chunks.next()).await.map_err(|_| timed_out("stalled for", patience))?;
     chunk.transpose().map_err(|_| ProblemCode::Malformed.because("the request's body was cut short"))
 }
 
@@ -142,7 +175,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn stalled_bodies_hold_a_bounded_share_and_no_small_body_until_they_time_out() {
-        let (allowance, limit) = (Semaphore::new(BYTES_AT_ONCE), BodyLimit::of(BYTES_AT_ONCE / 2));
+        let (allowance, limit) = (Allowance::default(), BodyLimit::of(BYTES_AT_ONCE / 2));
         let mut stalled =
             futures::future::join_all([MIB; 2].map(|bytes| read(stalling(bytes), limit, None, &allowance)))
                 .boxed();
@@ -154,5 +187,14 @@ mod tests {
             stalled.await.iter().all(|read| read.as_ref().unwrap_err().code == ProblemCode::RequestTimeout)
         );
         assert_eq!(large.await.unwrap().len(), MIB);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_good_body_does_not_wait_behind_those_that_have_stalled() {
+        let (allowance, limit) = (&*Box::leak(Box::default()), BodyLimit::of(BYTES_AT_ONCE / 2));
+        let send = |body| tokio::spawn(read(body, limit, None, allowance));
+        let stalled = [SMALL_BYTES + 1; 40].map(|bytes| send(stalling(bytes)));
+        assert_eq!(send(vec![0; MIB].into()).await.unwrap().unwrap().len(), MIB);
+        assert!(stalled.iter().filter(|it| it.is_finished()).count() <= 2);
     }
 }

@@ -36,6 +36,7 @@ pub struct Fetcher<'a> {
     hosts: Arc<[HostRule]>,
     timeout: Duration,
     made: Cell<usize>,
+    was_accepted: Cell<bool>,
     slots: Semaphore,
 }
 
@@ -43,7 +44,19 @@ impl<'a> Fetcher<'a> {
     pub fn new(net: &'a Client, egress: &[String], timeout: Duration) -> Self {
         let hosts = egress.iter().filter_map(|entry| split_host(entry));
         let hosts = hosts.map(|(host, port)| HostRule { host, port }).collect();
-        Self { net, hosts, timeout, made: Cell::new(0), slots: Semaphore::new(FETCHES_AT_ONCE) }
+        Self {
+            net,
+            hosts,
+            timeout,
+            made: Cell::new(0),
+            was_accepted: Cell::new(false),
+            slots: Semaphore::new(FETCHES_AT_ONCE),
+        }
+    }
+
+    /// Whether the vendor may bill for the last fetch. An earlier one is mostly for a token.
+    pub fn was_accepted(&self) -> bool {
+        self.was_accepted.get()
     }
 
     /// An error is the message of what the plugin's `await` throws.
@@ -77,7 +90,13 @@ impl<'a> Fetcher<'a> {
             request = request.body(body);
         }
 
-        let response = self.net.send(request).await?;
+        self.was_accepted.set(true);
+        let response = self.net.send(request).await;
+        self.was_accepted.set(match &response {
+            Ok(response) => response.status().is_success(),
+            Err(error) => error.may_have_arrived(),
+        });
+        let response = response?;
         let all = response.headers();
         let joined = |name| {
             let values = all.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));

@@ -64,15 +64,12 @@ pub fn run(net: &oa_net::Client, call: &RunHandler) -> HandlerOutcome {
             let failure =
                 FailureKind::Unavailable.because(format!("the plugin's `{handler}` failed: {cause}"));
             // Running out of time is mostly waiting for its vendor.
-            Err(if matches!(halt, Halt::Time(_)) {
-                failure.accepted()
-            } else {
-                Failure { may_be_lasting: true, ..failure }
-            })
+            Err(Failure { may_be_lasting: !matches!(halt, Halt::Time(_)), ..failure })
         }
     };
     let reply = reply.map_err(|failure| Failure {
         message: text::clip(&scrub(&failure.message), limits::ERROR_MESSAGE).into(),
+        was_accepted: fetcher.was_accepted(),
         ..failure
     });
     HandlerOutcome { reply, printed: scrub(&printed) }

@@ -297,3 +297,16 @@ async fn a_folder_can_price_a_supplied_provider_without_losing_its_key() {
     let provider = team.get("providers/openai").await.expect(200);
     assert_eq!((&provider["secrets_set"], text(&provider["models"][0]["id"])), (&json!(["apiKey"]), "m"));
 }
+
+#[tokio::test]
+async fn a_limit_in_a_file_is_compared_with_its_authors_own() {
+    let oa = Oa::start().await;
+    let operators = oa.team().await;
+    let admins = operators.member("admin", "admin").await;
+    for (team, figure) in [(&admins, 20), (&operators, 20), (&operators, 100), (&operators, 10)] {
+        let files = folder(&[("team.yaml", format!("max_live_runs: {figure}\n"))]);
+        let as_its_member = || apply(&oa, team, &files, "-o json").env("OA_TOKEN", &team.token);
+        assert_eq!(changes(as_its_member()).await, ["update settings "]);
+        assert_eq!(changes(as_its_member()).await, [""; 0]);
+    }
+}

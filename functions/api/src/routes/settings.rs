@@ -36,6 +36,8 @@ struct SettingsView {
     #[serde(flatten)]
     limits: Limits,
     operator_limits: Limits,
+    /// Those that a change by this caller replaces: the operator's, or the admins'.
+    own_limits: Limits,
     bedrock_role: bool,
     secrets_set: Vec<&'static str>,
 }
@@ -53,13 +55,18 @@ struct Limits {
     monthly_budget_usd: Option<f64>,
 }
 
-fn view(settings: Settings) -> SettingsView {
+fn view(settings: Settings, caller: &Caller) -> SettingsView {
     let limits = |Quota { max_live_runs, monthly_budget_usd }| Limits { max_live_runs, monthly_budget_usd };
     let has_key = settings.search.as_ref().is_some_and(|search| search.api_key.is_some());
     SettingsView {
         retention_days: settings.retention_days(),
         limits: limits(settings.quota()),
         operator_limits: limits(settings.operator_limits),
+        own_limits: limits(if caller.is_operator() {
+            settings.operator_limits
+        } else {
+            settings.admin_limits
+        }),
         default_model: settings.default_model,
         decision_model: settings.decision_model,
         embedding_model: settings.embedding_model,
@@ -73,7 +80,7 @@ fn view(settings: Settings) -> SettingsView {
 
 async fn get(State(api): State<Api>, caller: Caller) -> Result<Tagged<SettingsView>> {
     let team = load(&api, &caller).await?;
-    Ok(Tagged::new(view(team.value.settings), team.revision))
+    Ok(Tagged::new(view(team.value.settings, &caller), team.revision))
 }
 
 async fn update(
@@ -94,7 +101,7 @@ async fn update(
         if has_new_limits {
             queue.reopen_at(ledger.write(), api.ports.clock.now())?;
         }
-        Ok((Tagged::new(view(team.value.settings), ledger.commit().await?), has_new_limits))
+        Ok((Tagged::new(view(team.value.settings, &caller), ledger.commit().await?), has_new_limits))
     };
     let (settings, has_new_limits) = api.in_turn(caller.team.id, attempt).await?;
     if has_new_limits && let Err(error) = queue.reopen().await {

@@ -244,3 +244,18 @@ async fn a_provider_that_sets_nothing_gets_the_default_settings_and_timeouts() {
     assert_eq!(seconds, [(30, 10), (10, 10), (10, 10), (10, 10), (30, 10)]);
     assert_eq!(reply(calls[0].clone()).await, json!([2, "demo"]));
 }
+
+#[tokio::test]
+async fn a_failure_is_charged_when_its_vendor_took_the_last_fetch() {
+    let host = vendor().await;
+    for (paths, is_charged) in [("'echo'", true), ("'echo', 'missing'", false), ("", false)] {
+        for ending in ["throw new Error('cut')", "return tools.fail('unavailable', 'cut')"] {
+            let body = format!(
+                "for (const path of [{paths}]) await host.fetch({{url: `http://{host}/${{path}}`}}); {ending}"
+            );
+            let failure =
+                outcome(RunHandler { egress: vec![host.clone()], ..call(&body) }).await.reply.unwrap_err();
+            assert_eq!(failure.was_accepted, is_charged, "{body}");
+        }
+    }
+}
