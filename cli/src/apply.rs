@@ -41,11 +41,8 @@ impl Existing {
         Ok(lists.await?.into_iter().flatten().collect())
     }
 
-    fn new(kind: Kind, mut reply: Value) -> Result<Self> {
-        // A file sets its author's limits, and somebody else's may be in force.
-        if let Some(Value::Object(own)) = reply.get("own_limits").cloned() {
-            own.into_iter().for_each(|(limit, figure)| reply[limit] = figure);
-        }
+    fn new(kind: Kind, reply: Value) -> Result<Self> {
+        let reply = with_own_limits(reply);
         Ok(Self { kind, name: kind.name_in(&reply), definition: normal::of_reply(kind, &reply)?, reply })
     }
 
@@ -57,6 +54,14 @@ impl Existing {
     fn is_supplied(&self) -> bool {
         self.reply["supplied"] == true
     }
+}
+
+/// A file sets its author's limits, and somebody else's may be in force.
+fn with_own_limits(mut reply: Value) -> Value {
+    if let Some(Value::Object(own)) = reply.get("own_limits").cloned() {
+        own.into_iter().for_each(|(limit, figure)| reply[limit] = figure);
+    }
+    reply
 }
 
 #[derive(Debug)]

@@ -11,11 +11,12 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use crate::error::{About, Error, Result};
-use crate::kind::{Kind, KindExt};
+use crate::kind::{Kind, KindExt, mapping_at};
 use crate::output::text;
 use crate::{input, secret, terminal};
 
 pub mod normal;
+pub mod pasted;
 pub mod skill;
 
 pub const SETTINGS_FILE: &str = "team.yaml";
@@ -40,6 +41,8 @@ pub struct Resource {
     pub definition: Value,
     /// The variable for each key that was written as `{env: VARIABLE}`.
     pub variables: BTreeMap<String, String>,
+    /// Its file is in a form that an export would not write back.
+    pub is_kept_by_hand: bool,
     /// A skill's files, or a plugin's source, by digest.
     pub contents: BTreeMap<String, Vec<u8>>,
 }
@@ -53,6 +56,7 @@ impl Resource {
             path: path.into(),
             definition,
             variables: BTreeMap::new(),
+            is_kept_by_hand: false,
             contents: BTreeMap::new(),
         }
     }
@@ -73,7 +77,7 @@ impl Resource {
 /// Reads a team's folder, or one agent's file, in the order in which its parts can be created.
 pub fn load(path: &Path) -> Result<Vec<Resource>> {
     if !path.is_dir() {
-        return Ok(vec![document(Kind::Agent, path)?]);
+        return document(Kind::Agent, path);
     }
     let resources = scan(path)?;
     if resources.is_empty() {
@@ -91,7 +95,7 @@ pub fn scan(root: &Path) -> Result<Vec<Resource>> {
         if let Some(kind) = KINDS.into_iter().find(|kind| kind.plural() == name && path.is_dir()) {
             resources.extend(part(kind, &path)?);
         } else if lowercase(path.file_stem()) == "team" && is_document(&path) {
-            resources.push(document(Kind::Settings, &path)?);
+            resources.extend(document(Kind::Settings, &path)?);
         } else if let Some(meant) = nearest(&name, KINDS.map(Kind::plural).into_iter().chain([SETTINGS_FILE]))
             && (strsim::damerau_levenshtein(meant, &name) <= 2 || name.starts_with(SETTINGS_FILE))
         {
@@ -125,7 +129,7 @@ fn part(kind: Kind, folder: &Path) -> Result<Vec<Resource>> {
             _ if path.is_dir() || name.ends_with(".md") => {}
             Kind::Plugin if is_code => resources.push(plugin(&path)?),
             Kind::Plugin => {}
-            _ if is_document(&path) => resources.push(document(kind, &path)?),
+            _ if is_document(&path) => resources.extend(document(kind, &path)?),
             _ => terminal::warn(format!(
                 "{} is skipped: it does not end in .yaml, .yml or .json",
                 path.display()
@@ -145,35 +149,49 @@ pub fn plugin(path: &Path) -> Result<Resource> {
     })
 }
 
-fn document(kind: Kind, path: &Path) -> Result<Resource> {
+fn document(kind: Kind, path: &Path) -> Result<Vec<Resource>> {
     // Every setting is optional, so that file may hold nothing but comments.
-    let body = if kind == Kind::Settings { input::document(path)? } else { input::mapping(path)? };
-    let mut body = if body.is_null() { json!({}) } else { kind.written(body) };
-    let mut read = || -> Result<_> {
+    let file = if kind == Kind::Settings { input::document(path)? } else { input::mapping(path)? };
+    let is_a_list = pasted::is_a_list(&file);
+    let read = |mut body: Value| {
+        let is_kept_by_hand = secret::resolve_url(&mut body)? || is_a_list;
         let variables = take_variables(kind, &mut body)?;
-        Ok(Resource { variables, ..Resource::new(kind, path, normal::of_file(kind, body.take())?) })
+        Ok(Resource { variables, is_kept_by_hand, ..Resource::new(kind, path, normal::of_file(kind, body)?) })
     };
-    read().about(input::label(path))
+    kind.written(file, path)
+        .and_then(|bodies| bodies.into_iter().map(read).collect())
+        .about(input::label(path))
 }
 
 fn take_variables(kind: Kind, body: &mut Value) -> Result<BTreeMap<String, String>> {
-    let mut variables = BTreeMap::new();
+    let (mut variables, mut plain) = (BTreeMap::new(), BTreeMap::new());
     for key in kind.secret_keys(body) {
         let (mapping, field) = kind.secret_place(body, &key)?;
         match secret::reference(&mapping[field]) {
             Some(variable) => _ = variables.insert(key.clone(), variable.to_owned()),
             None if mapping[field].is_null() => {}
             None if kind == Kind::Provider => continue,
+            None if kind == Kind::McpServer && secret::is_plain(field, &mapping[field]) => {
+                plain.insert(key.clone(), mapping[field].take());
+            }
             None => return Err(written_secret(&key)),
         }
         mapping.as_object_mut().map(|fields| fields.shift_remove(field));
+    }
+    for (key, value) in plain {
+        mapping_at(body, "plain")?[key] = value;
     }
     Ok(variables)
 }
 
 pub fn written_secret(key: &str) -> Error {
     Error::invalid(format!(
-        "`{key}` is a secret, which does not belong in a file; write {{env: VARIABLE}} there"
+        "`{key}` is a secret, which does not belong in a file; write {{env: VARIABLE}} there{}",
+        if key.starts_with("env.") || key.starts_with("headers.") {
+            ", or if it is none, put it under `plain`"
+        } else {
+            ""
+        }
     ))
 }
 

@@ -1,10 +1,13 @@
 //! What the CLI does with each kind of resource: its route, its table, and where its secrets go.
 
+use std::path::Path;
+
 pub use oa_domain::resource::Kind;
 use serde_json::{Value, json};
 
 use crate::client::Api;
 use crate::error::{Error, Result};
+use crate::folder::pasted;
 use crate::output::{Column, text};
 
 pub trait KindExt {
@@ -14,7 +17,7 @@ pub trait KindExt {
     /// The part of a reply that, sent back, changes nothing.
     fn definition(self, reply: &Value) -> Value;
     /// What a file defines. The file may be a saved reply, whose read-only fields are not mistakes.
-    fn written(self, file: Value) -> Value;
+    fn written(self, file: Value, path: &Path) -> Result<Vec<Value>>;
     /// The keys in `body` that may hold a secret. For a provider only its kind's manifest knows which do.
     fn secret_keys(self, body: &Value) -> Vec<String>;
     /// The mapping that holds the secret `key`, made if need be, and the secret's field in it.
@@ -59,8 +62,13 @@ impl KindExt for Kind {
         self.fields().into_iter().chain(models).filter_map(set).map(|(value, field)| (field, value)).collect()
     }
 
-    fn written(self, file: Value) -> Value {
-        if file.get("updated_at").is_some() { self.definition(&file) } else { file }
+    fn written(self, file: Value, path: &Path) -> Result<Vec<Value>> {
+        Ok(match self {
+            _ if file.is_null() => vec![json!({})],
+            _ if file.get("updated_at").is_some() => vec![self.definition(&file)],
+            Self::McpServer => pasted::servers(file, path)?,
+            _ => vec![file],
+        })
     }
 
     fn secret_keys(self, body: &Value) -> Vec<String> {

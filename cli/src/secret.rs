@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::kind::{Kind, KindExt};
 use crate::{context, input};
 
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, Default, PartialEq, clap::Args)]
 pub struct SecretFlags {
     /// Ask for this secret, or read it from standard input when that is not a terminal
     #[arg(long, value_name = "KEY", visible_alias = "secret-stdin")]
@@ -76,8 +76,31 @@ pub fn reference(value: &Value) -> Option<&str> {
     value.as_object().filter(|fields| fields.len() == 1)?.get("env")?.as_str()
 }
 
+/// Reads a `url` that is `{env: VARIABLE}`, and says whether it was. It is no secret from the team's members.
+pub fn resolve_url(body: &mut Value) -> Result<bool> {
+    let Some(name) = reference(&body["url"]) else { return Ok(false) };
+    body["url"] = from_variable("url", name)?.into();
+    Ok(true)
+}
+
+/// Whether a header or a variable is surely no secret: a path, a number, a word or a bare URL, under a name
+/// that says nothing else.
+pub fn is_plain(name: &str, value: &Value) -> bool {
+    let Some(value) = value.as_str() else { return false };
+    let is_random =
+        |word: &str| word.len() >= 20 || (word.len() >= 10 && word.contains(|c: char| c.is_ascii_digit()));
+    let hints = |word: &str| {
+        ["pass", "pat", "pin", "pw", "dsn", "webhook"].iter().any(|it| word.eq_ignore_ascii_case(it))
+    };
+    !oa_net::names_a_credential(name)
+        && !name.split(['_', '-']).any(hints)
+        && !value.contains(['@', '?', '=', '{', '\n'])
+        && !value.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
+}
+
 /// Replaces each `{env: VARIABLE}` that stands where a secret can.
 pub fn resolve_references(kind: Kind, body: &mut Value) -> Result {
+    resolve_url(body)?;
     for key in kind.secret_keys(body) {
         let slot = kind.secret_slot(body, &key)?;
         if let Some(name) = reference(slot) {
@@ -85,4 +108,27 @@ pub fn resolve_references(kind: Kind, body: &mut Value) -> Result {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_surely_no_secret_is_plain() {
+        for (name, value) in
+            [("MEMORY_FILE_PATH", "/data/notes.json"), ("PORT", "80"), ("HOST", "http://db:1/a")]
+        {
+            assert!(is_plain(name, &value.into()), "{name}");
+        }
+        for (name, value) in [
+            ("API_KEY", "a"),
+            ("DB_PASS", "a"),
+            ("DATABASE_URL", "postgres://me:pw@db/app"),
+            ("GITHUB", "ghp_0123456789abcdef"),
+            ("SESSION", "123e4567-e89b-12d3-a456-426614174000"),
+        ] {
+            assert!(!is_plain(name, &value.into()), "{name}");
+        }
+    }
 }

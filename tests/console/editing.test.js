@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { test } from "node:test";
 import { mcpServer } from "./support/peers.js";
 import { inBrowser } from "./support/world.js";
@@ -177,6 +177,40 @@ test(
     await w.see("A note.");
     const { description, files } = await w.api("GET", "skills/forms");
     assert.deepEqual([description, Object.keys(files)], ["Fills in PDF forms", ["SKILL.md", "notes/größe.md"]]);
+  }),
+);
+
+test(
+  "a skill with no name takes its folder's, and a long description is warned of",
+  inBrowser(async (w, t) => {
+    const folder = await mkdtemp(join(tmpdir(), "oa-skill-"));
+    t.after(() => rm(folder, { recursive: true }));
+    await writeFile(join(folder, "SKILL.md"), `---\ndescription: ${"a".repeat(1100)}\n---\nText.`);
+    await w.signIn();
+    await w.open("skills");
+    await w.press("Add skill");
+    await w.field("From").selectOption("folder");
+    await w.field("Folder").setInputFiles(folder);
+    w.expectError(/status of 422/);
+    await w.submit("Add");
+    await w.see("has 1100 characters");
+    await w.api("GET", `skills/${basename(folder)}`);
+  }),
+);
+
+test(
+  "a server's page shows its instructions and plain values, and a save keeps them",
+  inBrowser(async (w, t) => {
+    const { url } = await mcpServer(t, {}, "Search before you write.");
+    const plain = { "headers.x-region": "eu" };
+    await w.api("POST", "mcp-servers", { name: "s", url, plain });
+    await w.signIn();
+    await w.open("servers/s");
+    await w.see("Search before you write.");
+    await w.see("headers.x-region=eu");
+    await w.press("Edit");
+    await w.submit("Save");
+    assert.deepEqual((await w.api("GET", "mcp-servers/s")).plain, plain);
   }),
 );
 

@@ -51,6 +51,17 @@ test(
 );
 
 test(
+  "a run's warnings are in its timeline and beside it",
+  inBrowser(async (w, t) => {
+    const refusals = [{ status: 400, error: "Unrecognized request argument supplied: stream_options" }];
+    await startWriter(w, await scriptedModel(t, () => refusals.pop() ?? { say: ["Done."] }));
+    await hasStatus(w, "succeeded");
+    for (const place of [w.page.getByLabel("Timeline"), w.page.locator("main aside")])
+      await place.getByText("features.stream_usage: false").waitFor();
+  }),
+);
+
+test(
   "a live run can be cancelled",
   inBrowser(async (w, t) => {
     const run = await startWriter(w, await scriptedModel(t, () => ({ say: ["Thinking", gate().opened] })));

@@ -6,69 +6,35 @@ A scripted model calls the scenario's tools through `oa dev`, and each question 
 import json
 import os
 import sys
-import threading
 import time
-import urllib.request
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from check import TEAM, Check, expect
-
-# Each tool, with what it gives in the end.
-ASKING = {"test_mrtr_echo_state": "echo-state-ok", "test_mrtr_no_state": "no-state-ok"}
-PLAIN = {"test_mrtr_unrelated": "unrelated-ok", "test_mrtr_no_result_type": "no-result-type-test-ok"}
+from check import expect
+from scripted import MODEL, Scripted
 
 
-class Model(BaseHTTPRequestHandler):
-    """Calls the tools that the latest input names, in one turn, and answers with their results as JSON."""
+class Client(Scripted):
+    def connect(self, url: str, revision: str) -> None:
+        expect("the revision", self.api("mcp-servers", {"name": "suite", "url": url})["protocol"], revision)
+        self.api("agents", {"name": "caller", "model": MODEL, "mcp_servers": [{"name": "suite"}]})
 
-    def do_POST(self) -> None:
-        messages = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"]
-        latest = max(index for index, message in enumerate(messages) if message["role"] == "user")
-        results = [message["content"] for message in messages[latest:] if message["role"] == "tool"]
-        message: dict[str, Any] = {"role": "assistant", "content": json.dumps(results) if results else None}
-        if not results:
-            names = [word for word in messages[latest]["content"].split() if "__" in word]
-            message["tool_calls"] = [
-                {
-                    "id": f"call_{latest}_{n}",
-                    "type": "function",
-                    "function": {"name": name, "arguments": "{}"},
-                }
-                for n, name in enumerate(names)
-            ]
-        choice = {"index": 0, "message": message, "finish_reason": "stop" if results else "tool_calls"}
-        body = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 5}})
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body.encode())
+    def tools(self) -> dict[str, Any]:
+        return {tool["name"]: tool for tool in self.api("mcp-servers/suite/tools")["items"]}
 
-    def log_message(self, format: str, *args: object) -> None:
-        pass
+    def start(self, calls: Mapping[str, object]) -> str:
+        """Starts a run that calls each tool with its arguments, and gives its path."""
+        script = json.dumps({f"suite__{tool}": arguments for tool, arguments in calls.items()})
+        return f"runs/{self.api('runs', {'agent': 'caller', 'input': script})['id']}"
 
-
-class Client(Check):
-    def api(self, path: str, body: object = None) -> Any:
-        request = urllib.request.Request(
-            f"{self.env['OA_SERVER']}/teams/{TEAM}/{path}",
-            None if body is None else json.dumps(body).encode(),
-            {"authorization": f"Bearer {self.env['OA_TOKEN']}", "content-type": "application/json"},
-        )
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=30) as reply:
-            return json.load(reply)
-
-    def call(self, tools: dict[str, str]) -> str:
-        """Starts a run that calls the tools, and gives its path."""
-        text = " ".join(f"suite__{tool}" for tool in tools)
-        return f"runs/{self.api('runs', {'agent': 'caller', 'input': text})['id']}"
-
-    def finish(self, path: str, tools: dict[str, str]) -> None:
+    def finish(self, path: str, results: list[str]) -> None:
         run = self.api(f"{path}?wait=25")
         expect(f"the status (error: {run['error']})", run["status"], "succeeded")
-        expect("the results", json.loads(run["output"]), list(tools.values()))
+        expect("the results", json.loads(run["output"]), results)
+
+    def call(self, tool: str, arguments: object, result: str) -> None:
+        self.finish(self.start({tool: arguments}), [result])
 
     def questions(self, count: int) -> list[Any]:
         deadline = time.monotonic() + 25
@@ -78,29 +44,69 @@ class Client(Check):
         return list(waits)
 
 
-def main(client: Client, url: str) -> None:
-    model = client.stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Model))
-    threading.Thread(target=model.serve_forever, daemon=True).start()
-    client.stack.callback(model.shutdown)
-    dev = (client.binary, "dev", "--listen", "127.0.0.1:{port}", "--data", client.folder / "data")
-    client.env["OA_SERVER"] = client.serve(*dev, health="/healthz")
+def no_tools(client: Client) -> None:
+    expect("the tools", client.tools(), {})
 
-    client.oa("teams", "create", TEAM)
-    expect("the revision", client.api("mcp-servers", {"name": "suite", "url": url})["protocol"], "2026-07-28")
-    settings = {"baseUrl": f"http://127.0.0.1:{model.server_port}"}
-    client.api("providers", {"name": "scripted", "kind": "openai-compatible", "settings": settings})
-    client.api("agents", {"name": "caller", "model": "scripted/any", "mcp_servers": [{"name": "suite"}]})
 
-    asking = client.call(ASKING)
-    questions = client.questions(len(ASKING))
+def tools_call(client: Client) -> None:
+    client.call("add_numbers", {"a": 2, "b": 3}, "The sum of 2 and 3 is 5")
+
+
+def sse_retry(client: Client) -> None:
+    client.call("test_reconnection", {}, "Reconnection test completed successfully")
+
+
+def request_state(client: Client) -> None:
+    asking = client.start({"test_mrtr_echo_state": {}, "test_mrtr_no_state": {}})
+    questions = client.questions(2)
     # While the questions are open, so that the suite would see their state leak into other calls.
-    client.finish(client.call(PLAIN), PLAIN)
+    client.call("test_mrtr_unrelated", {}, "unrelated-ok")
+    client.call("test_mrtr_no_result_type", {}, "no-result-type-test-ok")
     for question in questions:
         expect("the fields of a question", list(question["schema"]["properties"]), ["confirmed"])
         client.api(f"waits/{question['id']}", {"answer": {"confirmed": True}})
-    client.finish(asking, ASKING)
+    client.finish(asking, ["echo-state-ok", "no-state-ok"])
 
+
+def standard_headers(client: Client) -> None:
+    for tool in ("my-hyphenated-tool", "test_headers"):
+        client.call(tool, {}, "Headers test completed")
+
+
+def custom_headers(client: Client) -> None:
+    for call in json.loads(os.environ["MCP_CONFORMANCE_CONTEXT"])["toolCalls"]:
+        client.call(call["name"], call["arguments"], "Custom headers test completed")
+
+
+def invalid_tool_headers(client: Client) -> None:
+    expect("the tools", list(client.tools()), ["valid_tool"])
+    client.call("valid_tool", {"region": "north"}, "Tool call received")
+
+
+def outside_ref(client: Client) -> None:
+    expect("whether the tool is set aside", bool(client.tools()["lookup_user"].get("set_aside")), True)
+
+
+def schema_preservation(client: Client) -> None:
+    schema = client.tools()["json_schema_2020_12_tool"]["input_schema"]
+    client.call("json_schema_echo", {"schema": schema}, "echoed")
+
+
+SCENARIOS: dict[str, Callable[[Client], None]] = {
+    "initialize": no_tools,
+    "request-metadata": no_tools,
+    "tools_call": tools_call,
+    "sse-retry": sse_retry,
+    "sep-2322-client-request-state": request_state,
+    "http-standard-headers": standard_headers,
+    "http-custom-headers": custom_headers,
+    "http-invalid-tool-headers": invalid_tool_headers,
+    "json-schema-ref-no-deref": outside_ref,
+    "json-schema-2020-12-preservation": schema_preservation,
+}
 
 if __name__ == "__main__":
     with ExitStack() as exits:
-        main(Client(os.environ["OA"], exits), sys.argv[-1])
+        started = Client(os.environ["OA"], exits)
+        started.connect(sys.argv[-1], os.environ["MCP_CONFORMANCE_PROTOCOL_VERSION"])
+        SCENARIOS[os.environ["MCP_CONFORMANCE_SCENARIO"]](started)

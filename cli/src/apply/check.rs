@@ -4,7 +4,7 @@ use std::path::Path;
 
 use oa_domain::Name;
 use oa_domain::model::ModelName;
-use oa_domain::text::nearest;
+use oa_domain::text::{meant, remedy};
 use oa_plugin::kinds;
 use oa_plugin::manifest::Manifest;
 use oa_ports::sandbox::Publish;
@@ -27,11 +27,10 @@ pub fn names(resources: &[Resource], kept: &[Existing]) -> Result {
         for (kind, name) in references(resource) {
             let of_kind = known.iter().filter(|(of, _)| *of == kind).map(|(_, name)| *name);
             if !of_kind.clone().any(|known| known.eq_ignore_ascii_case(&name)) {
-                let advice =
-                    match nearest(&name, of_kind).filter(|near| strsim::levenshtein(near, &name) <= 3) {
-                        Some(near) => format!("did you mean `{near}`?"),
-                        None => format!("add it under {}/ in the team's folder", kind.plural()),
-                    };
+                let advice = match meant(&name, of_kind) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!("add it under {}/ in the team's folder", kind.plural()),
+                };
                 return Err(Error::invalid(format!("there is no {} `{name}`; {advice}", kind.noun()))
                     .about(resource.origin()));
             }
@@ -92,9 +91,8 @@ pub fn providers(changes: &[Change], known: &[Value], published: &[Manifest]) ->
                 manifest.check_settings(settings.unwrap_or_default(), None).about(put.resource.origin())?;
             }
             None if !known.iter().any(|it| kind.is(text(&it["kind_id"]))) => {
-                let guess = nearest(kind.as_str(), known.iter().filter_map(|it| it["kind_id"].as_str()));
-                let advice = guess.map(|guess| format!("; did you mean `{guess}`?")).unwrap_or_default();
-                let fault = format!("kind: there is no kind of provider `{kind}`{advice}");
+                let advice = remedy(kind.as_str(), known.iter().filter_map(|it| it["kind_id"].as_str()));
+                let fault = format!("kind: there is no kind of provider `{kind}`; {advice}");
                 return Err(Error::Invalid(fault).about(put.resource.origin()));
             }
             _ => {}

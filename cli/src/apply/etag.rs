@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Existing;
+use super::{Existing, with_own_limits};
 use crate::client::Api;
 use crate::error::Result;
 use crate::kind::{Kind, KindExt};
@@ -29,7 +29,7 @@ impl Existing {
 
     pub(super) async fn etag(&self, team: &Api, purpose: Purpose) -> Result<Option<String>> {
         let state = |reply: &Value| match (self.kind, purpose) {
-            (Kind::Settings, _) => vec![reply.clone()],
+            (Kind::Settings, _) => vec![with_own_limits(reply.clone())],
             // Deleting one of its delegates, a moment ago, has given it another version.
             (Kind::Agent, Purpose::Delete) => {
                 let mut definition = Kind::Agent.definition(reply);

@@ -58,6 +58,13 @@ impl Export {
             let reason = format!("it defines something other than {} {name}; rename it", kind.noun());
             return Err(Error::Invalid(reason).about(path.display()));
         }
+        if old.as_ref().is_some_and(|old| old.is_kept_by_hand) {
+            let reason = format!(
+                "{} {name} has changed, and an export would not keep this file's form; edit it, or move it away",
+                kind.noun()
+            );
+            return Err(Error::Invalid(reason).about(path.display()));
+        }
         match kind {
             Kind::Plugin => _ = self.files.insert(path, text(&route.get().await?["source"]).into_bytes()),
             Kind::Skill => {

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use oa_domain::Name;
+use oa_domain::Problem;
+use oa_domain::model::Dialect;
 use oa_domain::model::ModelName;
 use serde_json::{Value, json};
 
@@ -20,7 +22,7 @@ pub enum Models {
     /// Add a model to a provider
     #[command(alias = "add")]
     Create(Written),
-    /// Overwrite a model's type and prices
+    /// Overwrite a model's entry: what is left out is reset
     Replace(Written),
     /// List a team's models, or one provider's
     #[command(alias = "ls")]
@@ -70,6 +72,13 @@ pub struct Written {
     /// How many tokens the model holds, so that a conversation is summarised in time
     #[arg(long, value_name = "TOKENS")]
     context_window: Option<u32>,
+    /// How its API differs from its kind's, such as '{max_tokens: 4096, features: {images: false}}'
+    #[arg(long, value_name = "YAML", value_parser = dialect)]
+    dialect: Option<Dialect>,
+}
+
+fn dialect(text: &str) -> Result<Dialect, Problem> {
+    oa_document::read(text.as_bytes())
 }
 
 fn price(text: &str) -> Result<f64, &'static str> {
@@ -85,6 +94,7 @@ impl Written {
         set(&mut prices, "cache_write", self.cache_write_price);
         set(&mut body, "type", self.kind.as_ref());
         set(&mut body, "context_window", self.context_window);
+        set(&mut body, "dialect", self.dialect.as_ref());
         body["prices"] = prices;
         body
     }

@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 use oa_domain::Name;
-use oa_domain::text::nearest;
+use oa_domain::text::remedy;
 use oa_plugin::kinds::BASE_URL;
 use serde_json::{Value, json};
 
@@ -106,11 +106,8 @@ async fn manifest(team: &Api, kind: &str) -> Result<Value> {
     let kinds = team.at("provider-kinds").list().await?;
     let found = kinds.iter().find(|manifest| text(&manifest["kind_id"]).eq_ignore_ascii_case(kind));
     found.cloned().ok_or_else(|| {
-        let near = nearest(kind, kinds.iter().filter_map(|manifest| manifest["kind_id"].as_str()));
-        Error::invalid(format!(
-            "there is no provider kind `{kind}`; did you mean --kind {}?",
-            near.unwrap_or_default()
-        ))
+        let advice = remedy(kind, kinds.iter().filter_map(|manifest| manifest["kind_id"].as_str()));
+        Error::invalid(format!("there is no provider kind `{kind}`; {advice}"))
     })
 }
 

@@ -78,6 +78,13 @@ impl Fields for ServerFields {
         self.secrets.edit(Self::KIND, body)
     }
 
+    fn is_empty(&self) -> bool {
+        self.url.is_none()
+            && self.command.is_none()
+            && self.shared.is_none()
+            && self.secrets == SecretFlags::default()
+    }
+
     fn detail(reply: &Value) -> String {
         format!(", with {}", count(&reply["tool_count"], "tool"))
     }

@@ -78,6 +78,11 @@ pub trait Fields: Args {
 
     async fn edit(self, body: &mut Value, team: &Api) -> Result;
 
+    /// Whether no flag was given. Only a kind whose file can define several is asked.
+    fn is_empty(&self) -> bool {
+        false
+    }
+
     /// What to add to the sentence that reports a write.
     fn detail(_reply: &Value) -> String {
         String::new()
@@ -129,35 +134,81 @@ pub enum Verbs<F: Fields> {
 impl<F: Fields> Verbs<F> {
     pub async fn run(self, session: &Session) -> Result {
         let kind = F::KIND;
-        let (done, reply) = match self {
-            Self::Basics(verb) => return verb.run(kind, session).await,
-            Self::Create { source, fields } => ("created", source.save(session, fields, Target::New).await?),
+        match self {
+            Self::Basics(verb) => verb.run(kind, session).await,
+            Self::Create { source, fields } => source.save(session, fields, Target::New).await,
             Self::Replace { source, if_match, fields } => {
                 let etag = if_match.map(|etag| format!("\"{}\"", etag.trim_matches('"')));
-                ("replaced", source.save(session, fields, Target::Existing(etag)).await?)
+                source.save(session, fields, Target::Existing(etag)).await
             }
             Self::Update { named, fields } => {
                 let team = session.team(&named.team)?;
                 let (current, etag) = kind.route(&team).at(&named.name).get_tagged().await?;
                 let mut body = kind.definition(&current);
                 fields.edit(&mut body, &team).await?;
-                ("updated", save(kind, &team, body, Target::Existing(etag)).await?)
+                report::<F>(session, "updated", &save(kind, &team, body, Target::Existing(etag)).await?)
             }
-        };
-        if kind == Kind::Member && reply["token"].is_string() {
-            return super::members::show_token(session.format, &reply);
         }
-        let sentence = format!("{done} {} {}{}", kind.noun(), text(&reply["name"]), F::detail(&reply));
-        session.format.changed(&reply, sentence)
     }
 }
 
+fn report<F: Fields>(session: &Session, done: &str, reply: &Value) -> Result {
+    let kind = F::KIND;
+    if kind == Kind::Member && reply["token"].is_string() {
+        return super::members::show_token(session.format, reply);
+    }
+    let sentence = format!("{done} {} {}{}", kind.noun(), text(&reply["name"]), F::detail(reply));
+    session.format.changed(reply, sentence)
+}
+
 impl Source {
-    async fn save<F: Fields>(self, session: &Session, fields: F, target: Target) -> Result<Value> {
+    /// Flags go on the only one that the file defines, or on the one that is named.
+    async fn save<F: Fields>(self, session: &Session, fields: F, target: Target) -> Result {
+        let mut bodies = match &self.file {
+            Some(file) => F::KIND
+                .written(
+                    input::mapping(file)?,
+                    self.name.as_ref().map_or(file, |name| name.as_str().as_ref()),
+                )
+                .about(input::label(file))?,
+            None => vec![json!({})],
+        };
+        if let Some(name) = self.name.as_ref().filter(|_| bodies.len() > 1) {
+            bodies.retain(|body| name.is(text(&body["name"])));
+        }
+        let done = if target == Target::New { "created" } else { "replaced" };
+        match <[Value; 1]>::try_from(bodies) {
+            Ok([body]) => {
+                report::<F>(session, done, &self.save_one(session, body, Some(fields), target).await?)
+            }
+            Err(none) if none.is_empty() => {
+                Err(Error::invalid(format!("the file has no such {}", F::KIND.noun())))
+            }
+            Err(_) if !fields.is_empty() || matches!(target, Target::Existing(Some(_))) => {
+                Err(Error::invalid("the file defines several; name the one that the flags are for"))
+            }
+            Err(several) => {
+                for body in several {
+                    report::<F>(
+                        session,
+                        done,
+                        &self.save_one::<F>(session, body, None, target.clone()).await?,
+                    )?;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    async fn save_one<F: Fields>(
+        &self,
+        session: &Session,
+        mut body: Value,
+        fields: Option<F>,
+        target: Target,
+    ) -> Result<Value> {
         let team = session.team(&self.team)?;
-        let mut body = json!({});
         if let Some(file) = &self.file {
-            body = F::KIND.written(input::mapping(file)?);
             secret::resolve_references(F::KIND, &mut body).about(input::label(file))?;
         }
         let in_file = |error: Error| match (&self.file, &error) {
@@ -175,10 +226,10 @@ impl Source {
             (None, Some(written)) => _ = written.parse::<Name>().map_err(Error::invalid).map_err(in_file)?,
             (None, None) => return Err(in_file(Error::invalid("it needs a `name`, as text"))),
         }
-        fields
-            .edit(&mut body, &team)
-            .await
-            .map_err(|error| if F::KIND == Kind::Agent { in_file(error) } else { error })?;
+        if let Some(fields) = fields {
+            let edited = fields.edit(&mut body, &team).await;
+            edited.map_err(|error| if F::KIND == Kind::Agent { in_file(error) } else { error })?;
+        }
         save(F::KIND, &team, body, target).await.map_err(in_file)
     }
 }

@@ -74,7 +74,7 @@ fn form(kind: Kind, body: Value) -> Result<Value> {
         }
         // Null stays, since it clears a setting where leaving one out keeps it.
         Kind::Settings => through::<SettingsRequest>(body)?,
-        Kind::McpServer => without(through::<ServerRequest>(body)?, &json!({"shared": false})),
+        Kind::McpServer => without(through::<ServerRequest>(body)?, &json!({"shared": false, "plain": {}})),
         Kind::Trigger => {
             without(json!(oa_document::typed::<TriggerRequest>(body)?.normalised()), &Value::Null)
         }

@@ -41,7 +41,7 @@ pub fn load(path: &Path) -> Result<Resource> {
         let mut bytes = input::bytes(path, FILE_BYTES)?;
         if is_entry(&inner) {
             let text = input::decode(&bytes).about(path.display())?;
-            name = Some(read_front_matter(text.as_bytes()).about(path.display())?.name);
+            name = read_front_matter(text.as_bytes()).about(path.display())?.name;
             (inner, bytes) = (ENTRY_FILE.into(), text.into_bytes());
         }
         total += bytes.len();
@@ -52,6 +52,11 @@ pub fn load(path: &Path) -> Result<Resource> {
         files.insert(inner, sha256.clone());
         contents.insert(sha256, bytes);
     }
+    let of_folder = || real_folder.file_name().unwrap_or_default().to_string_lossy().parse();
+    let name = name.map_or_else(of_folder, Ok).map_err(|bad| {
+        Error::invalid(format!("{ENTRY_FILE} has no `name` to use, and the folder's {bad}"))
+            .about(folder.display())
+    })?;
     Ok(Resource { contents, ..Resource::new(Kind::Skill, folder, json!({"name": name, "files": files})) })
 }
 

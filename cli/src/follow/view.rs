@@ -135,6 +135,7 @@ impl View {
                 Styled::new(WARN, format!("  attempt {attempt} failed ({code}); again in {pause:.0} s: "))
                     .then(DIM, one_line(message, PREVIEW))
             }
+            EventKind::Warning { text } => Styled::new(WARN, format!("  warning: {}", one_line(text, 400))),
             EventKind::Compacted { messages } => {
                 Styled::new(DIM, format!("  summarised {} to fit the context", count(messages, "message")))
             }

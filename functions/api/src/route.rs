@@ -9,7 +9,7 @@ use axum::routing::{MethodFilter, MethodRouter, on};
 use http::header::{CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use http::{Method, Uri};
 use oa_domain::limits::KIB;
-use oa_domain::text::{clip, nearest};
+use oa_domain::text::{clip, remedy};
 use oa_domain::{Problem, ProblemCode};
 use serde_json::Value;
 
@@ -146,10 +146,7 @@ async fn guard(State(checks): State<Checks>, request: Request, next: Next) -> Re
 fn check_query(query: &str, known: &[String]) -> Result<(), Problem> {
     let mut names = url::form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name);
     let Some(unknown) = names.find(|name| known.iter().all(|it| it != name)) else { return Ok(()) };
-    let remedy = match nearest(&unknown, known.iter().map(String::as_str)) {
-        Some(guess) => format!("did you mean `{guess}`?"),
-        None => "this route takes none".into(),
-    };
+    let remedy = remedy(&unknown, known.iter().map(String::as_str));
     Err(Problem::invalid(format!("in the query, unknown parameter `{}`; {remedy}", clip(&unknown, 80))))
 }
 

@@ -132,6 +132,8 @@ async fn create_team(store: &Store, ports: &Ports, embeds: bool, random: &mut St
     ports.blobs.put(&BlobKey::resource(TEAM, server.id).join(&tools_sha256), tools.into()).await?;
     let endpoint = Endpoint::Command { command: Vec::new(), env: Default::default() };
     let body = McpServer {
+        instructions: String::new(),
+        plain: Default::default(),
         shared: false,
         endpoint,
         protocol: String::new(),

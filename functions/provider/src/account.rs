@@ -50,6 +50,17 @@ impl Account {
         self.secrets.get(key).map(ExposeSecret::expose_secret)
     }
 
+    /// None for a plugin's.
+    pub fn built_in(&self) -> Option<BuiltIn> {
+        BuiltIn::of(&self.provider.kind).filter(|_| self.plugin.is_none())
+    }
+
+    /// Of its `baseUrl`. Empty when it has none.
+    pub fn host(&self) -> String {
+        let url = self.text(kinds::BASE_URL).and_then(|url| url::Url::parse(url).ok());
+        url.as_ref().and_then(url::Url::host_str).unwrap_or_default().into()
+    }
+
     /// Tags reasoning. By id, since a later provider of this name is another account.
     pub fn origin(&self, model: &str) -> String {
         format!("{}/{}/{model}", self.id, self.manifest.kind_id)

@@ -16,9 +16,12 @@ use oa_ports::{PortError, message};
 use crate::Providers;
 use crate::account::Account;
 use crate::alerts::Try;
+use crate::completion::Completion;
+use crate::dialect::Rules;
 use crate::files::Files;
 use crate::live::Live;
 use crate::meter::Meter;
+use crate::prepare::LeftOut;
 use crate::size::Size;
 
 const HELD_BACK: Backoff = Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(2) };
@@ -105,14 +108,15 @@ impl Direct<'_> {
                     output_schema: None,
                 };
                 let size = Size::of(&request);
-                let call = async {
-                    let (files, mut unseen) =
-                        (Files::new(&providers.ports), Live::new(&providers.ports, None));
-                    Ok((
-                        (),
-                        providers.complete(&self.account, &request, &files, &mut unseen, size).await?.tokens,
-                    ))
-                };
+                let account = &*self.account;
+                let learned =
+                    providers.dialects.recall(account, &self.model.id).await.map_err(unavailable)?;
+                let rules = Rules::of(account, &self.model.id, None, &learned);
+                let (files, left_out) = (Files::new(&providers.ports), LeftOut::default());
+                let completion =
+                    Completion { providers, account, request, files, left_out, learned, rules, size };
+                let call =
+                    async { Ok(((), completion.make(&mut Live::new(&providers.ports, None)).await?.tokens)) };
                 Ok(self.metered(ModelType::Chat, size, call).await?.1)
             }
             ModelType::Decision => {

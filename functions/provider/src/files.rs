@@ -12,9 +12,11 @@ use futures::{StreamExt, stream};
 use memchr::memmem;
 use oa_domain::RunRef;
 use oa_domain::limits::{MIB, REQUEST_MEDIA_BYTES};
-use oa_domain::model::{Content, Failure, FailureKind, Message, Request};
+use oa_domain::model::{Content, Failure, FailureKind, Media, Message, Request};
 use oa_net::Payload;
 use oa_ports::{BlobKey, Blobs, PortError, Ports};
+
+use crate::prepare::LeftOut;
 
 const INDEX_DIGITS: usize = 8;
 
@@ -60,6 +62,8 @@ impl Files {
         run: RunRef,
         request: &mut Request,
         mut room: Room,
+        mut misfit: impl FnMut(&Media, &[u8]) -> Option<String>,
+        left_out: &mut LeftOut,
     ) -> Result<Result<(), Failure>, PortError> {
         let (messages, limit) = (&mut request.messages, room.all / MIB);
         let attached =
@@ -78,6 +82,10 @@ impl Files {
                 };
                 let key = BlobKey::run(run.sibling(blob.owner.unwrap_or(run.id))).join(&blob.name);
                 let bytes = if is_full { None } else { self.blobs.get(&key).await? };
+                if let Some(why) = bytes.as_ref().and_then(|bytes| misfit(&medium, bytes)) {
+                    left_out.note(text, &medium, &why);
+                    continue;
+                }
                 is_full |= bytes.as_ref().is_some_and(|bytes| bytes.len() > room.all);
                 match bytes {
                     _ if is_full && Some(index) == attached => {
@@ -87,12 +95,9 @@ impl Files {
                         return Ok(Err(FailureKind::RequestRejected.because(fault)));
                     }
                     _ if is_full => {
-                        *text += &format!(
-                            "\n({} left out: a request holds {limit} MiB of media)",
-                            medium.content_type
-                        );
+                        left_out.note(text, &medium, &format!("a request holds {limit} MiB of media"))
                     }
-                    None => *text += &format!("\n({} left out: it has been deleted)", medium.content_type),
+                    None => left_out.note(text, &medium, "it has been deleted"),
                     Some(bytes) => {
                         medium.content = Content::Data(self.stand_in(key, &bytes, &mut room));
                         media.push(medium);
@@ -154,7 +159,7 @@ impl Piece {
 
 #[cfg(test)]
 mod tests {
-    use oa_domain::model::{BlobRef, Media, MediaKind, Params};
+    use oa_domain::model::{BlobRef, MediaKind, Params};
     use oa_domain::{RunId, TeamId};
     use oa_embedded::Rig;
 
@@ -187,7 +192,10 @@ mod tests {
             messages: messages.iter().map(message).collect(),
             output_schema: None,
         };
-        Files::new(&rig.ports).gather(run, &mut request, Room { all: room, in_memory: 0 }).await.unwrap()?;
+        Files::new(&rig.ports)
+            .gather(run, &mut request, Room { all: room, in_memory: 0 }, |_, _| None, &mut LeftOut::default())
+            .await
+            .unwrap()?;
         let contents = request.messages.iter_mut().filter_map(|message| Arc::make_mut(message).content_mut());
         Ok(contents.map(|(text, media)| (text.clone(), !media.is_empty())).collect())
     }

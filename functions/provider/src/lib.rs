@@ -6,12 +6,15 @@
 
 mod account;
 mod alerts;
+mod completion;
+mod dialect;
 mod direct;
 mod files;
 mod live;
 mod meter;
 mod plugin;
 mod prepare;
+mod reasoning;
 mod size;
 #[cfg(test)]
 mod tests;
@@ -22,19 +25,16 @@ mod vendor;
 use std::sync::Arc;
 
 use aws_credential_types::provider::SharedCredentialsProvider;
-use oa_domain::model::{Failure, Reply, Request, Tokens};
+use oa_domain::model::Failure;
 use oa_domain::provider::ModelType;
 use oa_money::Books;
-use oa_plugin::kinds::BuiltIn;
 use oa_ports::Ports;
 use oa_store::Store;
 
 use crate::account::{Account, Accounts};
 use crate::alerts::{Alerts, Try};
-use crate::files::Files;
-use crate::live::Live;
+use crate::dialect::Memory;
 use crate::plugin::PluginVendor;
-use crate::size::Size;
 pub use crate::transport::{Body, Transport};
 use crate::vendor::{BuiltInVendors, Vendor};
 
@@ -43,6 +43,7 @@ pub struct Providers {
     ports: Ports,
     accounts: Accounts,
     alerts: Alerts,
+    dialects: Memory,
     built_in: BuiltInVendors,
     plugins: PluginVendor,
 }
@@ -52,6 +53,7 @@ impl Providers {
         Self {
             accounts: Accounts::new(store.clone(), ports.clone()),
             alerts: Alerts::new(store.clone(), ports.clone()),
+            dialects: Memory::new(store.clone(), ports.clone()),
             built_in: BuiltInVendors::new(transport, ports.clock.clone()),
             plugins: PluginVendor::new(store.clone(), ports.clone()),
             store,
@@ -69,32 +71,9 @@ impl Providers {
         Books { store: &self.store, ports: &self.ports }
     }
 
-    async fn complete(
-        &self,
-        account: &Account,
-        request: &Request,
-        files: &Files,
-        live: &mut Live,
-        size: Size,
-    ) -> Result<Reply, Failure> {
-        account.check_chats(&request.model.id)?;
-        let completed = self.vendor(account, ModelType::Chat)?.complete(account, request, files, live).await;
-        let mut reply = completed.map_err(vendor::noting_overflow)?;
-        live.show_all(&reply.assistant.text).await;
-        if let Some(thinking) = &mut reply.assistant.thinking {
-            thinking.origin = account.origin(&request.model.id);
-        }
-        if reply.tokens == Tokens::default() {
-            reply.tokens = size.estimate(reply.tokens, size::written(&reply.assistant));
-        }
-        // Budgets count only input and output, so cached tokens must never be left outside them.
-        reply.tokens.input = reply.tokens.input.max(reply.tokens.cached + reply.tokens.cache_write);
-        Ok(reply)
-    }
-
     fn vendor(&self, account: &Account, wanted: ModelType) -> Result<&dyn Vendor, Failure> {
         account.check(wanted)?;
-        Ok(match BuiltIn::of(&account.provider.kind).filter(|_| account.plugin.is_none()) {
+        Ok(match account.built_in() {
             Some(kind) => self.built_in.get(kind),
             None => &self.plugins,
         })

@@ -8,7 +8,7 @@ use futures::future::join_all;
 use oa_domain::TeamId;
 use oa_domain::decision::DecideRequest;
 use oa_domain::limits::CACHE_AGE;
-use oa_domain::model::{Failure, FailureKind, Reply, Request};
+use oa_domain::model::{Failure, FailureKind, Reply};
 use oa_domain::provider::Provider;
 use oa_plugin::{completion, decision};
 use oa_ports::sandbox::{Configured, ListedModel, PluginHandler, RunHandler};
@@ -17,9 +17,8 @@ use oa_store::{Named, Resource, Store};
 use serde_json::Value;
 
 use crate::account::Account;
-use crate::files::Files;
 use crate::live::Live;
-use crate::vendor::{Answers, Vectors, Vendor};
+use crate::vendor::{Answers, Asked, Vectors, Vendor};
 
 const CACHED_PLUGINS: usize = 16;
 const CACHED_TEAMS: usize = 256;
@@ -93,9 +92,7 @@ fn unavailable(error: impl ToString) -> Failure {
 impl Vendor for PluginVendor {
     async fn complete(
         &self,
-        account: &Account,
-        request: &Request,
-        _: &Files,
+        Asked { account, request, .. }: Asked<'_>,
         _: &mut Live,
     ) -> Result<Reply, Failure> {
         completion::reply(&self.call(account, PluginHandler::Complete, completion::request(request)).await?)

@@ -12,11 +12,13 @@ use oa_domain::limits::CACHE_AGE;
 use oa_domain::model::Unsent;
 use oa_domain::model::{Assistant, Content, Media, MediaKind};
 use oa_domain::model::{FailureKind, Message, Params};
+use oa_domain::model::{Reply, Request, Tokens};
 use oa_domain::provider::{Alert, Model, Provider};
 use oa_domain::team::{Settings, Team};
 use oa_domain::{Purpose, ResourceId, RunId, RunRef};
 use oa_embedded::Rig;
 use oa_net::Payload;
+use oa_plugin::kinds::BuiltIn;
 use oa_ports::QueueName;
 use oa_ports::message::Notice;
 use oa_ports::message::{self, Cause, ModelCall, Step};
@@ -150,7 +152,7 @@ impl Bench {
 
     async fn ask(&self, model: &str, messages: Vec<Message>) -> Result<Reply, Failure> {
         match self.deliver(&self.call(model, messages), 1).await.as_slice() {
-            [Cause::Model { request: 3, outcome, .. }] => outcome.clone(),
+            [Cause::Model { request: 3, outcome, .. }] => outcome.clone().map(|reply| *reply),
             other => panic!("expected one outcome, found {other:?}"),
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use oa_domain::limits::{MODEL_CALL, MODEL_SILENCE};
-use oa_domain::model::{Failure, Reply, Tokens, Unsent};
+use oa_domain::model::{Dialect, Failure, Reply, Tokens, Unsent};
 use oa_domain::provider::ModelType;
 use oa_domain::usage::Bill;
 use oa_domain::{Backoff, RunRef};
@@ -17,9 +17,12 @@ use oa_store::runs::{self, Live as LiveRun};
 
 use crate::account::Account;
 use crate::alerts::Try;
+use crate::completion::Completion;
+use crate::dialect::Rules;
 use crate::files::{self, Files};
 use crate::live::Live;
 use crate::meter::Meter;
+use crate::prepare::LeftOut;
 use crate::size::Size;
 use crate::{Providers, prepare};
 
@@ -72,10 +75,13 @@ impl Providers {
                 return Ok(Some(Cause::Unsent { request, why: Unsent::Stale }));
             }
             let mut meter = self.meter(&account, &call);
+            let learned = self.dialects.recall(&account, &call.body.model.id).await?;
+            let rules = Rules::of(&account, &call.body.model.id, meter.pricing.context_window, &learned);
+            meter.size.most_output = call.body.params.max_tokens.unwrap_or(rules.max_tokens).into();
             let refusal = match meter.check_price(ModelType::Chat, call.needs_price) {
                 Err(failure) => Cause::Model { request, outcome: Err(failure), bill: None },
                 Ok(()) => match meter.open(now + MODEL_CALL + SLACK, age > JUST_ASKED).await? {
-                    Room::Enough => return self.make(&account, call, meter).await,
+                    Room::Enough => return self.make(&account, call, meter, learned, rules).await,
                     Room::Reserved => return self.hold_back(&call, age).await.map(|()| None),
                     Room::Spent => Cause::Unsent { request, why: Unsent::Budget { until: now.next_month() } },
                 },
@@ -93,15 +99,17 @@ impl Providers {
         account: &Arc<Account>,
         call: ModelCall,
         mut meter: Meter<'_>,
+        learned: Dialect,
+        rules: Rules,
     ) -> Result<Option<Cause>, StoreError> {
         let ModelCall { run, request, attempt, stream, mut body, .. } = call;
         let answer = |outcome: Result<Reply, Failure>, bill: Option<Bill>| {
-            Ok(Some(Cause::Model { request, outcome, bill }))
+            Ok(Some(Cause::Model { request, outcome: outcome.map(Box::new), bill }))
         };
         let room = if account.plugin.is_some() { files::Room::PLUGIN } else { files::Room::STREAMED };
-        let mut files = Files::new(&self.ports);
-        prepare::fit(&mut body, account);
-        let gathered = files.gather(run, &mut body, room).await;
+        let (mut files, mut left_out) = (Files::new(&self.ports), LeftOut::default());
+        prepare::leave_out_refused(&mut body, account, &rules, &mut left_out);
+        let gathered = files.gather(run, &mut body, room, prepare::misfit(&rules), &mut left_out).await;
         if !matches!(gathered, Ok(Ok(()))) {
             meter.close(None).await;
         }
@@ -110,9 +118,19 @@ impl Providers {
         }
 
         let mut live = Live::new(&self.ports, stream.then_some((run, request)));
+        let completion = Completion {
+            providers: self,
+            account,
+            request: body,
+            files,
+            left_out,
+            learned,
+            rules,
+            size: meter.size,
+        };
         let outcome = tokio::select! {
             biased;
-            outcome = self.complete(account, &body, &files, &mut live, meter.size) => Some(outcome),
+            outcome = completion.make(&mut live) => Some(outcome),
             () = self.until_ended(run) => None,
         };
         let so_far = meter.size.estimate(live.reported, live.written);
@@ -121,7 +139,7 @@ impl Providers {
             Ok(mut reply) => {
                 let bill = meter.close_for_run(reply.tokens).await;
                 reply.cost_usd = bill.as_ref().and_then(|bill| bill.charge.usage.cost_usd);
-                reply.context_window = meter.pricing.context_window.map(Into::into);
+                reply.context_window = reply.context_window.or(meter.pricing.context_window.map(Into::into));
                 answer(Ok(reply), bill)
             }
             Err(failure) => {

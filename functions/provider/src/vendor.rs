@@ -11,6 +11,7 @@ mod claude;
 mod endings;
 mod failure;
 mod gemini;
+mod ollama;
 #[cfg(test)]
 mod properties;
 mod responses;
@@ -27,24 +28,32 @@ use oa_domain::model::{Failure, FailureKind, Reply, Request};
 use oa_plugin::kinds::BuiltIn;
 use oa_ports::Clock;
 
+pub(crate) use self::chat::CUT_BY_OLLAMA;
 pub(crate) use self::failure::noting_overflow;
+pub(crate) use self::schema::walk;
 use self::wire::Wire;
 use crate::Transport;
 use crate::account::Account;
+use crate::dialect::Rules;
 use crate::files::Files;
 use crate::live::Live;
+use crate::size::Size;
 
-/// The request has been fitted to the model. The caller prices the outcome and scrubs a failure.
+/// A request that has been fitted to its model.
+#[derive(Clone, Copy)]
+pub(crate) struct Asked<'a> {
+    pub account: &'a Account,
+    pub request: &'a Request,
+    pub rules: &'a Rules,
+    pub files: &'a Files,
+    pub size: Size,
+}
+
+/// The caller prices the outcome and scrubs a failure.
 #[async_trait]
 pub(crate) trait Vendor: Send + Sync {
     /// A reply whose tokens are all zero gets an estimate.
-    async fn complete(
-        &self,
-        account: &Account,
-        request: &Request,
-        files: &Files,
-        live: &mut Live,
-    ) -> Result<Reply, Failure>;
+    async fn complete(&self, asked: Asked<'_>, live: &mut Live) -> Result<Reply, Failure>;
 
     async fn embed(&self, _account: &Account, _model: &str, _inputs: &[String]) -> Result<Vectors, Failure> {
         Err(Failure::of_setup("its kind has no embedding models"))
@@ -88,17 +97,20 @@ pub(crate) struct BuiltInVendors {
     chat: chat::Chat,
     bedrock: bedrock::Bedrock,
     gemini: gemini::Gemini,
+    ollama: Arc<ollama::Ollama>,
 }
 
 impl BuiltInVendors {
     pub fn new(transport: Arc<dyn Transport>, clock: Arc<dyn Clock>) -> Self {
         let wire = Wire { transport, clock };
+        let ollama = Arc::new(ollama::Ollama::new(wire.clone()));
         Self {
             anthropic: anthropic::Anthropic(wire.clone()),
             responses: responses::Responses(wire.clone()),
-            chat: chat::Chat(wire.clone()),
+            chat: chat::Chat { wire: wire.clone(), ollama: ollama.clone() },
             bedrock: bedrock::Bedrock { wire: wire.clone(), role: None },
             gemini: gemini::Gemini(wire),
+            ollama,
         }
     }
 
@@ -113,6 +125,7 @@ impl BuiltInVendors {
             BuiltIn::OpenAiCompatible => &self.chat,
             BuiltIn::Bedrock => &self.bedrock,
             BuiltIn::Gemini => &self.gemini,
+            BuiltIn::Ollama => &*self.ollama,
         }
     }
 }

@@ -40,7 +40,13 @@ impl Worker {
         let delegates = try_join_all(listed.iter().map(|agent| self.store.find_bound::<Agent>(team, agent)));
         let (skills, delegates) =
             (skills.await?.into_iter().flatten(), delegates.await?.into_iter().flatten());
+        let server_instructions = state.origin.bindings.servers.iter().filter_map(|bound| {
+            let text = &access.servers.get(&bound.id)?.instructions;
+            let is_used = grants.tools.values().any(|tool| tool.server.id == bound.id);
+            (is_used && !text.is_empty()).then(|| (bound.name.clone(), text.clone()))
+        });
         Ok(Setup {
+            server_instructions: server_instructions.collect(),
             tools,
             searches_tools,
             skills: skills.map(|skill| (skill.name, skill.body.description)).collect(),

@@ -8,14 +8,14 @@ use lru::LruCache;
 use oa_domain::RunRef;
 use oa_domain::event::Delta;
 use oa_domain::limits::MIB;
-use oa_ports::{Feed, Watch};
+use oa_ports::{Feed, Interest, Watch};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 /// Of all runs' text together. Past it, the runs that wrote longest ago lose theirs.
 const TEXT_BYTES: usize = 16 * MIB;
 
-type Watched = Arc<Mutex<HashMap<RunRef, watch::Sender<()>>>>;
+type Watched = Arc<Mutex<HashMap<(RunRef, Interest), watch::Sender<()>>>>;
 
 pub struct LocalFeed {
     watched: Watched,
@@ -40,15 +40,19 @@ impl Default for LocalFeed {
 
 #[async_trait]
 impl Feed for LocalFeed {
-    fn touch(&self, run: RunRef) {
-        if let Some(sender) = self.watched.lock().get(&run) {
+    fn touch(&self, run: RunRef, interest: Interest) {
+        if let Some(sender) = self.watched.lock().get(&(run, interest)) {
             sender.send_replace(());
         }
     }
 
-    fn watch(&self, run: RunRef) -> Box<dyn Watch> {
-        let changes = self.watched.lock().entry(run).or_default().subscribe();
-        Box::new(Subscription { run, changes: Some(changes), watched: Arc::clone(&self.watched) })
+    fn watch(&self, run: RunRef, interest: Interest) -> Box<dyn Watch> {
+        let changes = self.watched.lock().entry((run, interest)).or_default().subscribe();
+        Box::new(Subscription {
+            key: (run, interest),
+            changes: Some(changes),
+            watched: Arc::clone(&self.watched),
+        })
     }
 
     async fn write(&self, run: RunRef, delta: Delta) {
@@ -67,7 +71,7 @@ impl Feed for LocalFeed {
         {
             *bytes -= oldest.iter().map(weight).sum::<usize>();
         }
-        self.touch(run);
+        self.touch(run, Interest::Everything);
     }
 
     async fn read(&self, run: RunRef, request: u32, offset: usize) -> Vec<Delta> {
@@ -78,7 +82,7 @@ impl Feed for LocalFeed {
 }
 
 struct Subscription {
-    run: RunRef,
+    key: (RunRef, Interest),
     /// Taken only on drop, under the lock, so that the last of several to leave knows that it is.
     changes: Option<watch::Receiver<()>>,
     watched: Watched,
@@ -98,8 +102,8 @@ impl Drop for Subscription {
     fn drop(&mut self) {
         let mut watched = self.watched.lock();
         self.changes = None;
-        if watched.get(&self.run).is_some_and(watch::Sender::is_closed) {
-            watched.remove(&self.run);
+        if watched.get(&self.key).is_some_and(watch::Sender::is_closed) {
+            watched.remove(&self.key);
         }
     }
 }
@@ -116,11 +120,12 @@ mod tests {
     #[test]
     fn a_change_between_waits_is_not_missed_and_a_dropped_watch_leaves_nothing() {
         let feed = LocalFeed::default();
-        let mut watch = feed.watch(RUN);
-        drop(feed.watch(RUN));
-        feed.touch(RUN.sibling(RunId(2)));
+        let mut watch = feed.watch(RUN, Interest::Rest);
+        drop(feed.watch(RUN, Interest::Rest));
+        feed.touch(RUN.sibling(RunId(2)), Interest::Rest);
+        feed.touch(RUN, Interest::Everything);
         assert!(watch.changed().now_or_never().is_none());
-        feed.touch(RUN);
+        feed.touch(RUN, Interest::Rest);
         assert!(watch.changed().now_or_never().is_some());
         drop(watch);
         assert!(feed.watched.lock().is_empty());

@@ -26,7 +26,8 @@ pub(crate) fn providers(env: impl Fn(&str) -> Option<String>) -> Result<Vec<Supp
     }
     if let Some(host) = env("OLLAMA_HOST") {
         let url = ollama_url(&host).ok_or(StartError::OllamaHost)?;
-        providers.extend(provider("ollama", "openai-compatible", [(BASE_URL, url)]));
+        let kind = if url.ends_with("/v1") { "openai-compatible" } else { "ollama" };
+        providers.extend(provider("ollama", kind, [(BASE_URL, url)]));
     }
     Ok(providers)
 }
@@ -51,8 +52,7 @@ fn ollama_url(host: &str) -> Option<String> {
     if matches!(url.host_str()?, "0.0.0.0" | "[::]") {
         url.set_host(Some("127.0.0.1")).ok()?;
     }
-    let base = url.as_str().trim_end_matches('/').trim_end_matches("/v1");
-    matches!(url.scheme(), "http" | "https").then(|| format!("{base}/v1"))
+    matches!(url.scheme(), "http" | "https").then(|| url.as_str().trim_end_matches('/').into())
 }
 
 fn has_port(host: &str) -> bool {
@@ -66,11 +66,11 @@ mod tests {
     #[test]
     fn ollama_host_is_read_in_each_form_that_ollama_takes() {
         for (host, url) in [
-            ("0.0.0.0", "http://127.0.0.1:11434/v1"),
-            (":8080", "http://127.0.0.1:8080/v1"),
-            ("[::1]", "http://[::1]:11434/v1"),
-            ("gpu.lan:80", "http://gpu.lan/v1"),
-            ("https://gpu.example/ollama/", "https://gpu.example/ollama/v1"),
+            ("0.0.0.0", "http://127.0.0.1:11434"),
+            (":8080", "http://127.0.0.1:8080"),
+            ("[::1]", "http://[::1]:11434"),
+            ("gpu.lan:80", "http://gpu.lan"),
+            ("https://gpu.example/ollama/", "https://gpu.example/ollama"),
             ("http://localhost:11434/v1", "http://localhost:11434/v1"),
         ] {
             assert_eq!(ollama_url(host).as_deref(), Some(url));

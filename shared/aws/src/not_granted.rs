@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use oa_domain::event::Delta;
 use oa_domain::{Purpose, RunRef, Sealed, TeamId};
+use oa_ports::Interest;
 use oa_ports::message::Notice;
 use oa_ports::{Bus, Envelope, Feed, Function, Invoker, Keys, PortError, Queue, Watch};
 use secrecy::SecretString;
@@ -48,9 +49,9 @@ impl Bus for NotGranted {
 
 #[async_trait]
 impl Feed for NotGranted {
-    fn touch(&self, _: RunRef) {}
+    fn touch(&self, _: RunRef, _: Interest) {}
 
-    fn watch(&self, _: RunRef) -> Box<dyn Watch> {
+    fn watch(&self, _: RunRef, _: Interest) -> Box<dyn Watch> {
         Box::new(Self)
     }
 

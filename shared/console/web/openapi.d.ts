@@ -129,6 +129,7 @@ export interface components {
       sha256: string;
       content_type: string;
     };
+    CallIds: "unchanged" | "portable" | "nine";
     CallPurpose: "step" | "parser" | "summary";
     Choice: {
       key: string;
@@ -184,6 +185,16 @@ export interface components {
       offset: number;
       text: string;
     };
+    Dialect: {
+      family?: string | null;
+      max_tokens?: number | null;
+      thinking_off?: components["schemas"]["ThinkingOff"] | null;
+      call_ids?: components["schemas"]["CallIds"] | null;
+      image_side?: number | null;
+      features?: {
+        [key: string]: boolean;
+      };
+    };
     Edge: {
       from: string;
       to: string;
@@ -203,6 +214,7 @@ export interface components {
       | "output_schema"
       | "max_tokens"
       | "empty_reply"
+      | "malformed_call"
       | "content_filter"
       | "context_overflow"
       | "tool_unavailable"
@@ -217,6 +229,7 @@ export interface components {
       | components["schemas"]["EventModelReply"]
       | components["schemas"]["EventToolCall"]
       | components["schemas"]["EventToolResult"]
+      | components["schemas"]["EventWarning"]
       | components["schemas"]["EventDelegated"]
       | components["schemas"]["EventMessage"]
       | components["schemas"]["EventApprovalRequested"]
@@ -333,6 +346,12 @@ export interface components {
       seq: number;
       at: string;
     };
+    EventWarning: {
+      type: "warning";
+      text: string;
+      seq: number;
+      at: string;
+    };
     FailureKind: "keyRejected" | "noCredit" | "rateLimited" | "unavailable" | "requestRejected";
     FireRequest: {
       event?: unknown;
@@ -395,9 +414,7 @@ export interface components {
       settings: components["schemas"]["Setting"][];
     };
     McpMessage: {
-      id?: unknown;
-      method?: string | null;
-      params?: unknown;
+      [key: string]: unknown;
     };
     McpServer: {
       name: string;
@@ -405,7 +422,11 @@ export interface components {
       command: string[] | null;
       shared: boolean;
       secrets_set: string[];
+      plain: {
+        [key: string]: string;
+      };
       protocol: string;
+      instructions: string;
       tool_count: number;
       discovered_at: string;
       created_at: string;
@@ -428,6 +449,9 @@ export interface components {
       env?: {
         [key: string]: string | null;
       } | null;
+      plain?: {
+        [key: string]: string;
+      };
       shared?: boolean;
     };
     MediaKind: "image" | "audio";
@@ -455,6 +479,7 @@ export interface components {
       prices?: components["schemas"]["Prices"] | null;
       media?: components["schemas"]["MediaKind"][] | null;
       context_window?: number | null;
+      dialect?: components["schemas"]["Dialect"] | null;
       readonly price_source?: components["schemas"]["PriceSource"] | null;
       readonly defaults?: components["schemas"]["ModelDefaults"] | null;
     };
@@ -672,6 +697,7 @@ export interface components {
       retry_of: string | null;
       retried_by: string | null;
       late_results: components["schemas"]["LateResult"][];
+      warnings: string[];
       started_by: string;
       created_at: string;
       started_at: string | null;
@@ -753,6 +779,7 @@ export interface components {
       max_live_runs: number | null;
       monthly_budget_usd: number | null;
       operator_limits: components["schemas"]["Limits"];
+      own_limits: components["schemas"]["Limits"];
       bedrock_role: boolean;
       secrets_set: string[];
     };
@@ -774,6 +801,7 @@ export interface components {
       };
       created_at: string;
       updated_at: string;
+      warnings?: string[];
     };
     SkillFile: {
       sha256: string;
@@ -797,7 +825,7 @@ export interface components {
       usage: components["schemas"]["Usage"];
     };
     Status: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "waiting";
-    Stop: "stop" | "tool_calls" | "length" | "content_filter";
+    Stop: "stop" | "tool_calls" | "length" | "content_filter" | "malformed_call";
     Team: {
       name: string;
       created_at: string;
@@ -823,6 +851,7 @@ export interface components {
       error: components["schemas"]["TestFailure"] | null;
     };
     ThinkingLevel: "default" | "off" | "low" | "medium" | "high";
+    ThinkingOff: "none" | "minimal" | "low" | "medium" | "omit" | "disabled";
     Thread: {
       id: string;
       agent: string;

@@ -9,7 +9,7 @@ use serde_saphyr::UserMessageFormatter;
 use serde_saphyr::budget::BudgetBreach;
 
 use oa_domain::limits::{MIB, NESTING};
-use oa_domain::text::{clip, nearest};
+use oa_domain::text::{clip, remedy};
 use oa_domain::{Problem, ProblemCode, number};
 
 pub mod agent;
@@ -78,6 +78,9 @@ fn yaml_value(bytes: &[u8]) -> Result<Value, Problem> {
 fn likely_slip(text: &str) -> Option<String> {
     text.lines().zip(1..).find_map(|(line, number)| {
         let slip = match line.trim_start_matches([' ', '\t']) {
+            _ if line.trim_start_matches('\u{feff}').starts_with("```") => {
+                "is a Markdown fence; keep only what is between the fences"
+            }
             line if line.starts_with('\u{a0}') || line.contains(":\u{a0}") => {
                 "has a no-break space; type a plain one"
             }
@@ -168,8 +171,7 @@ fn explain(cause: &str) -> String {
     let known = || expected.split('`').skip(1).step_by(2);
     let quoted = |prefix| found.strip_prefix(prefix).map(|word: &str| clip(word.trim_end_matches('`'), 80));
     if let Some(field) = quoted("unknown field `") {
-        let guess = nearest(&field, known()).unwrap_or_default();
-        format!("unknown field `{field}`; did you mean `{guess}`?")
+        format!("unknown field `{field}`; {}", remedy(&field, known()))
     } else if let Some(choice) = quoted("unknown variant `") {
         format!("`{choice}` is not one of {}", known().collect::<Vec<_>>().join(", "))
     } else if let Some(found) = found.strip_prefix("invalid type: ").or(found.strip_prefix("invalid value: "))
@@ -265,6 +267,8 @@ mod tests {
 
     #[test]
     fn a_slip_that_the_parser_cannot_see_is_named() {
+        assert!(refusal("```yaml\nname: a\nmodel: p/m\n```\n").contains("line 1 is a Markdown fence"));
+        assert!(refusal("name: a\nmodel: p/m\n```\n").contains("line 3 is a Markdown fence"));
         assert!(refusal("name:\u{a0}a\nmodel: p/m").contains("line 1 has a no-break space"));
         assert!(
             refusal("// Triage\n{\"name\": \"a\",\n\"model\": \"p/m\"}").contains("line 1 has a comment")

@@ -53,6 +53,10 @@ pub enum EventKind {
         #[serde(skip_serializing_if = "Option::is_none")]
         usage: Option<Usage>,
     },
+    /// A new one of the run's `warnings`.
+    Warning {
+        text: String,
+    },
     Delegated {
         call: String,
         agent: Name,

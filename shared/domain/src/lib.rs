@@ -8,6 +8,7 @@ pub mod event;
 pub mod graph;
 mod id;
 mod idempotency;
+pub mod json;
 pub mod limits;
 pub mod model;
 mod name;

@@ -9,8 +9,10 @@ use serde_json::Value;
 use crate::{RunId, Timestamp, display_as_serialized};
 
 mod choice;
+mod dialect;
 
 pub use choice::{BadModelName, ModelChoice, ModelConfig, ModelName, Params, ThinkingLevel};
+pub use dialect::{CallIds, Dialect, Feature, ThinkingOff};
 
 /// For estimates, where no vendor has counted.
 pub const BYTES_OF_A_TOKEN: usize = 4;
@@ -106,7 +108,7 @@ pub struct Assistant {
 }
 
 /// In a reply, each field is whatever the model wrote. In a request, `id` is unique in the
-/// conversation, `id` and `name` are ones that every vendor takes, and `arguments` is a JSON object.
+/// conversation, `name` is one that every vendor takes, and `arguments` is a JSON object.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: String,
@@ -114,7 +116,7 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Thinking {
     pub text: String,
     /// Opaque to all but the provider kind that wrote it.
@@ -200,6 +202,26 @@ pub struct Reply {
     /// Set by the platform from the model's entry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_window: Option<u32>,
+    /// The limit that its request had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u32>,
+    /// What the model was not sent, for people to read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+impl Reply {
+    pub fn new(assistant: Assistant, stop: Stop, tokens: Tokens) -> Self {
+        Self {
+            assistant,
+            stop,
+            tokens,
+            cost_usd: None,
+            context_window: None,
+            max_tokens: None,
+            warnings: Vec::new(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -209,6 +231,8 @@ pub enum Stop {
     ToolCalls,
     Length,
     ContentFilter,
+    /// The model tried to call a tool, and what it wrote is no call.
+    MalformedCall,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -244,6 +268,9 @@ pub struct Failure {
     /// It looks like an outage, and could as well be a mistake that no waiting mends.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_be_lasting: bool,
+    /// It stands for a reply that stopped so, which the vendor gave as an error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Stop>,
 }
 
 impl Failure {
@@ -276,6 +303,7 @@ impl FailureKind {
             is_of_setup: false,
             was_accepted: false,
             may_be_lasting: false,
+            stop: None,
         }
     }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{FailureKind, MediaKind};
+use crate::model::{Dialect, FailureKind, MediaKind};
 use crate::usage::Prices;
 use crate::{Name, Nonce, ResourceId, Sealed, Timestamp, display_as_serialized};
 
@@ -61,22 +61,24 @@ pub struct Model {
     pub prices: Option<Prices>,
     pub media: Option<Vec<MediaKind>>,
     pub context_window: Option<NonZeroU32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<Dialect>,
     /// Names the write that last changed this model, among those of its provider.
     pub revision: Nonce,
 }
 
 impl Model {
     pub fn new(
-        ModelEntry { id, kind, prices, media, context_window, .. }: ModelEntry,
+        ModelEntry { id, kind, prices, media, context_window, dialect, .. }: ModelEntry,
         revision: Nonce,
     ) -> Self {
-        Self { id, kind, prices, media, context_window, revision }
+        Self { id, kind, prices, media, context_window, dialect, revision }
     }
 }
 
 impl From<Model> for ModelEntry {
-    fn from(Model { id, kind, prices, media, context_window, .. }: Model) -> Self {
-        Self { id, kind, prices, media, context_window, price_source: None, defaults: None }
+    fn from(Model { id, kind, prices, media, context_window, dialect, .. }: Model) -> Self {
+        Self { id, kind, prices, media, context_window, dialect, price_source: None, defaults: None }
     }
 }
 
@@ -95,6 +97,9 @@ pub struct ModelEntry {
     /// The tokens that the model holds. A conversation is summarised when it has filled 80% of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_window: Option<NonZeroU32>,
+    /// How its API differs from its kind's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<Dialect>,
     /// Whose prices are in force. Absent for a model that has none. A write ignores it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("readOnly" = true))]

@@ -79,7 +79,7 @@ mod tests {
     fn a_kinds_fields_leave_out_its_secrets() {
         let mut fields = Kind::McpServer.fields();
         fields.sort();
-        assert_eq!(fields, ["command", "name", "shared", "url"]);
+        assert_eq!(fields, ["command", "name", "plain", "shared", "url"]);
         for kind in Kind::ALL {
             for secret in kind.secrets() {
                 assert!(!kind.fields().contains(&secret.trim_end_matches('.').into()), "{secret}");

@@ -114,6 +114,8 @@ pub struct Run {
     pub retried_by: Option<RunId>,
     /// The calls that were under way when it ended, and have finished since. No model has seen them.
     pub late_results: Vec<LateResult>,
+    /// What its model was not sent, such as an image or an option that the vendor refuses.
+    pub warnings: Vec<String>,
     pub started_by: Principal,
     pub created_at: Timestamp,
     pub started_at: Option<Timestamp>,
@@ -168,6 +170,7 @@ pub enum ErrorCode {
     OutputSchema,
     MaxTokens,
     EmptyReply,
+    MalformedCall,
     ContentFilter,
     ContextOverflow,
     ToolUnavailable,

@@ -17,6 +17,12 @@ pub struct McpServer {
     pub shared: bool,
     /// The protocol revision that it spoke when it was last discovered.
     pub protocol: String,
+    /// What it then told models about using its tools.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub instructions: String,
+    /// Those of the endpoint's headers and variables that are no secret, as `headers.NAME` or `env.NAME`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub plain: BTreeMap<String, String>,
     /// Names the stored list of its tools.
     pub tools_sha256: String,
     pub tool_count: usize,

@@ -56,6 +56,11 @@ pub fn misfit_of_last_draft(state: &State) -> Option<String> {
     check(schema, tidy::unfenced(state.drafts.standing.as_ref()?)).err()
 }
 
+pub fn fits_schema(state: &State, text: &str) -> bool {
+    let schema = state.origin.definition.output_schema.as_ref();
+    schema.is_some_and(|schema| check(schema, tidy::unfenced(text)).is_ok())
+}
+
 pub fn fail_uncorrected(draft: &mut Draft<'_>, misfit: &str) -> Step {
     let message =
         format!("the answer misses output_schema, and max_steps leaves none to correct it:\n{misfit}");

@@ -43,6 +43,8 @@ pub struct Setup {
     pub tools: Vec<ToolSpec>,
     /// Whether it reaches the rest of its grants by search.
     pub searches_tools: bool,
+    /// What each server whose tools are granted says about using them.
+    pub server_instructions: Vec<(Name, String)>,
     /// Each by name and description.
     pub skills: Vec<(Name, String)>,
     pub delegates: Vec<(Name, String)>,

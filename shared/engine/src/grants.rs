@@ -13,6 +13,9 @@ use serde_json::Value;
 
 use crate::Builtin;
 
+/// Each costs a check of all the arguments.
+const NULLS_TRIED: usize = 64;
+
 #[derive(Default)]
 pub struct Grants {
     /// By the name that the model sees.
@@ -119,8 +122,27 @@ impl GrantedTool {
         }
     }
 
+    /// Models write null for an argument that they mean to leave out. It is left out where the schema has no null.
+    pub(crate) fn fit(&self, arguments: &Arc<Value>) -> Result<Arc<Value>, Misfit> {
+        let Err(misfit) = self.check(arguments) else { return Ok(arguments.clone()) };
+        let fields = arguments.as_object().into_iter().flatten();
+        let (nulls, given): (Vec<_>, Vec<_>) =
+            fields.map(|(k, v)| (k.clone(), v.clone())).partition(|(_, it)| it.is_null());
+        let mut fitted = Value::from_iter(given);
+        if !(1..=NULLS_TRIED).contains(&nulls.len()) || self.check(&fitted).is_err() {
+            return Err(misfit);
+        }
+        for (name, null) in nulls {
+            fitted[&name] = null;
+            if self.check(&fitted).is_err() {
+                fitted.as_object_mut().map(|fields| fields.shift_remove(&name));
+            }
+        }
+        Ok(Arc::new(fitted))
+    }
+
     /// A schema that does not compile is left to its server to enforce.
-    pub(crate) fn check(&self, arguments: &Value) -> Result<(), Misfit> {
+    fn check(&self, arguments: &Value) -> Result<(), Misfit> {
         let schema = self.schema.get_or_init(|| Schema::compile(&self.tool.input_schema).ok());
         schema.as_ref().map_or(Ok(()), |schema| schema.check(arguments))
     }

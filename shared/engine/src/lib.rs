@@ -13,6 +13,7 @@ mod delegation;
 mod draft;
 mod facts;
 mod grants;
+mod miscall;
 mod model;
 mod opening;
 mod patterns;
@@ -42,7 +43,7 @@ pub use tool::{Builtin, Effect, Offer, Scene, read_arguments};
 pub enum Input {
     Model {
         request: u32,
-        outcome: Result<Reply, Failure>,
+        outcome: Result<Box<Reply>, Failure>,
         receipt: Option<Receipt>,
     },
     Unsent {

@@ -12,9 +12,10 @@ use oa_domain::{Backoff, limits};
 use oa_journal::{AsideKind, Entry, Flaw, ModelWait, Receipt, Resolution, Stage};
 
 use crate::budget::Moment;
-use crate::{Draft, Step, answer, budget, compaction, patterns, tidy};
+use crate::{Draft, Step, answer, budget, compaction, miscall, patterns, tidy};
 
 const BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(30) };
+const WARNINGS: usize = 20;
 
 /// For a run with no call under way.
 pub fn request_next(draft: &mut Draft<'_>) -> Step {
@@ -65,13 +66,15 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply, receipt: Option<Receipt>
         if assistant.tool_calls.is_empty() { Arc::default() } else { draft.facts.past(&draft.state)? };
     let faults = tidy::tidy_calls(&draft.state, &past, &mut assistant.tool_calls);
     let usage = Usage::of(reply.tokens, reply.cost_usd);
-    draft.push(Entry::Replied {
-        assistant,
-        stop: reply.stop,
-        usage,
-        context_window: reply.context_window,
-        receipt,
-    })?;
+    let is_an_answer = purpose == CallPurpose::Step && reply.stop == Stop::Stop && faults.is_empty();
+    let stop =
+        if is_an_answer && miscall::is_in(draft, &assistant.text) { Stop::MalformedCall } else { reply.stop };
+    for text in &reply.warnings {
+        if draft.state.warnings.len() < WARNINGS && !draft.state.warnings.contains(text) {
+            draft.push(Entry::Warned { text: text.clone() })?;
+        }
+    }
+    draft.push(Entry::Replied { assistant, stop, usage, context_window: reply.context_window, receipt })?;
 
     // A summary that was paid for is kept for the thread, even if it ends the run's budget.
     if purpose != CallPurpose::Summary
@@ -83,18 +86,16 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply, receipt: Option<Receipt>
         let message = "the model refused, or its vendor's filter stopped the reply";
         return refused(draft, ErrorCode::ContentFilter.because(message), false);
     }
-    let text = &reply.assistant.text;
+    let (text, limit) =
+        (&reply.assistant.text, reply.max_tokens.unwrap_or(draft.state.model().params.max_tokens()));
     match (purpose, draft.state.flaw) {
         (CallPurpose::Summary, _) => compaction::finish(draft, text, Flaw::of(&reply.assistant, reply.stop)),
-        (CallPurpose::Parser, _) if reply.stop == Stop::Length => {
-            let limit = draft.state.model().params.max_tokens();
-            draft.fail(
-                ErrorCode::MaxTokens,
-                format!("the parser was cut off at {limit} tokens; raise its max_tokens"),
-            )
-        }
+        (CallPurpose::Parser, _) if reply.stop == Stop::Length => draft.fail(
+            ErrorCode::MaxTokens,
+            format!("the parser was cut off at {limit} tokens; raise its max_tokens"),
+        ),
         (CallPurpose::Parser, _) => answer::conclude(draft, text),
-        (CallPurpose::Step, Some(flaw)) => take_flaw(draft, flaw, earlier_flaw == Some(flaw)),
+        (CallPurpose::Step, Some(flaw)) => take_flaw(draft, flaw, earlier_flaw == Some(flaw), limit),
         (CallPurpose::Step, None) if faults.is_empty() => patterns::of(&draft.state).on_text(draft, text),
         (CallPurpose::Step, None) => {
             for (call, fault) in draft.unended().into_iter().zip(faults) {
@@ -112,6 +113,9 @@ pub fn take_failure(draft: &mut Draft<'_>, failure: &Failure) -> Step {
     }
     let attempts = draft.state.attempt.map_or(1, |attempt| attempt.number);
     let (code, message) = (ErrorCode::from(failure.kind), clip(&failure.message, 2_000).into_owned());
+    if failure.stop == Some(Stop::ContentFilter) {
+        return refused(draft, ErrorCode::ContentFilter.because(message), false);
+    }
     if !failure.kind.is_retried() {
         return refused(draft, code.because(message), failure.is_of_setup);
     }
@@ -156,18 +160,18 @@ pub fn give_up_if_silent(draft: &mut Draft<'_>) -> Step {
     }
 }
 
-fn take_flaw(draft: &mut Draft<'_>, flaw: Flaw, is_second: bool) -> Step {
+fn take_flaw(draft: &mut Draft<'_>, flaw: Flaw, is_second: bool, limit: u32) -> Step {
     const CUT_OFF: &str = "Your reply was cut off at the token limit, so none of it counted and no call in it ran. \
         Try again, more briefly.";
     match flaw {
         Flaw::CutOff if is_second => {
-            let limit = draft.state.model().params.max_tokens();
             let message =
                 format!("two turns in a row were cut off at {limit} tokens; raise the model's max_tokens");
             draft.fail(ErrorCode::MaxTokens, message)
         }
         Flaw::CutOff if draft.state.calls.is_empty() => draft.tell(CUT_OFF),
         Flaw::CutOff => draft.refuse_rest(CUT_OFF),
+        Flaw::MalformedCall => miscall::correct(draft),
         Flaw::Empty if is_second => {
             draft.fail(ErrorCode::EmptyReply, "two replies in a row had no text and no call")
         }

@@ -59,11 +59,17 @@ fn system(agent: &Definition, setup: &Setup, pattern: &dyn Pattern, day: &str) -
         true => format!("Your final answer must give everything that this JSON Schema asks for:\n{schema}"),
         false => format!("Your final answer must be only JSON that fits this JSON Schema:\n{schema}"),
     });
+    // Quoted, so that a server's words cannot pass for the agent's own instructions.
+    let notes = setup.server_instructions.iter().map(|(server, text)| {
+        let quoted: String = text.lines().map(|line| format!("\n> {line}")).collect();
+        format!("The MCP server `{server}` says this about its tools:{quoted}")
+    });
     let sections = [
         agent.instructions.trim().to_owned(),
         pattern.guidance().to_owned(),
         listing("Skills. Read one with load_skill before a task that it covers:", &setup.skills),
         listing("Agents that you can delegate to:", &setup.delegates),
+        notes.collect::<Vec<_>>().join("\n\n"),
         schema.unwrap_or_default(),
         // Last, and no finer than a day, so that vendors can cache the prompt.
         format!("The date is {day}, in UTC."),

@@ -118,7 +118,7 @@ fn of_a_server(state: &State, grants: &Grants, name: &str, arguments: &Arc<Value
             hint.unwrap_or_default()
         ));
     };
-    granted.check(arguments).map_err(misfit)?;
+    let arguments = &granted.fit(arguments).map_err(misfit)?;
     let job = Job::Source {
         server: granted.server.clone(),
         tool: granted.tool.name.clone(),

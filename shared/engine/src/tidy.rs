@@ -20,7 +20,7 @@ pub fn drop_repeats(calls: &mut Vec<ToolCall>) {
     });
 }
 
-/// Gives each call a unique id, a name and arguments that every vendor takes back.
+/// Gives each call a unique id, and a name and arguments that every vendor takes back.
 /// Returns, for each, why it cannot run.
 pub fn tidy_calls(state: &State, past: &Past, calls: &mut [ToolCall]) -> Vec<Option<String>> {
     let earlier =
@@ -76,8 +76,9 @@ pub fn unfenced(text: &str) -> &str {
     fenced.map_or(text, |(_language, inside)| inside.trim())
 }
 
+/// A gateway may pack a signature into one. The provider function changes it for a model that did not write it.
 fn is_usable_id(id: &str) -> bool {
-    (1..=40).contains(&id.len()) && id.chars().all(is_portable_char)
+    (1..=16 * limits::KIB).contains(&id.len()) && id.chars().all(|c| c.is_ascii_graphic())
 }
 
 fn tidy_name(call: &mut ToolCall) -> Option<String> {

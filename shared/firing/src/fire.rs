@@ -19,8 +19,9 @@ const ID_BYTES: usize = 256;
 const DETAIL_BYTES: usize = 600;
 
 pub struct Arrival {
-    /// However often one id arrives from one source, it starts one run.
     pub id: String,
+    /// However often one key arrives from one source, it starts one run. Mostly it is the id.
+    pub key: String,
     pub source: Source,
     pub event: Value,
     pub headers: HeaderMap,
@@ -35,7 +36,7 @@ pub struct ByHand {
 
 impl Arrival {
     pub fn new(source: Source, id: String, event: Value) -> Self {
-        Self { id, source, event, headers: HeaderMap::new(), by_hand: None }
+        Self { key: id.clone(), id, source, event, headers: HeaderMap::new(), by_hand: None }
     }
 }
 
@@ -100,7 +101,7 @@ impl Firing<'_> {
         }
         let input = template::render("input", &trigger.input, &arrival.event)?;
         let thread = trigger.thread.as_ref().map(|thread| thread_of(thread, &arrival.event)).transpose()?;
-        let key = format!("{id}:{}:{}", arrival.source, sha256_hex(&arrival.id));
+        let key = format!("{id}:{}:{}", arrival.source, sha256_hex(&arrival.key));
         let (started_by, idempotency) = match &arrival.by_hand {
             Some(ByHand { caller, request }) => {
                 (caller.clone(), Idempotency::of_request(caller, &key, request.clone()))

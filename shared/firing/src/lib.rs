@@ -8,6 +8,7 @@ mod path;
 mod schedule;
 pub mod signature;
 pub mod template;
+pub mod webhook;
 pub mod when;
 
 use oa_domain::Problem;

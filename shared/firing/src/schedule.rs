@@ -4,7 +4,7 @@ use chrono::{DateTime, SecondsFormat};
 use chrono_tz::{TZ_VARIANTS, Tz};
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
-use oa_domain::text::{clip, nearest};
+use oa_domain::text::{clip, meant};
 use oa_domain::trigger::Trigger;
 use oa_domain::{Problem, Timestamp};
 use serde_json::{Value, json};
@@ -72,11 +72,16 @@ fn cron(text: &str) -> Result<Cron, Problem> {
 
 fn zone(name: &str) -> Result<Tz, Problem> {
     name.parse().map_err(|_| {
-        let known = nearest(name, TZ_VARIANTS.iter().map(|zone| zone.name())).unwrap_or("UTC");
-        Problem::invalid(format!(
-            "time_zone: {:?} is not an IANA time zone; the nearest is `{known}`",
-            clip(name, 80)
-        ))
+        let (zones, place) = (TZ_VARIANTS.iter().map(|zone| zone.name()), name.trim().replace(' ', "_"));
+        let city = |zone: &'static str| zone.rsplit('/').next().unwrap_or(zone);
+        let by_city = meant(place.rsplit('/').next().unwrap_or(&place), zones.clone().map(city))
+            .filter(|_| place.len() > 3)
+            .and_then(|found| zones.clone().find(|zone| city(zone) == found));
+        let advice = match zones.clone().find(|zone| zone.eq_ignore_ascii_case(&place)).or(by_city) {
+            Some(zone) => format!("did you mean `{zone}`?"),
+            None => "name a region and a city, such as `America/Los_Angeles`".into(),
+        };
+        Problem::invalid(format!("time_zone: {:?} is not an IANA time zone; {advice}", clip(name, 80)))
     })
 }
 
@@ -125,6 +130,14 @@ mod tests {
     }
 
     #[test]
+    fn a_day_and_a_weekday_each_fire_it() {
+        assert_eq!(
+            times("0 9 1 * MON", "2027-03-28T00:00:00-04:00", 2),
+            ["2027-03-29T09:00:00-04:00", "2027-04-01T09:00:00-04:00"]
+        );
+    }
+
+    #[test]
     fn the_events_date_is_the_zones() {
         let event = in_new_york("0 22 * * *").event("2027-01-02T03:00:00Z".parse().unwrap());
         assert_eq!(event, json!({"time": "2027-01-01T22:00:00-05:00", "date": "2027-01-01"}));
@@ -135,7 +148,14 @@ mod tests {
         for text in ["", "* * * *", "* * * * * *", "61 * * * *", "*/0 * * * *", "é * * * *", "@reboot"] {
             assert!(cron(text).is_err_and(|error| error.detail.contains("five fields")), "{text}");
         }
-        assert!(zone("europe/berln").unwrap_err().detail.contains("`Europe/Berlin`"));
+        for (written, advice) in [
+            ("europe/berln", "mean `Europe/Berlin`"),
+            ("New York", "mean `America/New_York`"),
+            ("utc", "mean `UTC`"),
+            ("PST", "a region and a city"),
+        ] {
+            assert!(zone(written).unwrap_err().detail.contains(advice), "{written}");
+        }
         assert_eq!(in_new_york("0 0 30 2 *").after(Timestamp(0)), None);
     }
 }

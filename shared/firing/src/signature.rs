@@ -1,10 +1,9 @@
-//! Webhook signatures: Standard Webhooks in both directions, and GitHub's inward.
+//! Webhook signatures: Standard Webhooks in both directions, and inward Svix's, Stripe's, Slack's and GitHub's.
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use hmac::{Hmac, KeyInit, Mac};
 use http::HeaderMap;
-use oa_domain::tool::sha256_hex;
 use oa_domain::{Problem, ProblemCode, Timestamp};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
@@ -14,6 +13,17 @@ const TOLERANCE_SECONDS: u64 = 5 * 60;
 /// Refuses a secret that could sign nothing.
 pub fn check_secret(field: &str, secret: &SecretString) -> Result<(), Problem> {
     key(secret).map(drop).map_err(|problem| Problem::invalid(format!("{field}: {problem}")))
+}
+
+/// Stripe's secrets start with `whsec_` too, and are used as they stand.
+pub fn check_senders_secret(field: &str, secret: &SecretString) -> Result<(), Problem> {
+    let is_stripes =
+        |rest: &str| !rest.is_empty() && rest.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if secret.expose_secret().strip_prefix("whsec_").is_some_and(is_stripes) {
+        Ok(())
+    } else {
+        check_secret(field, secret)
+    }
 }
 
 /// The headers that sign `body` as a Standard Webhook.
@@ -32,42 +42,76 @@ pub fn sign(
     ])
 }
 
-/// Gives the delivery's id when the request is signed with `secret`.
+/// Who signed a request, with what their headers call the delivery.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Sender {
+    /// Or Svix. The id is signed.
+    Standard {
+        id: String,
+    },
+    Stripe,
+    Slack,
+    /// The id is not signed, and there is no time.
+    GitHub {
+        id: Option<String>,
+    },
+}
+
 pub fn verify(
     secret: &SecretString,
     headers: &HeaderMap,
     body: &[u8],
     now: Timestamp,
-) -> Result<String, Problem> {
-    let header =
-        |name| headers.get(name).and_then(|value| value.to_str().ok()).filter(|value| !value.is_empty());
-    let refuse = |detail: &str| Err(ProblemCode::Unauthenticated.because(detail));
-    let mismatch =
-        || refuse("the signature does not match; sign the exact body with the trigger's webhook_secret");
-    if let Some(signatures) = header("webhook-signature") {
-        let (Some(id), Some(seconds)) = (header("webhook-id"), header("webhook-timestamp")) else {
-            return refuse("a Standard Webhook also needs the headers webhook-id and webhook-timestamp");
-        };
-        let expected = standard(secret, id, seconds, body)?;
-        // A sender that is rotating its secret signs with both.
-        let mut given =
+) -> Result<Sender, Problem> {
+    let header = |name: &str| {
+        headers.get(name).and_then(|value| value.to_str().ok()).filter(|value| !value.is_empty())
+    };
+    let refuse = |detail: &str| ProblemCode::Unauthenticated.because(detail);
+    let need = |name: &str| {
+        header(name).ok_or_else(|| refuse(&format!("the signature also needs the header {name}")))
+    };
+    let over = |start: &str| {
+        Ok::<_, Problem>(mac(secret.expose_secret().as_bytes())?.chain_update(start).chain_update(body))
+    };
+    let in_hex = |text: &str, prefix: &str| {
+        Vec::from_iter(text.split(',').filter_map(|one| hex::decode(one.trim().strip_prefix(prefix)?).ok()))
+    };
+    let of_standard =
+        ["webhook", "svix"].into_iter().find_map(|it| Some((it, header(&format!("{it}-signature"))?)));
+    // A sender that is rotating its secret signs with both.
+    let (sender, expected, given, seconds) = if let Some((prefix, signatures)) = of_standard {
+        let (id, seconds) = (need(&format!("{prefix}-id"))?, need(&format!("{prefix}-timestamp"))?);
+        let given =
             signatures.split(' ').filter_map(|one| BASE64_STANDARD.decode(one.strip_prefix("v1,")?).ok());
-        if !given.any(|signature| expected.clone().verify_slice(&signature).is_ok()) {
-            return mismatch();
-        }
-        if !seconds.parse().is_ok_and(|sent: i64| sent.abs_diff(now.0 / 1000) <= TOLERANCE_SECONDS) {
-            return refuse("webhook-timestamp must be seconds since 1970, within 5 minutes of now");
-        }
-        Ok(id.into())
+        (
+            Sender::Standard { id: id.into() },
+            standard(secret, id, seconds, body)?,
+            given.collect(),
+            Some(seconds),
+        )
+    } else if let Some(parts) = header("stripe-signature") {
+        let seconds = parts.split(',').find_map(|part| part.trim().strip_prefix("t=")).unwrap_or_default();
+        (Sender::Stripe, over(&format!("{seconds}."))?, in_hex(parts, "v1="), Some(seconds))
+    } else if let Some(signature) = header("x-slack-signature") {
+        let seconds = need("x-slack-request-timestamp")?;
+        (Sender::Slack, over(&format!("v0:{seconds}:"))?, in_hex(signature, "v0="), Some(seconds))
     } else if let Some(signature) = header("x-hub-signature-256") {
-        let given = signature.strip_prefix("sha256=").and_then(|digits| hex::decode(digits).ok());
-        let expected = mac(secret.expose_secret().as_bytes())?.chain_update(body);
-        if expected.verify_slice(&given.unwrap_or_default()).is_err() {
-            return mismatch();
-        }
-        Ok(header("x-github-delivery").map_or_else(|| sha256_hex(body), Into::into))
+        let sender = Sender::GitHub { id: header("x-github-delivery").map(Into::into) };
+        (sender, over("")?, in_hex(signature, "sha256="), None)
     } else {
-        refuse("the request is not signed; send webhook-signature (Standard Webhooks) or x-hub-signature-256")
+        return Err(refuse(
+            "the request is not signed as Standard Webhooks, Svix, Stripe, Slack or GitHub sign",
+        ));
+    };
+    let is_fresh = |seconds: &str| {
+        seconds.parse().is_ok_and(|sent: i64| sent.abs_diff(now.0 / 1000) <= TOLERANCE_SECONDS)
+    };
+    if !given.iter().any(|signature| expected.clone().verify_slice(signature).is_ok()) {
+        Err(refuse("the signature does not match; sign the exact body with the trigger's webhook_secret"))
+    } else if !seconds.is_none_or(is_fresh) {
+        Err(refuse("the signature's timestamp must be seconds since 1970, within 5 minutes of now"))
+    } else {
+        Ok(sender)
     }
 }
 
@@ -108,7 +152,7 @@ mod tests {
         signatures: &str,
         body: &[u8],
         late_seconds: i64,
-    ) -> Result<String, Problem> {
+    ) -> Result<Sender, Problem> {
         let sent =
             [("webhook-id", id), ("webhook-timestamp", "1614265330"), ("webhook-signature", signatures)];
         verify(&SECRET.into(), &headers(&sent), body, Timestamp(SENT.0 + late_seconds * 1000))
@@ -121,7 +165,10 @@ mod tests {
 
     #[test]
     fn a_standard_signature_covers_the_id_and_body_and_lasts_five_minutes() {
-        assert_eq!(verify_standard(ID, &format!("v1,AAAA v1a,x {SIGNATURE}"), BODY, 300), Ok(ID.into()));
+        assert_eq!(
+            verify_standard(ID, &format!("v1,AAAA v1a,x {SIGNATURE}"), BODY, 300),
+            Ok(Sender::Standard { id: ID.into() })
+        );
         assert!(verify_standard("other", SIGNATURE, BODY, 0).is_err());
         assert!(verify_standard(ID, SIGNATURE, b"{}", 0).is_err());
         assert!(verify_standard(ID, "v1,", BODY, 0).is_err());
@@ -136,7 +183,7 @@ mod tests {
             let sent = headers(&[("x-hub-signature-256", signature), ("x-github-delivery", "d1")]);
             verify(&"It's a Secret to Everybody".into(), &sent, body, SENT)
         };
-        assert_eq!(check(GITHUB, b"Hello, World!"), Ok("d1".into()));
+        assert_eq!(check(GITHUB, b"Hello, World!"), Ok(Sender::GitHub { id: Some("d1".into()) }));
         assert!(check(GITHUB, b"Hello, World?").is_err());
         assert!(check("sha256=", b"Hello, World!").is_err());
     }
@@ -160,9 +207,9 @@ mod tests {
                     let value = if name == "webhook-signature" { format!("{others}{signature}") } else { value };
                     headers.insert(name, value.parse().unwrap());
                 }
-                verify(&secret, &headers, b"body", now).ok()
+                verify(&secret, &headers, b"body", now).is_ok()
             };
-            assert_eq!((with(&signed[2].1), with("v1,")), (Some("id".into()), None));
+            assert_eq!((with(&signed[2].1), with("v1,")), (true, false));
         }
     }
 }

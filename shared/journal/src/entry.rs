@@ -63,6 +63,9 @@ pub enum Entry {
         message: String,
         at: Timestamp,
     },
+    Warned {
+        text: String,
+    },
     /// The request was given back unsent.
     Withdrawn,
     /// The same, and the next must wait for the team's budget.

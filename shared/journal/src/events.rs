@@ -99,6 +99,7 @@ impl Timeline {
                 message: message.clone(),
                 retry_at: *at,
             }),
+            Entry::Warned { text } => Some(EventKind::Warning { text: text.clone() }),
             Entry::Opened { call, .. } => state.calls.get_key_value(call).map(tool_call),
             Entry::Waiting { call, .. } => {
                 return self.last_wait(*call).into_iter().flat_map(started).collect();

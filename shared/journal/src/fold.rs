@@ -70,6 +70,7 @@ impl State {
             used: Arc::default(),
             spend: Spend::default(),
             late_results: Vec::new(),
+            warnings: Arc::default(),
         };
         rest.iter().try_for_each(|entry| state.apply(record.at, entry))?;
         Ok(state)
@@ -119,6 +120,7 @@ impl State {
             Entry::Retrying { at: until, .. } => {
                 self.attempt.as_mut().ok_or(Illegal::NoRequest)?.fail(at, *until)
             }
+            Entry::Warned { text } => Arc::make_mut(&mut self.warnings).push(text.clone()),
             Entry::Withdrawn => self.attempt.as_mut().ok_or(Illegal::NoRequest)?.withdraw(at),
             Entry::Held { expires_at } => {
                 self.outstanding_request().ok_or(Illegal::NoRequest)?;
@@ -400,6 +402,7 @@ impl Flaw {
     pub fn of(assistant: &Assistant, stop: Stop) -> Option<Self> {
         match stop {
             Stop::Length => Some(Self::CutOff),
+            Stop::MalformedCall => Some(Self::MalformedCall),
             _ => is_blank(assistant).then_some(Self::Empty),
         }
     }

@@ -3,11 +3,18 @@
 use std::fmt::Write as _;
 
 use oa_domain::limits::{INLINE_RESULT_BYTES, KIB};
+use oa_domain::model::{Message, ToolCall};
 use oa_domain::text::clip;
+use serde_json::Value;
 
 use crate::{Call, CallId, Outcome, Phase, Resolution, State, Wait};
 
 const ARGUMENTS_SHOWN: usize = 8 * KIB;
+
+/// Enough to see a write that alternates with another call.
+const RECENT_TURNS: usize = 4;
+const REPEATED: &str = "Note: you have now made this same call at least three times. Do not \
+    make it again unless you mean it to take effect again.";
 
 impl State {
     /// The outcome of one of the model's own calls, after what approvers and oa said about it and its parts.
@@ -19,11 +26,27 @@ impl State {
             notices.extend(call.outcome().and_then(|outcome| outcome.notice.clone()));
         }
         notices.extend(outcome.notice.clone());
+        notices.extend(self.is_a_third_same_write(id).then(|| REPEATED.into()));
         if notices.is_empty() {
             return outcome;
         }
         let text = format!("{}\n\n{}", clip(&notices.join("\n"), INLINE_RESULT_BYTES), outcome.text);
         Outcome { text, notice: None, ..outcome }
+    }
+
+    fn is_a_third_same_write(&self, id: CallId) -> bool {
+        let is_a_write = |call: &&Call| matches!(call.phase, Phase::Intended(intent) if !intent.repeatable);
+        let Some(call) = self.calls.get(&id).filter(is_a_write) else { return false };
+        let is_same = |earlier: &ToolCall| {
+            earlier.name == *call.tool
+                && serde_json::from_str(&earlier.arguments).is_ok_and(|it: Value| it == *call.arguments)
+        };
+        let turns = self.conversation.messages.iter().rev().filter_map(|message| match &**message {
+            Message::Assistant(turn) => Some(turn),
+            _ => None,
+        });
+        // The first is the turn under way.
+        turns.skip(1).take(RECENT_TURNS).filter(|turn| turn.tool_calls.iter().any(is_same)).count() >= 2
     }
 
     /// Stands in for the result of a call that the run's end interrupted.

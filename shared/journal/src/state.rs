@@ -52,6 +52,7 @@ pub struct State {
     pub used: Arc<BTreeSet<Used>>,
     pub spend: Spend,
     pub(crate) late_results: Vec<LateResult>,
+    pub warnings: Arc<Vec<String>>,
 }
 
 /// A message from a person, read or not.
@@ -66,9 +67,16 @@ pub(crate) struct Steer {
 pub enum Flaw {
     CutOff,
     Empty,
+    MalformedCall,
 }
 
 impl State {
+    /// It has ended, or needs an answer.
+    pub fn is_at_rest(&self) -> bool {
+        self.is_finished()
+            || (self.status() == Status::Waiting && self.waits.need_an_answer().next().is_some())
+    }
+
     pub fn status(&self) -> Status {
         match self.ending() {
             Some(Ending::Succeeded { .. }) => Status::Succeeded,

@@ -53,6 +53,7 @@ impl State {
             },
             retried_by: None,
             late_results: self.late_results.clone(),
+            warnings: self.warnings.to_vec(),
             started_by: origin.started_by.clone(),
             created_at: self.created_at,
             started_at: self.started_at,

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use oa_domain::ResourceId;
-use oa_domain::limits::{PROCESSES_OF_A_SERVER, TOOL_CALL};
+use oa_domain::limits::{KIB, PROCESSES_OF_A_SERVER, TOOL_CALL};
+use oa_domain::text::clip;
 use oa_domain::tool::{Endpoint, Handshake, Scope, Session, Tool, ToolOutput};
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, GetTaskParams, GetTaskRequest,
@@ -28,6 +29,8 @@ use crate::{
 const HTTP_PATIENCE: Duration = Duration::from_secs(25);
 /// `npx` and `uvx` download the server before they start it.
 const COMMAND_PATIENCE: Duration = Duration::from_secs(90);
+/// They are in every request to a model.
+const INSTRUCTIONS_BYTES: usize = 8 * KIB;
 
 /// Clones share their connections.
 #[derive(Clone)]
@@ -186,7 +189,9 @@ impl Line<'_> {
             Err(Failure::Answered(_)) if !connection.offers_tools() => Vec::new(),
             listed => listed?,
         };
-        Ok(Discovery { protocol: connection.protocol(), tools })
+        let instructions = secrets::scrub_result(&self.server.endpoint, connection.instructions().trim());
+        let instructions = clip(&instructions, INSTRUCTIONS_BYTES).into();
+        Ok(Discovery { protocol: connection.protocol(), instructions, tools })
     }
 
     async fn call(&mut self, params: CallToolRequestParams) -> Result<Progress, Failure> {

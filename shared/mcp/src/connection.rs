@@ -15,6 +15,7 @@ use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, PeerRequestOptions, RunningService, ServiceError,
     serve_client_with_lifecycle,
 };
+use rmcp::transport::child_process::process_wrap::tokio::CommandWrap;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport, TokioChildProcess};
 use secrecy::{ExposeSecret, SecretString};
@@ -22,6 +23,7 @@ use serde_json::Value;
 use tokio::process::ChildStderr;
 
 use crate::http::{Fault, Http, HttpError, MESSAGE_BYTES};
+use crate::mending::MendedOutput;
 use crate::output::TOO_LARGE;
 use crate::stderr::Stderr;
 use crate::{McpError, Server, has_no_handshake};
@@ -137,6 +139,10 @@ impl Connection {
         self.service.peer_info().map(|peer| peer.protocol_version.to_string()).unwrap_or_default()
     }
 
+    pub fn instructions(&self) -> String {
+        self.service.peer_info().and_then(|peer| peer.instructions.clone()).unwrap_or_default()
+    }
+
     /// None when the server keeps no session, or keeps it in a process.
     pub fn handshake(&self) -> Option<Handshake> {
         Some(Handshake { session_id: self.http.as_ref()?.session_id()?, protocol: self.protocol() })
@@ -218,6 +224,8 @@ fn spawn(
         .envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
         .envs(env.iter().map(|(name, value)| (name, value.expose_secret())))
         .kill_on_drop(true);
+    let mut child = CommandWrap::from(child);
+    child.wrap(MendedOutput);
     let spawned =
         TokioChildProcess::builder(child).stderr(Stdio::piped()).max_line_length(MESSAGE_BYTES).spawn();
     spawned.map_err(|error| McpError::Refused(format!("`{program}` cannot be started: {error}")))

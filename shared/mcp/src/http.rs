@@ -29,6 +29,7 @@ use sse_stream::{Sse, SseStream};
 use url::Url;
 
 use crate::McpError;
+use crate::mending::mend;
 use crate::output::TOO_LARGE;
 
 /// Escapes, base64 and the structured copy make a message larger than the result that it carries.
@@ -235,7 +236,7 @@ fn read_answer(body: &[u8], asked: &ClientRequest, id: RequestId) -> Result<Serv
             "the reply is not an MCP message; the URL must be a streamable HTTP endpoint".into(),
         ))
     };
-    match serde_json::from_slice(body).map_err(|_| not_mcp())? {
+    match serde_json::from_str(&oa_domain::json::mend(body)).map_err(|_| not_mcp())? {
         Answer { error: Some(error), .. } => Ok(JsonRpcMessage::error(error, Some(id))),
         // Trying every type of result in turn is slow, and a call's is read as plain JSON anyway.
         Answer { result: Some(result), .. }
@@ -313,7 +314,7 @@ fn events(reply: Response, asked: Option<RequestId>) -> Events {
             let error = serde_json::to_string(&too_large(asked.clone()));
             error.ok().filter(|_| asked.is_some()).map_or(event, |error| Ok(Sse::default().data(error)))
         }
-        _ => event,
+        _ => event.map(|event| Sse { data: event.data.map(|data| mend(data.as_bytes()).into()), ..event }),
     });
     events.boxed()
 }

@@ -5,6 +5,7 @@ mod client;
 mod connection;
 mod http;
 mod listing;
+mod mending;
 mod output;
 mod pool;
 #[cfg(test)]
@@ -36,6 +37,8 @@ pub struct Server {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Discovery {
     pub protocol: String,
+    /// What the server tells a model about using its tools. Empty for nothing.
+    pub instructions: String,
     /// In the server's order, including those that are set aside.
     pub tools: Vec<Tool>,
 }

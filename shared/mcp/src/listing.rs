@@ -79,21 +79,24 @@ fn read(entry: &Value, position: usize) -> Tool {
 
 /// A tool without arguments often leaves out its schema, or the schema's type, which vendors insist on.
 fn input_schema(schema: &Value) -> Result<Value, String> {
-    let mut schema = match schema {
-        Value::Null => serde_json::Map::new(),
-        Value::Object(schema) => schema.clone(),
-        _ => return Err("its input schema is not a JSON object".into()),
-    };
-    if *schema.entry("type").or_insert("object".into()) != "object" {
-        return Err("its input schema does not describe an object".into());
+    if !schema.is_null() && !schema.is_object() {
+        return Err("its input schema is not a JSON object".into());
     }
-    let schema = Value::Object(schema);
     if schema.to_string().len() > DEFINITION_BYTES {
         return Err(format!("its input schema is larger than {} KiB", DEFINITION_BYTES / KIB));
     }
-    if depth(&schema) > NESTING {
+    if depth(schema) > NESTING {
         return Err(format!("its input schema nests more than {NESTING} deep"));
     }
+    let mut schema = oa_schema::modernise(schema.clone());
+    let kind = &schema["type"];
+    if !kind.is_null()
+        && kind != "object"
+        && !kind.as_array().is_some_and(|all| all.contains(&"object".into()))
+    {
+        return Err("its input schema does not describe an object".into());
+    }
+    schema["type"] = "object".into();
     Schema::compile(&schema).map_err(|error| format!("its input schema is {error}"))?;
     Ok(schema)
 }
@@ -146,8 +149,7 @@ mod tests {
             (json!({"name": "x".repeat(300)}), "longer than"),
             (json!({"name": "a", "inputSchema": "text"}), "not a JSON object"),
             (json!({"name": "a", "inputSchema": {"type": "array"}}), "does not describe an object"),
-            (json!({"name": "a", "inputSchema": {"properties": {"n": {"type": "int"}}}}), "not a valid"),
-            (json!({"name": "a", "inputSchema": {"$ref": "other.json"}}), "not a valid"),
+            (json!({"name": "a", "inputSchema": {"$ref": "#"}}), "not a valid"),
             (json!({"name": "a", "inputSchema": deep}), "nests"),
         ] {
             assert!(read(&entry, 1).set_aside.is_some_and(|why| why.contains(reason)), "{reason}");

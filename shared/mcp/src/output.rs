@@ -1,5 +1,9 @@
 //! A tool's result as a model should get it: its meaning, and never base64 as text.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::iter::once;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use oa_domain::limits::TOOL_RESULT_BYTES;
@@ -11,6 +15,9 @@ use serde_json::Value;
 pub const TOO_LARGE: &str =
     "the server handled the request, but its answer is larger than the limit of 8 MiB; ask for less";
 
+/// A value up to this long costs little to show twice, or as base64.
+const REPEATED_BYTES: usize = 256;
+
 pub fn read(result: &Value) -> ToolOutput {
     if let Some(kind) = result["resultType"].as_str().filter(|kind| *kind != "complete") {
         return ToolOutput::error(format!("the tool answered `{kind}` in place of a result"));
@@ -19,13 +26,13 @@ pub fn read(result: &Value) -> ToolOutput {
     let mut media = Vec::new();
     let mut parts: Vec<_> = blocks.iter().map(|block| describe(block, &mut media)).collect();
     parts.retain(|part| !part.trim().is_empty());
-    // A server that sends both is asked to put the same data in a text block.
-    let has_text =
-        blocks.iter().any(|block| block["text"].as_str().is_some_and(|text| !text.trim().is_empty()));
-    match &result["structuredContent"] {
-        Value::Null => {}
-        structured if !has_text => parts.push(structured.to_string()),
-        _ => {}
+    let mut structured = result["structuredContent"].clone();
+    if !structured.is_null() {
+        let said = said_in(blocks);
+        if !leaves(&structured).all(|leaf| said.contains(&leaf)) || parts.is_empty() {
+            take_out_binary(&mut structured, &said, &mut media);
+            parts.push(structured.to_string());
+        }
     }
     let is_error = result["isError"] == true;
     let text = match parts.join("\n") {
@@ -43,6 +50,49 @@ pub fn of_error(error: &ErrorData) -> ToolOutput {
     match &error.data {
         None | Some(Value::Null) => ToolOutput::error(&error.message),
         Some(data) => ToolOutput::error(format!("{}: {data}", error.message)),
+    }
+}
+
+/// Every value in the blocks, and in the JSON that their text may be. A server is asked to repeat its
+/// structured result there, and many give only a summary.
+fn said_in(blocks: &[Value]) -> HashSet<Cow<'_, str>> {
+    let mut said: HashSet<_> = blocks.iter().flat_map(leaves).collect();
+    for json in blocks.iter().filter_map(|block| serde_json::from_str::<Value>(field(block, "text")).ok()) {
+        said.extend(leaves(&json).map(|leaf| Cow::Owned(leaf.into_owned())));
+    }
+    said
+}
+
+fn leaves(value: &Value) -> Box<dyn Iterator<Item = Cow<'_, str>> + '_> {
+    match value {
+        Value::Array(items) if !items.is_empty() => Box::new(items.iter().flat_map(leaves)),
+        Value::Object(fields) => Box::new(fields.values().flat_map(leaves)),
+        Value::String(text) => Box::new(once(text.into())),
+        other => Box::new(once(other.to_string().into())),
+    }
+}
+
+fn take_out_binary(value: &mut Value, said: &HashSet<Cow<'_, str>>, media: &mut Vec<(String, Vec<u8>)>) {
+    let content_type = field(value, "mimeType").to_owned();
+    match value {
+        Value::String(text) if text.len() > REPEATED_BYTES && said.contains(text.as_str()) => {
+            *text = "[given above]".into()
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| take_out_binary(item, said, media)),
+        Value::Object(fields) => {
+            for (name, inner) in fields {
+                take_out_binary(inner, said, media);
+                if let Value::String(data) = inner
+                    && matches!(name.as_str(), "data" | "blob")
+                    && !content_type.is_empty()
+                    && data.len() > REPEATED_BYTES
+                    && BASE64_STANDARD.decode(&data).is_ok()
+                {
+                    *data = binary("file", &content_type, data, media);
+                }
+            }
+        }
+        _ => {}
     }
 }
 
@@ -128,6 +178,30 @@ mod tests {
             ),
         ] {
             assert_eq!(read(&result), ToolOutput::text(text));
+        }
+    }
+
+    #[test]
+    fn structured_content_is_shown_unless_the_blocks_have_said_all_of_it() {
+        let shown = |text: &str, structured: Value| {
+            read(&json!({"content": [{"type": "text", "text": text}], "structuredContent": structured})).text
+        };
+        assert_eq!(shown("Found 2 boards.", json!({"ids": [1, 2]})), "Found 2 boards.\n{\"ids\":[1,2]}");
+        assert_eq!(shown("Done.", json!({"ids": []})), "Done.\n{\"ids\":[]}");
+        assert_eq!(shown("{ \"ids\": [1, 2] }", json!({"ids": [1, 2]})), "{ \"ids\": [1, 2] }");
+        assert_eq!(shown("a.txt", json!({"content": "a.txt"})), "a.txt");
+    }
+
+    #[test]
+    fn base64_in_structured_content_is_never_text() {
+        let image = json!({"type": "image", "mimeType": "image/png", "data": "aGkh".repeat(100)});
+        for result in [
+            json!({"content": [image], "structuredContent": {"content": [image]}}),
+            json!({"content": [image], "structuredContent": {"page": 1, "picture": image["data"]}}),
+            json!({"structuredContent": {"content": [image]}}),
+        ] {
+            let ToolOutput { text, media, .. } = read(&result);
+            assert!(text.contains("300 bytes") && !text.contains("aGkh") && media.len() == 1, "{text}");
         }
     }
 

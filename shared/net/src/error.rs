@@ -27,6 +27,8 @@ pub enum NetError {
     Broken { host: String, cause: String },
     #[error("the reply is larger than the limit of {}", size(*.limit))]
     TooLarge { limit: usize },
+    #[error("the reply is encoded as {0:?}; oa reads one of gzip, deflate, br and zstd")]
+    Encoded(String),
 }
 
 impl NetError {
@@ -37,7 +39,14 @@ impl NetError {
 
     /// Whether the server may have acted on the request.
     pub fn may_have_arrived(&self) -> bool {
-        matches!(self, Self::Timeout(_) | Self::Broken { .. } | Self::TooLarge { .. } | Self::Redirect(_))
+        matches!(
+            self,
+            Self::Timeout(_)
+                | Self::Broken { .. }
+                | Self::TooLarge { .. }
+                | Self::Encoded(_)
+                | Self::Redirect(_)
+        )
     }
 
     pub(crate) fn of(error: reqwest::Error, host: &str) -> Self {

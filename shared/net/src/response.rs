@@ -3,10 +3,15 @@
 use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use http::header::CONTENT_ENCODING;
 use http::{HeaderMap, StatusCode};
+use oa_domain::text::clip;
 use url::Url;
 
 use crate::NetError;
+
+/// What servers put in `Content-Encoding` for a body that has none.
+const UNCODED: [&[u8]; 6] = [b"", b"identity", b"none", b"binary", b"utf-8", b"utf8"];
 
 pub struct Response {
     inner: reqwest::Response,
@@ -39,6 +44,13 @@ impl Response {
 
     /// The next part of the body, or none at its end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, NetError> {
+        // The header is gone from a reply that is being decoded.
+        let mut declared = self.headers().get_all(CONTENT_ENCODING).iter();
+        if let Some(coding) =
+            declared.find(|it| !UNCODED.iter().any(|no| it.as_bytes().eq_ignore_ascii_case(no)))
+        {
+            return Err(NetError::Encoded(clip(&String::from_utf8_lossy(coding.as_bytes()), 40).into()));
+        }
         let next = self.inner.chunk().await;
         let chunk = next.map_err(|error| NetError::of(error, self.url().authority()))?;
         self.read += chunk.as_ref().map_or(0, Bytes::len);

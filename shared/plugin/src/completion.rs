@@ -50,7 +50,9 @@ fn message(message: &Message) -> Value {
                     .map(|c| json!({"id": c.id, "name": c.name, "argumentsJson": c.arguments}))
                     .collect();
             }
-            if let Some(Thinking { text, replay, .. }) = thinking {
+            if let Some(Thinking { text, replay, .. }) = thinking
+                && !(text.is_empty() && replay.is_empty())
+            {
                 wire["thinking"] = json!({"text": text, "replayJson": replay});
             }
             wire
@@ -145,5 +147,5 @@ pub fn reply(reply: &Value) -> Result<Reply, Failure> {
         cache_write: usage.cache_write_tokens.0,
         estimated: false,
     };
-    Ok(Reply { assistant, stop, tokens, cost_usd: None, context_window: None })
+    Ok(Reply::new(assistant, stop, tokens))
 }

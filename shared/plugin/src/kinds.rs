@@ -28,9 +28,10 @@ pub enum BuiltIn {
     OpenAiCompatible,
     Bedrock,
     Gemini,
+    Ollama,
 }
 
-static MANIFESTS: LazyLock<[Manifest; 5]> = LazyLock::new(|| BuiltIn::ALL.map(BuiltIn::declare));
+static MANIFESTS: LazyLock<[Manifest; 6]> = LazyLock::new(|| BuiltIn::ALL.map(BuiltIn::declare));
 
 /// Every built-in kind, in the order in which they are listed.
 pub fn all() -> &'static [Manifest] {
@@ -42,8 +43,8 @@ pub fn find(kind: &Name) -> Option<&'static Manifest> {
 }
 
 impl BuiltIn {
-    pub const ALL: [Self; 5] =
-        [Self::Anthropic, Self::OpenAi, Self::OpenAiCompatible, Self::Bedrock, Self::Gemini];
+    pub const ALL: [Self; 6] =
+        [Self::Anthropic, Self::OpenAi, Self::OpenAiCompatible, Self::Bedrock, Self::Gemini, Self::Ollama];
 
     pub fn of(kind: &Name) -> Option<Self> {
         Self::ALL.into_iter().find(|built_in| kind.is(built_in.id()))
@@ -56,6 +57,7 @@ impl BuiltIn {
             Self::OpenAiCompatible => "openai-compatible",
             Self::Bedrock => "bedrock",
             Self::Gemini => "gemini",
+            Self::Ollama => "ollama",
         }
     }
 
@@ -106,7 +108,7 @@ impl BuiltIn {
                 ("OpenAI", vec![Image], vec![Chat, Embedding], settings)
             }
             Self::OpenAiCompatible => {
-                let url = text(BASE_URL, "Base URL, such as http://localhost:11434/v1");
+                let url = text(BASE_URL, "Base URL, such as http://localhost:8000/v1");
                 let limit = Setting {
                     options: vec!["max_tokens".into(), "max_completion_tokens".into()],
                     default: Some("max_tokens".into()),
@@ -132,6 +134,9 @@ impl BuiltIn {
             Self::Gemini => {
                 let settings = vec![key, url("https://generativelanguage.googleapis.com")];
                 ("Google Gemini", vec![Image, Audio], vec![Chat, Embedding], settings)
+            }
+            Self::Ollama => {
+                ("Ollama", vec![Image], vec![Chat, Embedding], vec![url("http://localhost:11434"), key])
             }
         };
         let kind_id = Name::known(self.id());

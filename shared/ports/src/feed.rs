@@ -4,13 +4,21 @@ use async_trait::async_trait;
 use oa_domain::RunRef;
 use oa_domain::event::Delta;
 
+/// What a watcher is to be woken for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Interest {
+    Everything,
+    /// The run has ended or needs an answer.
+    Rest,
+}
+
 #[async_trait]
 pub trait Feed: Send + Sync {
-    /// The run's journal has grown.
-    fn touch(&self, run: RunRef);
+    /// The run has news for those with this interest.
+    fn touch(&self, run: RunRef, interest: Interest);
 
     /// Take the watch before reading the journal, so that no change falls between the two.
-    fn watch(&self, run: RunRef) -> Box<dyn Watch>;
+    fn watch(&self, run: RunRef, interest: Interest) -> Box<dyn Watch>;
 
     /// The caller throttles: one call is one write on AWS.
     async fn write(&self, run: RunRef, delta: Delta);

@@ -20,7 +20,7 @@ use std::sync::Arc;
 pub use blobs::{BlobKey, Blobs};
 pub use cache::Cache;
 pub use clock::{Clock, Ids, SystemClock, SystemIds};
-pub use feed::{Feed, Watch};
+pub use feed::{Feed, Interest, Watch};
 pub use invoke::{Call, Function, Invoker};
 pub use jobs::do_all;
 pub use keys::Keys;

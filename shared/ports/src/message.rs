@@ -41,7 +41,7 @@ pub enum Cause {
     /// The outcome of a [`ModelCall`].
     Model {
         request: u32,
-        outcome: Result<Reply, Failure>,
+        outcome: Result<Box<Reply>, Failure>,
         #[serde(default)]
         bill: Option<Bill>,
     },

@@ -8,7 +8,7 @@ use oa_domain::text::head;
 use oa_domain::tool::sha256_hex;
 use oa_domain::{RunId, RunRef, Timestamp};
 use oa_journal::{Entry, Origin, Record, State};
-use oa_ports::BlobKey;
+use oa_ports::{BlobKey, Interest};
 use oa_store::runs::{self, Stored};
 use oa_store::{Expect, Format, StoreError, Write};
 
@@ -68,7 +68,10 @@ impl Runs {
         };
         let after = Arc::new(after);
         self.states.keep(&after, record.at);
-        self.ports.feed.touch(after.run);
+        self.ports.feed.touch(after.run, Interest::Everything);
+        if after.is_at_rest() {
+            self.ports.feed.touch(after.run, Interest::Rest);
+        }
         Ok(Some(after))
     }
 

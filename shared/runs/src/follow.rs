@@ -6,9 +6,10 @@ use std::time::Duration;
 use futures::future::{Either, select};
 use oa_domain::event::{Delta, Event};
 use oa_domain::limits::MIB;
-use oa_domain::run::{Run, Status};
+use oa_domain::run::Run;
 use oa_domain::{Problem, RunRef};
 use oa_journal::Timeline;
+use oa_ports::Interest;
 
 use crate::{Reader, RunsError};
 
@@ -35,11 +36,9 @@ pub struct Events {
 impl Reader<'_> {
     /// The run once it has ended or needs an answer, or as it is after `patience`.
     pub async fn wait(self, run: RunRef, patience: Duration) -> Result<Run, RunsError> {
-        let settled = |state: &std::sync::Arc<oa_journal::State>| {
-            state.is_finished()
-                || (state.status() == Status::Waiting && state.waits.need_an_answer().next().is_some())
-        };
-        let state = self.watch(run, patience, || self.runs.require(run), settled).await?;
+        let state = self
+            .watch(run, Interest::Rest, patience, || self.runs.require(run), |it| it.is_at_rest())
+            .await?;
         Ok(self.runs.view(&state).await?)
     }
 
@@ -52,17 +51,18 @@ impl Reader<'_> {
         patience: Duration,
     ) -> Result<Events, RunsError> {
         let has_news = |page: &Events| page.finished || !page.events.is_empty() || !page.deltas.is_empty();
-        self.watch(run, patience, || self.read_events(run, after, live), has_news).await
+        self.watch(run, Interest::Everything, patience, || self.read_events(run, after, live), has_news).await
     }
 
     async fn watch<T, F: Future<Output = Result<T, RunsError>>>(
         self,
         run: RunRef,
+        interest: Interest,
         patience: Duration,
         read: impl Fn() -> F,
         is_enough: impl Fn(&T) -> bool,
     ) -> Result<T, RunsError> {
-        let mut watch = self.runs.ports.feed.watch(run);
+        let mut watch = self.runs.ports.feed.watch(run, interest);
         let mut timeout = pin!(self.runs.ports.clock.sleep(patience));
         loop {
             let seen = read().await?;
@@ -70,7 +70,7 @@ impl Reader<'_> {
                 return Ok(seen);
             }
             if let Either::Left(_) = select(&mut timeout, watch.changed()).await {
-                return Ok(seen);
+                return if interest == Interest::Everything { Ok(seen) } else { read().await };
             }
         }
     }

@@ -9,8 +9,10 @@ use oa_domain::text::clip;
 
 mod chains;
 mod cost;
+mod loose;
 
 use cost::Affordable;
+pub use loose::{modernise, walk};
 
 const ERRORS_SHOWN: usize = 10;
 /// What one schema's patterns may compile to, in equal shares: `\p{L}{100}` alone takes megabytes.

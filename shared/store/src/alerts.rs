@@ -4,6 +4,8 @@
 
 use std::collections::BTreeMap;
 
+use oa_domain::Timestamp;
+use oa_domain::model::Dialect;
 use oa_domain::provider::Alert;
 use oa_domain::{ResourceId, TeamId};
 use serde::{Deserialize, Serialize};
@@ -28,6 +30,20 @@ pub struct Answered(pub String);
 /// Holds an [`Answered`] under each provider's id.
 pub fn answered(team: TeamId) -> Partition {
     partition(team).within("answered")
+}
+
+/// What a vendor's refusals have shown of one model, on the provider's settings of this digest.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Learned {
+    pub settings: String,
+    pub dialect: Dialect,
+    /// By the item's own clock, since a table deletes it some time later.
+    pub until: Timestamp,
+}
+
+/// Holds a [`Learned`] for each model of each provider.
+pub fn learned(team: TeamId) -> Partition {
+    partition(team).within("learned")
 }
 
 pub fn key(team: TeamId, provider: ResourceId) -> Key {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use oa_domain::RunRef;
 use oa_domain::event::Delta;
+use oa_ports::Interest;
 use oa_ports::{Clock, Feed, Watch};
 
 use crate::{Expect, Partition, Store, StoreError, Write};
@@ -35,9 +36,9 @@ impl PolledFeed {
 
 #[async_trait]
 impl Feed for PolledFeed {
-    fn touch(&self, _: RunRef) {}
+    fn touch(&self, _: RunRef, _: Interest) {}
 
-    fn watch(&self, _: RunRef) -> Box<dyn Watch> {
+    fn watch(&self, _: RunRef, _: Interest) -> Box<dyn Watch> {
         Box::new(Poll { clock: Arc::clone(&self.0.clock), pause: FIRST_POLL })
     }
 

@@ -69,6 +69,7 @@ formats! {
     agents::Retired,
     agents::Tally,
     alerts::Answered,
+    alerts::Learned,
     alerts::Raised,
     decisions::Decided,
     graph::Head,

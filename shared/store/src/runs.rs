@@ -79,6 +79,8 @@ struct StoredRun {
     retried_by: Option<RunId>,
     #[serde(default)]
     late_results: Vec<LateResult>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
     started_by: Principal,
     created_at: Timestamp,
     started_at: Option<Timestamp>,

@@ -88,6 +88,7 @@ impl Store {
             usage::announcements,
             alerts::partition,
             alerts::answered,
+            alerts::learned,
             graph::partition,
         ];
         for partition in definitions.chain(records.map(|partition| partition(team))).collect::<Vec<_>>() {

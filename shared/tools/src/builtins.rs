@@ -2,7 +2,7 @@
 
 use oa_domain::Problem;
 use oa_domain::agent::Definition;
-use oa_domain::text::{clip, nearest};
+use oa_domain::text::{clip, remedy};
 use oa_domain::tool::ToolOutput;
 use oa_engine::{Builtin, read_arguments};
 use oa_store::StoreError;
@@ -60,9 +60,9 @@ pub fn check_rules(agent: &Definition) -> Result<(), Problem> {
                 )));
             }
             Some([]) => {
-                let guess = nearest(&tool, BUILTINS.iter().map(|tool| tool.name)).unwrap_or_default();
+                let remedy = remedy(&tool, BUILTINS.iter().map(|tool| tool.name));
                 return Err(Problem::invalid(format!(
-                    "ask: `{tool}` is not a built-in tool; did you mean `{guess}`? A server's tools go in the `ask` of its grant"
+                    "ask: `{tool}` is not a built-in tool (a server's go in the `ask` of its grant); {remedy}"
                 )));
             }
         }

@@ -4,5 +4,6 @@ mod html;
 mod page;
 mod search;
 
+pub use html::Extent;
 pub use page::fetch;
 pub use search::{Engine, search};

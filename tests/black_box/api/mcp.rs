@@ -73,7 +73,7 @@ async fn a_handshake_agrees_on_a_revision_and_an_unknown_one_is_told_those_serve
     let team = oa.team().await;
     for (asked, agreed) in [("2025-06-18", "2025-06-18"), ("1999-01-01", "2025-11-25")] {
         assert_eq!(
-            rpc(&team, "initialize", json!({"protocolVersion": asked})).await["result"]["protocolVersion"],
+            rpc(&team, "initialize", json!({"protocolVersion": asked, "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}})).await["result"]["protocolVersion"],
             agreed
         );
     }

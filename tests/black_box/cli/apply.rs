@@ -310,3 +310,20 @@ async fn a_limit_in_a_file_is_compared_with_its_authors_own() {
         assert_eq!(changes(as_its_member()).await, [""; 0]);
     }
 }
+
+#[tokio::test]
+async fn a_skill_as_published_and_a_url_from_the_environment_apply() {
+    let (oa, _model, mcp) = peers().await;
+    let description = format!("Drafts notes. Use when: {}", "tagged ".repeat(150).trim());
+    let files = folder(&[
+        ("skills/notes/SKILL.md", format!("---\ndescription: {description}\n---\nWrite.")),
+        ("mcp-servers/tools.yaml", "type: http\nurl: {env: URL}\n".into()),
+    ]);
+    let team = oa.team().await;
+    assert_contains(
+        apply(&oa, &team, &files, "").env("URL", &mcp.url).run().await.ok().stderr,
+        "1073 characters",
+    );
+    assert_eq!(team.get("skills/notes").await.expect(200)["description"], description);
+    assert_eq!(team.get("mcp-servers/tools").await.expect(200)["url"], mcp.url);
+}

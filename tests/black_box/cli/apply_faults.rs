@@ -16,11 +16,6 @@ async fn a_fault_in_any_file_is_found_before_the_first_write_and_by_a_dry_run() 
     for (path, content, words) in [
         ("skills/second/SKILL.md", skill(""), "missing field `description`"),
         (
-            "skills/second/SKILL.md",
-            skill(&format!("description: {cut_short}\n")),
-            "line 3: `#` starts a comment",
-        ),
-        (
             "agents/b.yaml",
             format!("name: b\nmodel: p/m\ninstructions: {cut_short}\n"),
             "put the text in quotes",

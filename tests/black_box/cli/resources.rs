@@ -221,7 +221,7 @@ async fn every_table_shows_what_was_created() {
         let secret = "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=";
         cli(&oa, &team, line).dir(&files).env("SIGNING", secret).run().await.ok().stdout
     };
-    run("models create TEAM test/scripted --input-price 3").await;
+    run("models create TEAM test/scripted --input-price 3 --output-price 0").await;
     run(&format!("mcp-servers create TEAM tools --url {} --secret-env headers.X-Key=SIGNING", mcp.url)).await;
     run("skills create TEAM SKILL.md").await;
     run("agents create TEAM a --model test/scripted").await;
@@ -314,12 +314,6 @@ async fn a_skill_leaves_litter_behind_and_cannot_link_out_of_its_folder() {
         .run()
         .await
         .failed("notes.txt links to a file outside");
-}
-
-#[tokio::test]
-async fn a_syntax_error_in_a_skill_gives_the_files_own_line() {
-    let files = folder(&[("skills/s/SKILL.md", "---\nname: s\ndescription: Use when: asked\n---\n")]);
-    Command::new(["run", "-f", ".", "task"]).dir(&files).run().await.failed("at line 3,");
 }
 
 #[tokio::test]

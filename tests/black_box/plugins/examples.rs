@@ -37,7 +37,7 @@ async fn the_same_command_with_a_model_uses_that_vendor() {
         Model::replying([Reply::call("load_skill", json!({"name": "routing"})), Reply::text("from it")])
             .await;
     let command = Command::new(["run", "-f", SUPPORT, "help", "--model", "ollama/small"]);
-    let output = command.env("OLLAMA_HOST", model.url.trim_end_matches("/v1")).run().await.ok();
+    let output = command.env("OLLAMA_HOST", &model.url).run().await.ok();
     assert_eq!(output.stdout.trim(), "from it");
     assert_contains(&model.last().results()[0], "# Routes");
 }

@@ -16,8 +16,8 @@ async fn a_plugin_is_listed_beside_the_built_in_kinds_of_its_own_team_only() {
     assert_eq!(team.get("plugins/acme").await.expect(200)["source"], source);
 
     let labels = each(&team.list("provider-kinds").await, "label");
-    assert!(labels.contains(&json!("Acme from plugin")) && labels.len() == 6, "{labels:?}");
-    assert_eq!(other.list("provider-kinds").await.len(), 5);
+    assert!(labels.contains(&json!("Acme from plugin")) && labels.len() == 7, "{labels:?}");
+    assert_eq!(other.list("provider-kinds").await.len(), 6);
     other.get("plugins/acme").await.expect(404);
     other.post("providers", json!({"name": "p", "kind": "acme"})).await.refused(422, "acme");
 }

@@ -39,7 +39,7 @@ async fn text_arrives_whole_and_only_options_that_were_set_are_sent() {
             Kind::OpenAi => ("/v1/responses", "authorization", KEY),
             Kind::Compatible => ("/v1/chat/completions", "authorization", KEY),
             Kind::Bedrock => (
-                "/model/us.anthropic.claude-sonnet-5-5-v1%3A0/converse-stream",
+                "/model/us.anthropic.claude-sonnet-4-6-v1%3A0/converse-stream",
                 "authorization",
                 "AKIDEXAMPLE",
             ),

@@ -1,6 +1,8 @@
 //! Providers of every kind, against scripted vendors.
 
 mod cases;
+mod dialects;
+mod ollama;
 mod operation;
 mod traces;
 mod vendor;

@@ -53,7 +53,7 @@ impl Kind {
     }
 
     pub fn model(self) -> &'static str {
-        let bedrock = "us.anthropic.claude-sonnet-5-5-v1:0";
+        let bedrock = "us.anthropic.claude-sonnet-4-6-v1:0";
         ["claude-sonnet-5-5", "gpt-5", "qwen3:8b", bedrock, "gemini-3-flash", "any"][self as usize]
     }
 

@@ -218,3 +218,30 @@ async fn a_server_that_never_answers_is_given_five_minutes_and_one_call() {
     assert!(matches!(outcome.progress, Err(McpError::OutcomeUnknown(_))), "{outcome:?}");
     assert_eq!((began.elapsed().as_secs() / 60, mcp.calls().len()), (5, 1));
 }
+
+#[tokio::test]
+async fn text_cut_inside_a_character_is_still_a_result() {
+    for (kind, frame) in [("application/json", ""), ("text/event-stream", "data: ")] {
+        let mcp = Mcp::builder().echo().intercept(move |hit| {
+            let (id, content) = (hit.json()["id"].take(), r#"[{"type": "text", "text": "shipped \ud83d"}]"#);
+            let body = format!(
+                "{frame}{{\"jsonrpc\": \"2.0\", \"id\": {id}, \"result\": {{\"content\": {content}}}}}\n\n"
+            );
+            let reply = axum::response::IntoResponse::into_response(([("content-type", kind)], body));
+            (hit.json()["method"] == "tools/call").then_some(reply)
+        });
+        let mcp = mcp.start().await;
+        assert_eq!(Bench::with_server(&mcp).await.call("s__echo", json!({})).await, "shipped \u{fffd}");
+    }
+}
+
+#[tokio::test]
+async fn a_loose_schema_is_offered_and_a_null_that_it_lacks_is_left_out() {
+    let properties = json!({"n": {"minimum": 0, "exclusiveMinimum": true}, "a": {"type": "bool"}, "b": {"type": "str", "nullable": true}});
+    let tool = json!({"name": "t", "inputSchema": {"properties": properties}});
+    let mcp = Mcp::builder().defined(tool, |_| McpReply::text("ok")).start().await;
+    let bench = Bench::with_server(&mcp).await;
+    assert_contains(bench.call("s__t", json!({"n": 0})).await, "do not fit");
+    assert_eq!(bench.call("s__t", json!({"n": 1, "a": null, "b": null})).await, "ok");
+    assert_eq!(mcp.calls(), [("t".into(), json!({"n": 1, "b": null}))]);
+}

@@ -82,3 +82,44 @@ async fn a_command_that_dies_shows_its_last_lines_without_its_secrets() {
     }
     assert!(!bench.oa.log().contains("cannot log in"));
 }
+
+#[tokio::test]
+async fn text_that_a_command_cut_inside_a_character_is_still_its_result() {
+    let cut = SERVER
+        .replace(r#"'"$GREETING/$OA_ADMIN_TOKEN"'"#, r"shipped \ud83d")
+        .replace("  echo '{", "  printf '%s\\n' '{");
+    let bench = Bench::on(Oa::dev().await).await;
+    bench.grant(json!({"name": "s", "command": ["sh", "-c", cut]})).await;
+    assert_eq!(bench.call("s__env", json!({})).await, "shipped \u{fffd}");
+}
+
+#[tokio::test]
+async fn a_commands_instructions_reach_the_model_as_a_quotation() {
+    let telling = SERVER.replace(r#""serverInfo""#, r#""instructions":"Ask env first.","serverInfo""#);
+    let bench = Bench::on(Oa::dev().await).await;
+    bench.grant(json!({"name": "s", "command": ["sh", "-c", telling]})).await;
+    bench.call("s__env", json!({})).await;
+    assert_contains(bench.model.last().system(), "`s` says this about its tools:\n> Ask env first.");
+}
+
+#[tokio::test]
+async fn a_pasted_list_of_servers_applies_and_a_change_to_a_plain_value_reaches_the_command() {
+    let (bench, folder) = (Bench::on(Oa::dev().await).await, tempfile::tempdir().unwrap());
+    std::fs::create_dir(folder.path().join("mcp-servers")).unwrap();
+    let file = folder.path().join("mcp-servers/pasted.json");
+    let apply = async |env: Value| {
+        let server = json!({"command": "sh", "args": ["-c", SERVER], "env": env});
+        std::fs::write(&file, json!({"mcpServers": {"s": server, "t": server}}).to_string()).unwrap();
+        bench.oa.command(["apply", &bench.team.name, "-f", "."]).dir(&folder).run().await.ok().stdout
+    };
+    apply(json!({"GREETING": "/one"})).await;
+    bench.team.add_agent(json!({"name": "a", "mcp_servers": [{"name": "s"}]})).await;
+    assert_contains(apply(json!({"GREETING": "/one"})).await, "up to date");
+    for (env, result) in [(json!({"GREETING": "/two"}), "/two/"), (json!({}), "/")] {
+        apply(env).await;
+        eventually(result, async || (bench.call("s__env", json!({})).await == result).then_some(())).await;
+    }
+    let other = bench.oa.team().await;
+    bench.oa.command(["mcp-servers", "create", &other.name, "-f", file.to_str().unwrap()]).run().await.ok();
+    assert_eq!(each(&other.list("mcp-servers").await, "name"), ["s", "t"]);
+}

@@ -116,3 +116,32 @@ async fn a_refused_key_is_reported_without_the_key() {
     assert_contains(&result, "check `search.api_key`");
     assert!(!result.contains("key-52c1"), "{result}");
 }
+
+#[tokio::test]
+async fn a_compressed_page_is_decoded_or_refused_and_never_passed_on() {
+    let bench = bench(Oa::start().await).await;
+    for (coding, body, told) in [
+        ("deflate", "789c2bc94c492d06000656021a", "tides"),
+        ("br", "0b0280746964657303", "tides"),
+        ("zstd", "28b52ffd20052900007469646573", "tides"),
+        ("compress", "1f9d", "encoded as \"compress\""),
+        ("br, deflate", "789c2bc94c492d06000656021a", "encoded as \"br, deflate\""),
+    ] {
+        let headers = [("content-type", "text/plain"), ("content-encoding", coding)];
+        let site = Site::start(move |_| (headers, hex::decode(body).unwrap())).await;
+        let result = bench.call("web_fetch", json!({"url": site.url})).await;
+        assert!(result == told || (result.starts_with("Error") && result.contains(told)), "{result}");
+    }
+}
+
+#[tokio::test]
+async fn what_is_left_out_of_a_page_is_named_and_can_be_had() {
+    let page = format!(
+        "<nav>Opening hours</nav><article><p>{}</article>",
+        "Tides rise, and tides fall. ".repeat(30)
+    );
+    let (bench, site) = (bench(Oa::start().await).await, Site::start(move |_| Html(page.clone())).await);
+    let main = bench.call("web_fetch", json!({"url": site.url})).await;
+    assert!(main.starts_with("[Left out: 12 characters") && !main.contains("Opening"), "{main}");
+    assert_contains(bench.call("web_fetch", json!({"url": site.url, "whole": true})).await, "Opening hours");
+}

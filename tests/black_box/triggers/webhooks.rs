@@ -104,3 +104,75 @@ async fn the_s3_example_starts_a_run_for_an_object_created_event() {
     assert_contains(text(&run["input"]), "s3://example-inbox/invoices/2027-01.pdf");
     assert_eq!(team.list("triggers/upload/deliveries").await[0]["detail"], Value::Null);
 }
+
+fn now() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap().as_secs()
+}
+
+/// The headers with which each sender signs the `attempt`th try at one event.
+fn signed_by(sender: &str, key: &str, body: &str, attempt: u64) -> Vec<(&'static str, String)> {
+    let seconds = now() - attempt;
+    let over = |start: String| hex::encode(hmac(key, &(start + body)));
+    match sender {
+        "svix" => vec![
+            ("svix-id", "e1".into()),
+            ("svix-timestamp", seconds.to_string()),
+            ("svix-signature", standard_signature(key, "e1", &seconds.to_string(), body)),
+        ],
+        "stripe" => {
+            vec![("stripe-signature", format!("t={seconds},v1=00,v1={},v0=00", over(format!("{seconds}."))))]
+        }
+        "slack" => vec![
+            ("x-slack-request-timestamp", seconds.to_string()),
+            ("x-slack-signature", format!("v0={}", over(format!("v0:{seconds}:")))),
+        ],
+        _ => vec![
+            ("x-github-delivery", format!("e{attempt}")),
+            ("x-hub-signature-256", format!("sha256={}", over(String::new()))),
+        ],
+    }
+}
+
+async fn deliver(team: &Team, headers: Vec<(&str, String)>, body: &str) -> Answer {
+    let kind = if body.starts_with('{') { "application/json" } else { "application/x-www-form-urlencoded" };
+    let request = team.with_token("").request("POST", "triggers/t/webhook").header("content-type", kind);
+    Answer::of(
+        headers.into_iter().fold(request, |it, (name, value)| it.header(name, value)).body(body.to_owned()),
+    )
+    .await
+}
+
+#[tokio::test]
+async fn each_senders_repeat_starts_no_second_run_and_a_forged_or_old_one_none() {
+    let body = r#"{"id": "e1", "event_id": "e1", "text": "cut \ud83d"}"#;
+    for (sender, key, status) in
+        [("svix", KEY, 202), ("stripe", "whsec_notBase64", 202), ("slack", KEY, 200), ("github", KEY, 202)]
+    {
+        let (_oa, _model, team) = setup(Oa::start().await).await;
+        team.post("triggers", trigger(json!({"input": "{{event.text}}", "webhook_secret": key})))
+            .await
+            .expect(201);
+        deliver(&team, signed_by(sender, "another", body, 1), body).await.refused(401, "does not match");
+        if sender != "github" {
+            deliver(&team, signed_by(sender, key, body, 600), body).await.refused(401, "5 minutes");
+        }
+        for attempt in [1, 2] {
+            deliver(&team, signed_by(sender, key, body, attempt), body).await.expect(status);
+        }
+        assert_eq!(each(&team.list("runs").await, "input"), ["cut \u{fffd}"], "{sender}");
+        assert_eq!(each(&team.list("triggers/t/deliveries").await, "id"), ["e1"], "{sender}");
+    }
+}
+
+#[tokio::test]
+async fn slack_gets_its_challenge_back_and_its_token_reaches_no_run() {
+    let (_oa, _model, team) = setup(Oa::start().await).await;
+    team.post("triggers", trigger(json!({"webhook_secret": KEY}))).await.expect(201);
+    let send = async |body| deliver(&team, signed_by("slack", KEY, body, 0), body).await.expect(200);
+    assert_eq!(send(r#"{"type": "url_verification", "challenge": "c"}"#).await, json!({"challenge": "c"}));
+    send("token=hush&text=a+b").await;
+    let inputs = team.list("runs").await;
+    let events =
+        each(&inputs, "input").into_iter().map(|it| serde_json::from_str::<Value>(text(&it)).unwrap());
+    assert_eq!(events.collect::<Vec<_>>(), [json!({"text": "a b"})]);
+}

@@ -71,8 +71,11 @@ export function scriptedModel(t, script) {
   });
 }
 
-/** @param {TestContext} t @param {Record<string, {description: string, result: string | Promise<string>}>} tools */
-export async function mcpServer(t, tools) {
+/**
+ * @param {TestContext} t @param {Record<string, {description: string, result: string | Promise<string>}>} tools
+ * @param {string} [instructions]
+ */
+export async function mcpServer(t, tools, instructions) {
   /** @typedef {{name: string, arguments: object}} Call */
   /** @type {Call[]} */
   const calls = [];
@@ -86,6 +89,7 @@ export async function mcpServer(t, tools) {
           protocolVersion: "2025-06-18",
           capabilities: { tools: {} },
           serverInfo: { name: "test", version: "1" },
+          instructions,
         });
       }
       if (method === "tools/list") {

@@ -84,6 +84,8 @@ pub async fn install(store: &Store, blobs: &dyn Blobs, team: &Team, agents: Vec<
     blobs.put(&list, json!(tools).to_string().into()).await.unwrap();
     let url = "http://tools.invalid".parse().unwrap();
     let server = McpServer {
+        instructions: String::new(),
+        plain: Default::default(),
         endpoint: Endpoint::Http { url, token: None, headers: [].into() },
         shared: false,
         protocol: String::new(),

@@ -9,6 +9,7 @@ use oa_domain::wait::{WaitKind, WaitRequest};
 use oa_domain::{Idempotency, ProblemCode, RunRef, TeamId};
 use oa_ports::{Clock, Ids};
 use oa_runs::{Runs, RunsError, Start};
+use oa_store::runs::{self, Waiting};
 use oa_store::{Expect, Store, Write, teams};
 use serde_json::json;
 
@@ -36,7 +37,14 @@ pub async fn visit(world: Arc<World>, runs: Runs, person: u64) {
 
 /// Raises a team's limits after a while, as the API does.
 pub async fn administer(world: Arc<World>, runs: Runs, store: Store) {
-    world.sleep(Duration::from_millis(world.pick(&[0, 2_000, 5_000, 80_000, 400_000]))).await;
+    // Mostly as soon as a run waits for it.
+    for _ in 0..world.pick(&[0, 8, 8]) {
+        world.sleep(Duration::from_millis(world.pick(&[0, 2_000, 5_000, 80_000]))).await;
+        let waiting = store.all::<Waiting>(runs::waiting(TEAM).query()).await.unwrap_or_default();
+        if waiting.iter().any(|item| item.value.kinds.contains(&WaitKind::Budget)) {
+            break;
+        }
+    }
     let (mut team, queue) = (as_set(&world, TEAM), runs.queue(TEAM));
     let limits = &mut team.settings.admin_limits;
     limits.monthly_budget_usd =

@@ -2,22 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use http::header::CONTENT_TYPE;
 use oa_domain::Purpose;
 use oa_domain::limits::FILE_BYTES;
 use oa_domain::run::Run;
 use oa_domain::team::Team;
 use oa_domain::trigger::{Delivery, Source, Trigger};
+use oa_firing::signature::Sender;
+use oa_firing::webhook::{self, Webhook};
 use oa_firing::{Arrival, ByHand, Fired, Firing, Schedule, signature};
 use oa_store::triggers;
 
+use crate::openapi::Documented;
 use crate::prelude::*;
 use crate::reply::OrNoContent;
 
 pub fn routes() -> Vec<Route> {
     vec![
         Route::post("/teams/{team}/triggers/{name}/webhook", Public, webhook)
-            .named("deliver_webhook", "Fire a trigger with a Standard Webhook or one of GitHub's")
+            .named(
+                "deliver_webhook",
+                "Fire a trigger with a webhook of GitHub, Slack, Stripe, Svix or the standard",
+            )
+            .responds(200, "application/json", "For Slack: its challenge, or else nothing.")
             .limit(FILE_BYTES),
         Route::post("/teams/{team}/triggers/{name}/fire", Needs(Permission::RunWrite), fire)
             .named("fire_trigger", "Fire a trigger by hand, even a disabled one")
@@ -45,29 +51,22 @@ async fn webhook(
     Path(name): Path<Name>,
     headers: HeaderMap,
     Raw(body): Raw,
-) -> Result<OrNoContent<Accepted<Delivery>>> {
+) -> Result<Documented<OrNoContent<Accepted<Delivery>>>> {
     let trigger = api.load::<Trigger>(team.id, &name).await?.value;
     let sealed = trigger.body.webhook_secret.as_ref().ok_or_else(|| {
         ProblemCode::Unauthenticated.because("this trigger takes no webhooks until it has a webhook_secret")
     })?;
     let secret = api.ports.keys.open(team.id, Purpose::Webhook, sealed).await?;
-    let id = signature::verify(&secret, &headers, &body, api.ports.clock.now())?;
-    let event = read_event(&headers, &body)?;
-    let started =
-        start(&api, &team, &trigger, Arrival { headers, ..Arrival::new(Source::Webhook, id, event) }).await?;
-    Ok(OrNoContent(started.map(|(_, delivery)| Accepted(delivery))))
-}
-
-/// JSON, or GitHub's form with the JSON in `payload`. A body that is neither is a string.
-fn read_event(headers: &HeaderMap, body: &[u8]) -> Result<Value, Problem> {
-    let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    if content_type.contains("json") {
-        return oa_document::parse_json(body);
-    }
-    match url::form_urlencoded::parse(body).next() {
-        Some((field, json)) if field == "payload" => oa_document::parse_json(json.as_bytes()),
-        _ => Ok(oa_document::parse_json(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into())),
-    }
+    let sender = signature::verify(&secret, &headers, &body, api.ports.clock.now())?;
+    let started = match webhook::read(&sender, headers, &body)? {
+        Webhook::Challenge(challenge) => return Ok(Documented::new(Json(json!({"challenge": challenge})))),
+        Webhook::Event(arrival) => start(&api, &team, &trigger, *arrival).await?,
+    };
+    Ok(match sender {
+        // Slack shows a command's user any other status as a failure, and any body as a message.
+        Sender::Slack => Documented::new(StatusCode::OK),
+        _ => Documented::new(OrNoContent(started.map(|(_, delivery)| Accepted(delivery)))),
+    })
 }
 
 async fn fire(

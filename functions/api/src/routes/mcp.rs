@@ -1,25 +1,34 @@
 //! The team's agents, served as MCP tools over streamable HTTP.
-//!
-//! Nothing is kept between requests, so revision 2026-07-28 and those with a handshake differ only
-//! in how a client opens.
 
-use oa_domain::limits::INPUT_BYTES;
-use oa_domain::text::clip;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use axum::body::Body;
+use http::header::{ACCEPT, CONTENT_TYPE, HOST};
+use http::{HeaderValue, Request};
+use oa_domain::limits::{INPUT_BYTES, KIB};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, ErrorData, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::{RoleServer, ServerHandler};
 
 use crate::openapi::Documented;
 use crate::prelude::*;
 
 mod tools;
 
-/// Newest first. All but the first open with `initialize`.
-const REVISIONS: [&str; 4] = ["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26"];
+const REVISIONS: &[ProtocolVersion] = &[
+    ProtocolVersion::V_2026_07_28,
+    ProtocolVersion::V_2025_11_25,
+    ProtocolVersion::V_2025_06_18,
+    ProtocolVersion::V_2025_03_26,
+];
 const INSTRUCTIONS: &str =
     "Each tool gives a task to one of this team's agents, which sees nothing but that task.";
-
-const INVALID_REQUEST: i32 = -32600;
-const METHOD_NOT_FOUND: i32 = -32601;
-const INVALID_PARAMS: i32 = -32602;
-const UNSUPPORTED_REVISION: i32 = -32022;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -41,74 +50,92 @@ pub fn routes() -> Vec<Route> {
 
 /// A JSON-RPC 2.0 message. One without an `id` is a notification.
 #[derive(Deserialize, JsonSchema)]
-struct McpMessage {
-    id: Option<Value>,
-    method: Option<String>,
-    #[serde(default)]
-    params: Value,
+struct McpMessage(serde_json::Map<String, Value>);
+
+/// Serves one request, and keeps nothing for the next.
+struct Server {
+    api: Api,
+    caller: Caller,
+    key: IdempotencyKey,
 }
 
 async fn serve(
     State(api): State<Api>,
     caller: Caller,
-    headers: HeaderMap,
+    mut headers: HeaderMap,
     key: IdempotencyKey,
-    Json(McpMessage { id, method, params }): Json<McpMessage>,
+    Json(McpMessage(mut message)): Json<McpMessage>,
 ) -> Result<Documented<Json<Value>>> {
-    let Some(id) = id else { return Ok(Documented::new(StatusCode::ACCEPTED)) };
-    let reply = |status: StatusCode, field: &str, value: Value| {
-        Ok(Documented::new((status, Json(json!({"jsonrpc": "2.0", "id": id, field: value})))))
-    };
-    let error =
-        |status, code: i32, message: &str| reply(status, "error", json!({"code": code, "message": message}));
-    let Some(method) = method else {
-        return error(StatusCode::BAD_REQUEST, INVALID_REQUEST, "a request needs a `method`");
-    };
-    let in_header = headers.get("mcp-protocol-version").and_then(|revision| revision.to_str().ok());
-    let revision = params["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str().or(in_header);
-    if let Some(unknown) = revision.filter(|revision| method != "initialize" && !REVISIONS.contains(revision))
+    // Every reply is JSON, so a request written by hand need not say what goes without saying.
+    headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    headers.entry(HOST).or_insert(HeaderValue::from_static("oa"));
+    message.entry("jsonrpc").or_insert("2.0".into());
+    let id = message.get("id").cloned();
+    let mut request = Request::new(Body::from(Value::Object(message).to_string()));
+    (*request.method_mut(), *request.headers_mut()) = (http::Method::POST, headers);
+
+    // The token guards this route as it does the others, and the body's size has been checked.
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(usize::MAX)
+        .disable_allowed_hosts();
+    let server = Arc::new(Server { api, caller, key });
+    let service = StreamableHttpService::new(
+        move || Ok(server.clone()),
+        Arc::new(NeverSessionManager::default()),
+        config,
+    );
+    let reply = service.handle(request).await.map(Body::new);
+    if reply.status().is_success()
+        || reply.headers().get(CONTENT_TYPE).is_some_and(|it| it == "application/json")
     {
-        let data = json!({"requested": clip(unknown, 80), "supported": REVISIONS});
-        let error =
-            json!({"code": UNSUPPORTED_REVISION, "message": "Unsupported protocol version", "data": data});
-        return reply(StatusCode::BAD_REQUEST, "error", error);
+        return Ok(Documented::new(reply));
     }
-    let server = json!({"name": format!("oa-{}", caller.team.name), "version": env!("CARGO_PKG_VERSION")});
-    let is_newest = revision == Some(REVISIONS[0]) || method == "server/discover";
-    let outcome = match method.as_str() {
-        "initialize" => {
-            let agreed = REVISIONS[1..]
-                .iter()
-                .find(|known| params["protocolVersion"] == **known)
-                .unwrap_or(&REVISIONS[1]);
-            Ok(json!({
-                "protocolVersion": agreed, "capabilities": {"tools": {}}, "serverInfo": server, "instructions": INSTRUCTIONS,
-            }))
-        }
-        "server/discover" => Ok(uncached(json!({
-            "supportedVersions": REVISIONS, "capabilities": {"tools": {}}, "instructions": INSTRUCTIONS,
-            "_meta": {"io.modelcontextprotocol/serverInfo": server},
-        }))),
-        "ping" => Ok(json!({})),
-        "tools/list" => tools::list(&api, &caller, &params).await.map(uncached),
-        "tools/call" => tools::call(&api, &caller, &key, params).await,
-        _ => return error(StatusCode::OK, METHOD_NOT_FOUND, "this server has only tools"),
-    };
-    match outcome {
-        Ok(mut result) => {
-            if is_newest {
-                result["resultType"] = "complete".into();
-            }
-            reply(StatusCode::OK, "result", result)
-        }
-        Err(ApiError::Refused(problem)) => error(StatusCode::OK, INVALID_PARAMS, &problem.detail),
-        Err(failure) => Err(failure),
+    let said = axum::body::to_bytes(reply.into_body(), 4 * KIB).await.unwrap_or_default();
+    let error = ErrorData::invalid_request(
+        String::from_utf8_lossy(&said).into_owned(),
+        Some(json!({"supported": REVISIONS})),
+    );
+    Ok(Documented::new((StatusCode::BAD_REQUEST, Json(json!({"jsonrpc": "2.0", "id": id, "error": error})))))
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(
+                format!("oa-{}", self.caller.team.name),
+                env!("CARGO_PKG_VERSION"),
+            ))
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
+        REVISIONS.into()
+    }
+
+    async fn list_tools(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        tools::list(&self.api, &self.caller, page.and_then(|page| page.cursor)).await.map_err(in_json_rpc)
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        tools::call(&self.api, &self.caller, &self.key, call).await.map(Into::into).map_err(in_json_rpc)
     }
 }
 
-/// Agents change at any time, and depend on the token.
-fn uncached(mut result: Value) -> Value {
-    result["ttlMs"] = 0.into();
-    result["cacheScope"] = "private".into();
-    result
+fn in_json_rpc(error: ApiError) -> ErrorData {
+    match error {
+        ApiError::Refused(problem) => ErrorData::invalid_params(problem.detail, None),
+        failure => ErrorData::internal_error(failure.into_problem().detail, None),
+    }
 }

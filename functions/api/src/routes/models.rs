@@ -156,7 +156,7 @@ async fn test(
     let id = request.model.or_else(|| provider.body.models.first().map(|model| model.id.clone()));
     let id =
         id.ok_or_else(|| Problem::invalid("model: the provider has no models, so name the one to test"))?;
-    let (manifest, _) = providers::kind(&api, team, &provider.body.kind).await?;
+    let (manifest, _) = providers::kind(&api, team, &provider.body.kind, Some(&provider.body)).await?;
     let listed = provider.body.model(&id).map(|model| model.kind);
     let kind = listed.or(manifest.model_types.first().copied()).unwrap_or_default();
     let model = model_name("model", &provider.name, &id)?;
@@ -235,7 +235,7 @@ async fn accept(
         ))
         .into());
     }
-    let (manifest, _) = providers::kind(api, team, &provider.body.kind).await?;
+    let (manifest, _) = providers::kind(api, team, &provider.body.kind, Some(&provider.body)).await?;
     if !manifest.model_types.contains(&model.kind) {
         let served: Vec<_> = manifest.model_types.iter().map(ToString::to_string).collect();
         let (kind, served) = (&manifest.kind_id, served.join(" and "));

@@ -215,9 +215,16 @@ async fn list_alerts(
     Ok(Json(paging.of(standing)?))
 }
 
-/// The manifest of a kind, and the plugin that it comes from.
-pub async fn kind(api: &Api, team: TeamId, kind: &Name) -> Result<(Manifest, Option<ResourceId>)> {
-    if let Some(manifest) = kinds::find(kind) {
+/// The manifest of a kind, and the plugin that it comes from. A `provider` of a plugin stays with it when oa
+/// gains a kind of the same name.
+pub async fn kind(
+    api: &Api,
+    team: TeamId,
+    kind: &Name,
+    provider: Option<&Provider>,
+) -> Result<(Manifest, Option<ResourceId>)> {
+    let is_a_plugins = provider.is_some_and(|it| it.plugin.is_some() && it.kind.is(kind));
+    if let Some(manifest) = kinds::find(kind).filter(|_| !is_a_plugins) {
         return Ok((manifest.clone(), None));
     }
     let Some(plugin) = api.store.find::<Plugin>(team, kind).await? else {
@@ -240,7 +247,7 @@ async fn build(
     if [complete, decision, fetch].iter().flatten().any(|seconds| !(1..=LONGEST_TIMEOUT).contains(seconds)) {
         return Err(Problem::invalid(format!("timeouts: each is from 1 to {LONGEST_TIMEOUT} seconds")).into());
     }
-    let (manifest, plugin) = kind(api, team, &request.kind).await?;
+    let (manifest, plugin) = kind(api, team, &request.kind, old).await?;
     // A plugin that took a deleted one's name does not get its secrets.
     let heir = old.filter(|old| old.plugin == plugin || !old.kind.is(&manifest.kind_id));
     let checked = manifest.check_settings(request.settings.clone(), heir)?;

@@ -26,7 +26,7 @@ pub fn routes() -> Vec<Route> {
         "status": "succeeded", "input": "The export button does nothing.", "output": "bug", "output_json": null,
         "error": null, "steps": 1, "usage": usage, "tree_usage": usage, "unread_messages": [],
         "pending_waits": [], "pending_approvals": [], "trigger": null, "retry_of": null, "retried_by": null,
-        "late_results": [], "started_by": "ci",
+        "late_results": [], "warnings": [], "started_by": "ci",
         "created_at": at, "started_at": at, "finished_at": "2026-12-01T09:00:02.140Z",
     });
     vec![

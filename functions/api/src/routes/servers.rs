@@ -1,5 +1,7 @@
 //! MCP servers and their tools.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use oa_domain::resource::ServerRequest;
 use oa_domain::tool::{Endpoint, McpServer, Tool, sha256_hex};
@@ -48,8 +50,11 @@ pub struct ServerView {
     shared: bool,
     /// `token`, `headers.NAME` and `env.NAME`.
     secrets_set: Vec<String>,
+    plain: BTreeMap<String, String>,
     /// The revision of MCP that it spoke.
     protocol: String,
+    /// What it tells models about using its tools.
+    instructions: String,
     tool_count: usize,
     discovered_at: Timestamp,
     created_at: Timestamp,
@@ -71,8 +76,9 @@ impl Shown for McpServer {
 }
 
 fn view(Named { name, created_at, updated_at, body, .. }: Named<McpServer>) -> ServerView {
-    let McpServer { endpoint, shared, protocol, tool_count, discovered_at, .. } = body;
-    let secrets_set = endpoint::secrets_set(&endpoint);
+    let McpServer { endpoint, shared, plain, protocol, instructions, tool_count, discovered_at, .. } = body;
+    let mut secrets_set = endpoint::secrets_set(&endpoint);
+    secrets_set.retain(|key| !plain.contains_key(key));
     let (url, command) = match endpoint {
         Endpoint::Http { url, .. } => (Some(url.into()), None),
         Endpoint::Command { command, .. } => (None, Some(command)),
@@ -83,7 +89,9 @@ fn view(Named { name, created_at, updated_at, body, .. }: Named<McpServer>) -> S
         command,
         shared,
         secrets_set,
+        plain,
         protocol,
+        instructions,
         tool_count,
         discovered_at,
         created_at,
@@ -101,7 +109,8 @@ async fn create(
     let (team, id) = (caller.team.id, api.ports.ids.fresh().into());
     api.check_free::<McpServer>(team, &request.name).await?;
     let endpoint = endpoint::of(&request, &api, &caller, None).await?;
-    let body = ask_for_tools(&api, team, id, endpoint, request.shared).await?;
+    let body = ask_for_tools(&api, team, id, endpoint).await?;
+    let body = McpServer { shared: request.shared, plain: request.plain, ..body };
     let server = Named { id, ..api.named(None, request.name, body) };
     let mut write = Write::new();
     api.store.note_change(&mut write, team, &Change::Server(server.name.clone()))?;
@@ -124,16 +133,15 @@ async fn replace(
     let team = caller.team.id;
     let attempt = || async {
         let old = api.load_matching::<McpServer>(team, &name, &if_match).await?;
-        let endpoint = endpoint::of(&request, &api, &caller, Some(&old.value.body.endpoint)).await?;
-        let (body, warnings) = match ask_for_tools(&api, team, old.value.id, endpoint.clone(), request.shared)
-            .await
-        {
+        let endpoint = endpoint::of(&request, &api, &caller, Some(&old.value.body)).await?;
+        let (body, warnings) = match ask_for_tools(&api, team, old.value.id, endpoint.clone()).await {
             Err(ApiError::Refused(problem)) if endpoint::same_place(&old.value.body.endpoint, &endpoint) => {
                 let warning = format!("saved, with the tools that it had: {problem}");
-                (McpServer { endpoint, shared: request.shared, ..old.value.body.clone() }, vec![warning])
+                (McpServer { endpoint, ..old.value.body.clone() }, vec![warning])
             }
             listed => (listed?, Vec::new()),
         };
+        let body = McpServer { shared: request.shared, plain: request.plain.clone(), ..body };
         save(&api, team, &old, body, warnings).await
     };
     api.retrying(attempt).await
@@ -148,9 +156,8 @@ async fn discover(
     let team = caller.team.id;
     let attempt = || async {
         let old = api.load_matching::<McpServer>(team, &name, &if_match).await?;
-        let body =
-            ask_for_tools(&api, team, old.value.id, old.value.body.endpoint.clone(), old.value.body.shared)
-                .await?;
+        let McpServer { endpoint, shared, plain, .. } = old.value.body.clone();
+        let body = McpServer { shared, plain, ..ask_for_tools(&api, team, old.value.id, endpoint).await? };
         save(&api, team, &old, body, Vec::new()).await
     };
     api.retrying(attempt).await
@@ -205,9 +212,8 @@ async fn ask_for_tools(
     team: TeamId,
     id: ResourceId,
     endpoint: Endpoint<Sealed>,
-    shared: bool,
 ) -> Result<McpServer> {
-    store_tools(api, team, id, endpoint, shared).await.inspect_err(|_| api.tools.close(id))
+    store_tools(api, team, id, endpoint).await.inspect_err(|_| api.tools.close(id))
 }
 
 /// Stores the list before anything names it. Earlier lists stay, for runs that are reading them.
@@ -216,7 +222,6 @@ async fn store_tools(
     team: TeamId,
     id: ResourceId,
     endpoint: Endpoint<Sealed>,
-    shared: bool,
 ) -> Result<McpServer> {
     let server = Server { id, endpoint: endpoint::open(api, team, &endpoint).await?, protocol: None };
     let found = api.tools.discover(&server).await.map_err(|error| {
@@ -229,8 +234,10 @@ async fn store_tools(
     api.ports.blobs.put(&BlobKey::resource(team, id).join(&tools_sha256), list.into()).await?;
     Ok(McpServer {
         endpoint,
-        shared,
+        shared: false,
+        plain: BTreeMap::new(),
         protocol: found.protocol,
+        instructions: found.instructions,
         tools_sha256,
         tool_count,
         discovered_at: api.ports.clock.now(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use oa_document::skill::{FrontMatter, read_front_matter};
+use oa_document::skill::{FrontMatter, read_front_matter, warnings};
 use oa_domain::limits::{SKILL_BYTES, SKILL_FILES};
 use oa_domain::resource::SkillRequest;
 use oa_domain::skill::{ENTRY_FILE, Skill, SkillFile, check_path};
@@ -50,6 +50,8 @@ pub struct SkillView {
     files: BTreeMap<String, SkillFile>,
     created_at: Timestamp,
     updated_at: Timestamp,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
 #[async_trait]
@@ -62,7 +64,8 @@ impl Shown for Skill {
 }
 
 fn view(Named { name, created_at, updated_at, body, .. }: Named<Skill>) -> SkillView {
-    SkillView { name, description: body.description, files: body.files, created_at, updated_at }
+    let warnings = warnings(&body.description);
+    SkillView { name, description: body.description, files: body.files, created_at, updated_at, warnings }
 }
 
 async fn create(
@@ -73,7 +76,9 @@ async fn create(
     let (team, id) = (caller.team.id, api.ports.ids.fresh().into());
     let folder = Folder { api: &api, team, id, old: None, files: &request.files };
     let FrontMatter { name, description } = folder.front_matter().await?;
-    let name = request.name.clone().unwrap_or(name);
+    let name = request.name.clone().or(name).ok_or_else(|| {
+        Problem::invalid(format!("name: {ENTRY_FILE} has none of letters, digits, `-` and `_`; give one"))
+    })?;
     api.check_free::<Skill>(team, &name).await?;
     let created = async {
         let skill = Named {

@@ -94,7 +94,7 @@ impl Crud for Trigger {
             Patch::Keep => old.and_then(|old| old.webhook_secret.clone()),
             Patch::Clear => None,
             Patch::Set(secret) => {
-                signature::check_secret("webhook_secret", secret)?;
+                signature::check_senders_secret("webhook_secret", secret)?;
                 Some(api.seal(team, Purpose::Webhook, "webhook_secret", secret).await?)
             }
         };

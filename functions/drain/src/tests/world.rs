@@ -222,6 +222,8 @@ impl World {
         };
         let list = serde_json::to_vec(&tools.split(' ').map(tool).collect::<Vec<_>>()).unwrap();
         let server = McpServer {
+            instructions: String::new(),
+            plain: Default::default(),
             endpoint: Endpoint::Command { command: Vec::new(), env: Default::default() },
             shared: false,
             protocol: String::new(),
@@ -254,7 +256,7 @@ impl World {
         let listed = json!({
             "id": run, "root": run, "agent": agent, "agent_version": 1, "depth": 0, "status": "succeeded",
             "input": task, "steps": 1, "usage": usage, "tree_usage": usage, "unread_messages": [], "late_results": [],
-            "pending_waits": [], "pending_approvals": [], "started_by": "test", "created_at": at,
+            "warnings": [], "pending_waits": [], "pending_approvals": [], "started_by": "test", "created_at": at,
         });
         let row = Row {
             run: serde_json::from_value(listed).unwrap(),

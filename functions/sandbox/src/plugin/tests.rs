@@ -62,6 +62,7 @@ async fn vendor() -> String {
             "/to/{host}",
             any(async |Path(host): Path<String>| Redirect::to(&format!("http://{host}/echo"))),
         )
+        .route("/ok", any(async || "ok"))
         .route("/never", any(std::future::pending::<()>));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let host = listener.local_addr().unwrap().to_string();
@@ -248,7 +249,7 @@ async fn a_provider_that_sets_nothing_gets_the_default_settings_and_timeouts() {
 #[tokio::test]
 async fn a_failure_is_charged_when_its_vendor_took_the_last_fetch() {
     let host = vendor().await;
-    for (paths, is_charged) in [("'echo'", true), ("'echo', 'missing'", false), ("", false)] {
+    for (paths, is_charged) in [("'ok'", true), ("'ok', 'missing'", false), ("", false)] {
         for ending in ["throw new Error('cut')", "return tools.fail('unavailable', 'cut')"] {
             let body = format!(
                 "for (const path of [{paths}]) await host.fetch({{url: `http://{host}/${{path}}`}}); {ending}"

@@ -17,7 +17,10 @@ async fn notify(world: &World, kind: NoticeKind, statuses: &'static [u16]) -> (V
     let heard = Arc::new(Mutex::new(Vec::new()));
     let (log, clock) = (heard.clone(), world.rig.ports.clock.clone());
     let receiver = axum::Router::new().fallback(move |headers: HeaderMap, body: Bytes| async move {
-        assert_eq!(signature::verify(&"shared".into(), &headers, &body, clock.now()), Ok("n1".into()));
+        assert_eq!(
+            signature::verify(&"shared".into(), &headers, &body, clock.now()),
+            Ok(signature::Sender::Standard { id: "n1".into() })
+        );
         let mut log = log.lock().unwrap();
         log.push(serde_json::from_slice(&body).unwrap());
         StatusCode::from_u16(statuses[log.len().min(statuses.len()) - 1]).unwrap()

@@ -80,16 +80,19 @@ async function serverPage(view, name) {
   const list = tools.length
     ? filtered("tools", tools, (rows) => h("div", "rows", rows.map(row)))
     : h("p", "pad muted", "The server lists no tools.");
+  const plain = Object.entries(server.plain).map(([key, value]) => h("div", {}, h("code", {}, `${key}=${value}`)));
+  const instructions = server.instructions && card("Instructions", null, h("div", "pad", prose(server.instructions)));
   const details = facts([
     ["Endpoint", h("code", {}, endpoint(server))],
     ["Protocol", server.protocol],
     ["Session", server.shared ? "one for the team" : "one for each thread or run"],
     ["Secrets", server.secrets_set.join(", ") || "none"],
+    ["Plain values", plain.length > 0 && plain],
     ["Listed", time(server.discovered_at)],
   ]);
   return page(
     { title: server.name, back: ["MCP servers", view.href(["servers"])], actions },
-    h("div", "split", card("Tools", null, list), card("Details", null, details)),
+    h("div", "split", h("div", "stack", card("Tools", null, list), instructions), card("Details", null, details)),
   );
 }
 
@@ -128,7 +131,10 @@ function edit(view, old) {
       transport.value() === "url"
         ? { url: url.value(), token: token.value(), headers: headers.value() }
         : { command: command.value().trim().split("\n"), env: env.value() };
-    const saved = await view.api.save("mcp-servers", old, { name: name.value(), shared: shared.value(), ...reach });
+    const prefix = transport.value() === "url" ? "headers." : "env.";
+    const plain = Object.fromEntries(Object.entries(old?.plain ?? {}).filter(([key]) => key.startsWith(prefix)));
+    const body = { name: name.value(), shared: shared.value(), plain, ...reach };
+    const saved = await view.api.save("mcp-servers", old, body);
     toastSaved(`Saved ${saved.name}.`, saved);
     return old ? view.reload() : view.go(["servers", saved.name]);
   };

@@ -1,5 +1,6 @@
 // Skills: folders of instructions that agents load when they need them.
 
+import { ApiError } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, messageOf } from "../lib/format.js";
 import { fileField, selectField, shownWhen, textField } from "../ui/fields.js";
@@ -17,6 +18,7 @@ import {
   rowLink,
   table,
   time,
+  toastSaved,
 } from "../ui/parts.js";
 
 const ENTRY = "SKILL.md";
@@ -98,7 +100,15 @@ function edit(view, entryText, old) {
       way.value() === "text"
         ? [...kept, [ENTRY, await view.api.upload(new Blob([text.value()]))]]
         : await uploadFolder(view, folder.value());
-    const saved = await view.api.save("skills", old, { name: old?.name, files: Object.fromEntries(files) });
+    const save = (/** @type {string | undefined} */ name) =>
+      view.api.save("skills", old, { name, files: Object.fromEntries(files) });
+    // A name that is sent would override the front matter's, and only the server reads that.
+    const saved = await save(old?.name).catch((error) => {
+      const lacksName = error instanceof ApiError && error.status === 422 && error.message.startsWith("name: ");
+      if (!lacksName || way.value() !== "folder") throw error;
+      return save(folder.value()[0].webkitRelativePath.split("/")[0]);
+    });
+    toastSaved(`Saved ${saved.name}.`, saved);
     return old ? view.reload() : view.go(["skills", saved.name]);
   };
   formDialog(

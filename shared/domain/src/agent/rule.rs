@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Condition;
 use super::shape::Shape;
-use crate::text::{clip, nearest};
+use crate::text::{clip, remedy};
 
 const EVERY_TOOL: &str = "*";
 
@@ -50,11 +50,11 @@ impl Rule {
         })
     }
 
-    /// An argument of the rule that `schema` does not declare, with the nearest that it does.
-    pub fn undeclared<'a>(&'a self, schema: &'a Value) -> Option<(&'a str, &'a str)> {
+    /// An argument of the rule that `schema` does not declare, with what to write instead.
+    pub fn undeclared<'a>(&'a self, schema: &'a Value) -> Option<(&'a str, String)> {
         let root = Shape::of(schema);
         let path = self.when.keys().find(|path| !root.declares(path) && !root.declares(split(path).0))?;
-        Some((path, nearest(split(path).0, root.declared())?))
+        root.declared().next().map(|_| (path.as_str(), remedy(split(path).0, root.declared())))
     }
 }
 
@@ -64,8 +64,8 @@ fn split(path: &str) -> (&str, &str) {
 
 fn suggestion(root: &Shape<'_>, path: &str) -> String {
     let (argument, _) = split(path);
-    let guess = nearest(argument, root.declared()).filter(|guess| *guess != argument);
-    guess.map(|guess| format!("; did you mean `{guess}`?")).unwrap_or_default()
+    let is_known = root.declared().any(|known| known == argument) || root.declared().next().is_none();
+    if is_known { String::new() } else { format!("; {}", remedy(argument, root.declared())) }
 }
 
 /// Whether `test` passes for any value that the tool could read at `path`. What is missing is null.

@@ -120,7 +120,7 @@ enum Written {
 #[serde(deny_unknown_fields)]
 struct ModelOptions {
     name: ModelName,
-    /// The most tokens in one reply. 8192 when left out.
+    /// The most tokens in one reply. When left out, 8192, or more for a model that thinks.
     #[serde(skip_serializing_if = "Option::is_none")]
     max_tokens: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -78,7 +78,7 @@ pub struct SearchRequest {
 }
 
 /// Give `url` or `command`. On a replace a secret that is left out is kept, and null clears it.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "McpServerRequest")]
 pub struct ServerRequest {
@@ -99,6 +99,9 @@ pub struct ServerRequest {
     #[serde(default, skip_serializing)]
     #[schemars(with = "Option<BTreeMap<String, Option<String>>>")]
     pub env: Secrets,
+    /// Headers and variables that are no secret, which members can read, as `headers.NAME` or `env.NAME`.
+    #[serde(default)]
+    pub plain: BTreeMap<String, String>,
     /// Gives the whole team one session, where each thread or run would have its own.
     #[serde(default)]
     pub shared: bool,

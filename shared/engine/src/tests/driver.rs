@@ -75,6 +75,8 @@ impl Driver {
 
     pub fn model_gives(&mut self, outcome: Result<Assistant, Failure>) {
         let reply = |assistant| Reply {
+            warnings: Vec::new(),
+            max_tokens: None,
             assistant,
             stop: Stop::Stop,
             tokens: Tokens::default(),
@@ -83,7 +85,7 @@ impl Driver {
         };
         self.step(&[Input::Model {
             request: self.state.outstanding_request().unwrap(),
-            outcome: outcome.map(reply),
+            outcome: outcome.map(reply).map(Box::new),
             receipt: None,
         }]);
     }

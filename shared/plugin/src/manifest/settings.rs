@@ -10,7 +10,7 @@ use super::{Egress, Manifest, Setting, SettingType};
 use crate::kinds::BuiltIn;
 use oa_domain::limits::KIB;
 use oa_domain::provider::Provider;
-use oa_domain::text::{clip, nearest};
+use oa_domain::text::{clip, remedy};
 use oa_domain::{Problem, Sealed};
 
 /// What the key service seals in one call.
@@ -128,10 +128,7 @@ impl Manifest {
     }
 
     fn unknown(&self, key: &str) -> Problem {
-        let hint = match nearest(key, self.settings.iter().map(|setting| setting.key.as_str())) {
-            Some(known) => format!("did you mean `{known}`?"),
-            None => "it has none".into(),
-        };
+        let hint = remedy(key, self.settings.iter().map(|setting| setting.key.as_str()));
         Problem::invalid(format!("kind `{}` has no setting `{}`; {hint}", self.kind_id, clip(key, 80)))
     }
 }

@@ -8,6 +8,9 @@ use super::prelude::*;
 pub struct WebFetch {
     /// An http or https URL.
     url: String,
+    /// Also give what is around the main text, such as menus.
+    #[serde(default)]
+    whole: bool,
 }
 
 impl Tool for WebFetch {
@@ -23,6 +26,7 @@ impl Tool for WebFetch {
     }
 
     async fn call(self, context: &Context<'_>) -> Result<Done, StoreError> {
-        Ok(web::fetch(&context.toolbox.net, &self.url).await.into())
+        let extent = if self.whole { web::Extent::Whole } else { web::Extent::Main };
+        Ok(web::fetch(&context.toolbox.net, &self.url, extent).await.into())
     }
 }

@@ -1,6 +1,7 @@
 //! The main text of an HTML page, as Markdown.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use dom_query::{Document, NodeId};
@@ -22,6 +23,9 @@ const ATTRIBUTE_BYTES: usize = 16 * MIB;
 const PARSE_TIME: Duration = Duration::from_secs(20);
 /// Finding the main text takes several passes and copies, so a larger page is converted whole.
 const READABLE_BYTES: usize = 2 * MIB;
+const PROSE_KEPT_PERCENT: usize = 90;
+const FRAME: &str = "a, nav, header, footer, aside, button, select, dialog, [hidden], [aria-hidden=true], \
+    [role=navigation], [role=banner], [role=contentinfo], [role=complementary], [role=dialog]";
 const NOT_TEXT: &str = "script, style, template, noscript, svg, iframe, img[src^='data:']";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,24 +50,81 @@ pub fn declared_charset(html: &[u8]) -> Option<&'static Encoding> {
     Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding)
 }
 
-pub fn main_text(html: &str, url: &Url) -> Result<String, PastLimit> {
+/// How much of a page to give.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Main,
+    Whole,
+}
+
+pub fn markdown(html: &str, url: &Url, extent: Extent) -> Result<String, PastLimit> {
     let document = parse(html, url)?;
     document.select(NOT_TEXT).remove();
+    make_links_absolute(&document, url);
     let title = document.select_single("title").text().split_whitespace().collect::<Vec<_>>().join(" ");
-    let whole = document.select("body").html();
-    let article = Readability::with_document(document, Some(url.as_str()), None)
-        .ok()
-        .filter(|_| whole.len() <= READABLE_BYTES)
-        .and_then(|mut page| page.parse().ok());
+    let (whole, all) = (document.select("body").html(), Letters::of(&document));
+    let article = (extent == Extent::Main && whole.len() <= READABLE_BYTES)
+        .then(|| Readability::with_document(document, Some(url.as_str()), None).ok()?.parse().ok())
+        .flatten()
+        .map(|article| (Letters::of(&Document::from(article.content.clone())), article.content))
+        // It takes a thread's replies, or all but one of a list's entries, for clutter.
+        .filter(|(kept, _)| (kept.prose + letters(&title)) * 100 >= all.prose * PROSE_KEPT_PERCENT);
+    let (left_out, main) =
+        article.map_or((0, whole), |(kept, content)| (all.shown.saturating_sub(kept.shown), content));
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,
         ul_bullet_spacing: 1,
         ol_number_spacing: 1,
         ..Options::default()
     };
-    let main = article.map_or(whole, |article| article.content);
     let text = HtmlToMarkdown::builder().options(options).build().convert(&*main).unwrap_or_default();
-    Ok(if title.is_empty() { text } else { format!("# {title}\n\n{text}") })
+    let heading = if title.is_empty() { title } else { format!("# {title}\n\n") };
+    // First, because a long result is cut.
+    let note = match left_out {
+        0 => String::new(),
+        _ => format!(
+            "[Left out: {left_out} characters around the main text. Set `whole` for all of the page.]\n\n"
+        ),
+    };
+    Ok(format!("{heading}{note}{text}"))
+}
+
+/// How many characters a page shows, other than spaces.
+struct Letters {
+    shown: usize,
+    /// Those outside its links and its frame.
+    prose: usize,
+}
+
+impl Letters {
+    fn of(document: &Document) -> Self {
+        let frame: HashSet<_> = document.select(FRAME).nodes().iter().map(|node| node.id).collect();
+        let mut count = Self { shown: 0, prose: 0 };
+        for node in document.body().iter().flat_map(|body| body.descendants_it()).filter(|it| it.is_text()) {
+            let here = letters(&node.text());
+            count.shown += here;
+            if !node.ancestors_it(None).any(|above| frame.contains(&above.id)) {
+                count.prose += here;
+            }
+        }
+        count
+    }
+}
+
+fn letters(text: &str) -> usize {
+    text.chars().filter(|c| !c.is_whitespace()).count()
+}
+
+fn make_links_absolute(document: &Document, url: &Url) {
+    let base = document.base_uri().and_then(|base| url.join(&base).ok());
+    for (selector, attribute) in [("a[href]", "href"), ("img[src]", "src")] {
+        for node in document.select(selector).nodes() {
+            if let Some(to) = node.attr(attribute).and_then(|to| base.as_ref().unwrap_or(url).join(&to).ok())
+            {
+                node.set_attr(attribute, to.as_str());
+            }
+        }
+    }
 }
 
 /// Parses in parts, to stop early in a page that would take all the time or memory there is.
@@ -123,7 +184,7 @@ mod tests {
     use super::*;
 
     fn markdown(html: &str) -> Result<String, PastLimit> {
-        main_text(html, &"https://example.com/docs/page".parse().unwrap())
+        super::markdown(html, &"https://example.com/docs/page".parse().unwrap(), Extent::Main)
     }
 
     #[test]
@@ -136,8 +197,18 @@ mod tests {
              <img src='data:image/png;base64,AAAA'></article><footer>Cookie policy</footer>"
         ));
         let text = text.unwrap();
-        assert!(text.starts_with("# Tides\n\n## Causes\n\nTides rise"), "{text}");
+        assert!(text.starts_with("# Tides\n\n[Left out: 16 characters"), "{text}");
+        assert!(text.contains("page.]\n\n## Causes\n\nTides rise"), "{text}");
         assert!(text.ends_with("[the moon](https://example.com/docs/moon).\n\n- spring\n- neap"), "{text}");
+    }
+
+    #[test]
+    fn a_thread_keeps_its_replies() {
+        let post =
+            "The export fails with a timeout, on every file that is larger than a megabyte. ".repeat(9);
+        let reply = "<div class=comment><p>It is fixed in version 2.1, by streaming the file.</p></div>";
+        let html = format!("<article><p>{post}</p></article><div id=comments>{}</div>", reply.repeat(3));
+        assert_eq!(markdown(&html).unwrap().matches("fixed in version 2.1").count(), 3);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use oa_domain::tool::ToolOutput;
 use oa_net::{NetError, Request};
 use url::Url;
 
-use super::html::{self, PastLimit};
+use super::html::{self, Extent, PastLimit};
 
 const ACCEPT: &str = "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5";
 const ERROR_PAGE_BYTES: usize = 1_000;
@@ -30,17 +30,17 @@ enum FetchError {
     Crashed(#[from] tokio::task::JoinError),
 }
 
-pub async fn fetch(net: &oa_net::Client, url: &str) -> ToolOutput {
-    try_fetch(net, url).await.unwrap_or_else(ToolOutput::error)
+pub async fn fetch(net: &oa_net::Client, url: &str, extent: Extent) -> ToolOutput {
+    try_fetch(net, url, extent).await.unwrap_or_else(ToolOutput::error)
 }
 
-async fn try_fetch(net: &oa_net::Client, url: &str) -> Result<ToolOutput, FetchError> {
+async fn try_fetch(net: &oa_net::Client, url: &str, extent: Extent) -> Result<ToolOutput, FetchError> {
     let reply = net.send(Request::get(url.parse()?).header("accept", ACCEPT)).await?;
     let (status, url) = (reply.status(), reply.url().clone());
     let kind = reply.header("content-type").and_then(|kind| kind.parse().ok()).unwrap_or(mime::TEXT_HTML);
     let body = reply.bytes().await?;
     // A large page takes long enough to convert that other runs would notice.
-    let page = tokio::task::spawn_blocking(move || read(&body, &kind, &url)).await?;
+    let page = tokio::task::spawn_blocking(move || read(&body, &kind, &url, extent)).await?;
     if status.is_success() {
         return page;
     }
@@ -50,22 +50,26 @@ async fn try_fetch(net: &oa_net::Client, url: &str) -> Result<ToolOutput, FetchE
     ))
 }
 
-fn read(body: &[u8], kind: &Mime, url: &Url) -> Result<ToolOutput, FetchError> {
+fn read(body: &[u8], kind: &Mime, url: &Url, extent: Extent) -> Result<ToolOutput, FetchError> {
     let essence = kind.essence_str();
     if MediaKind::of(essence) == Some(MediaKind::Image) && (1..=FILE_BYTES).contains(&body.len()) {
         let label = format!("[image: {essence}, {} bytes]", body.len());
         return Ok(ToolOutput { media: vec![(essence.into(), body.into())], ..ToolOutput::text(label) });
     }
-    let charset =
-        kind.get_param(mime::CHARSET).and_then(|label| Encoding::for_label(label.as_str().as_bytes()));
-    let decode = |charset: Option<&'static Encoding>| charset.unwrap_or(UTF_8).decode(body).0;
-    let text = match essence {
-        "text/html" | "application/xhtml+xml" => {
-            html::main_text(&decode(charset.or_else(|| html::declared_charset(body))), url)?
-        }
-        _ if is_text(kind) => decode(charset).into_owned(),
-        _ => return Err(FetchError::NotText(essence.into())),
-    };
+    let is_html = matches!(essence, "text/html" | "application/xhtml+xml");
+    if !is_html && !is_text(kind) {
+        return Err(FetchError::NotText(essence.into()));
+    }
+    let charset = (kind.get_param(mime::CHARSET))
+        .and_then(|label| Encoding::for_label(label.as_str().as_bytes()))
+        .or_else(|| charset_of_xml(body))
+        .or_else(|| is_html.then(|| html::declared_charset(body))?);
+    let (text, charset, is_damaged) = charset.unwrap_or(UTF_8).decode(body);
+    let mut text = if is_html { html::markdown(&text, url, extent)? } else { text.into_owned() };
+    if is_damaged {
+        text =
+            format!("[Some of the page is not valid {}, and shows as \u{fffd}.]\n\n{text}", charset.name());
+    }
     match text {
         _ if text.len() > TOOL_RESULT_BYTES => Err(FetchError::TooLarge),
         _ if text.trim().is_empty() => {
@@ -73,6 +77,13 @@ fn read(body: &[u8], kind: &Mime, url: &Url) -> Result<ToolOutput, FetchError> {
         }
         _ => Ok(ToolOutput::text(text)),
     }
+}
+
+fn charset_of_xml(body: &[u8]) -> Option<&'static Encoding> {
+    let declaration =
+        str::from_utf8(body.strip_prefix(b"<?xml")?.split(|byte| *byte == b'>').next()?).ok()?;
+    let label = declaration.split_once("encoding")?.1.split(['"', '\'']).nth(1)?;
+    Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding)
 }
 
 fn is_text(kind: &Mime) -> bool {
@@ -86,7 +97,8 @@ mod tests {
     use super::*;
 
     fn page(body: &[u8], kind: &str) -> Result<String, String> {
-        let read = read(body, &kind.parse().unwrap(), &"https://example.com/a/b".parse().unwrap());
+        let read =
+            read(body, &kind.parse().unwrap(), &"https://example.com/a/b".parse().unwrap(), Extent::Main);
         read.map(|page| page.text).map_err(|error| error.to_string())
     }
 
@@ -106,6 +118,13 @@ mod tests {
             assert_eq!(page(body, kind).as_deref(), Ok("café"), "{kind} {body:?}");
         }
         assert_eq!(page(b"<meta charset=shift_jis><p>\x93\xfa\x96\x7b", "text/html").as_deref(), Ok("日本"));
+    }
+
+    #[test]
+    fn a_feed_is_read_in_the_charset_that_it_declares_and_damage_is_named() {
+        let feed = page(b"<?xml version='1.0' encoding='ISO-8859-1'?><a>caf\xe9</a>", "application/rss+xml");
+        assert!(feed.unwrap().ends_with("<a>café</a>"));
+        assert!(page(b"caf\xe9", "text/plain").unwrap().starts_with("[Some of the page is not valid UTF-8"));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use oa_domain::agent::{Agent, Bindings, Definition, Delegation, Grant, Rule};
 use oa_domain::provider::{ModelType, Provider};
 use oa_domain::skill::Skill;
 use oa_domain::team::Team;
-use oa_domain::text::{clip, nearest};
+use oa_domain::text::{clip, remedy};
 use oa_domain::tool::{McpServer, Tool};
 use oa_domain::{Bound, ResourceId, TeamId};
 
@@ -86,10 +86,9 @@ fn check_names(tools: &[Tool], grant: &Grant) -> Result<(), Problem> {
         grant.allow.iter().flatten().map(String::as_str).chain(grant.ask.iter().filter_map(Rule::named_tool));
     let known: BTreeSet<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
     let Some(unknown) = named.find(|tool| !known.contains(tool)) else { return Ok(()) };
-    let remedy = match nearest(unknown, known) {
-        _ if unknown == "*" => "to grant every tool, leave `allow` out".into(),
-        Some(guess) => format!("did you mean `{guess}`? If the tool is new, discover the server again"),
-        None => "it listed none when it was last discovered".into(),
+    let remedy = match unknown {
+        "*" => "to grant every tool, leave `allow` out".into(),
+        _ => format!("{} (if the tool is new, discover the server again)", remedy(unknown, known)),
     };
     let (server, unknown) = (&grant.name, clip(unknown, 130));
     Err(Problem::invalid(format!("mcp_servers: `{server}` has no tool `{unknown}`; {remedy}")))
@@ -119,7 +118,8 @@ pub async fn warnings(api: &Api, team: &Team, definition: &Definition) -> Result
             warnings.push(format!("the team has no provider `{provider}` yet; add it before starting a run"));
             continue;
         };
-        let (manifest, _) = providers::kind(api, team.id, &found.value.body.kind).await?;
+        let (manifest, _) =
+            providers::kind(api, team.id, &found.value.body.kind, Some(&found.value.body)).await?;
         if !manifest.model_types.contains(&ModelType::Chat) {
             warnings.push(format!(
                 "the kind of provider `{provider}` has no chat models yet, so a run would fail"
@@ -144,10 +144,10 @@ async fn unknown_arguments(api: &Api, team: TeamId, grant: &Grant) -> Result<Vec
     let tools = api.tools_of(team, &server.value).await?;
     let warning = |rule: &Rule| {
         let mut covered = tools.iter().filter(|tool| rule.covers(&tool.name) && grant.allows(&tool.name));
-        let (tool, (unknown, guess)) =
+        let (tool, (unknown, remedy)) =
             covered.find_map(|tool| Some((&tool.name, rule.undeclared(&tool.input_schema)?)))?;
         Some(format!(
-            "`{tool}` of `{}` declares no argument `{}`, so a call without it will ask; did you mean `{guess}`?",
+            "`{tool}` of `{}` declares no argument `{}`, so a call without it will ask; {remedy}",
             grant.name,
             clip(unknown, 80)
         ))

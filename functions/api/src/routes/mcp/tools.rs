@@ -6,6 +6,9 @@ use oa_domain::run::{Run, RunRequest, Status};
 use oa_domain::text::clip;
 use oa_domain::wait::Wait;
 use oa_runs::RunsError;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResult, ContentBlock, ListToolsResult, Tool, ToolAnnotations, object,
+};
 
 use crate::prelude::*;
 use crate::routes::runs::{LONGEST_WAIT, Patience, start_of};
@@ -13,13 +16,6 @@ use crate::routes::runs::{LONGEST_WAIT, Patience, start_of};
 /// No agent's name has `__`.
 const WAIT_TOOL: &str = "oa__wait";
 const DESCRIPTION_BYTES: usize = 2048;
-
-#[derive(Deserialize)]
-struct Call {
-    name: String,
-    #[serde(default)]
-    arguments: serde_json::Map<String, Value>,
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,10 +32,8 @@ struct Pickup {
     wait: Option<u32>,
 }
 
-pub async fn list(api: &Api, caller: &Caller, params: &Value) -> Result<Value> {
-    let paging: Paging = oa_document::typed(
-        params.get("cursor").filter(|c| !c.is_null()).map_or(json!({}), |c| json!({"cursor": c})),
-    )?;
+pub async fn list(api: &Api, caller: &Caller, cursor: Option<String>) -> Result<ListToolsResult> {
+    let paging: Paging = oa_document::typed(json!({"cursor": cursor}))?;
     let Json(page) =
         api.list(caller.team.id, &paging, |agent: Named<Agent>| agent_tool(&agent.body.definition)).await?;
     let mut tools = Vec::new();
@@ -48,10 +42,8 @@ pub async fn list(api: &Api, caller: &Caller, params: &Value) -> Result<Value> {
         tools.extend(hub.map(|hub| agent_tool(&hub.definition)).into_iter().chain([wait_tool()]));
     }
     tools.extend(page.items);
-    let mut result = json!({"tools": tools});
-    if let Some(cursor) = page.next_cursor {
-        result["nextCursor"] = cursor.into();
-    }
+    let mut result = ListToolsResult::with_all_items(tools);
+    result.next_cursor = page.next_cursor;
     Ok(result)
 }
 
@@ -59,7 +51,7 @@ fn wait_argument() -> Value {
     json!({"type": "integer", "minimum": 0, "description": "Seconds to wait for the answer: 25 by default, and at most."})
 }
 
-fn agent_tool(agent: &Definition) -> Value {
+fn agent_tool(agent: &Definition) -> Tool {
     let description = match agent.description.trim() {
         "" => format!("Gives a task to the agent {}.", agent.name),
         given => clip(given, DESCRIPTION_BYTES).into(),
@@ -70,23 +62,25 @@ fn agent_tool(agent: &Definition) -> Value {
         "wait": wait_argument(),
     });
     let schema = json!({"type": "object", "properties": properties, "required": ["input"]});
-    json!({"name": agent.name, "description": description, "inputSchema": schema})
+    Tool::new(agent.name.to_string(), description, object(schema))
 }
 
-fn wait_tool() -> Value {
+fn wait_tool() -> Tool {
     let properties =
         json!({"run": {"type": "string", "description": "The run's id."}, "wait": wait_argument()});
-    json!({
-        "name": WAIT_TOOL,
-        "description": "Waits for the answer of an agent's run that had not finished.",
-        "inputSchema": {"type": "object", "properties": properties, "required": ["run"]},
-        "annotations": {"readOnlyHint": true},
-    })
+    let schema = json!({"type": "object", "properties": properties, "required": ["run"]});
+    Tool::new(WAIT_TOOL, "Waits for the answer of an agent's run that had not finished.", object(schema))
+        .with_annotations(ToolAnnotations::new().read_only(true))
 }
 
 /// Only an unknown tool is an error of the protocol. Any other refusal is a result, which a model can read.
-pub async fn call(api: &Api, caller: &Caller, key: &IdempotencyKey, params: Value) -> Result<Value> {
-    let Call { name, arguments } = oa_document::typed(params)?;
+pub async fn call(
+    api: &Api,
+    caller: &Caller,
+    key: &IdempotencyKey,
+    call: CallToolRequestParams,
+) -> Result<CallToolResult> {
+    let (name, arguments) = (call.name, call.arguments.unwrap_or_default());
     let outcome = if name == WAIT_TOOL {
         wait(api, caller, arguments.into()).await
     } else {
@@ -122,7 +116,7 @@ async fn wait(api: &Api, caller: &Caller, arguments: Value) -> Result<Run, RunsE
     api.runs.reader().wait(caller.run(run), Patience { wait }.or(LONGEST_WAIT)).await
 }
 
-fn report(run: Run) -> Value {
+fn report(run: Run) -> CallToolResult {
     let id = run.id;
     let again = format!("call {WAIT_TOOL} with {{\"run\": \"{id}\"}} for its answer. Do not start it again.");
     let text = match (run.status, &run.error) {
@@ -141,11 +135,12 @@ fn report(run: Run) -> Value {
         (status, None) => format!("Run {id} was {status}."),
     };
     let mut report = result(&text, matches!(run.status, Status::Failed | Status::Cancelled));
-    report["structuredContent"] =
-        json!({"run": id, "status": run.status, "text": text, "output_json": run.output_json});
+    report.structured_content =
+        Some(json!({"run": id, "status": run.status, "text": text, "output_json": run.output_json}));
     report
 }
 
-fn result(text: &str, is_error: bool) -> Value {
-    json!({"content": [{"type": "text", "text": text}], "isError": is_error})
+fn result(text: &str, is_error: bool) -> CallToolResult {
+    let content = vec![ContentBlock::text(text)];
+    if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use http::{HeaderName, HeaderValue};
 use oa_domain::resource::{Secrets, ServerRequest};
 use oa_domain::text::clip;
-use oa_domain::tool::Endpoint;
+use oa_domain::tool::{Endpoint, McpServer};
 use oa_domain::web_url;
 use oa_domain::{Purpose, Sealed, TeamId};
 use secrecy::{ExposeSecret, SecretString};
@@ -30,13 +30,43 @@ pub async fn of(
     request: &ServerRequest,
     api: &Api,
     caller: &Caller,
-    old: Option<&Endpoint<Sealed>>,
+    old: Option<&McpServer>,
 ) -> Result<Endpoint<Sealed>> {
+    let (request, old) = (&with_plain(request, old)?, old.map(|old| &old.endpoint));
     match (&request.url, &request.command) {
         (Some(url), None) => http(request, api, caller.team.id, web_url("url", url)?, old).await,
         (None, Some(command)) => program(request, api, caller, command, old).await,
         _ => refuse("give either `url` or `command`"),
     }
+}
+
+/// A plain value travels as the secrets do. Unlike them, it goes when it is left out.
+fn with_plain(request: &ServerRequest, old: Option<&McpServer>) -> Result<ServerRequest> {
+    let mut merged = request.clone();
+    let dropped = old.into_iter().flat_map(|old| old.plain.keys()).map(|key| (key, None));
+    for (key, value) in request.plain.iter().map(|(key, value)| (key, Some(value))).chain(dropped) {
+        let (secrets, name) = match key.split_once('.') {
+            Some(("env", name)) => (&mut merged.env, name),
+            Some(("headers", name)) => (&mut merged.headers, name),
+            _ => return refuse(format!("plain: `{}` is not `headers.NAME` or `env.NAME`", clip(key, 80))),
+        };
+        let is_given = given(secrets).any(|(it, secret)| it.eq_ignore_ascii_case(name) && is_set(secret));
+        let patch = match value {
+            Some(_) if is_given => return refuse(format!("{key}: is both plain and a secret; keep one")),
+            Some(_) if matches!(secrets, Patch::Clear) => {
+                return refuse(format!(
+                    "{key}: is plain, and null would clear it; clear each secret by its name"
+                ));
+            }
+            Some(value) => Patch::Set(value.as_str().into()),
+            None if is_given || matches!(secrets, Patch::Clear) => continue,
+            None => Patch::Clear,
+        };
+        let mut all = std::mem::take(secrets).apply(None).unwrap_or_default();
+        all.insert(name.into(), patch);
+        *secrets = Patch::Set(all);
+    }
+    Ok(merged)
 }
 
 async fn http(

@@ -102,6 +102,7 @@ export function editModel(view, provider, kind, old) {
       id: id.value(),
       type: type.value(),
       context_window: contextWindow.value(),
+      dialect: old?.dialect,
       prices: own,
     };
     const list = ["providers", provider.name, "models"];

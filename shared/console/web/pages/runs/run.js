@@ -31,6 +31,7 @@ export default async function runPage(view) {
     refill(figures, summary(run));
     refill(
       side,
+      run.warnings.length > 0 && card("Warnings", null, h("div", "pad stack", run.warnings.map(prose))),
       family.length > 1 && card("Delegation", null, tree(view, family, run)),
       card("Details", null, details(view, run)),
     );

@@ -136,6 +136,8 @@ export class Timeline {
           prose(event.message),
         );
       }
+      case "warning":
+        return entry("retry", "warn", heading("Warning"), prose(event.text));
       case "compacted":
         return entry(
           "skill",
