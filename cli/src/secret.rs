@@ -86,16 +86,25 @@ pub fn resolve_url(body: &mut Value) -> Result<bool> {
 /// Whether a header or a variable is surely no secret: a path, a number, a word or a bare URL, under a name
 /// that says nothing else.
 pub fn is_plain(name: &str, value: &Value) -> bool {
-    let Some(value) = value.as_str() else { return false };
-    let is_random =
-        |word: &str| word.len() >= 20 || (word.len() >= 10 && word.contains(|c: char| c.is_ascii_digit()));
-    let hints = |word: &str| {
-        ["pass", "pat", "pin", "pw", "dsn", "webhook"].iter().any(|it| word.eq_ignore_ascii_case(it))
-    };
-    !oa_net::names_a_credential(name)
-        && !name.split(['_', '-']).any(hints)
-        && !value.contains(['@', '?', '=', '{', '\n'])
-        && !value.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
+    let (name, value) = (name.to_lowercase(), value.as_str().unwrap_or("="));
+    let has_word = |words: &[&str]| name.split(['_', '-']).any(|word| words.contains(&word));
+    let is_of_a_secret = oa_net::names_a_credential(&name.replace("tokens", ""))
+        || ["pass", "login", "webhook"].iter().any(|word| name.contains(word))
+        || has_word(&["pat", "pin", "pw", "dsn"]);
+    let is_random = |word: &str| word.len() >= 16 && word.contains(|c: char| c.is_ascii_digit());
+    let is_a_path = ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start))
+        || value.get(1..3) == Some(":\\");
+    let is_a_url = value.starts_with("http") && value.contains("://") && !value.contains(['@', '?', '#']);
+    let is_a_word = value.len() < 32 && value.chars().all(|c| c.is_ascii_alphabetic() || "-_,. ".contains(c));
+    let is_a_number = value.len() < 8 && value.parse::<f64>().is_ok();
+    match value.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random) {
+        true => false,
+        // A key in base64 can start with a slash.
+        false if is_a_path => {
+            !is_of_a_secret || has_word(&["file", "path", "dir"]) || value.ends_with(".json")
+        }
+        false => !is_of_a_secret && (is_a_url || is_a_word || is_a_number),
+    }
 }
 
 /// Replaces each `{env: VARIABLE}` that stands where a secret can.
@@ -116,14 +125,19 @@ mod tests {
 
     #[test]
     fn only_what_is_surely_no_secret_is_plain() {
-        for (name, value) in
-            [("MEMORY_FILE_PATH", "/data/notes.json"), ("PORT", "80"), ("HOST", "http://db:1/a")]
-        {
+        for (name, value) in [
+            ("MEMORY_FILE_PATH", "/data/notes.json"),
+            ("MAX_TOKENS", "4096"),
+            ("ROOT", "/home/u/project2024/@scope"),
+            ("GOOGLE_APPLICATION_CREDENTIALS", "/srv/gcp.json"),
+            ("HOST", "http://db:1/a"),
+        ] {
             assert!(is_plain(name, &value.into()), "{name}");
         }
         for (name, value) in [
             ("API_KEY", "a"),
-            ("DB_PASS", "a"),
+            ("PGPASS", "a"),
+            ("SMTP", "bob:hunter2"),
             ("DATABASE_URL", "postgres://me:pw@db/app"),
             ("GITHUB", "ghp_0123456789abcdef"),
             ("SESSION", "123e4567-e89b-12d3-a456-426614174000"),

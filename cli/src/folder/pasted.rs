@@ -38,16 +38,18 @@ fn translate(server: Value, name: Option<&str>) -> Result<Option<Value>> {
         let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|it| !it.is_empty());
         fields.entry("name").or_insert(words.collect::<Vec<_>>().join("-").into());
     }
-    if fields.shift_remove("disabled") == Some(true.into()) {
+    if fields.shift_remove("disabled").is_some_and(|it| !it.is_null() && text(&it) != "false") {
         terminal::warn(format!("{} is disabled, and is skipped", name.unwrap_or("the server")));
         return Ok(None);
     }
-    fields.retain(|key, _| !UNUSED.contains(&key.as_str()));
+    fields.retain(|key, value| {
+        !UNUSED.contains(&key.as_str()) && (key != "disabledTools" || *value != json!([]))
+    });
     for kind in ["type", "transport"].into_iter().filter_map(|key| fields.shift_remove(key)) {
         let kind = text(&kind);
         if !matches!(
             kind.to_lowercase().replace(['-', '_'], "").as_str(),
-            "stdio" | "http" | "streamablehttp"
+            "stdio" | "local" | "http" | "remote" | "streamablehttp"
         ) {
             let advice = "oa speaks stdio and streamable HTTP; give that endpoint, which often ends in /mcp";
             return Err(Error::invalid(format!("type: `{kind}` is not served; {advice}")));
@@ -70,6 +72,7 @@ fn command(program: &str, arguments: Option<Value>) -> Result<Vec<String>> {
         Some(listed @ Value::Array(_)) => {
             [program.into()].into_iter().chain(elements(listed).iter().map(text)).collect()
         }
+        None | Some(Value::Null) if Path::new(program).exists() => vec![program.into()],
         None | Some(Value::Null) if !program.contains(['"', '\'', '\\']) => {
             program.split_whitespace().map(Into::into).collect()
         }
@@ -107,7 +110,7 @@ fn take_placeholders(server: &mut Value) -> Result {
         };
         for place in places {
             match place {
-                Value::String(written) if written.contains("${") => {
+                Value::String(written) if written.contains("${") || reference(written).is_some() => {
                     let advice = "`${...}` must be a whole value and name a variable, as `${API_KEY}` does";
                     *place =
                         reference(written).ok_or_else(|| Error::invalid(format!("{field}: {advice}")))?;
@@ -121,7 +124,11 @@ fn take_placeholders(server: &mut Value) -> Result {
 }
 
 fn reference(written: &str) -> Option<Value> {
-    let name = written.strip_prefix("${")?.strip_suffix('}')?;
+    let name = match written.strip_prefix('$')? {
+        braced if braced.starts_with('{') => braced[1..].strip_suffix('}')?,
+        bare if bare.starts_with(|c: char| c.is_ascii_uppercase()) && bare == bare.to_uppercase() => bare,
+        _ => return None,
+    };
     let name = name.strip_prefix("env:").unwrap_or(name);
     name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_').then(|| json!({"env": name}))
 }

@@ -10,7 +10,7 @@ use http::header::CONTENT_LENGTH;
 use oa_domain::limits::{KIB, MIB};
 use oa_domain::{Problem, ProblemCode};
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::Api;
 use crate::error::{ApiError, Result};
@@ -19,8 +19,8 @@ use crate::error::{ApiError, Result};
 /// body is read this far and thrown away.
 const DRAINED_BYTES: usize = 16 * MIB;
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
-/// For a body that holds a share while there is no room for another of its kind.
-const LONGEST_SILENCE_IN_A_CROWD: Duration = Duration::from_secs(2);
+/// For each [`SMALL_BYTES`] of a body that holds a share while there is no room for another of its kind.
+const STRETCH_IN_A_CROWD: Duration = Duration::from_secs(2);
 const LONGEST_BODY: Duration = Duration::from_secs(120);
 /// Up to this a body waits for no other, so large ones that stall hold up no ordinary request.
 const SMALL_BYTES: usize = 64 * KIB;
@@ -105,7 +105,7 @@ impl FromRequest<Api> for Raw {
         let declared =
             request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
         let read = timeout(LONGEST_BODY, read(request.into_body(), limit, declared, allowance)).await;
-        Ok(Self(read.map_err(|_| timed_out("took more than", LONGEST_BODY))??))
+        Ok(Self(read.map_err(|_| timed_out(&format!("took more than {} s", LONGEST_BODY.as_secs())))??))
     }
 }
 
@@ -117,15 +117,24 @@ async fn read(
 ) -> Result<Bytes, Problem> {
     let most = limit.bytes.min(declared.unwrap_or(usize::MAX));
     let (mut chunks, mut body, mut sent, mut share) = (body.into_data_stream(), Vec::new(), 0, None);
+    let mut stretch_began = Instant::now();
     while sent <= DRAINED_BYTES {
         let is_crowded = share.is_some() && allowance.free.available_permits() < limit.bytes;
-        let patience = if is_crowded { LONGEST_SILENCE_IN_A_CROWD } else { LONGEST_SILENCE };
+        let patience = if is_crowded {
+            STRETCH_IN_A_CROWD.saturating_sub(stretch_began.elapsed())
+        } else {
+            LONGEST_SILENCE
+        };
         let Some(chunk) = next(&mut chunks, patience).await? else { break };
+        let stretch = sent / SMALL_BYTES;
         sent += chunk.len();
         // All at once: bodies that each held a part would wait for each other.
         if sent > SMALL_BYTES && share.is_none() {
             share = Some(allowance.share(most).await);
             body.reserve_exact(most.saturating_sub(body.len()));
+        }
+        if sent / SMALL_BYTES > stretch {
+            stretch_began = Instant::now();
         }
         if sent <= limit.bytes {
             body.extend_from_slice(&chunk);
@@ -152,13 +161,12 @@ pub async fn drain(body: Body) {
 }
 
 async fn next(chunks: &mut BodyDataStream, patience: Duration) -> Result<Option<Bytes>, Problem> {
-    let chunk = timeout(patience, chunks.next()).await.map_err(|_| timed_out("stalled for", patience))?;
+    let chunk = timeout(patience, chunks.next()).await.map_err(|_| timed_out("stalled"))?;
     chunk.transpose().map_err(|_| ProblemCode::Malformed.because("the request's body was cut short"))
 }
 
-fn timed_out(how: &str, time: Duration) -> Problem {
-    ProblemCode::RequestTimeout
-        .because(format!("the request's body {how} {} s; send it again", time.as_secs()))
+fn timed_out(how: &str) -> Problem {
+    ProblemCode::RequestTimeout.because(format!("the request's body {how}; send it again"))
 }
 
 #[cfg(test)]
@@ -196,5 +204,14 @@ mod tests {
         let stalled = [SMALL_BYTES + 1; 40].map(|bytes| send(stalling(bytes)));
         assert_eq!(send(vec![0; MIB].into()).await.unwrap().unwrap().len(), MIB);
         assert!(stalled.iter().filter(|it| it.is_finished()).count() <= 2);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_trickle_does_not_keep_the_last_share() {
+        let drip = stream::repeat(()).then(|()| tokio::time::sleep(Duration::from_secs(1))).take(100);
+        let chunks = stream::iter([SMALL_BYTES + 1]).chain(drip.map(|()| 1));
+        let body = Body::from_stream(chunks.map(|bytes| Ok::<_, Infallible>(vec![0; bytes])));
+        let read = read(body, BodyLimit::of(BYTES_AT_ONCE), None, &Allowance::default()).await;
+        assert_eq!(read.unwrap_err().code, ProblemCode::RequestTimeout);
     }
 }

@@ -137,7 +137,10 @@ impl Accounts {
         let read_at = self.ports.ids.fresh();
         let (item, settings) =
             futures::try_join!(self.store.find::<Provider>(team, name), self.store.team(team))?;
-        let team_settings = settings.map(|team| team.value.settings).unwrap_or_default();
+        // Its providers outlast it by a moment, and its budget does not.
+        let Some(team_settings) = settings.map(|team| team.value.settings) else {
+            return rejected("the team has been deleted".into());
+        };
         let Some(item) = item else {
             return rejected(format!("there is no provider `{name}`: add it, or choose another model"));
         };

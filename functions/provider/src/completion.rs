@@ -1,8 +1,6 @@
 //! One attempt at a reply: fitted to its model, sent again without what the vendor refuses, and read.
 
-use oa_domain::model::{
-    Assistant, Dialect, Failure, FailureKind, Feature, Message, Reply, Request, Stop, Tokens,
-};
+use oa_domain::model::{Assistant, Dialect, Failure, FailureKind, Message, Reply, Request, Stop, Tokens};
 use oa_domain::provider::ModelType;
 
 use crate::account::Account;
@@ -10,12 +8,15 @@ use crate::dialect::{self, Rules};
 use crate::files::Files;
 use crate::live::Live;
 use crate::prepare::{self, LeftOut};
+use crate::reasoning::Opening;
 use crate::size::{self, Size};
 use crate::vendor::{self, Asked};
 use crate::{Providers, reasoning};
 
 /// A vendor names one fault at a time.
 const CONCESSIONS: usize = 5;
+/// A count of 0 beside another count is believed of up to this many.
+const FEW_TOKENS: u64 = 64;
 
 pub(crate) struct Completion<'a> {
     pub providers: &'a Providers,
@@ -52,7 +53,12 @@ impl Completion<'_> {
             self.providers.dialects.keep(account, &self.request.model.id, self.learned.clone()).await;
         }
         live.show_all(&reply.assistant.text).await;
-        reply.warnings.extend(dialect::describe(&self.learned, &self.request, &self.rules));
+        reply.warnings.extend(dialect::describe(
+            &self.learned,
+            &self.request,
+            &self.rules,
+            !self.left_out.0.is_empty(),
+        ));
         reply.warnings.append(&mut self.left_out.0);
         Ok(reply)
     }
@@ -61,7 +67,7 @@ impl Completion<'_> {
         let (account, rules, mut request) = (self.account, &self.rules, self.request.clone());
         prepare::leave_out_refused(&mut request, account, rules, &mut self.left_out);
         let aliases = prepare::fit(&mut request, account, rules);
-        live.is_unopened = rules.has(Feature::UnopenedThinking);
+        live.opening = Opening::of(rules);
         let asked = Asked { account, request: &request, rules, files: &self.files, size: self.size };
         let completed = self.providers.vendor(account, ModelType::Chat)?.complete(asked, live).await;
         let mut reply = completed.map_err(vendor::noting_overflow)?;
@@ -71,6 +77,15 @@ impl Completion<'_> {
 
     /// Whether the request has changed for it.
     fn concede(&mut self, failure: &Failure) -> bool {
+        let words = failure.message.to_lowercase();
+        // One agent's schema says nothing of the model.
+        let is_of_its_schema = ["invalid schema for", "too complex"].iter().any(|it| words.contains(it));
+        if is_of_its_schema && self.request.output_schema.take().is_some() {
+            self.left_out
+                .0
+                .push("the vendor refused this output_schema, so only oa holds the answer to it".into());
+            return true;
+        }
         let mut learned = self.learned.clone();
         if dialect::concede(&mut learned, failure, &self.request, &self.rules) {
             let window = self.rules.context_window.and_then(|tokens| tokens.try_into().ok());
@@ -87,7 +102,7 @@ impl Completion<'_> {
         let is_of_an_image = failure.kind == FailureKind::RequestRejected
             && !failure.context_overflow
             && failure.stop.is_none()
-            && failure.message.to_lowercase().contains("image")
+            && words.contains("image")
             && self.request.messages.iter().any(|message| is_from_a_tool(message));
         if is_of_an_image {
             let why = "the vendor refused one of the tools' images";
@@ -97,13 +112,21 @@ impl Completion<'_> {
     }
 
     fn read(&self, mut reply: Reply) -> Reply {
-        if reply.tokens == Tokens::default() {
-            reply.tokens = self.size.estimate(reply.tokens, size::written(&reply.assistant));
+        let (Tokens { input, output, .. }, written) = (reply.tokens, size::written(&reply.assistant));
+        let guess = self.size.estimate(Tokens::default(), written);
+        let is_unsaid = |said: u64, guessed: u64| said == 0 && guessed > FEW_TOKENS;
+        if reply.tokens == Tokens::default()
+            || is_unsaid(input, guess.input)
+            || is_unsaid(output, guess.output)
+        {
+            reply.tokens = self.size.estimate(reply.tokens, if output == 0 { written } else { 0 });
         }
         // Budgets count only input and output, so cached tokens must never be left outside them.
         reply.tokens.input = reply.tokens.input.max(reply.tokens.cached + reply.tokens.cache_write);
         let Assistant { text, tool_calls, thinking } = &mut reply.assistant;
-        if let Some((thought, answer)) = reasoning::split(text, self.rules.has(Feature::UnopenedThinking)) {
+        let is_apart = thinking.as_ref().is_some_and(|thinking| !thinking.text.is_empty());
+        let opening = if is_apart { Opening::Written } else { Opening::of(&self.rules) };
+        if let Some((thought, answer)) = reasoning::split(text, opening) {
             thinking.get_or_insert_default().text.push_str(thought);
             *text = answer.into();
         }

@@ -27,6 +27,8 @@ pub(crate) struct Rules {
     pub call_ids: CallIds,
     pub image_side: Option<u32>,
     pub context_window: Option<u32>,
+    /// Only its maker serves it, and so no chat template shows in its text.
+    pub is_hosted_only: bool,
     features: BTreeSet<Feature>,
 }
 

@@ -30,6 +30,7 @@ use oa_domain::provider::ModelType;
 use oa_money::Books;
 use oa_ports::Ports;
 use oa_store::Store;
+use tokio_util::sync::CancellationToken;
 
 use crate::account::{Account, Accounts};
 use crate::alerts::{Alerts, Try};
@@ -46,6 +47,7 @@ pub struct Providers {
     dialects: Memory,
     built_in: BuiltInVendors,
     plugins: PluginVendor,
+    stopping: CancellationToken,
 }
 
 impl Providers {
@@ -56,6 +58,7 @@ impl Providers {
             dialects: Memory::new(store.clone(), ports.clone()),
             built_in: BuiltInVendors::new(transport, ports.clock.clone()),
             plugins: PluginVendor::new(store.clone(), ports.clone()),
+            stopping: CancellationToken::new(),
             store,
             ports,
         }
@@ -65,6 +68,11 @@ impl Providers {
     pub fn with_role(mut self, role: SharedCredentialsProvider) -> Self {
         self.built_in.set_role(role);
         self
+    }
+
+    /// For a host that is stopping. Runs' calls end at once, and cost what they have used and not what they reserved.
+    pub fn hang_up(&self) {
+        self.stopping.cancel();
     }
 
     fn books(&self) -> Books<'_> {

@@ -10,7 +10,7 @@ use oa_domain::text::head;
 use oa_domain::{RunRef, Timestamp};
 use oa_ports::{Clock, Feed, Ports};
 
-use crate::reasoning;
+use crate::reasoning::{self, Opening};
 
 /// Each delta is a write on AWS, so text is gathered for this long.
 const INTERVAL: Duration = Duration::from_millis(150);
@@ -21,8 +21,7 @@ pub(crate) struct Live {
     /// What the vendor has counted so far, and the bytes that it has sent. A reply that is cut costs these.
     pub reported: Tokens,
     pub written: usize,
-    /// The text may begin inside its reasoning.
-    pub is_unopened: bool,
+    pub opening: Opening,
     feed: Arc<dyn Feed>,
     clock: Arc<dyn Clock>,
     /// The run and its request's number; none when nobody follows.
@@ -41,7 +40,7 @@ impl Live {
             feed: ports.feed.clone(),
             clock: ports.clock.clone(),
             target,
-            is_unopened: false,
+            opening: Opening::Written,
             seen: 0,
             shown: 0,
             next_at: Timestamp(0),
@@ -59,7 +58,10 @@ impl Live {
         }
         let text = head(text, SHOWN_BYTES);
         // A server that sets reasoning apart has left none in the text.
-        let answer = reasoning::answer_so_far(text, self.is_unopened && self.written == text.len());
+        let answer = reasoning::answer_so_far(
+            text,
+            if self.written == text.len() { self.opening } else { Opening::Written },
+        );
         (self.seen, self.next_at) = (text.len(), self.clock.now() + INTERVAL);
         self.show_all(answer).await;
         None

@@ -81,6 +81,16 @@ impl<'a> Meter<'a> {
         Ok(room)
     }
 
+    /// Only a look.
+    pub async fn has_room(&self) -> Result<bool, StoreError> {
+        let Some(budget) = self.budget else { return Ok(true) };
+        Ok(budget.room().await? == Room::Enough)
+    }
+
+    pub fn has_reserved(&self) -> bool {
+        self.reservation.is_some()
+    }
+
     /// Books the attempt. `tokens` is none for one that the vendor did not accept.
     ///
     /// It never fails, since the reply is worth more: a reservation that is left is charged at its deadline.

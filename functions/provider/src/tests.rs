@@ -66,9 +66,16 @@ impl Bench {
         let providers = Providers::new(rig.store.clone(), rig.ports.clone(), vendor.clone())
             .with_role(SharedCredentialsProvider::new(role));
         let bench = Self { rig, vendor, providers, attempt: 1 };
+        bench.set_team(Settings::default()).await;
         bench.set_key("first-key").await;
         bench.says(&[json!({"content": "Hi"})]);
         bench
+    }
+
+    async fn set_team(&self, settings: Settings) {
+        let team =
+            Team { id: RUN.team, name: "t".parse().unwrap(), created_at: Default::default(), settings };
+        self.put(oa_store::teams::key(RUN.team), &team).await;
     }
 
     async fn set_key(&self, key: &str) {
@@ -137,6 +144,7 @@ impl Bench {
             at,
             attempt,
             was_lost: false,
+            was_held: false,
             needs_price: false,
             stream: true,
             body,
@@ -313,9 +321,7 @@ async fn the_stacks_role_signs_only_for_a_team_that_the_operator_allows() {
     assert!(bench.hello().await.unwrap_err().message.contains("has not allowed"));
     assert!(bench.vendor.sent.lock().is_empty());
 
-    let settings = Settings { bedrock_role: true, ..Settings::default() };
-    let team = Team { id: RUN.team, name: "t".parse().unwrap(), created_at: Default::default(), settings };
-    bench.put(oa_store::teams::key(RUN.team), &team).await;
+    bench.set_team(Settings { bedrock_role: true, ..Settings::default() }).await;
     bench.answers(403, "The canonical request had x-amz-security-token:role-token");
     assert!(bench.hello().await.unwrap_err().message.ends_with("x-amz-security-token:[secret]"));
     assert!(bench.sent_header("authorization").contains("ROLE-ID/20270101/eu-west-1/bedrock/aws4_request"));
@@ -395,4 +401,16 @@ async fn a_cut_or_lost_attempt_is_charged_by_estimate_and_a_refused_one_is_free(
         bench.deliver(&call, receive_count).await;
         assert_eq!(bench.rig.store.month(RUN.team, call.at).await.unwrap().spent, spent);
     }
+}
+
+#[tokio::test]
+async fn a_deleted_teams_call_is_not_made() {
+    let bench = Bench::new().await;
+    bench
+        .rig
+        .store
+        .commit(Write::new().delete(oa_store::teams::key(RUN.team), Expect::Present))
+        .await
+        .unwrap();
+    assert!(bench.hello().await.is_err() && bench.vendor.sent.lock().is_empty());
 }

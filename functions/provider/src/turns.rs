@@ -75,6 +75,10 @@ impl Providers {
                 return Ok(Some(Cause::Unsent { request, why: Unsent::Stale }));
             }
             let mut meter = self.meter(&account, &call);
+            // Its tree may have reached its max_cost_usd meanwhile, which only the engine can tell.
+            if call.was_held && call.needs_price && meter.has_room().await? {
+                return Ok(Some(Cause::Unsent { request, why: Unsent::Stale }));
+            }
             let learned = self.dialects.recall(&account, &call.body.model.id).await?;
             let rules = Rules::of(&account, &call.body.model.id, meter.pricing.context_window, &learned);
             meter.size.most_output = call.body.params.max_tokens.unwrap_or(rules.max_tokens).into();
@@ -82,7 +86,7 @@ impl Providers {
                 Err(failure) => Cause::Model { request, outcome: Err(failure), bill: None },
                 Ok(()) => match meter.open(now + MODEL_CALL + SLACK, age > JUST_ASKED).await? {
                     Room::Enough => return self.make(&account, call, meter, learned, rules).await,
-                    Room::Reserved => return self.hold_back(&call, age).await.map(|()| None),
+                    Room::Reserved => return self.hold_back(call, age).await.map(|()| None),
                     Room::Spent => Cause::Unsent { request, why: Unsent::Budget { until: now.next_month() } },
                 },
             };
@@ -132,6 +136,8 @@ impl Providers {
             biased;
             outcome = completion.make(&mut live) => Some(outcome),
             () = self.until_ended(run) => None,
+            // Without a reservation, the next start charges it as lost.
+            () = self.stopping.cancelled() => if meter.has_reserved() { None } else { return Ok(None) },
         };
         let so_far = meter.size.estimate(live.reported, live.written);
         let Some(outcome) = outcome else { return Ok(meter.close(Some(so_far)).await.map(Cause::Billed)) };
@@ -150,9 +156,13 @@ impl Providers {
     }
 
     /// It goes back to the queue, for longer the longer it has been held.
-    async fn hold_back(&self, call: &ModelCall, age: Duration) -> Result<(), StoreError> {
+    async fn hold_back(&self, call: ModelCall, age: Duration) -> Result<(), StoreError> {
         let backoff = Backoff { first: (age / 4).max(SHORTEST_HOLD), longest: LONGEST_HOLD };
-        Ok(self.ports.queue.post_after(call, backoff.after(1, self.ports.ids.fresh())).await?)
+        Ok(self
+            .ports
+            .queue
+            .post_after(&ModelCall { was_held: true, ..call }, backoff.after(1, self.ports.ids.fresh()))
+            .await?)
     }
 
     /// Whoever had the request before may have sent it, and nobody knows what came back.

@@ -132,7 +132,12 @@ impl Host {
                 Consumer { handler: forgetting(handler), dead_letters: forgetting(dead_letters) },
             ));
         }
-        abandoned.spawn(consume(QueueName::Models, functions.consumer(QueueName::Models)));
+        awaited.spawn(consume(QueueName::Models, functions.consumer(QueueName::Models)));
+        let (providers, stop) = (functions.providers.clone(), stopping.clone());
+        awaited.spawn(async move {
+            stop.cancelled().await;
+            providers.hang_up();
+        });
         abandoned.spawn(http::serve(listener, functions.api.router(), half, stopping.clone()));
         abandoned.spawn(timers::fire_crons(functions.triggers, Arc::clone(&clock)));
         abandoned.spawn(timers::keep_house(functions.housekeeping, clock));

@@ -40,7 +40,7 @@ pub fn warnings(description: &str) -> Vec<String> {
     Vec::from_iter((count > ADVISED_CHARS).then_some(long))
 }
 
-/// One key with its indented lines: as YAML if that is text, and else as it stands.
+/// One key with the lines up to the next: as YAML if that is text, and else as it stands.
 fn by_line(yaml: &str, key: &str) -> Result<String, Problem> {
     let starts = |line: &&str| line.split_once(':').is_some_and(|(first, _)| first.trim_end() == key);
     if yaml.lines().filter(starts).count() > 1 {
@@ -48,10 +48,15 @@ fn by_line(yaml: &str, key: &str) -> Result<String, Problem> {
     }
     let mut lines = yaml.lines().skip_while(|line| !starts(line));
     let first = lines.next().unwrap_or_default();
-    let rest = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t']));
+    let is_a_key = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    let rest = lines.take_while(|line| {
+        !line.starts_with('#') && !line.split_once(':').is_some_and(|(word, _)| is_a_key(word))
+    });
     let entry = [first].into_iter().chain(rest).collect::<Vec<_>>().join("\n");
-    if let Some(Value::String(text)) = crate::parse(entry.as_bytes()).unwrap_or_default().get(key) {
-        return Ok(text.trim().into());
+    match crate::parse(entry.as_bytes()).unwrap_or_default().get(key) {
+        Some(Value::String(text)) => return Ok(text.trim().into()),
+        Some(Value::Null) => return Ok(String::new()),
+        _ => {}
     }
     let (_, written) = entry.split_once(':').unwrap_or_default();
     Ok(written.split_whitespace().collect::<Vec<_>>().join(" "))
@@ -86,6 +91,7 @@ mod tests {
             read("description: Drafts.\n  Use when: tagged").unwrap().description,
             "Drafts. Use when: tagged"
         );
+        assert_eq!(read("description: Drafts\nnotes\nx: 1").unwrap().description, "Drafts notes");
         assert_eq!(read("hint: [a] [b]\ndescription: 'It''s quoted'").unwrap().description, "It's quoted");
     }
 

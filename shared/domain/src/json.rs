@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-/// Makes strict JSON of what JavaScript and Python emit: half of a character that was cut becomes U+FFFD, and
-/// `NaN` or `Infinity` null.
+/// Makes strict JSON of what scripts emit: half of a character that was cut becomes U+FFFD, `NaN` or `Infinity`
+/// null, and a control character or a stray backslash in a string is escaped.
 pub fn mend(written: &[u8]) -> Cow<'_, str> {
     let text = String::from_utf8_lossy(written);
     let (bytes, mut mended) = (text.as_bytes(), String::new());
@@ -16,17 +16,20 @@ pub fn mend(written: &[u8]) -> Cow<'_, str> {
             }
             (b'\\', true) => match (escaped_unit(rest), rest.get(6..).and_then(escaped_unit)) {
                 (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => (12, None),
-                (Some(0xD800..0xE000), _) => (6, Some("\u{fffd}")),
-                _ => (2, None),
+                (Some(0xD800..0xE000), _) => (6, Some("\u{fffd}".into())),
+                (Some(_), _) => (6, None),
+                _ if rest.get(1).is_some_and(|next| br#""\/bfnrt"#.contains(next)) => (2, None),
+                _ => (1, Some(r"\\".into())),
             },
+            (..b' ', true) => (1, Some(format!("\\u{first:04x}"))),
             (b'N' | b'I' | b'-', false) => ["NaN", "Infinity", "-Infinity"]
                 .into_iter()
                 .find(|word| rest.starts_with(word.as_bytes()))
-                .map_or((1, None), |word| (word.len(), Some("null"))),
+                .map_or((1, None), |word| (word.len(), Some("null".into()))),
             _ => (1, None),
         };
         if let Some(replacement) = replacement {
-            mended.extend([&text[copied..at], replacement]);
+            mended.extend([&text[copied..at], &replacement]);
             copied = at + length;
         }
         at += length;
@@ -47,6 +50,7 @@ mod tests {
         for (written, mended) in [
             (&br#""shipped \ud83d""#[..], "\"shipped \u{fffd}\""),
             (br#""\ude00 \ud83d\ud83d\ude00""#, "\"\u{fffd} \u{fffd}\\ud83d\\ude00\""),
+            (b"\"a\tC:\\Users\\u\"", r#""a\u0009C:\\Users\\u""#),
             (b"\"cut \xf0\x9f\"", "\"cut \u{fffd}\""),
             (br#"[NaN, -Infinity, -1, "NaN \\ud83d \""]"#, r#"[null, null, -1, "NaN \\ud83d \""]"#),
         ] {

@@ -7,6 +7,7 @@ use oa_domain::Nonce;
 use oa_journal::{Call, CallId, Entry, Intent, Outcome, Phase, Resolution, Subject, Wait};
 use serde_json::Value;
 
+use crate::budget::{self, Moment};
 use crate::resolve::{Action, Permit, resolve};
 use crate::{Draft, Job, Returned, Step, delegation, patterns, tidy, waits};
 
@@ -21,6 +22,13 @@ const UNKNOWN: &str = "The outcome of this call is unknown: oa was interrupted w
 pub fn advance(draft: &mut Draft<'_>) -> Step {
     let now = draft.facts.now;
     give_up(draft, |intent| now >= intent.deadline())?;
+    // A script can spend on decisions without another turn.
+    if draft.state.origin.definition.decide
+        && draft.state.calls.values().any(|call| call.phase == Phase::Open)
+        && let Some(error) = budget::overspend(draft, Moment::AfterAReply)?
+    {
+        return draft.push(draft.state.failure(error));
+    }
     for id in draft.unended() {
         let Some(call) = draft.state.calls.get(&id).cloned() else { continue };
         match call.phase {

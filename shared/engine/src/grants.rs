@@ -143,7 +143,9 @@ impl GrantedTool {
 
     /// A schema that does not compile is left to its server to enforce.
     fn check(&self, arguments: &Value) -> Result<(), Misfit> {
-        let schema = self.schema.get_or_init(|| Schema::compile(&self.tool.input_schema).ok());
+        let schema = self
+            .schema
+            .get_or_init(|| Schema::compile(&oa_schema::relax(self.tool.input_schema.clone())).ok());
         schema.as_ref().map_or(Ok(()), |schema| schema.check(arguments))
     }
 

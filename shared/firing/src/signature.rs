@@ -96,6 +96,11 @@ pub fn verify(
         let seconds = need("x-slack-request-timestamp")?;
         (Sender::Slack, over(&format!("v0:{seconds}:"))?, in_hex(signature, "v0="), Some(seconds))
     } else if let Some(signature) = header("x-hub-signature-256") {
+        if starts_with_a_time(body) {
+            return Err(refuse(
+                "the body begins as the text that another sender signs, so it may be a replay",
+            ));
+        }
         let sender = Sender::GitHub { id: header("x-github-delivery").map(Into::into) };
         (sender, over("")?, in_hex(signature, "sha256="), None)
     } else {
@@ -113,6 +118,14 @@ pub fn verify(
     } else {
         Ok(sender)
     }
+}
+
+/// The others sign a time and then the body. GitHub signs only a body, so theirs would pass as its for ever.
+fn starts_with_a_time(body: &[u8]) -> bool {
+    let start = body.split(|byte| b"{[=".contains(byte)).next().unwrap_or_default();
+    let mut parts = start.split(|byte| b".:".contains(byte));
+    parts.next_back();
+    parts.any(|part| part.len() == 10 && part.iter().all(u8::is_ascii_digit))
 }
 
 fn standard(secret: &SecretString, id: &str, seconds: &str, body: &[u8]) -> Result<Hmac<Sha256>, Problem> {

@@ -270,7 +270,7 @@ impl State {
     }
 
     /// A `rewoo` model that needs no tool answers in place of planning.
-    fn expects_an_answer(&self) -> bool {
+    pub fn expects_an_answer(&self) -> bool {
         match self.drafts.stage {
             Stage::Work | Stage::Final => true,
             Stage::Plan => self.origin.definition.pattern == Pattern::Rewoo,

@@ -62,6 +62,8 @@ impl Spend {
             Arc::make_mut(&mut self.bills).insert(receipt.id);
         }
         if receipt.is_some_and(|receipt| receipt.is_booked) {
+            // The team has been given a budget, which must see what the run spent before it.
+            self.unbooked_since = self.unbooked_since.map(|_| Timestamp(0));
             return;
         }
         self.unbooked_since.get_or_insert(now);

@@ -70,7 +70,14 @@ async fn relay(output: ChildStdout, mut writer: ChildStdin) -> io::Result<()> {
         if is_past_the_limit || was_past_the_limit {
             writer.write_all(&line).await?;
         } else {
-            writer.write_all(format!("{}\n", mend(line.trim_ascii_end())).as_bytes()).await?;
+            // Progress that was printed without a line's end stands before the message.
+            let start = line
+                .windows(2)
+                .position(|pair| pair == b"{\"")
+                .filter(|_| !line.starts_with(b"{") && !line.starts_with(b"[{"));
+            writer
+                .write_all(format!("{}\n", mend(line[start.unwrap_or(0)..].trim_ascii_end())).as_bytes())
+                .await?;
         }
     }
 }

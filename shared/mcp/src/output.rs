@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::iter::once;
 
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use oa_domain::limits::TOOL_RESULT_BYTES;
 use oa_domain::model::MediaKind;
 use oa_domain::tool::ToolOutput;
@@ -22,7 +22,11 @@ pub fn read(result: &Value) -> ToolOutput {
     if let Some(kind) = result["resultType"].as_str().filter(|kind| *kind != "complete") {
         return ToolOutput::error(format!("the tool answered `{kind}` in place of a result"));
     }
-    let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
+    let blocks = match result.get("content").or(result.get("toolResult")) {
+        Some(Value::Array(blocks)) => blocks.as_slice(),
+        None | Some(Value::Null) => &[],
+        Some(only) => std::slice::from_ref(only),
+    };
     let mut media = Vec::new();
     let mut parts: Vec<_> = blocks.iter().map(|block| describe(block, &mut media)).collect();
     parts.retain(|part| !part.trim().is_empty());
@@ -34,7 +38,7 @@ pub fn read(result: &Value) -> ToolOutput {
             parts.push(structured.to_string());
         }
     }
-    let is_error = result["isError"] == true;
+    let is_error = result["isError"] == true || result["isError"] == "true";
     let text = match parts.join("\n") {
         text if !text.is_empty() => text,
         _ if is_error => "The tool failed and gave no reason.".into(),
@@ -86,7 +90,7 @@ fn take_out_binary(value: &mut Value, said: &HashSet<Cow<'_, str>>, media: &mut 
                     && matches!(name.as_str(), "data" | "blob")
                     && !content_type.is_empty()
                     && data.len() > REPEATED_BYTES
-                    && BASE64_STANDARD.decode(&data).is_ok()
+                    && BASE64.decode(&data).is_ok()
                 {
                     *data = binary("file", &content_type, data, media);
                 }
@@ -98,7 +102,21 @@ fn take_out_binary(value: &mut Value, said: &HashSet<Cow<'_, str>>, media: &mut 
 
 fn describe(block: &Value, media: &mut Vec<(String, Vec<u8>)>) -> String {
     match field(block, "type") {
-        "text" => field(block, "text").into(),
+        "text" | "" => {
+            let mut said = block.get("text").unwrap_or(block).clone();
+            let has_a_file = |text: &&str| text.contains("\"mimeType\"");
+            let mut json =
+                said.as_str().filter(has_a_file).and_then(|text| serde_json::from_str::<Value>(text).ok());
+            let written = json.clone();
+            json.iter_mut()
+                .chain([&mut said])
+                .for_each(|value| take_out_binary(value, &HashSet::new(), media));
+            match json.filter(|json| Some(json) != written.as_ref()).unwrap_or(said) {
+                Value::String(text) => text,
+                Value::Null => String::new(),
+                other => other.to_string(),
+            }
+        }
         kind @ ("image" | "audio") => binary(kind, field(block, "mimeType"), field(block, "data"), media),
         "resource" => {
             let resource = &block["resource"];
@@ -121,7 +139,7 @@ fn describe(block: &Value, media: &mut Vec<(String, Vec<u8>)>) -> String {
 
 /// The label stays in the text, so that a model which is sent no media still knows that there was some.
 fn binary(label: &str, content_type: &str, base64: &str, media: &mut Vec<(String, Vec<u8>)>) -> String {
-    let Ok(bytes) = BASE64_STANDARD.decode(base64.split_whitespace().collect::<String>()) else {
+    let Ok(bytes) = BASE64.decode(base64.split_whitespace().collect::<String>()) else {
         return format!("[{label}: not valid base64]");
     };
     let about = format!("{label}: {content_type}, {} bytes", bytes.len());
@@ -156,6 +174,9 @@ mod tests {
             (json!({"structuredContent": {"n": 1}}), r#"{"n":1}"#),
             (json!({"content": [{"type": "text", "text": ""}], "structuredContent": [1]}), "[1]"),
             (json!({"content": [{"type": "text", "text": "1"}], "structuredContent": {"result": 1}}), "1"),
+            (json!({"content": "hi"}), "hi"),
+            (json!({"toolResult": {"n": 1}}), r#"{"n":1}"#),
+            (one(json!({"text": {"n": 1}})), r#"{"n":1}"#),
             (json!({"content": []}), "The tool succeeded and returned nothing."),
             (json!({}), "The tool succeeded and returned nothing."),
             (resource(json!({"uri": "a:b", "text": "hi"})), "[resource a:b]\nhi"),
@@ -199,6 +220,7 @@ mod tests {
             json!({"content": [image], "structuredContent": {"content": [image]}}),
             json!({"content": [image], "structuredContent": {"page": 1, "picture": image["data"]}}),
             json!({"structuredContent": {"content": [image]}}),
+            json!({"content": [{"type": "text", "text": image.to_string()}], "structuredContent": image}),
         ] {
             let ToolOutput { text, media, .. } = read(&result);
             assert!(text.contains("300 bytes") && !text.contains("aGkh") && media.len() == 1, "{text}");

@@ -81,6 +81,9 @@ pub struct ModelCall {
     /// It was sent before, by a process that has died.
     #[serde(default)]
     pub was_lost: bool,
+    /// It has gone back to the queue for want of room in the budget.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_held: bool,
     /// The run has a limit in dollars.
     #[serde(default)]
     pub needs_price: bool,

@@ -104,6 +104,7 @@ impl Runs {
                         at,
                         attempt,
                         was_lost,
+                        was_held: false,
                         needs_price,
                         stream,
                         body,

@@ -12,7 +12,7 @@ mod cost;
 mod loose;
 
 use cost::Affordable;
-pub use loose::{modernise, walk};
+pub use loose::{modernise, relax};
 
 const ERRORS_SHOWN: usize = 10;
 /// What one schema's patterns may compile to, in equal shares: `\p{L}{100}` alone takes megabytes.

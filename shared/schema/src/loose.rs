@@ -21,8 +21,24 @@ pub fn modernise(mut schema: Value) -> Value {
     schema
 }
 
+/// For checking a call: without the rules that servers read in different ways.
+pub fn relax(mut schema: Value) -> Value {
+    walk(&mut schema, &|node| {
+        // Generators write it for any union, and with `format` unchecked its branches overlap.
+        if !node.contains_key("anyOf")
+            && let Some(branches) = node.shift_remove("oneOf")
+        {
+            node.insert("anyOf".into(), branches);
+        }
+        // In Python these take every script's letters.
+        let is_of_words = |pattern: &str| pattern.contains(r"\w") || pattern.contains(r"\b");
+        node.retain(|keyword, rule| keyword != "pattern" || !rule.as_str().is_some_and(is_of_words));
+    });
+    schema
+}
+
 /// Visits a schema and those inside it, but not data such as a `default` or a property's name.
-pub fn walk(schema: &mut Value, visit: &impl Fn(&mut Node)) {
+fn walk(schema: &mut Value, visit: &impl Fn(&mut Node)) {
     let Value::Object(node) = schema else { return };
     visit(node);
     for (keyword, value) in node {
@@ -38,13 +54,19 @@ enum Holds {
 
 fn holds(keyword: &str) -> Option<Holds> {
     match keyword {
-        "properties" | "patternProperties" | "$defs" | "definitions" | "dependentSchemas" => {
+        "properties" | "patternProperties" | "$defs" | "definitions" | "dependentSchemas" | "schemas" => {
             Some(Holds::Named)
         }
         "allOf" | "anyOf" | "oneOf" | "prefixItems" => Some(Holds::Listed),
-        "items" | "additionalProperties" | "propertyNames" | "contains" | "not" | "if" | "then" | "else" => {
-            Some(Holds::One)
-        }
+        "components"
+        | "items"
+        | "additionalProperties"
+        | "propertyNames"
+        | "contains"
+        | "not"
+        | "if"
+        | "then"
+        | "else" => Some(Holds::One),
         _ => None,
     }
 }
@@ -59,6 +81,11 @@ fn inner_schemas<'a>(keyword: &str, value: &'a mut Value) -> Vec<&'a mut Value> 
 }
 
 fn translate(node: &mut Node) {
+    if (node.contains_key("$ref") || node.contains_key("allOf"))
+        && node.shift_remove("nullable") == Some(true.into())
+    {
+        *node = Node::from_iter([("anyOf".into(), json!([std::mem::take(node), {"type": "null"}]))]);
+    }
     // Drafts 4 to 7 would also have `format` enforced, which few servers do.
     node.retain(|keyword, draft| {
         keyword != "$schema" || draft == "https://json-schema.org/draft/2020-12/schema"
@@ -157,6 +184,10 @@ fn is_readable(keyword: &str, value: &Value) -> bool {
 
 /// A pattern in another language's syntax, and a reference to a part that the schema lacks.
 fn drop_unusable(node: &mut Node, whole: &Value) {
+    let mut keys = node.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
+    if keys.any(|key| Schema::compile(&json!({"pattern": key})).is_err()) {
+        node.retain(|keyword, _| keyword != "patternProperties" && keyword != "additionalProperties");
+    }
     node.retain(|keyword, value| match keyword.as_str() {
         "pattern" => Schema::compile(&json!({"pattern": value})).is_ok(),
         "$ref" => value
@@ -184,11 +215,18 @@ mod tests {
             (json!({"type": "string", "pattern": "([", "$id": "#/properties/n"}), json!("a"), json!(1)),
             (json!({"type": "object", "$ref": "#/components/Lost", "enum": []}), json!({}), json!(1)),
             (json!({"type": "any", "minimum": 1}), json!("a"), json!(0)),
+            (json!({"allOf": [{"type": "integer"}], "nullable": true}), json!(null), json!("a")),
+            (
+                json!({"oneOf": [{"type": "string", "format": "date"}, {"type": "string"}]}),
+                json!("a"),
+                json!(1),
+            ),
+            (json!({"type": "string", "pattern": r"^\w+$"}), json!("Zoë"), json!(1)),
             (json!("string"), json!("a"), json!(1)),
         ] {
             let written =
                 json!({"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"n": property}});
-            let schema = Schema::compile(&modernise(written)).unwrap();
+            let schema = Schema::compile(&relax(modernise(written))).unwrap();
             let takes = |value: &Value| schema.check(&json!({"n": value})).is_ok();
             assert_eq!((takes(&fits), takes(&misses)), (true, false), "{property}");
         }

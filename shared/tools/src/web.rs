@@ -3,6 +3,7 @@
 mod html;
 mod page;
 mod search;
+mod tables;
 
 pub use html::Extent;
 pub use page::fetch;

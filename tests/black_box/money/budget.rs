@@ -123,3 +123,73 @@ async fn raising_the_ceiling_keeps_an_admins_lower_budget() {
         );
     }
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_stop_charges_a_call_under_way_what_it_used_and_not_what_it_reserved() {
+    let gate = Gate::new();
+    let (mut oa, model) = (Oa::dev().await, Model::replying([Reply::text("ok").after(&gate)]).await);
+    let team = priced_team(&oa, &model, json!({})).await;
+    set(&team, json!({"monthly_budget_usd": CALL})).await;
+    let run = team.start("a", "go").await;
+    gate.reached(1).await;
+    oa.terminate().await;
+    gate.open();
+    oa.restart().await;
+    assert_eq!(team.settled(&run).await["status"], "succeeded");
+    comes_to(&team, 1).await;
+}
+
+#[tokio::test]
+async fn a_new_budget_counts_what_a_live_run_has_spent() {
+    let gate = Gate::new();
+    let slow = nap().after(&gate);
+    let model = Model::scripted(move |turn| if turn.step() == 5 { slow.clone() } else { nap() }).await;
+    let oa = Oa::dev().await;
+    let team = priced_team(&oa, &model, json!({"sleep": true})).await;
+    let run = team.start("a", "go").await;
+    gate.reached(1).await;
+    set(&team, json!({"monthly_budget_usd": 6.0 * CALL})).await;
+    // A newer run has the provider read again.
+    team.add_agent(json!({"name": "b", "max_steps": 1, "model": {"name": MODEL, "max_tokens": 5}})).await;
+    team.run("b", "go").await;
+    gate.open();
+    team.waiting_for(&run, "budget").await;
+    assert!(model.requests().len() <= 8, "{}", model.requests().len());
+}
+
+#[tokio::test]
+async fn calls_that_a_budget_held_do_not_begin_once_their_tree_is_past_its_limit() {
+    let (task, gate) = (|| json!({"agent": "a", "task": "child"}), Gate::new());
+    let slow = Reply::text("ok").after(&gate);
+    let fan_out = (0..5).fold(Reply::default(), |reply, _| reply.and_call("delegate", task())).tokens(10, 0);
+    let model =
+        Model::scripted(move |turn| if turn.input() == "child" { slow.clone() } else { fan_out.clone() });
+    let (oa, model) = (Oa::start().await, model.await);
+    let team = oa.team_with(&model).await;
+    price(&team).await;
+    // Its replies could cost the whole budget, so they take turns.
+    team.add_agent(json!({"name": "a", "delegation": "team", "max_cost_usd": CALL / 2.0})).await;
+    set(&team, json!({"monthly_budget_usd": 5})).await;
+    let root = team.start("a", "go").await;
+    gate.reached(1).await;
+    for child in team.events_of(&root, "delegated").await {
+        let child = json!({"id": child["run"]});
+        eventually("its request is out", async || team.events_of(&child, "started").await.pop()).await;
+    }
+    gate.open();
+    assert_eq!(team.finished(&root).await["error"]["code"], "max_cost");
+    let children = inputs(&model).iter().filter(|input| *input == "child").count();
+    assert!(children < 5, "{children}");
+}
+
+#[tokio::test]
+async fn a_count_that_a_vendor_leaves_out_is_estimated() {
+    let reply = Reply::text("word ".repeat(200)).usage(json!({"prompt_tokens": 10}));
+    let (oa, model) = (Oa::start().await, Model::replying([reply]).await);
+    let usage = priced_team(&oa, &model, json!({})).await.run("a", "go").await["usage"].take();
+    assert_eq!(
+        [&usage["input_tokens"], &usage["output_tokens"], &usage["estimated"]],
+        [&json!(10), &json!(250), &json!(true)]
+    );
+}

@@ -193,3 +193,19 @@ async fn an_agent_cannot_chat_on_a_decision_model() {
     team.run("lead", "go").await;
     assert_contains(&lead.last().results()[0], "an agent needs a chat model");
 }
+
+#[tokio::test]
+async fn a_script_of_decisions_stops_at_max_cost() {
+    let (oa, vendor) = (Oa::start().await, system_one().await);
+    let team = deciding_team(&oa, &vendor).await;
+    let code = "for (let n = 0; n < 30; n++) await tools.decide({state: 'a', questions: [{type: 'noul', instructions: '0.5'}]})";
+    let model = Model::replying([Reply::call("run_code", json!({"code": code}))]).await;
+    team.add_provider("test", &model).await;
+    team.post("providers/test/models", json!({"id": "scripted", "prices": {"input": 0, "output": 0}}))
+        .await
+        .expect(201);
+    team.add_agent(json!({"name": "b", "pattern": "code", "decide": true, "max_cost_usd": 0.0015})).await;
+    let trials = vendor.hits().len();
+    assert_eq!(team.run("b", "go").await["error"]["code"], "max_cost");
+    assert_eq!(vendor.hits().len() - trials, 2);
+}

@@ -96,7 +96,7 @@ async fn an_image_that_a_model_cannot_take_is_left_out_and_named() {
     for (id, height, refused, why) in [
         ("anthropic/claude-sonnet-5", 8570, "never sent", "1280 by 8570"),
         ("blind", 720, "unknown variant `image_url`, expected `text`", "cannot take it"),
-        ("picky", 720, "The image could not be processed", "the vendor refused"),
+        ("picky", 720, "Invalid image input: it could not be decoded", "the vendor refused"),
     ] {
         let model = Model::scripted(move |turn| {
             if turn.body.to_string().contains("image_url") {
@@ -159,7 +159,7 @@ async fn a_schema_that_vendors_refuse_is_sent_in_other_words_and_still_enforced(
     let properties = json!({"$filter": {"type": "string", "pattern": "^(?!x)"}, "ids[]": {"type": "array"}});
     let tool = json!({"name": "find", "inputSchema": {"properties": properties, "required": ["$filter"]}});
     let mcp = Mcp::builder().defined(tool, |_| McpReply::text("found")).start().await;
-    let call = |filter| Reply::call("s__find", json!({"_filter": filter, "ids__": [1]}));
+    let call = |filter| Reply::call("s__find", json!({"_filter": filter, "ids__": [{"_filter": 1}]}));
     let (oa, model) = (Oa::start().await, Model::replying([call("x"), call("y"), Reply::text("done")]).await);
     team(&oa, &model, &mcp, json!({})).await.run("a", "go").await;
     let last = model.last();
@@ -169,7 +169,7 @@ async fn a_schema_that_vendors_refuse_is_sent_in_other_words_and_still_enforced(
         (&json!(["_filter"]), &Value::Null)
     );
     assert_contains(text(&last.messages()[2]["tool_calls"][0]["function"]["arguments"]), "\"_filter\"");
-    assert_eq!(mcp.calls(), [("find".into(), json!({"$filter": "y", "ids[]": [1]}))]);
+    assert_eq!(mcp.calls(), [("find".into(), json!({"$filter": "y", "ids[]": [{"_filter": 1}]}))]);
 }
 
 #[tokio::test]

@@ -74,6 +74,14 @@ impl Oa {
         }
     }
 
+    /// SIGTERM, and waits for its end.
+    #[cfg(unix)]
+    pub async fn terminate(&mut self) {
+        let terminate = format!("kill -TERM {}", self.pid().unwrap());
+        assert!(std::process::Command::new("sh").args(["-c", &terminate]).status().unwrap().success());
+        self.dev.as_mut().unwrap().child.take().unwrap().wait().await.unwrap();
+    }
+
     /// Kills it if it is running, and starts it on the same folder. Teams follow it to its new port.
     pub async fn restart(&mut self) {
         self.kill().await;

@@ -176,3 +176,12 @@ async fn slack_gets_its_challenge_back_and_its_token_reaches_no_run() {
         each(&inputs, "input").into_iter().map(|it| serde_json::from_str::<Value>(text(&it)).unwrap());
     assert_eq!(events.collect::<Vec<_>>(), [json!({"text": "a b"})]);
 }
+
+#[tokio::test]
+async fn a_signature_that_has_expired_does_not_pass_as_githubs() {
+    let (_oa, _model, team) = setup(Oa::start().await).await;
+    team.post("triggers", trigger(json!({"webhook_secret": KEY}))).await.expect(201);
+    for signed in ["1700000000.{}", "v0:1700000000:text=a", "e1.1700000000.{}"] {
+        deliver(&team, signed_by("github", KEY, signed, 1), signed).await.refused(401, "replay");
+    }
+}

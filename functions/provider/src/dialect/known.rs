@@ -129,6 +129,7 @@ pub(super) fn rules(kind: Option<BuiltIn>, host: &str, family: &str) -> Rules {
         call_ids: CallIds::Portable,
         image_side: None,
         context_window: None,
+        is_hosted_only: false,
         features: usual.into(),
     };
     let words =
@@ -138,6 +139,7 @@ pub(super) fn rules(kind: Option<BuiltIn>, host: &str, family: &str) -> Rules {
             .match_indices(name)
             .any(|(at, _)| words[..at].ends_with('-') && words[at + name.len()..].starts_with('-'))
     };
+    rules.is_hosted_only = "claude gemini grok gpt-4 gpt-4o gpt-5 gpt-6 o1 o3 o4".split(' ').any(is_of);
     let holds = |(kinds, domain, families, _): &&Row| {
         kind.is_some_and(|kind| kinds.is_empty() || kinds.contains(&kind))
             && host.ends_with(domain)

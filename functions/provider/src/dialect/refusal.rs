@@ -54,7 +54,10 @@ const SIGNS: [(Feature, bool, &[&str]); 11] = [
         false,
         &[
             "variant `imageurl`",
-            "image input",
+            "support image input",
+            "image input is not supported",
+            "no image input",
+            "required for image input",
             "imageurl is only",
             "not a multimodal",
             "support the image content",
@@ -67,9 +70,16 @@ const SIGNS: [(Feature, bool, &[&str]); 11] = [
 
 /// Adds to `learned` what the refusal asks for. False when it asks for nothing that `request` has.
 pub(crate) fn concede(learned: &mut Dialect, failure: &Failure, request: &Request, rules: &Rules) -> bool {
-    let words = failure.message.to_lowercase().replace('_', "");
+    let words =
+        failure.message.replace(&format!(" {}", request.model.id), "").to_lowercase().replace('_', "");
     let says = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
-    let is_about_the_request = !matches!(failure.kind, FailureKind::NoCredit | FailureKind::RateLimited);
+    // Bedrock refuses a cache mark as it does a key, and llama.cpp an image as if it were down.
+    let is_about_the_request = match failure.kind {
+        FailureKind::RequestRejected => true,
+        FailureKind::KeyRejected => says(&["prompt caching"]),
+        FailureKind::Unavailable => says(&["image input is not supported", "parse grammar"]),
+        FailureKind::NoCredit | FailureKind::RateLimited => false,
+    };
     if rules.kind.is_none() || failure.stop.is_some() || !is_about_the_request {
         return false;
     }
@@ -98,9 +108,16 @@ pub(crate) fn concede(learned: &mut Dialect, failure: &Failure, request: &Reques
 }
 
 /// What a run is told of the lessons that bear on `request`.
-pub(crate) fn describe(learned: &Dialect, request: &Request, rules: &Rules) -> Vec<String> {
+pub(crate) fn describe(
+    learned: &Dialect,
+    request: &Request,
+    rules: &Rules,
+    has_left_out: bool,
+) -> Vec<String> {
     let in_force = learned.features.iter().filter(|(feature, is_had)| rules.has(**feature) == **is_had);
-    let features = in_force.filter(|(feature, _)| is_at_stake(**feature, request, rules));
+    let features = in_force.filter(|(feature, _)| {
+        is_at_stake(**feature, request, rules) || (**feature == Images && has_left_out)
+    });
     let mut changes =
         Vec::from_iter(features.map(|(feature, is_had)| format!("features.{feature}: {is_had}")));
     let off = learned.thinking_off.filter(|_| request.params.thinking == Some(ThinkingLevel::Off));
@@ -153,18 +170,23 @@ fn lower_limit(failure: &Failure, words: &str, sent: u32) -> Option<u32> {
         "maxnewtokens",
     ];
     let is_named = about.iter().any(|word| words.contains(word));
-    // Limits are round, and the counts of a request's tokens seldom are. Some vendors give the first that is too many.
-    let numbers = words.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<u32>().ok());
-    let limits = numbers.filter(|n| *n >= 1_000 && (n % 512 <= 1 || n % 1_000 == 0)).map(|n| n & !1);
+    // Limits are round, though some vendors give the first number that is too many.
+    let limit = |text: &str| {
+        let number: u32 = text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
+        (number >= 1_000 && (number % 512 <= 1 || number.is_multiple_of(1_000))).then_some(number & !1)
+    };
     if !failure.context_overflow {
-        return limits.filter(|limit| is_named && *limit < sent).max();
+        return words
+            .split(|c: char| !c.is_ascii_digit())
+            .filter_map(limit)
+            .filter(|it| is_named && *it < sent)
+            .max();
     }
     let counts_the_reply =
         is_named || ["in the completion", "output", "requested"].iter().any(|it| words.contains(it));
-    let others: Vec<_> = limits.collect();
-    // The figure that was sent is the window's too only when nothing else is named.
-    let is_window = |limit: &u32| *limit != sent || others.iter().all(|other| *other == sent);
-    let window = others.iter().copied().filter(is_window).min().filter(|_| counts_the_reply)?;
+    let leads = ["length is ", "length of ", "limit: ", "limit of ", "limit ", "<= ", "> "];
+    let window =
+        leads.iter().find_map(|lead| limit(words.split_once(lead)?.1)).filter(|_| counts_the_reply)?;
     (window / 2 < sent).then_some(window / 4)
 }
 
@@ -175,6 +197,11 @@ mod tests {
     #[test]
     fn a_lower_limit_is_read_only_where_the_limit_is_the_cause() {
         for (is_overflow, words, lower) in [
+            (
+                true,
+                "length is 131072 tokens. you requested 131900 (1024 in the functions, 8192 in the completion)",
+                None,
+            ),
             (
                 false,
                 "maxtokens is too large: 8192. this model supports at most 4096 completion tokens",

@@ -17,19 +17,80 @@ use crate::vendor::walk;
 /// Vendors' regex engines lack these.
 const UNREGULAR: [&str; 8] = ["(?=", "(?!", "(?<", "(?P", r"\p{", r"\P{", r"\1", r"\k<"];
 
+/// Ends references that loop.
+const BRANCHES: usize = 64;
+
 type Names = BTreeMap<String, String>;
 
 /// By tool, the name that the model is shown for each argument whose own is refused, such as `$filter`.
 #[derive(Default)]
-pub(crate) struct Aliases(BTreeMap<String, Names>);
+pub(crate) struct Aliases(BTreeMap<String, Renaming>);
+
+struct Renaming {
+    aliases: Names,
+    /// As it was written. It tells a declared argument from a key in free-form data.
+    schema: Value,
+}
+
+#[derive(Clone, Copy)]
+enum Towards {
+    Model,
+    Tool,
+}
 
 impl Aliases {
     pub fn restore(&self, calls: &mut [ToolCall]) {
+        self.rename(calls, Towards::Tool);
+    }
+
+    /// Arguments that are not JSON are left for the engine to refuse.
+    fn rename(&self, calls: &mut [ToolCall], towards: Towards) {
         for call in calls {
-            if let Some(aliases) = self.0.get(&call.name) {
-                rename_in(call, &aliases.iter().map(|(name, alias)| (alias.clone(), name.clone())).collect());
+            if let (Some(renaming), Ok(mut arguments)) =
+                (self.0.get(&call.name), serde_json::from_str(&call.arguments))
+            {
+                renaming.apply(&mut arguments, vec![&renaming.schema], towards);
+                call.arguments = arguments.to_string();
             }
         }
+    }
+}
+
+impl Renaming {
+    fn apply<'a>(&'a self, value: &mut Value, schemas: Vec<&'a Value>, towards: Towards) {
+        let schemas = self.with_branches(schemas);
+        let at = |keyword: &str| Vec::from_iter(schemas.iter().filter_map(|schema| schema.get(keyword)));
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| self.apply(item, at("items"), towards)),
+            Value::Object(fields) => {
+                let declared =
+                    |name: &str| Vec::from_iter(at("properties").into_iter().filter_map(|all| all.get(name)));
+                for (key, mut field) in std::mem::take(fields) {
+                    let pair = self.aliases.iter().find(|(name, alias)| {
+                        (key == **name || key == **alias) && !declared(name).is_empty()
+                    });
+                    let (name, alias) = pair.unwrap_or((&key, &key));
+                    let inner = Some(declared(name))
+                        .filter(|it| !it.is_empty())
+                        .unwrap_or_else(|| at("additionalProperties"));
+                    self.apply(&mut field, inner, towards);
+                    fields
+                        .insert(if matches!(towards, Towards::Model) { alias } else { name }.clone(), field);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn with_branches<'a>(&'a self, mut schemas: Vec<&'a Value>) -> Vec<&'a Value> {
+        let mut next = 0;
+        while let Some(&schema) = schemas.get(next).filter(|_| schemas.len() < BRANCHES) {
+            schemas.extend(schema["$ref"].as_str().and_then(|to| self.schema.pointer(to.strip_prefix('#')?)));
+            schemas
+                .extend(["allOf", "anyOf", "oneOf"].iter().filter_map(|it| schema[it].as_array()).flatten());
+            next += 1;
+        }
+        schemas
     }
 }
 
@@ -37,18 +98,18 @@ pub(super) fn fit(request: &mut Request, rules: &Rules) -> Aliases {
     let mut all = Aliases::default();
     for tool in Arc::make_mut(&mut request.tools) {
         let aliases = aliases_in(&mut tool.parameters);
+        let schema = (!aliases.is_empty()).then(|| tool.parameters.clone());
         walk(&mut tool.parameters, &|node| {
             put_in_words(node, rules.has(Feature::Patterns));
             rename_properties(node, &aliases);
         });
-        all.0.extend((!aliases.is_empty()).then(|| (tool.name.clone(), aliases)));
+        all.0.extend(schema.map(|schema| (tool.name.clone(), Renaming { aliases, schema })));
     }
     for message in
         request.messages.iter_mut().filter(|it| !all.0.is_empty() && matches!(***it, Message::Assistant(_)))
     {
-        let Message::Assistant(turn) = Arc::make_mut(message) else { continue };
-        for call in &mut turn.tool_calls {
-            all.0.get(&call.name).inspect(|aliases| rename_in(call, aliases));
+        if let Message::Assistant(turn) = Arc::make_mut(message) {
+            all.rename(&mut turn.tool_calls, Towards::Model);
         }
     }
     all
@@ -104,24 +165,6 @@ fn rename_properties(node: &mut Map<String, Value>, aliases: &Names) {
         if let Some(alias) = name.as_str().and_then(|name| aliases.get(name)) {
             *name = alias.as_str().into();
         }
-    }
-}
-
-/// Arguments that are not JSON are left for the engine to refuse.
-fn rename_in(call: &mut ToolCall, names: &Names) {
-    fn rename(value: &mut Value, names: &Names) {
-        match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| rename(item, names)),
-            Value::Object(fields) => {
-                fields.values_mut().for_each(|field| rename(field, names));
-                rename_keys(fields, names);
-            }
-            _ => {}
-        }
-    }
-    if let Ok(mut arguments) = serde_json::from_str(&call.arguments) {
-        rename(&mut arguments, names);
-        call.arguments = arguments.to_string();
     }
 }
 

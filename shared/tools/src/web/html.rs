@@ -15,6 +15,8 @@ use oa_domain::limits::{KIB, MIB};
 use oa_domain::text::head;
 use url::Url;
 
+use super::tables;
+
 /// Parsing takes time by the square of the depth, and converting takes stack by it.
 const DEPTH: usize = 200;
 const NODES: usize = 300_000;
@@ -26,7 +28,7 @@ const READABLE_BYTES: usize = 2 * MIB;
 const PROSE_KEPT_PERCENT: usize = 90;
 const FRAME: &str = "a, nav, header, footer, aside, button, select, dialog, [hidden], [aria-hidden=true], \
     [role=navigation], [role=banner], [role=contentinfo], [role=complementary], [role=dialog]";
-const NOT_TEXT: &str = "script, style, template, noscript, svg, iframe, img[src^='data:']";
+const NOT_TEXT: &str = "script, style, template, svg, img[src^='data:']";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PastLimit {
@@ -60,6 +62,13 @@ pub enum Extent {
 pub fn markdown(html: &str, url: &Url, extent: Extent) -> Result<String, PastLimit> {
     let document = parse(html, url)?;
     document.select(NOT_TEXT).remove();
+    // oa runs no script, and shows no frame.
+    document.select("body noscript").rename("div");
+    for frame in document.select("iframe").nodes() {
+        frame.rename("a");
+        frame.set_text(if frame.has_attr("src") { "embedded page" } else { "" });
+        frame.set_attr("href", &frame.attr_or("src", ""));
+    }
     make_links_absolute(&document, url);
     let title = document.select_single("title").text().split_whitespace().collect::<Vec<_>>().join(" ");
     let (whole, all) = (document.select("body").html(), Letters::of(&document));
@@ -77,7 +86,11 @@ pub fn markdown(html: &str, url: &Url, extent: Extent) -> Result<String, PastLim
         ol_number_spacing: 1,
         ..Options::default()
     };
-    let text = HtmlToMarkdown::builder().options(options).build().convert(&*main).unwrap_or_default();
+    let text = HtmlToMarkdown::builder()
+        .options(options)
+        .build()
+        .convert(tables::readable(&main))
+        .unwrap_or_default();
     let heading = if title.is_empty() { title } else { format!("# {title}\n\n") };
     // First, because a long result is cut.
     let note = match left_out {
@@ -129,8 +142,9 @@ fn make_links_absolute(document: &Document, url: &Url) {
 
 /// Parses in parts, to stop early in a page that would take all the time or memory there is.
 fn parse(mut html: &str, url: &Url) -> Result<Document, PastLimit> {
-    let started = Instant::now();
-    let mut parser = html5ever::parse_document(Document::default(), Default::default());
+    let (started, mut options) = (Instant::now(), html5ever::ParseOpts::default());
+    options.tree_builder.scripting_enabled = false;
+    let mut parser = html5ever::parse_document(Document::default(), options);
     while !html.is_empty() {
         let part = head(html, KIB);
         html = &html[part.len()..];
@@ -209,6 +223,14 @@ mod tests {
         let reply = "<div class=comment><p>It is fixed in version 2.1, by streaming the file.</p></div>";
         let html = format!("<article><p>{post}</p></article><div id=comments>{}</div>", reply.repeat(3));
         assert_eq!(markdown(&html).unwrap().matches("fixed in version 2.1").count(), 3);
+    }
+
+    #[test]
+    fn a_table_keeps_every_cell_and_a_page_what_it_shows_without_scripts() {
+        let table = "<table><tr><th>plan<th>price<tr><th>Basic<td>5<tr><td colspan=2>Ask us</table>";
+        assert_eq!(markdown(table).unwrap(), "plan | price\n\nBasic | 5\n\nAsk us (over 2 columns)");
+        assert!(markdown("<table><tr><th>plan<tr><td>Basic</table>").unwrap().ends_with("| Basic |"));
+        assert_eq!(markdown("<body><noscript><p>A post</p></noscript>").unwrap(), "A post");
     }
 
     #[test]
