@@ -24,10 +24,6 @@ mod secret;
 mod terminal;
 mod typing;
 
-/// A tenth of a turn's time went to the system's allocator.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     match run() {
         Ok(()) => ExitCode::SUCCESS,
