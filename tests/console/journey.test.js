@@ -57,6 +57,7 @@ test(
         "OpenAI-compatible",
         "Amazon Bedrock",
         "Google Gemini",
+        "Ollama",
         "Acme from plugin",
       ]);
       await field("Kind").selectOption("acme");
