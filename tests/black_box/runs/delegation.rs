@@ -148,7 +148,8 @@ async fn cancelling_a_run_cancels_every_descendant() {
         assert_eq!(team.finished(&run).await["status"], "cancelled");
     }
     let root = team.get(&path(&root, "")).await.expect(200);
-    assert_eq!((team.list("runs").await.len(), &root["tree_usage"]["input_tokens"]), (3, &json!(20)));
+    // The call that was cut adds its input a moment later, and has no output.
+    assert_eq!((team.list("runs").await.len(), &root["tree_usage"]["output_tokens"]), (3, &json!(10)));
 }
 
 #[tokio::test]
