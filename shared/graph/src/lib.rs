@@ -8,9 +8,11 @@
 mod centre;
 mod history;
 mod index;
+mod notes;
 mod picture;
 mod rank;
 mod resource;
+mod score;
 mod shard;
 #[cfg(test)]
 mod tests;
@@ -24,6 +26,7 @@ use std::sync::Arc;
 use oa_domain::model::ModelName;
 
 pub use history::Task;
+pub use notes::Notes;
 pub use rank::{Query, Scope};
 pub use resource::Resource;
 pub use shard::{Edit, SHARDS, Shard, shard_of};

@@ -10,7 +10,7 @@ use oa_domain::graph::{Hit, Kind};
 use oa_domain::model::ModelName;
 
 use crate::words::{self, Term};
-use crate::{Graph, Vector, index};
+use crate::{Graph, Vector, index, score};
 use corpus::{Candidate, Corpus};
 
 pub use corpus::Scope;
@@ -39,32 +39,18 @@ impl Graph {
         let by_words = signals::words(&corpus, words.iter().map(|(_, term)| *term));
         let by_meaning =
             query.meaning.map_or(vec![None; all.len()], |(_, vector)| meaning::scores(all, vector));
-        // What is not embedded yet competes on its words at full weight, and so is found at once.
-        let join = |at: usize| match by_meaning[at] {
-            Some(meaning) => MEANING_SHARE * meaning + (1.0 - MEANING_SHARE) * by_words[at],
-            None => by_words[at],
-        };
-        let alone: Vec<f32> = (0..all.len()).map(join).collect();
+        let alone = score::blend(&by_words, &by_meaning, MEANING_SHARE);
         let borrowed = signals::neighbours(all, &alone);
         let name = index::name_key(query.text.trim());
         let is_named = |at: usize| all[at].row.names.contains(&name);
-        // A neighbour closes part of the gap to 1, so it never outweighs a perfect fit.
         let score = |at: usize| match borrowed[at] {
             _ if is_named(at) => 1.0,
-            Some((_, lent)) => alone[at] + (1.0 - alone[at]) * lent,
+            Some((_, lent)) => score::helped(alone[at], lent),
             None => alone[at],
         };
 
         let scored = (0..all.len()).filter(|at| all[*at].in_scope).map(|at| (at, score(at)));
-        let mut best: Vec<(usize, f32)> = scored.filter(|(_, score)| *score > 0.0).collect();
-        let tie = |at: usize| (!is_named(at), all[at].place());
-        let order =
-            |a: &(usize, f32), b: &(usize, f32)| b.1.total_cmp(&a.1).then_with(|| tie(a.0).cmp(&tie(b.0)));
-        if best.len() > query.limit {
-            best.select_nth_unstable_by(query.limit, order);
-            best.truncate(query.limit);
-        }
-        best.sort_by(order);
+        let best = score::best(scored, query.limit, |at| (!is_named(at), all[at].place()));
 
         let hit = |(at, score): (usize, f32)| {
             let mut reasons = Vec::from_iter(is_named(at).then(|| "has this name".to_owned()));

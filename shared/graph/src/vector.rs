@@ -21,7 +21,20 @@ impl Vector {
     pub fn new(values: &[f32]) -> Self {
         let values = &values[..values.len().min(MAX_DIMENSIONS)];
         let largest = values.iter().fold(0.0, |largest: f32, value| largest.max(value.abs()));
-        let parts: Box<[i8]> = values.iter().map(|value| (value / largest * 127.0).round() as i8).collect();
+        Self::of(values.iter().map(|value| (value / largest * 127.0).round() as i8).collect())
+    }
+
+    /// Each dimension in two's complement, and nothing else. Notes are stored with these, so the
+    /// form can never change.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.parts.iter().map(|part| *part as u8).collect()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        Self::of(bytes.iter().take(MAX_DIMENSIONS).map(|byte| *byte as i8).collect())
+    }
+
+    fn of(parts: Box<[i8]>) -> Self {
         match dot(&parts, &parts) {
             0 => Self::default(),
             square => Self { scale: (square as f32).sqrt().recip(), parts },
@@ -115,6 +128,21 @@ mod tests {
             a[size - 1] = 2;
             assert_eq!(dot(&a, &b), 2 * 127 - (size as i32 - 1) * 127 * 127, "{size}");
         }
+    }
+
+    #[test]
+    fn bytes_are_the_same_in_every_release_and_lose_nothing() {
+        let vector = Vector::new(&[0.5, -1.0, 0.0, 1.0]);
+        assert_eq!(vector.to_bytes(), [64, 0x81, 0, 127]);
+        assert_eq!(Vector::from_bytes(&vector.to_bytes()), vector);
+    }
+
+    #[test]
+    fn any_bytes_are_a_vector() {
+        assert_eq!(Vector::from_bytes(&[]), Vector::default());
+        assert_eq!(Vector::from_bytes(&[0, 0]), Vector::default());
+        let largest = Vector::from_bytes(&vec![0x80; 10 * MAX_DIMENSIONS]);
+        assert_eq!(largest.cosine(&largest), Some(1.0));
     }
 
     #[test]

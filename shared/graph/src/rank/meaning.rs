@@ -1,10 +1,9 @@
 //! How well each candidate fits a query by its embeddings, from 0 to 1 for the best.
-//!
-//! Models differ in the cosine that they give unrelated texts, so only differences of cosines count.
 
 use super::corpus::Candidate;
 use crate::Vector;
 use crate::centre::Centre;
+use crate::score::{self, mean};
 
 /// A specialist's tasks all lie close together, so a query must be closer to count as one of them
 /// than it need be to a generalist's: by this share of its likeness above the usual.
@@ -48,11 +47,7 @@ pub(super) fn scores<'a>(candidates: &[Candidate<'a>], query: &Vector) -> Vec<Op
     let best_idle = known().filter(|one| one.centre.is_none()).map(|one| one.described).reduce(f32::max);
     let fit = |one: &Embedded| one.with_tasks(&usual, best_idle).unwrap_or(one.described);
     let fits: Vec<_> = all.iter().map(|one| one.as_ref().map(fit)).collect();
-
-    let zero = mean(fits.iter().flatten().map(|fit| (*fit, 1.0)));
-    let spread = fits.iter().flatten().fold(0.0, |spread: f32, fit| spread.max(fit - zero));
-    let scaled = |fit: f32| if spread > 1e-6 { (fit - zero) / spread } else { fit }.clamp(0.0, 1.0);
-    fits.iter().map(|fit| fit.map(scaled)).collect()
+    score::above(mean(fits.iter().flatten().map(|fit| (*fit, 1.0))), &fits)
 }
 
 impl Embedded<'_> {
@@ -67,12 +62,4 @@ impl Embedded<'_> {
         let floor = self.described - usual.trust * give;
         Some(floor.max(self.closeness? - handicap))
     }
-}
-
-/// Of values with their weights; 0 if there are none.
-fn mean(values: impl Iterator<Item = (f32, f32)>) -> f32 {
-    let add =
-        |(sum, weights), (value, weight)| (sum + f64::from(value * weight), weights + f64::from(weight));
-    let (sum, weights): (f64, f64) = values.fold((0.0, 0.0), add);
-    (sum / weights.max(1.0)) as f32
 }

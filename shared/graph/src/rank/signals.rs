@@ -5,11 +5,10 @@ use std::collections::HashMap;
 use super::corpus::{Candidate, Corpus};
 use crate::history::TASK_WEIGHT;
 use crate::index::{Key, Link};
+use crate::score::Bm25;
 use crate::words::Term;
 
-/// BM25's `k1` and `b`.
-const SATURATION: f32 = 2.0;
-const LENGTH_PENALTY: f32 = 0.75;
+const BM25: Bm25 = Bm25 { saturation: 2.0, length_penalty: 0.75 };
 /// The share of its best tool's or skill's score that an agent borrows, and of its best delegate's.
 const HELD_SHARE: f32 = 0.5;
 const DELEGATE_SHARE: f32 = 0.25;
@@ -17,26 +16,13 @@ const DELEGATE_SHARE: f32 = 0.25;
 /// BM25F over two fields: the name with the description, and the tasks handled.
 pub(super) fn words(corpus: &Corpus, terms: impl Iterator<Item = Term>) -> Vec<f32> {
     let all = &corpus.candidates;
-    let weights = |field: usize, weight: f32| -> Vec<f32> {
-        let lengths = || all.iter().map(|one| one.row.lengths[field] as f32);
-        let usual =
-            lengths().sum::<f32>().max(1.0) / lengths().filter(|length| *length > 0.0).count().max(1) as f32;
-        lengths().map(|length| weight / (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * length / usual)).collect()
-    };
+    let weights =
+        |field: usize, weight| BM25.weights(all.iter().map(|one| one.row.lengths[field] as f32), weight);
     let (described, handled) = (weights(0, 1.0), weights(1, TASK_WEIGHT));
-
-    let mut scores = vec![0.0; all.len()];
-    for term in terms {
-        let postings = corpus.postings(term);
-        let with = postings.len() as f32;
-        let rarity = ((all.len() as f32 - with + 0.5) / (with + 0.5)).ln_1p();
-        for (at, [in_description, in_tasks]) in postings {
-            let count = f32::from(in_description) * described[at] + f32::from(in_tasks) * handled[at];
-            scores[at] += rarity * count / (count + SATURATION);
-        }
-    }
-    let best = scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-    scores.into_iter().map(|score| score / best).collect()
+    let weighted = |(at, [in_description, in_tasks]): (usize, [u16; 2])| {
+        (at, f32::from(in_description) * described[at] + f32::from(in_tasks) * handled[at])
+    };
+    BM25.scores(all.len(), terms.map(|term| corpus.postings(term).into_iter().map(weighted)))
 }
 
 /// For each candidate, the neighbour that lends it most of its own score, and how much.
