@@ -1,4 +1,5 @@
 mod meaning;
+mod notes;
 
 use std::collections::HashMap;
 use std::sync::Arc;
