@@ -30,7 +30,6 @@ use oa_ports::Clock;
 
 pub(crate) use self::chat::CUT_BY_OLLAMA;
 pub(crate) use self::failure::noting_overflow;
-pub(crate) use self::schema::walk;
 use self::wire::Wire;
 use crate::Transport;
 use crate::account::Account;

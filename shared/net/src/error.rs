@@ -27,7 +27,7 @@ pub enum NetError {
     Broken { host: String, cause: String },
     #[error("the reply is larger than the limit of {}", size(*.limit))]
     TooLarge { limit: usize },
-    #[error("the reply is encoded as {0:?}; oa reads one of gzip, deflate, br and zstd")]
+    #[error("the reply is encoded as {0:?}; oa reads up to three layers of gzip, deflate, br and zstd")]
     Encoded(String),
 }
 

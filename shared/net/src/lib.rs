@@ -5,6 +5,7 @@
 //! a request again on its own.
 
 mod client;
+mod decoding;
 mod error;
 mod guard;
 mod payload;

@@ -1,35 +1,49 @@
 //! A reply whose body is read under the request's limits on size and time.
 
+use std::io;
+
 use bytes::{Bytes, BytesMut};
-use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use http::header::CONTENT_ENCODING;
 use http::{HeaderMap, StatusCode};
-use oa_domain::text::clip;
 use url::Url;
 
-use crate::NetError;
-
-/// What servers put in `Content-Encoding` for a body that has none.
-const UNCODED: [&[u8]; 6] = [b"", b"identity", b"none", b"binary", b"utf-8", b"utf8"];
+use crate::{Chunks, NetError, decoding};
 
 pub struct Response {
-    inner: reqwest::Response,
+    status: StatusCode,
+    headers: HeaderMap,
+    url: Url,
+    /// Decoded.
+    body: Chunks,
     limit: usize,
     read: usize,
 }
 
 impl Response {
-    pub(crate) fn new(inner: reqwest::Response, limit: usize) -> Self {
-        Self { inner, limit, read: 0 }
+    pub(crate) fn new(mut reply: reqwest::Response, limit: usize) -> Self {
+        let (status, url, length) = (reply.status(), reply.url().clone(), reply.content_length());
+        let (headers, host) = (std::mem::take(reply.headers_mut()), url.authority().to_owned());
+        let sent =
+            reply.bytes_stream().map_err(move |error| io::Error::other(NetError::of(error, &host))).boxed();
+        let body = match length {
+            Some(0) => Ok(sent),
+            Some(length) if length > limit as u64 && !headers.contains_key(CONTENT_ENCODING) => {
+                Err(NetError::TooLarge { limit })
+            }
+            _ => decoding::decoded(&headers, sent),
+        };
+        let body = body.unwrap_or_else(|error| stream::iter([Err(io::Error::other(error))]).boxed());
+        Self { status, headers, url, body, limit, read: 0 }
     }
 
     pub fn status(&self) -> StatusCode {
-        self.inner.status()
+        self.status
     }
 
     pub fn headers(&self) -> &HeaderMap {
-        self.inner.headers()
+        &self.headers
     }
 
     /// None also when the value is not text.
@@ -39,28 +53,22 @@ impl Response {
 
     /// Where the last redirect led.
     pub fn url(&self) -> &Url {
-        self.inner.url()
+        &self.url
     }
 
     /// The next part of the body, or none at its end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, NetError> {
-        // The header is gone from a reply that is being decoded.
-        let mut declared = self.headers().get_all(CONTENT_ENCODING).iter();
-        if let Some(coding) =
-            declared.find(|it| !UNCODED.iter().any(|no| it.as_bytes().eq_ignore_ascii_case(no)))
-        {
-            return Err(NetError::Encoded(clip(&String::from_utf8_lossy(coding.as_bytes()), 40).into()));
-        }
-        let next = self.inner.chunk().await;
-        let chunk = next.map_err(|error| NetError::of(error, self.url().authority()))?;
+        let chunk = self.body.try_next().await.map_err(|error| {
+            error.downcast().unwrap_or_else(|cause| NetError::Broken {
+                host: self.url.authority().into(),
+                cause: format!("its body cannot be decoded: {cause}"),
+            })
+        })?;
         self.read += chunk.as_ref().map_or(0, Bytes::len);
         if self.read > self.limit { Err(NetError::TooLarge { limit: self.limit }) } else { Ok(chunk) }
     }
 
     pub async fn bytes(mut self) -> Result<Bytes, NetError> {
-        if self.inner.content_length().is_some_and(|length| length > self.limit as u64) {
-            return Err(NetError::TooLarge { limit: self.limit });
-        }
         let mut body = BytesMut::new();
         while let Some(chunk) = self.chunk().await? {
             body.extend_from_slice(&chunk);

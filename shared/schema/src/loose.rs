@@ -2,6 +2,7 @@
 //!
 //! A tool's server has the last word on its arguments, so a rule that cannot be read is dropped.
 
+use oa_domain::subschemas::{Holds, holds, inner_schemas, walk};
 use serde_json::{Map, Value, json};
 
 use crate::Schema;
@@ -35,49 +36,6 @@ pub fn relax(mut schema: Value) -> Value {
         node.retain(|keyword, rule| keyword != "pattern" || !rule.as_str().is_some_and(is_of_words));
     });
     schema
-}
-
-/// Visits a schema and those inside it, but not data such as a `default` or a property's name.
-fn walk(schema: &mut Value, visit: &impl Fn(&mut Node)) {
-    let Value::Object(node) = schema else { return };
-    visit(node);
-    for (keyword, value) in node {
-        inner_schemas(keyword, value).into_iter().for_each(|inner| walk(inner, visit));
-    }
-}
-
-enum Holds {
-    One,
-    Listed,
-    Named,
-}
-
-fn holds(keyword: &str) -> Option<Holds> {
-    match keyword {
-        "properties" | "patternProperties" | "$defs" | "definitions" | "dependentSchemas" | "schemas" => {
-            Some(Holds::Named)
-        }
-        "allOf" | "anyOf" | "oneOf" | "prefixItems" => Some(Holds::Listed),
-        "components"
-        | "items"
-        | "additionalProperties"
-        | "propertyNames"
-        | "contains"
-        | "not"
-        | "if"
-        | "then"
-        | "else" => Some(Holds::One),
-        _ => None,
-    }
-}
-
-fn inner_schemas<'a>(keyword: &str, value: &'a mut Value) -> Vec<&'a mut Value> {
-    match (holds(keyword), value) {
-        (Some(Holds::Named), Value::Object(named)) => named.values_mut().collect(),
-        (Some(Holds::Listed), Value::Array(listed)) => listed.iter_mut().collect(),
-        (Some(Holds::One), inner) => vec![inner],
-        _ => Vec::new(),
-    }
 }
 
 fn translate(node: &mut Node) {

@@ -125,7 +125,14 @@ async fn a_compressed_page_is_decoded_or_refused_and_never_passed_on() {
         ("br", "0b0280746964657303", "tides"),
         ("zstd", "28b52ffd20052900007469646573", "tides"),
         ("compress", "1f9d", "encoded as \"compress\""),
-        ("br, deflate", "789c2bc94c492d06000656021a", "encoded as \"br, deflate\""),
+        (
+            "gzip",
+            "1f8b08000000000002032bc90400f177e43e020000001f8b08000000000002034b492d06008a05196103000000",
+            "tides",
+        ),
+        ("X-GZIP", "1f8b08000000000002032bc94c492d060003d5061205000000", "tides"),
+        ("br, deflate", "789ce3666a28c94c492d6606000c6902aa", "tides"),
+        ("gzip", "1f8b08000000000002032bc94c492d060003d5", "cannot be decoded"),
     ] {
         let headers = [("content-type", "text/plain"), ("content-encoding", coding)];
         let site = Site::start(move |_| (headers, hex::decode(body).unwrap())).await;

@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use oa_domain::model::{Feature, Message, Request, ToolCall};
+use oa_domain::subschemas::walk;
 use oa_domain::text::head;
 use oa_domain::tool::{is_portable_char, sha256_hex};
 use serde_json::{Map, Value};
 
 use crate::dialect::Rules;
-use crate::vendor::walk;
 
 /// Vendors' regex engines lack these.
 const UNREGULAR: [&str; 8] = ["(?=", "(?!", "(?<", "(?P", r"\p{", r"\P{", r"\1", r"\k<"];

@@ -28,7 +28,8 @@ const READABLE_BYTES: usize = 2 * MIB;
 const PROSE_KEPT_PERCENT: usize = 90;
 const FRAME: &str = "a, nav, header, footer, aside, button, select, dialog, [hidden], [aria-hidden=true], \
     [role=navigation], [role=banner], [role=contentinfo], [role=complementary], [role=dialog]";
-const NOT_TEXT: &str = "script, style, template, svg, img[src^='data:']";
+const SHADOW_ROOT: &str = "template[shadowrootmode]";
+const NOT_TEXT: &str = "script, style, template, img[src^='data:']";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PastLimit {
@@ -62,6 +63,7 @@ pub enum Extent {
 pub fn markdown(html: &str, url: &Url, extent: Extent) -> Result<String, PastLimit> {
     let document = parse(html, url)?;
     document.select(NOT_TEXT).remove();
+    keep_labels_of_drawings(&document);
     // oa runs no script, and shows no frame.
     document.select("body noscript").rename("div");
     for frame in document.select("iframe").nodes() {
@@ -128,6 +130,29 @@ fn letters(text: &str) -> usize {
     text.chars().filter(|c| !c.is_whitespace()).count()
 }
 
+/// A chart's figures are often only there.
+fn keep_labels_of_drawings(document: &Document) {
+    for drawing in document.select("svg:not(svg svg)").iter() {
+        let labels = drawing.select("text, foreignObject:not(foreignObject foreignObject)").iter();
+        let labels = Vec::from_iter(labels.map(|label| format!(" {} ", label.text())));
+        drawing.set_text(&labels.concat());
+        drawing.rename("span");
+    }
+}
+
+/// A browser shows a declarative shadow root, which the parser keeps apart like any template.
+fn attach_shadow_roots(document: &Document) {
+    let mut roots = document.select(SHADOW_ROOT).nodes().to_vec();
+    while let Some(root) = roots.pop() {
+        let contents = root.element_ref().and_then(|element| element.template_contents);
+        let Some(contents) = contents.and_then(|id| document.tree.get(&id)) else { continue };
+        let shown = document.tree.new_element("div");
+        contents.children().iter().for_each(|child| shown.append_child(child));
+        root.replace_with(&shown);
+        roots.extend(dom_query::Selection::from(shown).select(SHADOW_ROOT).nodes().iter().cloned());
+    }
+}
+
 fn make_links_absolute(document: &Document, url: &Url) {
     let base = document.base_uri().and_then(|base| url.join(&base).ok());
     for (selector, attribute) in [("a[href]", "href"), ("img[src]", "src")] {
@@ -160,6 +185,7 @@ fn parse(mut html: &str, url: &Url) -> Result<Document, PastLimit> {
         }
     }
     let document = parser.finish();
+    attach_shadow_roots(&document);
     check_shape(&document, url).map(|()| document)
 }
 
@@ -257,5 +283,16 @@ mod tests {
         assert_eq!(markdown(&format!("<p><b title={long}>{paragraphs}")), Err(PastLimit::Attributes));
         let links = "<a href=a>x</a>".repeat(1_000);
         assert_eq!(markdown(&format!("<base href=/{long}/>{links}")), Err(PastLimit::Attributes));
+    }
+
+    #[test]
+    fn a_charts_labels_and_shadow_roots_are_text_and_other_templates_are_not() {
+        let page = "<p>Sales</p><svg><title>icon</title><text>Q1</text><text>42</text></svg>\
+            <x-card><template shadowrootmode=open><p>Open daily</p>\
+            <x-in><template shadowrootmode=closed>from nine</template></x-in></template></x-card>\
+            <template>unused</template>";
+        let text = markdown(page).unwrap();
+        assert!(["Q1 42", "Open daily", "from nine"].iter().all(|shown| text.contains(shown)), "{text}");
+        assert!(!text.contains("unused") && !text.contains("icon"), "{text}");
     }
 }
