@@ -8,8 +8,10 @@ use http::request::Parts;
 use oa_domain::team::{Permission, Role, Team};
 use oa_domain::text::clip;
 use oa_domain::tool::sha256_hex;
-use oa_domain::{Name, Principal, Problem, ProblemCode};
+use oa_domain::user::User;
+use oa_domain::{Name, Principal, Problem, ProblemCode, RunId, RunRef};
 use oa_ports::PortError;
+use oa_runs::Viewer;
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 
@@ -45,6 +47,14 @@ pub enum Access {
 pub enum Identity {
     Operator,
     Member { team: Box<Team>, name: Name, role: Role },
+    User(Box<EndUser>),
+}
+
+#[derive(Debug, Clone)]
+pub struct EndUser {
+    pub team: Team,
+    pub user: User,
+    pub agents: Vec<Name>,
 }
 
 /// Someone who was let into the team that the path names.
@@ -52,17 +62,21 @@ pub enum Identity {
 pub struct Caller {
     pub team: Team,
     pub principal: Principal,
-    /// None for the operator.
+    pub viewer: Viewer,
+    /// Only a member has one.
     role: Option<Role>,
 }
 
 impl Caller {
     pub fn is_operator(&self) -> bool {
-        self.role.is_none()
+        self.principal == Principal::Operator
     }
 
     pub fn require(&self, permission: Permission) -> Result<(), Problem> {
         let least = permission.least_role();
+        if self.viewer != Viewer::Member {
+            return Err(members_only());
+        }
         match self.role.filter(|role| *role < least) {
             None => Ok(()),
             Some(role) => Err(ProblemCode::Forbidden.because(format!(
@@ -77,29 +91,44 @@ pub struct PathTeam(pub Team);
 
 impl Api {
     /// Leaves the [`Identity`] and the [`Caller`] in the request, for its handler.
-    pub(crate) async fn admit(&self, access: Access, request: &mut Parts) -> Result<()> {
+    pub(crate) async fn admit(&self, access: Access, is_for_users: bool, request: &mut Parts) -> Result<()> {
         if access == Access::Public {
             return Ok(());
         }
-        let identity = self.identify(&request.headers).await?;
-        if let Some(named) = team_in_path(request).await? {
+        let named = team_in_path(request).await?;
+        let identity = self.identify(&request.headers, named.as_deref()).await?;
+        let is_a_user = matches!(identity, Identity::User(_));
+        if let Some(named) = named {
             let caller = match &identity {
                 Identity::Operator => Caller {
                     team: self.team_called(&named).await?,
                     principal: Principal::Operator,
+                    viewer: Viewer::Member,
                     role: None,
                 },
                 Identity::Member { team, name, role } if team.name.is(&named) => Caller {
                     team: (**team).clone(),
                     principal: Principal::Member(name.clone()),
+                    viewer: Viewer::Member,
                     role: Some(*role),
                 },
-                Identity::Member { .. } => return Err(no_team(&named)),
+                Identity::User(it) if it.team.name.is(&named) => Caller {
+                    team: it.team.clone(),
+                    principal: Principal::User(it.user.id.clone()),
+                    viewer: Viewer::User { user: it.user.clone(), agents: it.agents.clone() },
+                    role: None,
+                },
+                Identity::Member { .. } | Identity::User(_) => return Err(no_team(&named)),
             };
-            if let Access::Needs(permission) = access {
+            if let Access::Needs(permission) = access
+                && !is_a_user
+            {
                 caller.require(permission)?;
             }
             request.extensions.insert(caller);
+        }
+        if is_a_user && !is_for_users {
+            return Err(members_only().into());
         }
         if access == Access::Operator && !matches!(identity, Identity::Operator) {
             return Err(ProblemCode::Forbidden.because("this needs the operator's token").into());
@@ -108,7 +137,8 @@ impl Api {
         Ok(())
     }
 
-    pub(crate) async fn identify(&self, headers: &HeaderMap) -> Result<Identity> {
+    /// A JWT is known only to the `team` whose provider issued it.
+    pub(crate) async fn identify(&self, headers: &HeaderMap, team: Option<&str>) -> Result<Identity> {
         let refuse = |detail| ApiError::from(ProblemCode::Unauthenticated.because(detail));
         let token =
             bearer_token(headers).ok_or_else(|| refuse("send a token as `Authorization: Bearer TOKEN`"))?;
@@ -119,6 +149,18 @@ impl Api {
         if self.operator.accepted().await?.iter().any(is_token) {
             return Ok(Identity::Operator);
         }
+        if token.starts_with(crate::user_tokens::PREFIX) {
+            let known = self
+                .holder_of(token)
+                .await?
+                .ok_or_else(|| refuse("the token has expired or been withdrawn; get a new one"))?;
+            return Ok(Identity::User(known.into()));
+        }
+        if let Some(team) = team
+            && let Some(known) = self.subject_of(token, team).await?
+        {
+            return Ok(Identity::User(known.into()));
+        }
         if let Some(bearer) = self.store.bearer(&digest).await?
             && let Some(team) = self.store.team(bearer.team).await?
         {
@@ -127,6 +169,15 @@ impl Api {
         Err(refuse(
             "the token is not known; if it was rotated or removed, ask the team's admin for a new one",
         ))
+    }
+
+    pub(crate) async fn scope(&self, caller: &Caller) -> Result<oa_runs::Scope> {
+        Ok(self.runs.reader().scope(caller.team.id, caller.viewer.clone()).await?)
+    }
+
+    /// The run, if the caller may see it.
+    pub(crate) async fn run(&self, caller: &Caller, id: RunId) -> Result<RunRef> {
+        Ok(self.runs.reader().find(&self.scope(caller).await?, id).await?)
     }
 
     async fn team_called(&self, name: &str) -> Result<Team> {
@@ -142,6 +193,10 @@ fn bearer_token(headers: &HeaderMap) -> Option<&str> {
 
 async fn team_in_path(request: &mut Parts) -> Result<Option<String>> {
     Ok(path_parameters(request).await?.into_iter().find(|(key, _)| key == "team").map(|(_, name)| name))
+}
+
+fn members_only() -> Problem {
+    ProblemCode::Forbidden.because("an end user's token cannot do this")
 }
 
 fn no_team(name: &str) -> ApiError {

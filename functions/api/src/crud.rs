@@ -5,6 +5,7 @@ use oa_domain::TeamId;
 use oa_store::{Item, StoreError};
 use serde::de::DeserializeOwned;
 
+use crate::audit::Audited;
 use crate::prelude::*;
 
 pub type Viewer<T> = Box<dyn Fn(Named<T>) -> <T as Shown>::View + Send + Sync>;
@@ -19,7 +20,7 @@ pub trait Shown: Resource + 'static {
 }
 
 #[async_trait]
-pub trait Crud: Shown {
+pub trait Crud: Shown + Audited {
     type Request: DeserializeOwned + JsonSchema + Send + Sync + 'static;
 
     /// What changing one needs. Every member may read them.
@@ -37,8 +38,9 @@ pub trait Crud: Shown {
         Ok(Write::new())
     }
 
-    /// Deletes the item, unless it has changed, with all that is its own.
-    async fn remove(api: &Api, team: TeamId, item: Item<Named<Self>>) -> Result<(), StoreError>;
+    /// Deletes the item, unless it has changed, with all that is its own, in `write`.
+    async fn remove(api: &Api, team: TeamId, item: Item<Named<Self>>, write: Write)
+    -> Result<(), StoreError>;
 }
 
 /// The routes that list a kind and get one, for a kind whose writes are its own.
@@ -79,7 +81,7 @@ async fn create<T: Crud>(
     caller: Caller,
     Json(request): Json<T::Request>,
 ) -> Result<Made<T::View>> {
-    Ok(save::<T>(&api, caller.team.id, &request, None).await?.made())
+    Ok(save::<T>(&api, &caller, &request, None).await?.made())
 }
 
 async fn list<T: Shown>(
@@ -107,7 +109,7 @@ async fn replace<T: Crud>(
     Json(request): Json<T::Request>,
 ) -> Result<Tagged<T::View>> {
     same_name(&name, T::name(&request))?;
-    save::<T>(&api, caller.team.id, &request, Some(&if_match)).await
+    save::<T>(&api, &caller, &request, Some(&if_match)).await
 }
 
 async fn delete<T: Crud>(
@@ -117,8 +119,11 @@ async fn delete<T: Crud>(
     if_match: IfMatch,
 ) -> Result<NoContent> {
     let team = caller.team.id;
-    let attempt =
-        || async { Ok(T::remove(&api, team, api.load_matching(team, &name, &if_match).await?).await?) };
+    let attempt = || async {
+        let (item, mut write) = (api.load_matching::<T>(team, &name, &if_match).await?, Write::new());
+        api.audit(&mut write, &caller, Some(&item.value), None)?;
+        Ok(T::remove(&api, team, item, write).await?)
+    };
     api.retrying(attempt).await?;
     Ok(NoContent)
 }
@@ -126,11 +131,11 @@ async fn delete<T: Crud>(
 /// Goes through the team's ledger, so that nothing which the request names is deleted meanwhile.
 async fn save<T: Crud>(
     api: &Api,
-    team: TeamId,
+    caller: &Caller,
     request: &T::Request,
     replacing: Option<&IfMatch>,
 ) -> Result<Tagged<T::View>> {
-    let name = T::name(request);
+    let (team, name) = (caller.team.id, T::name(request));
     let attempt = || async {
         let mut ledger = api.store.open_ledger(team).await?;
         let item = match replacing {
@@ -145,6 +150,7 @@ async fn save<T: Crud>(
             check_room::<T>(api, team, name).await?;
         }
         ledger.write().put(T::key(team, name), &named, Expect::unchanged(item.as_ref()))?.extend(beside);
+        api.audit(ledger.write(), caller, old, Some(&named))?;
         Ok((named, ledger.commit().await?))
     };
     let (named, revision) = api.in_turn(team, attempt).await?;

@@ -4,6 +4,7 @@ use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use http::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use oa_domain::{Problem, ProblemCode};
+use oa_oauth::OAuthError;
 use oa_ports::PortError;
 use oa_runs::RunsError;
 use oa_store::StoreError;
@@ -87,5 +88,14 @@ impl IntoResponse for ApiError {
         }
         response.headers_mut().extend(code.retry_after().map(|seconds| (RETRY_AFTER, seconds.into())));
         response
+    }
+}
+
+impl From<OAuthError> for ApiError {
+    fn from(error: OAuthError) -> Self {
+        match error {
+            OAuthError::Store(error) => error.into(),
+            other => ProblemCode::Upstream.because(format!("the sign-in failed: {other}")).into(),
+        }
     }
 }

@@ -4,13 +4,16 @@
 //! decides what is routed, who may call it and what `/openapi.json` says about it.
 
 mod access;
+mod audit;
 mod body;
+mod cors;
 mod crud;
 mod error;
 mod etag;
 mod extract;
 mod idempotency;
 mod openapi;
+mod openid;
 mod paging;
 mod prelude;
 mod references;
@@ -21,13 +24,14 @@ mod routes;
 mod secrets;
 #[cfg(test)]
 mod tests;
+mod user_tokens;
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use oa_domain::Name;
-use oa_mcp::ToolSource;
+use oa_mcp::Servers;
 use oa_ports::Ports;
 use oa_store::Store;
 use schemars::JsonSchema;
@@ -36,15 +40,21 @@ use serde_json::Value;
 
 pub use access::OperatorToken;
 pub use error::ApiError;
+pub use routes::servers::ToolFunctions;
 
 pub struct Config {
     pub store: Store,
     pub ports: Ports,
     pub operator: Arc<dyn OperatorToken>,
     /// Lists the tools of MCP servers.
-    pub tools: Arc<dyn ToolSource>,
+    pub tools: Arc<dyn Servers>,
     /// Checks the URLs that must be public, or in a range that the operator allows.
     pub net: oa_net::Client,
+    /// For OpenAPI documents, authorization servers and OpenID providers, which may be as near as MCP servers are.
+    pub nearby: oa_net::Client,
+    /// Where browsers reach the API.
+    pub public_url: url::Url,
+    pub tool_functions: ToolFunctions,
     pub host: Host,
     pub supplied: Vec<SuppliedProvider>,
 }
@@ -75,13 +85,19 @@ pub struct Parts {
     store: Store,
     ports: Ports,
     operator: Arc<dyn OperatorToken>,
-    tools: Arc<dyn ToolSource>,
+    tools: Arc<dyn Servers>,
     net: oa_net::Client,
     host: Host,
     supplied: Vec<SuppliedProvider>,
     runs: oa_runs::Runs,
     grants: oa_tools::AccessReader,
     search: oa_search::Search,
+    memories: oa_search::Memories,
+    nearby: oa_net::Client,
+    home: oa_oauth::Home,
+    oauth: oa_oauth::OAuth,
+    issuers: openid::Issuers,
+    tool_functions: ToolFunctions,
     turns: resource::Turns,
     bodies: body::Allowances,
 }
@@ -95,10 +111,19 @@ impl Deref for Api {
 }
 
 impl Api {
-    pub fn new(Config { store, ports, operator, tools, net, host, supplied }: Config) -> Self {
+    pub fn new(
+        Config { store, ports, operator, tools, net, nearby, public_url, tool_functions, host, supplied }: Config,
+    ) -> Self {
+        let search = oa_search::Search::new(store.clone(), ports.clone());
         Self(Arc::new(Parts {
             runs: oa_runs::Runs::new(store.clone(), ports.clone()),
-            search: oa_search::Search::new(store.clone(), ports.clone()),
+            memories: oa_search::Memories::new(search.clone()),
+            search,
+            oauth: oa_oauth::OAuth::new(store.clone(), ports.clone(), nearby.clone()),
+            issuers: openid::Issuers::new(nearby.clone()),
+            home: oa_oauth::Home(public_url),
+            nearby,
+            tool_functions,
             grants: oa_tools::AccessReader::new(store.clone(), ports.clone()),
             turns: resource::Turns::default(),
             bodies: body::Allowances::default(),

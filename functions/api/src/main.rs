@@ -37,7 +37,13 @@ async fn main() -> Result<(), Error> {
         store,
         operator: Arc::new(StackToken(stack.operator_token()?)),
         tools: Arc::new(oa_mcp::Client::new(net.clone())),
+        nearby: net.clone(),
         net,
+        public_url: oa_aws::public_url()?,
+        tool_functions: oa_api::ToolFunctions {
+            allowed: oa_aws::tool_functions(),
+            own: oa_aws::own_functions()?,
+        },
         host: Host::Aws,
         supplied: Vec::new(),
     });

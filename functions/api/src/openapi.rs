@@ -25,6 +25,7 @@ pub struct Notes {
     pub headers: Vec<(&'static str, &'static str)>,
     pub replies: Vec<(u16, &'static str, &'static str)>,
     pub hidden: bool,
+    pub body_is_optional: bool,
 }
 
 /// One operation of the document, while its handler's types fill it in.
@@ -38,7 +39,7 @@ pub struct Operation<'a> {
 
 impl Operation<'_> {
     fn takes(&mut self, content_type: &str, schema: Value) {
-        self.object["requestBody"]["required"] = true.into();
+        self.object["requestBody"]["required"] = (!self.notes.body_is_optional).into();
         self.object["requestBody"]["content"][content_type] = media(schema, self.notes.example.as_ref());
     }
 
@@ -188,6 +189,9 @@ fn operation(route: &Route, requests: &mut SchemaGenerator, replies: &mut Schema
     let Operation { mut object, parameters, .. } = operation;
     object["parameters"] = parameters.into();
     object["responses"]["default"] = json!({"$ref": "#/components/responses/Problem"});
+    if route.is_for_users {
+        object["x-end-users"] = true.into();
+    }
     if route.access == Access::Public {
         object["security"] = json!([]);
     }

@@ -1,5 +1,7 @@
 //! Lists, in pages that are bounded by count and by size.
 
+use std::ops::ControlFlow;
+
 use oa_domain::limits::MIB;
 use oa_domain::{Problem, TeamId};
 use oa_store::{Format, Named, Page, Query, Resource};
@@ -17,6 +19,8 @@ const MOST_ITEMS: usize = 1000;
 const PAGE_BYTES: usize = 2 * MIB;
 /// How many items are read at a time, since each may be as large as a definition.
 const BATCH: usize = 50;
+/// A filter that matches little ends its page after this many, with a cursor to go on from.
+const MOST_PASSED_OVER: usize = 5_000;
 /// DynamoDB's limit on a sort key.
 const CURSOR_BYTES: usize = 1024;
 
@@ -48,6 +52,12 @@ pub struct List<T> {
 impl<T> From<Page<T>> for List<T> {
     fn from(page: Page<T>) -> Self {
         Self { items: page.items, next_cursor: page.next }
+    }
+}
+
+impl<T> List<T> {
+    pub fn map<U>(self, view: impl Fn(T) -> U) -> List<U> {
+        List { items: self.items.into_iter().map(view).collect(), next_cursor: self.next_cursor }
     }
 }
 
@@ -119,20 +129,31 @@ impl Api {
         paging: &Paging,
         view: impl Fn(T) -> V,
     ) -> Result<Json<List<V>>> {
-        let (mut room, mut items, mut cursor) =
-            (Room::new(paging.limit()), Vec::new(), paging.cursor.clone());
+        self.search_query(query, paging, |item| ControlFlow::Continue(Some(view(item)))).await
+    }
+
+    /// As [`Api::list_query`], where `view` may pass over an item, or end the list before it.
+    pub(crate) async fn search_query<T: Format, V: Serialize>(
+        &self,
+        query: Query,
+        paging: &Paging,
+        view: impl Fn(T) -> ControlFlow<(), Option<V>>,
+    ) -> Result<Json<List<V>>> {
+        let (mut room, mut items, mut cursor, mut passed_over) =
+            (Room::new(paging.limit()), Vec::new(), paging.cursor.clone(), 0);
         loop {
-            let wanted = BATCH.min(paging.limit() - items.len());
+            let wanted = BATCH.min(paging.limit() - items.len() + passed_over);
             let batch = self.store.page::<T>(query.clone().after(cursor.as_ref()).limit(wanted)).await?;
             for item in batch.items {
-                let viewed = view(item.value);
-                if !room.take(&viewed) {
-                    return Ok(Json(List { items, next_cursor: cursor }));
+                match view(item.value) {
+                    ControlFlow::Break(()) => return Ok(Json(items.into())),
+                    ControlFlow::Continue(None) => passed_over += 1,
+                    ControlFlow::Continue(Some(viewed)) if room.take(&viewed) => items.push(viewed),
+                    ControlFlow::Continue(Some(_)) => return Ok(Json(List { items, next_cursor: cursor })),
                 }
-                items.push(viewed);
                 cursor = Some(item.key.sort);
             }
-            if batch.next.is_none() || items.len() == paging.limit() {
+            if batch.next.is_none() || items.len() == paging.limit() || passed_over >= MOST_PASSED_OVER {
                 return Ok(Json(List { items, next_cursor: batch.next }));
             }
         }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use oa_domain::resource::Kind;
 use oa_domain::{Backoff, Name, Nonce, Problem, ProblemCode, ResourceId, TeamId};
 use oa_ports::BlobKey;
 use oa_store::outbox::Change;
@@ -10,6 +11,8 @@ use oa_store::{Expect, Item, Named, Resource, StoreError, Write};
 use tokio::sync::Mutex;
 
 use crate::Api;
+use crate::access::Caller;
+use crate::audit::Audited;
 use crate::error::{ApiError, Result};
 use crate::etag::IfMatch;
 use crate::references::quoted;
@@ -23,7 +26,18 @@ pub struct Turns([Mutex<()>; 16]);
 
 impl Api {
     pub(crate) async fn load<T: Resource>(&self, team: TeamId, name: &Name) -> Result<Item<Named<T>>> {
-        Ok(self.store.find(team, name).await?.ok_or_else(|| Problem::not_found(T::NOUN, name))?)
+        self.load_as(team, T::KIND, name).await
+    }
+
+    /// For a type that holds more than one kind.
+    pub(crate) async fn load_as<T: Resource>(
+        &self,
+        team: TeamId,
+        kind: Kind,
+        name: &Name,
+    ) -> Result<Item<Named<T>>> {
+        let found = self.store.find::<T>(team, name).await?.filter(|item| item.value.body.kind() == kind);
+        Ok(found.ok_or_else(|| Problem::not_found(kind.noun(), name))?)
     }
 
     /// The resource that a write is to change, if the write is based on it as it is.
@@ -41,7 +55,7 @@ impl Api {
     /// Refuses a name that is taken, before any work is done for it.
     pub(crate) async fn check_free<T: Resource>(&self, team: TeamId, name: &Name) -> Result<()> {
         match self.store.find::<T>(team, name).await? {
-            Some(holder) => Err(taken(T::NOUN, &holder.value.name)),
+            Some(holder) => Err(taken(holder.value.body.kind().noun(), &holder.value.name)),
             None => Ok(()),
         }
     }
@@ -55,14 +69,15 @@ impl Api {
     }
 
     /// Creates the resource together with `rest`, or neither.
-    pub(crate) async fn insert<T: Resource>(
+    pub(crate) async fn insert<T: Resource + Audited>(
         &self,
-        team: TeamId,
+        caller: &Caller,
         named: &Named<T>,
         rest: Write,
     ) -> Result<Nonce> {
-        let mut write = Write::new();
+        let (team, mut write) = (caller.team.id, Write::new());
         write.put(T::key(team, &named.name), named, Expect::Absent)?.extend(rest);
+        self.audit(&mut write, caller, None, Some(named))?;
         let committed = self.store.commit(&write).await;
         if committed == Err(StoreError::Refused) {
             self.check_free::<T>(team, &named.name).await?;
@@ -95,21 +110,26 @@ impl Api {
     }
 
     /// Deletes a server or a skill with its files, unless an agent is granted it. Gives the id that it had.
-    pub(crate) async fn delete_grantable<T: Resource>(
+    pub(crate) async fn delete_grantable<T: Resource + Audited>(
         &self,
-        team: TeamId,
+        caller: &Caller,
+        kind: Kind,
         name: &Name,
         if_match: &IfMatch,
         change: &Change,
     ) -> Result<ResourceId> {
+        let team = caller.team.id;
         let attempt = || async {
             let mut ledger = self.store.open_ledger(team).await?;
-            let Item { key, revision, value } = self.load_matching::<T>(team, name, if_match).await?;
+            let item = self.load_as::<T>(team, kind, name).await?;
+            if_match.check(kind.noun(), item.revision)?;
+            let Item { key, revision, value } = item;
             let holders = self.store.holders(team, value.id).await?;
             if !holders.is_empty() {
-                return Err(in_use(T::NOUN, name, &holders));
+                return Err(in_use(kind.noun(), name, &holders));
             }
             ledger.delete(key, Expect::Revision(revision), change)?;
+            self.audit(ledger.write(), caller, Some(&value), None)?;
             ledger.commit().await?;
             Ok(value.id)
         };

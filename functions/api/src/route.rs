@@ -23,6 +23,7 @@ pub struct Route {
     pub method: Method,
     pub path: String,
     pub access: Access,
+    pub is_for_users: bool,
     /// Describes the handler's arguments and result, so the document cannot drift from the code.
     pub signature: fn(&mut Operation<'_>),
     pub notes: Notes,
@@ -41,7 +42,7 @@ macro_rules! methods {
             let (signature, handler) = (H::describe, on(MethodFilter::$method, handler));
             let (path, (notes, limit)) = (path.into(), Default::default());
             let query_parameters = Some(H::query_parameters as fn() -> _);
-            Self { method: Method::$method, path, access, signature, notes, query_parameters, limit, handler }
+            Self { method: Method::$method, path, access, is_for_users: false, signature, notes, query_parameters, limit, handler }
         }
     )+};
 }
@@ -55,6 +56,11 @@ impl Route {
         self
     }
 
+    /// An end user may call it too. Its handler must keep to what is theirs, and show it as they may see it.
+    pub fn for_users(self) -> Self {
+        Self { is_for_users: true, ..self }
+    }
+
     /// The largest body, in place of 1 MiB.
     pub fn limit(self, bytes: usize) -> Self {
         Self { limit: BodyLimit::of(bytes), ..self }
@@ -66,6 +72,12 @@ impl Route {
             limit: BodyLimit { bytes: published * "\\u0000".len() + 64 * KIB, what, published, ..self.limit },
             ..self
         }
+    }
+
+    /// An empty body is read as `{}`.
+    pub fn body_is_optional(mut self) -> Self {
+        self.notes.body_is_optional = true;
+        self
     }
 
     /// An example of the request's body.
@@ -107,13 +119,14 @@ impl Route {
 
 pub fn router(api: &Api, routes: Vec<Route>) -> Router {
     let mut router = Router::new();
-    for Route { path, access, query_parameters, limit, handler, .. } in routes {
-        let checks = Checks { api: api.clone(), access, query_parameters, limit };
+    for Route { path, access, is_for_users, query_parameters, limit, handler, .. } in routes {
+        let checks = Checks { api: api.clone(), access, is_for_users, query_parameters, limit };
         router = router.route(&path, handler.route_layer(from_fn_with_state(checks, guard)));
     }
     router
         .fallback(no_route)
         .method_not_allowed_fallback(no_method)
+        .layer(from_fn_with_state(api.clone(), crate::cors::layer))
         .layer(map_response(harden))
         .with_state(api.clone())
 }
@@ -123,14 +136,15 @@ pub fn router(api: &Api, routes: Vec<Route>) -> Router {
 struct Checks {
     api: Api,
     access: Access,
+    is_for_users: bool,
     query_parameters: Option<fn() -> Vec<String>>,
     limit: BodyLimit,
 }
 
 async fn guard(State(checks): State<Checks>, request: Request, next: Next) -> Response {
-    let Checks { api, access, query_parameters, limit } = checks;
+    let Checks { api, access, is_for_users, query_parameters, limit } = checks;
     let (mut parts, body) = request.into_parts();
-    let mut admitted = api.admit(access, &mut parts).await;
+    let mut admitted = api.admit(access, is_for_users, &mut parts).await;
     if let (Ok(()), Some(query), Some(known)) = (&admitted, parts.uri.query(), query_parameters) {
         admitted = check_query(query, &known()).map_err(Into::into);
     }

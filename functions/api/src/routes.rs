@@ -4,6 +4,7 @@ use crate::route::Route;
 
 mod about;
 mod agents;
+mod audit;
 mod console;
 mod decide;
 mod deliveries;
@@ -12,18 +13,21 @@ mod files;
 mod graph;
 mod mcp;
 mod members;
+mod memories;
 mod models;
 mod notifications;
+mod oauth;
 mod plugins;
 mod providers;
 mod runs;
-mod servers;
+pub mod servers;
 mod settings;
 mod skills;
 mod teams;
 mod threads;
 mod triggers;
 mod usage;
+mod users;
 mod waits;
 
 pub fn all() -> Vec<Route> {
@@ -44,6 +48,11 @@ pub fn all() -> Vec<Route> {
     routes.extend(waits::routes());
     routes.extend(threads::routes());
     routes.extend(events::routes());
+    routes.extend(users::routes());
+    routes.extend(memories::routes());
+    routes.extend(audit::routes());
+    routes.extend(oauth::routes());
+
     routes.extend(mcp::routes());
     routes.extend(usage::routes());
     routes.extend(console::routes());

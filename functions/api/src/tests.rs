@@ -78,7 +78,18 @@ impl Stack {
         let (store, ports, operator) =
             (self.rig.store.clone(), self.rig.ports.clone(), self.operator.clone());
         let tools = Arc::new(oa_mcp::Client::new(net.clone()));
-        Api::new(Config { store, ports, operator, tools, net, host: Host::Aws, supplied })
+        Api::new(Config {
+            store,
+            ports,
+            operator,
+            tools,
+            nearby: net.clone(),
+            net,
+            public_url: "https://oa.example".parse().unwrap(),
+            tool_functions: Default::default(),
+            host: Host::Aws,
+            supplied,
+        })
     }
 
     /// Sends `line` with the first operator token, and gives the reply's text.

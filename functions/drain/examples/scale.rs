@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use oa_domain::agent::{Agent, Grant};
 use oa_domain::team::{Settings, Team};
-use oa_domain::tool::{Endpoint, McpServer, Tool, sha256_hex};
+use oa_domain::tool::{Endpoint, Tool, ToolServer, sha256_hex};
 use oa_domain::{Bound, ResourceId, RunId, TeamId, Timestamp};
 use oa_drain::Drain;
 use oa_embedded::dynamo::{Database, TABLE};
@@ -131,7 +131,9 @@ async fn create_team(store: &Store, ports: &Ports, embeds: bool, random: &mut St
     let (server, tools_sha256) = (bound("server", 0)?, sha256_hex(&tools));
     ports.blobs.put(&BlobKey::resource(TEAM, server.id).join(&tools_sha256), tools.into()).await?;
     let endpoint = Endpoint::Command { command: Vec::new(), env: Default::default() };
-    let body = McpServer {
+    let body = ToolServer {
+        api: None,
+        auth: Default::default(),
         instructions: String::new(),
         plain: Default::default(),
         shared: false,

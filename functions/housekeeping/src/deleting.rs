@@ -48,6 +48,7 @@ impl Housekeeping {
         for folder in [BlobKey::team(team), BlobKey::uploads(team)] {
             self.ports.blobs.delete_under(&folder).await?;
         }
+        self.ports.shredder.request();
         if settled {
             self.store.forget_team(team).await?;
         }

@@ -28,7 +28,7 @@ impl Housekeeping {
     pub async fn tick(&self) -> Result<(), RunsError> {
         let swept = self.runs.upkeep().sweep().await;
         let (expired, purged) = futures::join!(self.expire_runs(), self.purge_teams());
-        self.runs.threads().finish_all_deletions().await?;
+
         swept?;
         expired.and(purged)
     }

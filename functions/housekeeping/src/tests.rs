@@ -71,7 +71,9 @@ impl World {
     }
 
     async fn inputs(&self) -> Vec<String> {
-        let page = self.housekeeping.runs.reader().list(TEAM, &Filter::default(), None, 100).await.unwrap();
+        let reader = self.housekeeping.runs.reader();
+        let scope = reader.scope(TEAM, oa_runs::Viewer::Member).await.unwrap();
+        let page = reader.list(&scope, &Filter::default(), None, 100).await.unwrap();
         page.items.into_iter().rev().map(|run| run.input).collect()
     }
 }

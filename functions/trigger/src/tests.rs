@@ -33,6 +33,7 @@ fn trigger(input: &str, cron: Option<&str>) -> Trigger {
         agent: Bound { id: ResourceId::HUB, name: Name::hub() },
         input: input.into(),
         thread: None,
+        user: None,
         cron: cron.map(Into::into),
         time_zone: "UTC".into(),
         overlap: Overlap::Allow,
@@ -108,7 +109,9 @@ impl World {
 
     /// Oldest first.
     async fn runs(&self) -> Vec<Run> {
-        let page = self.triggers.runs.reader().list(TEAM, &Filter::default(), None, 100).await.unwrap();
+        let reader = self.triggers.runs.reader();
+        let scope = reader.scope(TEAM, oa_runs::Viewer::Member).await.unwrap();
+        let page = reader.list(&scope, &Filter::default(), None, 100).await.unwrap();
         page.items.into_iter().rev().collect()
     }
 

@@ -8,7 +8,6 @@ mod spans;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use oa_domain::event::Event;
 use oa_domain::model::ModelName;
 use oa_domain::provider::Provider;
 use oa_domain::team::Team;
@@ -99,8 +98,10 @@ impl Triggers {
         let (mut unread, mut spans) = (VecDeque::from([(root, None)]), Vec::new());
         while let Some((id, parent_span)) = unread.pop_front() {
             let run = RunRef { team: team.id, id };
-            let (view, events) =
-                (self.runs.get(run).await.map_err(TriggerError::from)?, self.all_events(run).await?);
+            let (view, events) = (
+                self.runs.get(run).await.map_err(TriggerError::from)?,
+                self.runs.reader().all_events(run).await.map_err(TriggerError::from)?,
+            );
             let provider = match spans::model(&events) {
                 Some(model) => Some(self.provider_name(team, model).await?),
                 None => None,
@@ -114,18 +115,6 @@ impl Triggers {
             }
         }
         if spans.is_empty() { Ok(()) } else { self.send_spans(collector, spans).await }
-    }
-
-    async fn all_events(&self, run: RunRef) -> Result<Vec<Event>, TriggerError> {
-        let mut events = Vec::new();
-        loop {
-            let page = self.runs.reader().events(run, events.len() as u64, None, Duration::ZERO).await?;
-            let is_last = page.finished || page.events.is_empty();
-            events.extend(page.events);
-            if is_last {
-                return Ok(events);
-            }
-        }
     }
 
     /// The conventions' name for the vendor where they have one, or else the provider's kind.

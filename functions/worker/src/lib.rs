@@ -10,9 +10,11 @@ mod step;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use oa_apis::Apis;
 use oa_domain::{ResourceId, TeamId, ThreadId, limits};
 use oa_journal::State;
-use oa_mcp::ToolSource;
+use oa_mcp::Servers;
+use oa_oauth::{Home, OAuth};
 use oa_ports::message::{self, Cause, Step};
 use oa_ports::{Cache, Delivery, Handler, Ports, Retry};
 use oa_runs::Runs;
@@ -20,8 +22,8 @@ use oa_store::{Store, StoreError};
 use oa_tools::{Access, AccessReader, Toolbox};
 use tracing::Instrument;
 
-/// A team, an agent, its version, and whether the run is too deep to delegate.
-type AccessKey = (TeamId, ResourceId, u32, bool);
+/// A team, an agent, its version, whether the run is too deep to delegate, and whether it has a user.
+type AccessKey = (TeamId, ResourceId, u32, bool, bool);
 
 pub struct Worker {
     store: Store,
@@ -30,15 +32,31 @@ pub struct Worker {
     access: AccessReader,
     recent_access: Cache<AccessKey, Option<Arc<Access>>>,
     toolbox: Toolbox,
-    servers: Arc<dyn ToolSource>,
+    servers: Arc<dyn Servers>,
+    apis: Apis,
+    oauth: OAuth,
+    home: Home,
+}
+
+/// How a worker reaches the world.
+pub struct Reach {
+    pub servers: Arc<dyn Servers>,
+    /// For APIs and authorization servers, which may be as near as MCP servers are.
+    pub nearby: oa_net::Client,
+    /// For the web tools.
+    pub net: oa_net::Client,
+    /// Where a browser comes back to after a sign-in.
+    pub public_url: url::Url,
 }
 
 impl Worker {
-    /// `net` is for the web tools.
-    pub fn new(store: Store, ports: Ports, servers: Arc<dyn ToolSource>, net: oa_net::Client) -> Self {
+    pub fn new(store: Store, ports: Ports, Reach { servers, nearby, net, public_url }: Reach) -> Self {
         let runs = Runs::new(store.clone(), ports.clone());
         Self {
             access: AccessReader::new(store.clone(), ports.clone()),
+            apis: Apis::new(nearby.clone(), ports.clone()),
+            oauth: OAuth::new(store.clone(), ports.clone(), nearby),
+            home: Home(public_url),
             recent_access: Cache::new(128, limits::CACHE_AGE),
             toolbox: Toolbox::new(store.clone(), ports.clone(), runs.clone(), net),
             store,
@@ -51,7 +69,13 @@ impl Worker {
     /// Read afresh often enough that a revoked grant stops within 5 s. None once the team is deleted.
     async fn access(&self, state: &State) -> Result<Option<Arc<Access>>, StoreError> {
         let origin = &state.origin;
-        let key = (state.run.team, origin.agent_id, origin.agent_version, origin.depth() >= limits::DEPTH);
+        let key = (
+            state.run.team,
+            origin.agent_id,
+            origin.agent_version,
+            origin.depth() >= limits::DEPTH,
+            origin.user.is_some(),
+        );
         self.recent_access.get_or_load(key, self.ports.clock.now(), self.access.read(state)).await
     }
 }

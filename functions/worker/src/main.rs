@@ -21,7 +21,14 @@ async fn main() -> Result<(), Error> {
         invoker: stack.invoker(Duration::from_secs(60))?,
         ..stack.ports()
     };
-    let worker = Worker::new(stack.store()?, ports, Arc::new(oa_mcp::Client::new(net.clone())), net);
+    let public_url = oa_aws::public_url()?;
+    let reach = oa_worker::Reach {
+        servers: Arc::new(oa_mcp::Client::new(net.clone())),
+        nearby: net.clone(),
+        net,
+        public_url,
+    };
+    let worker = Worker::new(stack.store()?, ports, reach);
     oa_aws::serve(async |event| {
         queues.receive(sqs::batch(event).ok_or("the worker takes only SQS events")?, &worker).await
     })

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use oa_domain::tool::{McpServer, Scope, Session};
+use oa_domain::tool::{Scope, Session, ToolServer};
 use oa_domain::{ResourceId, TeamId, ThreadId, ThreadRef, limits};
 use oa_journal::State;
-use oa_mcp::{McpError, Server, Sessions};
 use oa_ports::PortError;
 use oa_ports::message::Cause;
+use oa_source::{Server, Sessions, ToolError};
 use oa_store::{Expect, Key, Named, Resource, StoreError, Write, threads};
 
 use crate::Worker;
@@ -29,18 +29,18 @@ impl Sessions for StoredSession<'_> {
         self.scope
     }
 
-    async fn load(&self) -> Result<Option<Session>, McpError> {
+    async fn load(&self) -> Result<Option<Session>, ToolError> {
         Ok(self.worker.store.get(&self.key).await.map_err(unavailable)?.map(|item| item.value))
     }
 
-    async fn save(&self, session: Session) -> Result<(), McpError> {
+    async fn save(&self, session: Session) -> Result<(), ToolError> {
         self.worker.save_session(self.key.clone(), &session).await.map_err(unavailable)
     }
 }
 
-fn unavailable(error: StoreError) -> McpError {
+fn unavailable(error: StoreError) -> ToolError {
     tracing::warn!(%error, "a session with a server could not be read or kept");
-    McpError::Unavailable("oa had a fault of its own, so the call was not made; try it again".into())
+    ToolError::Unavailable("oa had a fault of its own, so the call was not made; try it again".into())
 }
 
 fn own_scope(state: &State) -> Scope {
@@ -48,7 +48,7 @@ fn own_scope(state: &State) -> Scope {
 }
 
 impl Worker {
-    pub(crate) fn session(&self, state: &State, id: ResourceId, server: &McpServer) -> StoredSession<'_> {
+    pub(crate) fn session(&self, state: &State, id: ResourceId, server: &ToolServer) -> StoredSession<'_> {
         let scope = if server.shared { Scope::Team } else { own_scope(state) };
         StoredSession { worker: self, scope, key: threads::sessions(state.run.team, scope).key(id) }
     }
@@ -57,10 +57,11 @@ impl Worker {
         &self,
         team: TeamId,
         id: ResourceId,
-        server: &McpServer,
+        server: &ToolServer,
     ) -> Result<Server, PortError> {
-        let endpoint = self.toolbox.secrets.open_endpoint(team, &server.endpoint).await?;
-        Ok(Server { id, endpoint, protocol: Some(server.protocol.clone()) })
+        let opened = Server::new(id, server, self.ports.keys.open_endpoint(team, &server.endpoint).await?);
+        // Under any other `auth` the stored token only lists tools.
+        Ok(if server.auth.kind.is_default() { opened } else { opened.with_token(None) })
     }
 
     /// For a run that has ended. Its own sessions close now, and its thread's once that has been idle.
@@ -69,11 +70,9 @@ impl Worker {
             return Ok(());
         }
         let Some(access) = self.access(state).await? else { return Ok(()) };
-        if access
-            .servers
-            .values()
-            .all(|server| server.shared || oa_mcp::is_stateless(&server.endpoint, &server.protocol))
-        {
+        if access.servers.values().all(|server| {
+            server.shared || server.api.is_some() || oa_mcp::is_stateless(&server.endpoint, &server.protocol)
+        }) {
             return Ok(());
         }
         let team = state.run.team;
@@ -92,7 +91,7 @@ impl Worker {
 
     /// So that what a deleted thread was signed in to does not outlive it.
     pub(crate) async fn end_sessions(&self, team: TeamId, thread: ThreadId) -> Result<(), StoreError> {
-        let servers = self.store.all::<Named<McpServer>>(McpServer::partition(team).query()).await?;
+        let servers = self.store.all::<Named<ToolServer>>(ToolServer::partition(team).query()).await?;
         let servers = servers.into_iter().map(|item| (item.value.id, item.value.body)).collect();
         self.close_sessions(team, &servers, Scope::Thread(thread)).await?;
         self.store.delete_all(threads::sessions(team, Scope::Thread(thread)).query()).await
@@ -101,7 +100,7 @@ impl Worker {
     async fn close_sessions(
         &self,
         team: TeamId,
-        servers: &BTreeMap<ResourceId, McpServer>,
+        servers: &BTreeMap<ResourceId, ToolServer>,
         scope: Scope,
     ) -> Result<(), StoreError> {
         for item in self.store.all::<Session>(threads::sessions(team, scope).query()).await? {

@@ -14,6 +14,7 @@ use crate::Worker;
 /// With more granted tools than this, `auto` selects by the graph.
 const ALL_UP_TO: usize = 40;
 const SELECTED: usize = 12;
+const NOTES: usize = 10;
 
 impl Worker {
     pub(crate) async fn setup(&self, state: &State, access: &Access) -> Result<Setup, StoreError> {
@@ -45,7 +46,12 @@ impl Worker {
             let is_used = grants.tools.values().any(|tool| tool.server.id == bound.id);
             (is_used && !text.is_empty()).then(|| (bound.name.clone(), text.clone()))
         });
+        let notes = match access.notes_owner(state) {
+            Some(owner) => self.toolbox.memories.for_a_start(team, owner, &state.origin.input, NOTES).await?,
+            None => Vec::new(),
+        };
         Ok(Setup {
+            notes,
             server_instructions: server_instructions.collect(),
             tools,
             searches_tools,

@@ -1,6 +1,7 @@
 //! An embedded DynamoDB, which the AWS SDK reaches by a function call. No port is opened.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -66,6 +67,7 @@ pub struct Database {
     /// Whether a repeated transaction is known by its token. Each one then costs a pass over ten
     /// minutes of tokens, and it matters only under a [`Transport`] that loses replies.
     keeps_tokens: bool,
+    file: Option<Arc<str>>,
 }
 
 impl Database {
@@ -74,7 +76,11 @@ impl Database {
         let file = file.to_str().ok_or(PortError { operation, cause: "its path is not UTF-8".into() })?;
         choose_page_size(file).map_err(|error| PortError::new(operation, &error))?;
         let engine = dynoxide::Database::new(file).and_then(Self::with_table);
-        Ok(Self { engine: engine.map_err(|error| PortError::new(operation, &error))?, keeps_tokens: false })
+        Ok(Self {
+            engine: engine.map_err(|error| PortError::new(operation, &error))?,
+            keeps_tokens: false,
+            file: Some(file.into()),
+        })
     }
 
     pub fn in_memory() -> Result<Self, PortError> {
@@ -82,6 +88,7 @@ impl Database {
         Ok(Self {
             engine: engine.map_err(|e| PortError::new("opening the database", &e))?,
             keeps_tokens: true,
+            file: None,
         })
     }
 
@@ -89,6 +96,23 @@ impl Database {
     pub async fn expire(&self) -> Result<usize, PortError> {
         let engine = self.engine.clone();
         crate::blocking("expiring items", move || engine.sweep_ttl().map_err(std::io::Error::other)).await
+    }
+
+    /// Rewrites the file without its free space, and empties its log. SQLite's `secure_delete` would miss the copies
+    /// that are left when rows move between pages.
+    pub async fn shred(&self) -> Result<(), PortError> {
+        let Self { engine, file: Some(file), .. } = self.clone() else { return Ok(()) };
+        crate::blocking("rewriting the database", move || {
+            engine.vacuum().map_err(std::io::Error::other)?;
+            let emptied = rusqlite::Connection::open(&*file).and_then(|connection| {
+                connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))
+            });
+            match emptied.map_err(std::io::Error::other)? {
+                0 => Ok(()),
+                _ => Err(std::io::Error::other("another program is reading it")),
+            }
+        })
+        .await
     }
 
     fn with_table(database: dynoxide::Database) -> dynoxide::Result<dynoxide::Database> {

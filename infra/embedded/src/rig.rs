@@ -49,6 +49,7 @@ impl Rig {
             invoker: invoker.clone(),
             feed: Arc::new(LocalFeed::default()),
             bus: bus.clone(),
+            shredder: Arc::new(oa_ports::NothingToShred),
         };
         Self { store, ports, client, clock, queue, blobs, invoker, bus }
     }

@@ -6,13 +6,13 @@ use oa_api::{Api, SuppliedProvider};
 use oa_drain::Drain;
 use oa_embedded::{Consumer, LocalInvoker};
 use oa_housekeeping::Housekeeping;
-use oa_mcp::ToolSource;
+use oa_mcp::Servers;
 use oa_ports::{Function, Handler, Ports, QueueName};
 use oa_provider::{Providers, Transport};
 use oa_runs::Runs;
 use oa_store::Store;
 use oa_trigger::{Collector, Triggers};
-use oa_worker::Worker;
+use oa_worker::{Reach, Worker};
 use secrecy::SecretString;
 
 pub struct Parts {
@@ -20,7 +20,10 @@ pub struct Parts {
     pub ports: Ports,
     pub operator_token: SecretString,
     pub models: Arc<dyn Transport>,
-    pub tools: Arc<dyn ToolSource>,
+    pub tools: Arc<dyn Servers>,
+    /// For APIs and authorization servers, which may be local.
+    pub nearby: oa_net::Client,
+    pub public_url: url::Url,
     /// For every other URL, none of which may be local unless the operator allows it.
     pub net: oa_net::Client,
     pub supplied: Vec<SuppliedProvider>,
@@ -38,9 +41,17 @@ pub struct Functions {
 }
 
 impl Functions {
-    pub fn assemble(Parts { store, ports, operator_token, models, tools, net, supplied }: Parts) -> Self {
+    pub fn assemble(
+        Parts { store, ports, operator_token, models, tools, nearby, public_url, net, supplied }: Parts,
+    ) -> Self {
+        let reach = Reach {
+            servers: Arc::clone(&tools),
+            nearby: nearby.clone(),
+            net: net.clone(),
+            public_url: public_url.clone(),
+        };
         Self {
-            worker: Arc::new(Worker::new(store.clone(), ports.clone(), Arc::clone(&tools), net.clone())),
+            worker: Arc::new(Worker::new(store.clone(), ports.clone(), reach)),
             providers: Arc::new(Providers::new(store.clone(), ports.clone(), models)),
             triggers: Arc::new(Triggers::new(store.clone(), ports.clone(), net.clone())),
             housekeeping: Arc::new(Housekeeping::new(store.clone(), ports.clone())),
@@ -52,6 +63,9 @@ impl Functions {
                 operator: Arc::new(operator_token),
                 tools,
                 net,
+                nearby,
+                public_url,
+                tool_functions: oa_api::ToolFunctions::default(),
                 host: oa_api::Host::Local,
                 supplied,
             }),

@@ -27,6 +27,8 @@ const FEWEST_FILES: u64 = 256;
 pub struct Options {
     pub data: PathBuf,
     pub listen: SocketAddr,
+    /// Where browsers reach it, if not at `listen`.
+    pub public_url: Option<url::Url>,
     pub allow_net: Vec<IpNet>,
     /// Without one, the token saved in the folder is used, or made.
     pub admin_token: Option<SecretString>,
@@ -93,6 +95,13 @@ impl Host {
         let keeping =
             Arc::new(KeepingQueue { store: store.clone(), queue: Arc::clone(&queue), clock: clock.clone() });
         let invoker = Arc::new(LocalInvoker::default());
+        let shredder = Arc::new(timers::LocalShredder::default());
+        let own = || {
+            format!("http://{address}")
+                .parse()
+                .map_err(|error| cannot_listen(std::io::Error::other::<url::ParseError>(error)))
+        };
+        let public_url = options.public_url.map_or_else(own, Ok)?;
         let guard = Guard::new(options.allow_net.iter().copied());
         let nearby = oa_net::Client::new(guard.clone().allowing_local());
         let collector =
@@ -108,10 +117,13 @@ impl Host {
                 invoker: invoker.clone(),
                 feed: Arc::new(LocalFeed::default()),
                 bus: Arc::new(NoBus),
+                shredder: shredder.clone(),
             },
             operator_token: token.clone(),
             models: Arc::new(nearby.clone()),
-            tools: Arc::new(oa_mcp::Client::new(nearby).with_commands()),
+            tools: Arc::new(oa_mcp::Client::new(nearby.clone()).with_commands()),
+            nearby,
+            public_url,
             net: oa_net::Client::new(guard),
             supplied,
         })
@@ -141,7 +153,8 @@ impl Host {
         abandoned.spawn(http::serve(listener, functions.api.router(), half, stopping.clone()));
         abandoned.spawn(timers::fire_crons(functions.triggers, Arc::clone(&clock)));
         abandoned.spawn(timers::keep_house(functions.housekeeping, clock));
-        abandoned.spawn(timers::tidy(folder.database.clone(), folder.blobs.clone()));
+        abandoned.spawn(timers::shred(shredder.clone(), folder.database.clone()));
+        abandoned.spawn(timers::tidy(folder.database.clone(), folder.blobs.clone(), shredder));
         if !options.drain_every.is_zero() {
             abandoned.spawn(timers::drain(functions.drain, options.drain_every));
         }

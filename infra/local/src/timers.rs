@@ -8,9 +8,10 @@ use oa_drain::Drain;
 use oa_embedded::FolderBlobs;
 use oa_embedded::dynamo::Database;
 use oa_housekeeping::Housekeeping;
-use oa_ports::Clock;
+use oa_ports::{Clock, Shredder};
 use oa_trigger::Triggers;
-use tokio::time::sleep;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep};
 
 const MINUTE_MS: i64 = 60_000;
 const DRAIN_BUDGET: Duration = Duration::from_secs(50);
@@ -49,13 +50,39 @@ pub(crate) async fn drain(drain: Drain, period: Duration) {
     }
 }
 
-pub(crate) async fn tidy(database: Database, blobs: Arc<FolderBlobs>) {
+pub(crate) async fn tidy(database: Database, blobs: Arc<FolderBlobs>, shredder: Arc<LocalShredder>) {
     sleep(FIRST_TIDYING).await;
     loop {
         let items = database.expire().await.map(drop);
         if let Err(error) = items.and(blobs.expire_uploads(UPLOAD_LIFETIME).await) {
             tracing::warn!(%error, "what has expired was not removed");
         }
+        // For what retention has deleted.
+        shredder.request();
         sleep(TIDY_EVERY).await;
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct LocalShredder(Notify);
+
+impl Shredder for LocalShredder {
+    fn request(&self) {
+        self.0.notify_one();
+    }
+}
+
+/// Everything else waits while the database is rewritten, so that is kept to a small share of the time.
+pub(crate) async fn shred(shredder: Arc<LocalShredder>, database: Database) {
+    loop {
+        shredder.0.notified().await;
+        let began = Instant::now();
+        if let Err(error) = database.shred().await {
+            tracing::error!(%error, "deleted text is still in the database's free space");
+            sleep(Duration::from_secs(60)).await;
+            shredder.request();
+        } else {
+            sleep(began.elapsed() * 20).await;
+        }
     }
 }

@@ -9,13 +9,14 @@ use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
+use aws_sdk_lambda::error::ProvideErrorMetadata;
 use aws_sdk_lambda::operation::invoke::InvokeError;
 use aws_sdk_lambda::primitives::Blob;
 use bytes::Bytes;
 use futures::FutureExt;
 use oa_domain::Backoff;
 use oa_domain::limits::MIB;
-use oa_ports::{Function, Ids, Invoker, PortError, SystemIds};
+use oa_ports::{Function, Ids, Invoker, PortError, SystemIds, ToolInvocation};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::time::{Instant, sleep};
@@ -108,6 +109,28 @@ impl Invoker for Lambdas {
             self.call(function, Payload::At(self.bucket.url_to_read(&key, LONGEST_CALL).await?)).await;
         self.bucket.discard(&key).await;
         answer
+    }
+
+    async fn invoke_tool(&self, arn: &str, event: Bytes) -> ToolInvocation {
+        let invoke = || self.client.invoke().function_name(arn).payload(Blob::new(event.clone())).send();
+        match until_run(self.patience, invoke, |error| error.as_service_error().is_some_and(never_ran)).await
+        {
+            Ok(output) => {
+                let payload = output.payload.unwrap_or_default().into_inner().into();
+                if output.function_error.is_some() {
+                    ToolInvocation::Threw(payload)
+                } else {
+                    ToolInvocation::Returned(payload)
+                }
+            }
+            Err(error) => {
+                // Only the code: AWS's own words name the stack's role and account.
+                let code = error.code().unwrap_or("no answer").to_owned();
+                tracing::warn!(error = %PortError::new(CALLING, &error), "a tool's function was not called");
+                let was_refused = error.raw_response().is_some_and(|reply| reply.status().is_client_error());
+                if was_refused { ToolInvocation::NotRun(code) } else { ToolInvocation::Lost(code) }
+            }
+        }
     }
 }
 

@@ -62,6 +62,7 @@ impl Stack {
             invoker: Arc::new(NotGranted),
             feed: Arc::new(NotGranted),
             bus: Arc::new(NotGranted),
+            shredder: Arc::new(oa_ports::NothingToShred),
         }
     }
 
@@ -98,6 +99,24 @@ pub fn net() -> Result<oa_net::Client, Error> {
         client = client.with_ca_bundle(pem.as_bytes())?;
     }
     Ok(client)
+}
+
+pub fn public_url() -> Result<url::Url, Error> {
+    Ok(oa_domain::web_url("PublicUrl", &setting("OA_PUBLIC_URL")?)?)
+}
+
+/// The names of the stack's own functions.
+pub fn own_functions() -> Result<Vec<String>, Error> {
+    let stack = setting("OA_STACK")?;
+    Ok(["api", "drain", "housekeeping", "provider", "sandbox", "trigger", "worker"]
+        .map(|it| format!("{stack}-{it}"))
+        .into())
+}
+
+/// The ARNs, with `*` for any text, of the functions that may be tools.
+pub fn tool_functions() -> Vec<String> {
+    let listed = setting("OA_TOOL_FUNCTIONS").unwrap_or_default();
+    listed.split(',').map(str::trim).filter(|arn| !arn.is_empty()).map(Into::into).collect()
 }
 
 pub fn allowed_ranges() -> Result<Vec<IpNet>, Error> {

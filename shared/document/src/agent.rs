@@ -32,10 +32,14 @@ pub fn check(agent: &AgentRequest) -> Result<(), Problem> {
         return refuse("output_schema", error);
     }
     check_names("mcp_servers", agent.mcp_servers.iter().map(|grant| &grant.name))?;
+    check_names("apis", agent.apis.iter().map(|grant| &grant.name))?;
     check_names("skills", agent.skills.iter())?;
     check_names("delegates", agent.delegates.iter())?;
     within("wait_seconds", Some(agent.wait_seconds.into()), 1..=LONGEST_WAIT.as_secs())?;
     check_rules("ask: ", &agent.ask)?;
+    for grant in &agent.apis {
+        check_rules(&format!("apis: in `ask` of `{}`, ", grant.name), &grant.ask)?;
+    }
     agent.mcp_servers.iter().try_for_each(|grant| {
         check_rules(&format!("mcp_servers: in `ask` of `{}`, ", grant.name), &grant.ask)
     })

@@ -14,3 +14,17 @@ pub fn web_url(field: &str, text: &str) -> Result<url::Url, Problem> {
     };
     Err(Problem::invalid(format!("{field}: {fault}")))
 }
+
+pub fn is_loopback(url: &url::Url) -> bool {
+    match url.host() {
+        Some(url::Host::Domain(name)) => name == "localhost",
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// Whether nobody on the way can read or change what is sent there.
+pub fn is_protected(url: &url::Url) -> bool {
+    url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
+}

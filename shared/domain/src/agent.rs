@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::memory::Memory;
 use crate::model::{ModelConfig, ModelName};
 use crate::{Bound, Name, Timestamp, display_as_serialized};
 
@@ -16,7 +17,7 @@ mod shape;
 mod warnings;
 
 pub use condition::Condition;
-pub use request::{AgentRequest, Ask, AskWhen, ServerGrant};
+pub use request::{AgentRequest, ApiGrant, Ask, AskWhen, ServerGrant};
 pub use rule::Rule;
 
 /// An agent with its grants, as it is stored and run. Users write an [`AgentRequest`].
@@ -49,6 +50,8 @@ pub struct Definition {
     pub ask: Vec<Rule>,
     pub wait_seconds: u32,
     pub mcp_servers: Vec<Grant>,
+    pub apis: Vec<Grant>,
+    pub memory: Memory,
     pub skills: Vec<Name>,
     pub tool_selection: ToolSelection,
 }
@@ -69,8 +72,13 @@ impl Definition {
         Duration::from_secs(self.wait_seconds.into())
     }
 
+    /// Of its MCP servers and its APIs.
+    pub fn server_grants(&self) -> impl Iterator<Item = &Grant> {
+        self.mcp_servers.iter().chain(&self.apis)
+    }
+
     pub fn server_grant(&self, server: &Name) -> Option<&Grant> {
-        self.mcp_servers.iter().find(|grant| grant.name.is(server))
+        self.server_grants().find(|grant| grant.name.is(server))
     }
 }
 
@@ -120,7 +128,7 @@ pub enum ToolSelection {
 
 display_as_serialized!(Pattern, Delegation, ToolSelection);
 
-/// What an agent may call on one MCP server.
+/// What an agent may call on one MCP server or API.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
     pub name: Name,
@@ -155,6 +163,7 @@ pub struct Agent {
 /// What the names in a definition stood for when it was saved.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bindings {
+    /// MCP servers and APIs.
     pub servers: Vec<Bound>,
     pub skills: Vec<Bound>,
     pub delegates: Vec<Bound>,

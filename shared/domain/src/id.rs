@@ -1,6 +1,7 @@
 //! Internal ids. None is ever reused, and those of one type sort by age.
 
 use std::fmt;
+use std::hash::Hash;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,11 @@ macro_rules! id {
 id!(TeamId, "team_");
 id!(RunId, "run_");
 id!(ThreadId, "thread_");
+id!(NoteId, "note_");
+id!(
+    /// All that a team keeps of one end user. Somebody who comes back after their erasure gets another.
+    AccountId, "account_"
+);
 id!(
     /// An agent, server, skill, provider or anything else that a team names.
     ResourceId,

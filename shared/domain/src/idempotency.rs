@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::tool::sha256_hex;
-use crate::{Principal, Problem};
+use crate::{AccountId, Principal, Problem};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Idempotency {
@@ -26,6 +26,12 @@ impl Idempotency {
     /// For a key that names one event, such as a trigger's delivery, whose body may differ when it is sent again.
     pub fn of_team(key: &str) -> Self {
         Self { key_sha256: sha256_hex(key), caller: None, request_sha256: None }
+    }
+
+    /// A caller's key for one user is not their key for another.
+    pub fn for_user(self, user: Option<AccountId>) -> Self {
+        let Some(account) = user else { return self };
+        Self { caller: self.caller.map(|caller| format!("{account}/{}", sha256_hex(caller))), ..self }
     }
 
     pub fn has_key_of(&self, other: &Self) -> bool {

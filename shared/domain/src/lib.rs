@@ -2,6 +2,8 @@
 
 mod address;
 pub mod agent;
+pub mod audit;
+pub mod auth;
 mod backoff;
 pub mod decision;
 pub mod event;
@@ -10,6 +12,7 @@ mod id;
 mod idempotency;
 pub mod json;
 pub mod limits;
+pub mod memory;
 pub mod model;
 mod name;
 pub mod number;
@@ -22,6 +25,7 @@ pub mod resource;
 pub mod run;
 mod secret;
 pub mod skill;
+pub mod subschemas;
 pub mod team;
 pub mod text;
 pub mod thread;
@@ -29,16 +33,19 @@ mod time;
 pub mod tool;
 pub mod trigger;
 pub mod usage;
+pub mod user;
 pub mod wait;
 
-pub use address::web_url;
+pub use address::{is_loopback, is_protected, web_url};
 pub use backoff::Backoff;
-pub use id::{BadId, Nonce, ResourceId, RunId, RunRef, TeamId, ThreadId, ThreadRef, WaitId};
+pub use id::{
+    AccountId, BadId, Nonce, NoteId, ResourceId, RunId, RunRef, TeamId, ThreadId, ThreadRef, WaitId,
+};
 pub use idempotency::Idempotency;
 pub use name::{BadName, Bound, Name};
 pub use principal::Principal;
 pub use problem::{Problem, ProblemCode};
-pub use secret::{Purpose, Sealed};
+pub use secret::{Purpose, Sealed, SealedParts};
 pub use time::Timestamp;
 
 /// Gives a type with `FromStr` and `Display` the same form in JSON and in JSON Schema.

@@ -45,6 +45,9 @@ pub const CALLS_OF_A_TURN: usize = 128;
 pub const CALLS_OF_A_SCRIPT: usize = 1_000;
 pub const UNREAD_MESSAGES: usize = 100;
 pub const QUEUED_RUNS: i64 = 10_000;
+pub const QUEUED_RUNS_OF_A_USER: usize = 10;
+pub const NOTE_BYTES: usize = 2 * KIB;
+pub const NOTES_OF_AN_OWNER: usize = 10_000;
 pub const CLIENT_TOOLS: usize = 128;
 pub const PROCESSES_OF_A_SERVER: usize = 16;
 /// How long a thread keeps its sessions with tool servers after a run.

@@ -28,12 +28,14 @@ pub enum ProblemCode {
     ThreadBusy,
     RunFinished,
     AlreadyDecided,
+    Erased,
     VersionMismatch,
     TooLarge,
     Invalid,
     MaxLiveRuns,
     MonthlyBudget,
     QueueFull,
+    RateLimited,
     Internal,
     /// A vendor or an MCP server failed.
     Upstream,
@@ -57,10 +59,11 @@ impl ProblemCode {
             | Self::ThreadBusy
             | Self::RunFinished
             | Self::AlreadyDecided => 409,
+            Self::Erased => 410,
             Self::VersionMismatch => 412,
             Self::TooLarge => 413,
             Self::Invalid => 422,
-            Self::MaxLiveRuns | Self::MonthlyBudget | Self::QueueFull => 429,
+            Self::MaxLiveRuns | Self::MonthlyBudget | Self::QueueFull | Self::RateLimited => 429,
             Self::Internal => 500,
             Self::Upstream => 502,
             Self::Unavailable => 503,
@@ -71,7 +74,7 @@ impl ProblemCode {
     pub fn retry_after(self) -> Option<u32> {
         match self {
             Self::ThreadBusy | Self::MaxLiveRuns => Some(5),
-            Self::QueueFull => Some(60),
+            Self::QueueFull | Self::RateLimited => Some(60),
             Self::MonthlyBudget => Some(3600),
             _ => None,
         }

@@ -3,13 +3,16 @@
 
 mod patch;
 mod requests;
+mod servers;
 
 use schemars::schema_for;
 use serde_json::Value;
 
 use crate::agent::AgentRequest;
+
 pub use patch::Patch;
 pub use requests::*;
+pub use servers::{ApiRequest, AuthRequest, ServerRequest};
 
 macro_rules! kinds {
     ($($kind:ident: $plural:literal, $noun:literal, $prefix:literal, $request:ty, $secrets:expr;)+) => {
@@ -54,7 +57,8 @@ kinds! {
     Plugin: "plugins", "plugin", "PLUGIN", PluginRequest, [];
     Provider: "providers", "provider", "PROVIDER", ProviderRequest, [""];
     Settings: "settings", "settings", "TEAM", SettingsRequest, ["search.api_key"];
-    McpServer: "mcp-servers", "MCP server", "SERVER", ServerRequest, ["token", "headers.", "env."];
+    McpServer: "mcp-servers", "MCP server", "SERVER", ServerRequest, ["token", "client_secret", "headers.", "env."];
+    Api: "apis", "API", "SERVER", ApiRequest, ["token", "client_secret", "headers."];
     Skill: "skills", "skill", "SKILL", SkillRequest, [];
     Agent: "agents", "agent", "AGENT", AgentRequest, [];
     Trigger: "triggers", "trigger", "TRIGGER", TriggerRequest, ["webhook_secret"];

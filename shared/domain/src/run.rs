@@ -1,11 +1,14 @@
 //! Runs as callers see them.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::FailureKind;
 use crate::usage::Usage;
+use crate::user::{Credentials, UserId};
 use crate::wait::{Approval, Wait};
 use crate::{Name, Principal, RunId, ThreadId, Timestamp, display_as_serialized};
 
@@ -27,6 +30,14 @@ pub struct RunRequest {
     /// Tools that the caller answers itself. The agent must have `client_tools: true`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ClientTool>,
+    /// The team's own id for the person whom the run is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<UserId>,
+    /// Up to 16 labels of the caller's own. No model sees them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub metadata: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Credentials::is_empty")]
+    pub credentials: Credentials,
 }
 
 impl RunRequest {
@@ -39,6 +50,9 @@ impl RunRequest {
             stream: false,
             on_busy: OnBusy::default(),
             tools: Vec::new(),
+            user: None,
+            metadata: BTreeMap::new(),
+            credentials: Credentials::default(),
         }
     }
 }
@@ -72,7 +86,7 @@ pub struct ClientTool {
     pub parameters: Value,
 }
 
-fn no_parameters() -> Value {
+pub(crate) fn no_parameters() -> Value {
     serde_json::json!({"type": "object", "properties": {}})
 }
 
@@ -91,6 +105,8 @@ pub struct Run {
     pub agent_version: u32,
     pub thread: Option<String>,
     pub thread_id: Option<ThreadId>,
+    pub user: Option<UserId>,
+    pub metadata: BTreeMap<String, String>,
     pub parent: Option<RunId>,
     /// The top of its tree: its own id when it has no parent.
     pub root: RunId,

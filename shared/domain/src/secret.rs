@@ -1,5 +1,7 @@
 //! Secrets as they are stored.
 
+use std::hash::Hash;
+
 use serde::{Deserialize, Serialize};
 
 use crate::display_as_serialized;
@@ -14,6 +16,10 @@ impl std::fmt::Debug for Sealed {
     }
 }
 
+/// A secret of any length, such as a JWT, in parts that the key service takes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SealedParts(pub Vec<Sealed>);
+
 /// What a secret is for. On AWS each function's role can open only the purposes that it serves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,6 +28,8 @@ pub enum Purpose {
     Tool,
     Webhook,
     Notification,
+    /// An end user's own tokens.
+    User,
 }
 
 display_as_serialized!(Purpose);

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::ModelName;
+use crate::user::EndUsers;
 use crate::{Name, Problem, Sealed, TeamId, Timestamp, display_as_serialized};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +28,7 @@ pub struct Settings {
     pub admin_limits: Quota,
     /// Whether the operator lets this team call Bedrock as the stack's own role.
     pub bedrock_role: bool,
+    pub end_users: Option<EndUsers>,
 }
 
 impl Settings {

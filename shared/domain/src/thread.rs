@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::run::Attachment;
+use crate::user::UserId;
 use crate::{Name, RunId, ThreadId, Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -12,6 +13,7 @@ pub struct Thread {
     pub agent: Name,
     /// What runs give as their `thread`.
     pub name: String,
+    pub user: Option<UserId>,
     /// The run that began last. It may still be live.
     pub last_run: RunId,
     pub created_at: Timestamp,

@@ -1,17 +1,25 @@
-//! MCP servers and their tools.
+//! MCP servers and APIs, and their tools.
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::auth::Auth;
+use crate::resource::Kind;
 use crate::text::head;
 use crate::{Name, RunId, Sealed, ThreadId, Timestamp};
 
+/// An MCP server or an API. The two share one set of names, since a model knows a tool by its server's.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct McpServer {
+pub struct ToolServer {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub api: Option<ApiSource>,
+    #[serde(default)]
+    pub auth: Auth,
     pub endpoint: Endpoint<Sealed>,
     /// The team has one session with it, where each thread or run would have its own.
     pub shared: bool,
@@ -29,6 +37,67 @@ pub struct McpServer {
     pub discovered_at: Timestamp,
 }
 
+impl ToolServer {
+    /// An MCP server whose tools have not been listed.
+    pub fn at(endpoint: Endpoint<Sealed>) -> Self {
+        Self {
+            api: None,
+            auth: Auth::default(),
+            endpoint,
+            shared: false,
+            protocol: String::new(),
+            instructions: String::new(),
+            plain: BTreeMap::new(),
+            tools_sha256: String::new(),
+            tool_count: 0,
+            discovered_at: Timestamp::default(),
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        if self.api.is_some() { Kind::Api } else { Kind::McpServer }
+    }
+}
+
+/// Where an API's tools come from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApiSource {
+    OpenApi {
+        document: Document,
+        /// As it was given. The endpoint has the one in force.
+        base_url: Option<String>,
+        description: String,
+        /// Names the stored way from each tool's arguments to its request.
+        operations_sha256: String,
+    },
+    Declared(Vec<DeclaredTool>),
+}
+
+/// Where an OpenAPI document is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(rename = "ApiDocument")]
+pub enum Document {
+    Url(String),
+    Stored { sha256: String },
+}
+
+/// A tool of a Lambda function.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeclaredTool {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    /// A JSON Schema of an object. When left out, the tool takes no arguments.
+    #[serde(default = "crate::run::no_parameters")]
+    pub parameters: Value,
+    /// Whether a call may be made again after a crash.
+    #[serde(default)]
+    pub repeatable: bool,
+}
+
 /// How to reach a server. `S` is a secret, sealed or open.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,6 +112,32 @@ pub enum Endpoint<S> {
         command: Vec<String>,
         env: BTreeMap<String, S>,
     },
+    Lambda {
+        arn: String,
+    },
+}
+
+impl<S> Endpoint<S> {
+    pub fn url(&self) -> Option<&url::Url> {
+        if let Self::Http { url, .. } = self { Some(url) } else { None }
+    }
+
+    /// Its token, and its headers or variables, by name.
+    pub fn secrets(&self) -> impl Iterator<Item = (&str, &S)> {
+        let (token, others) = match self {
+            Self::Http { token, headers, .. } => (token.as_ref(), Some(headers)),
+            Self::Command { env, .. } => (None, Some(env)),
+            Self::Lambda { .. } => (None, None),
+        };
+        let others = others.into_iter().flatten().map(|(name, secret)| (name.as_str(), secret));
+        token.map(|token| ("token", token)).into_iter().chain(others)
+    }
+
+    pub fn set_token(&mut self, bearer: Option<S>) {
+        if let Self::Http { token, .. } = self {
+            *token = bearer;
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -88,6 +183,8 @@ pub struct ToolOutput {
     pub is_error: bool,
     /// Images and audio, each with a content type that [`crate::model::MediaKind::of`] knows.
     pub media: Vec<(String, Vec<u8>)>,
+    /// For the model, and kept apart from `text`, which a script takes as data.
+    pub notice: Option<String>,
 }
 
 impl ToolOutput {

@@ -16,9 +16,10 @@ pub type When = BTreeMap<String, Vec<Value>>;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trigger {
     pub agent: Bound,
-    /// A template, as is `thread`.
+    /// A template, as are `thread` and `user`.
     pub input: String,
     pub thread: Option<String>,
+    pub user: Option<String>,
     pub cron: Option<String>,
     pub time_zone: String,
     pub overlap: Overlap,

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use crate::user::Credentials;
 use crate::{Name, RunId, Timestamp, WaitId, display_as_serialized};
 
 /// The fields after `expires_at` are there only for the kinds that have them.
@@ -29,6 +30,12 @@ pub struct Wait {
     /// A JSON Schema that the answer must fit, when a tool's server is asking.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema: Option<Value>,
+    /// Where the user signs in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// The server or API that needs the sign-in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approved_arguments: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,6 +53,7 @@ pub enum WaitKind {
     Question,
     ClientTool,
     Timer,
+    SignIn,
     /// The month's budget is spent. It ends when that is raised, or with the month.
     Budget,
 }
@@ -63,7 +71,7 @@ pub enum WaitStatus {
     Pending,
     Approved,
     Denied,
-    /// A question has its answer, or a client's tool its result.
+    /// A question has its answer, a client's tool its result, or the user has signed in.
     Answered,
     Declined,
     /// A timer ran its time, or the month that a budget was for is over.
@@ -91,13 +99,18 @@ pub struct WaitRequest {
     pub arguments: Option<Value>,
     /// For a question: text, or what its `schema` describes.
     pub answer: Option<Value>,
-    /// For a question, in place of `answer`.
+    /// For a sign-in: what the browser came back with.
+    pub code: Option<String>,
+    /// For a question or a sign-in.
     pub decline: Option<bool>,
     /// For a client's tool: text, or any JSON.
     #[serde(default, deserialize_with = "even_null")]
     pub result: Option<Value>,
     /// For a client's tool.
     pub is_error: Option<bool>,
+    /// With any answer: new ones for the run.
+    #[serde(default)]
+    pub credentials: Credentials,
 }
 
 /// A script's edit that came out as null must not read as left out.

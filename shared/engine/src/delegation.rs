@@ -7,8 +7,8 @@ use oa_journal::{CallId, Entry, Origin, Outcome, State};
 
 use crate::{Draft, Step};
 
-/// Each child is four items of its parent's transaction. Further ones are created by the next step.
-const CHILDREN_OF_A_WRITE: usize = 16;
+/// Each child is up to five items of its parent's transaction. Further ones are created by the next step.
+const CHILDREN_OF_A_WRITE: usize = 12;
 
 pub fn delegate(draft: &mut Draft<'_>, call: CallId, name: &Name, task: String) -> Step {
     let facts = draft.facts;
@@ -34,6 +34,7 @@ pub fn delegate(draft: &mut Draft<'_>, call: CallId, name: &Name, task: String) 
     let origin = Origin {
         ancestors: parent.ancestors.iter().copied().chain([draft.state.as_ancestor()]).collect(),
         seat,
+        user: parent.user.clone(),
         ..Origin::new(*id, agent.clone(), task, parent.started_by.clone())
     };
     let child = RunId(facts.nonce.0.wrapping_add(seat.into()));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use oa_domain::agent::Agent;
+use oa_domain::memory::Note;
 use oa_domain::model::ToolSpec;
 use oa_domain::{Name, Nonce, ResourceId, Timestamp};
 use oa_journal::{Fill, History, Past, Seat, Span, State, StoredResult};
@@ -48,6 +49,8 @@ pub struct Setup {
     /// Each by name and description.
     pub skills: Vec<(Name, String)>,
     pub delegates: Vec<(Name, String)>,
+    /// The remembered notes that fit its input.
+    pub notes: Vec<Note>,
     pub inheritance: Inheritance,
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use oa_domain::agent::{Agent, Bindings, Definition, Delegation, Rule};
+use oa_domain::memory::Memory;
 use oa_domain::model::ToolSpec;
 use oa_domain::tool::{Tool, offered_name};
 use oa_domain::{Bound, ResourceId, limits};
@@ -26,6 +27,23 @@ pub struct Grants {
     pub delegates: Delegates,
     pub builtins: Vec<GrantedBuiltin>,
     pub client_tools: bool,
+    pub notes: Option<GrantedNotes>,
+}
+
+/// The notes that a run reads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GrantedNotes {
+    OfItsUser,
+    /// What one user tells an agent must not reach another, so only a run with no user writes them.
+    OfItsAgent {
+        may_write: bool,
+    },
+}
+
+impl GrantedNotes {
+    pub fn may_write(self) -> bool {
+        self != Self::OfItsAgent { may_write: false }
+    }
 }
 
 pub struct GrantedBuiltin {
@@ -67,6 +85,13 @@ impl Grants {
                 _ => Delegates::of(then, &origin.bindings).and(Delegates::of(now, &current.bindings)),
             },
             client_tools: then.client_tools && now.client_tools,
+            notes: match (then.memory, now.memory) {
+                (Memory::User, Memory::User) if origin.user.is_some() => Some(GrantedNotes::OfItsUser),
+                (Memory::Agent, Memory::Agent) => {
+                    Some(GrantedNotes::OfItsAgent { may_write: origin.user.is_none() })
+                }
+                _ => None,
+            },
             ..Self::default()
         };
         for (server, tools) in

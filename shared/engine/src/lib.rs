@@ -33,7 +33,7 @@ use serde_json::Value;
 
 use draft::Draft;
 pub use facts::{Facts, Inheritance, Need, Setup};
-pub use grants::{Delegates, GrantedBuiltin, GrantedTool, Grants};
+pub use grants::{Delegates, GrantedBuiltin, GrantedNotes, GrantedTool, Grants};
 pub use patterns::is_a_patterns_tool;
 pub use resolve::{Job, callable_names, check_call};
 pub use tool::{Builtin, Effect, Offer, Scene, read_arguments};

@@ -96,7 +96,7 @@ pub fn resolve(
     let approval = builtin.asks(arguments).then(|| approval_of(tool, arguments));
     let job = Job::Builtin { name: builtin.tool.name, arguments: arguments.clone() };
     let action = match (builtin.tool.effect)(arguments, &Scene { agent, grants, now })? {
-        Effect::Reads => Action::Run { job, repeatable: true },
+        Effect::Reads | Effect::Idempotent => Action::Run { job, repeatable: true },
         Effect::Writes => Action::Run { job, repeatable: false },
         Effect::Waits { subject, expires_at } => Action::Wait { subject, expires_at },
         Effect::Delegates { agent, task } => Action::Delegate { agent, task },

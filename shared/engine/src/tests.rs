@@ -18,7 +18,13 @@ const SECOND: Duration = Duration::from_secs(1);
 
 fn suspension(questions: usize, is_task: bool) -> Returned {
     let questions = vec![Question { text: "?".into(), choices: Vec::new(), schema: None }; questions];
-    Returned::Suspended(Arc::new(Suspension { questions, pause_ms: 1_000, is_task, state: "kept".into() }))
+    Returned::Suspended(Arc::new(Suspension {
+        sign_in: None,
+        questions,
+        pause_ms: 1_000,
+        is_task,
+        state: "kept".into(),
+    }))
 }
 
 fn overflow() -> Failure {

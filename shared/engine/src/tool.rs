@@ -41,6 +41,8 @@ pub struct Scene<'a> {
 pub enum Effect {
     /// A worker makes it, and makes it again after a crash.
     Reads,
+    /// It writes, and making it again after a crash changes nothing more.
+    Idempotent,
     /// A worker makes it at most once.
     Writes,
     Waits {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use oa_domain::limits::INLINE_RESULT_BYTES;
 use oa_domain::{Timestamp, WaitId};
-use oa_journal::{Call, CallId, Entry, Outcome, Resolution, Resumption, Subject, Suspension, Wait};
+use oa_journal::{Call, CallId, Entry, Outcome, Resolution, Resumption, SignIn, Subject, Suspension, Wait};
 use serde_json::Value;
 
 use crate::{Draft, Job, Step, calls};
@@ -69,6 +69,9 @@ pub fn resume(draft: &mut Draft<'_>, id: CallId, call: &Call, mut job: Job, repe
     if call.suspensions > SUSPENSIONS && !is_task {
         return draft.refuse(id, format!("The tool did not finish: it asked for more {SUSPENSIONS} times."));
     }
+    if let Some(sign_in) = &suspension.sign_in {
+        return sign_in_first(draft, id, call, sign_in, job, repeatable);
+    }
     let mut answers = Vec::new();
     for wait in call.waits.iter().filter_map(|wait| draft.state.waits.get(*wait)) {
         match (&wait.subject, wait.resolution()) {
@@ -96,6 +99,38 @@ pub fn resume(draft: &mut Draft<'_>, id: CallId, call: &Call, mut job: Job, repe
         *resumption = Some(Resumption { state: state.clone(), answers });
     }
     calls::intend(draft, id, job, repeatable || *is_task)
+}
+
+fn sign_in_first(
+    draft: &mut Draft<'_>,
+    id: CallId,
+    call: &Call,
+    sign_in: &SignIn,
+    mut job: Job,
+    repeatable: bool,
+) -> Step {
+    let SignIn { server, url, then } = sign_in.clone();
+    let Some(wait) = call.waits.last().and_then(|wait| draft.state.waits.get(*wait)) else {
+        let expires_at = draft.facts.now + draft.state.origin.definition.patience();
+        return draft.push(Entry::Waiting { call: id, subject: Subject::SignIn { server, url }, expires_at });
+    };
+    let why = match wait.resolution() {
+        Some(Resolution::SignedIn) => {
+            if let Job::Source { resumption, .. } = &mut job {
+                *resumption = then;
+            }
+            return calls::intend(draft, id, job, repeatable);
+        }
+        Some(Resolution::Declined) => format!("the user declined to sign in to `{}`", server.name),
+        _ => format!("the user did not sign in to `{}` within {}", server.name, length(wait)),
+    };
+    draft.refuse(
+        id,
+        format!(
+            "{}: {why}.",
+            if then.is_some() { "The tool did not finish" } else { "This call was not made" }
+        ),
+    )
 }
 
 fn next_look(now: Timestamp, since: Timestamp, suspension: &Suspension) -> Timestamp {

@@ -7,7 +7,8 @@ use oa_domain::team::Team;
 use oa_domain::text::clip;
 use oa_domain::tool::sha256_hex;
 use oa_domain::trigger::{Delivery, Outcome, Source, Trigger};
-use oa_domain::{Idempotency, Principal, Problem, ResourceId, RunId};
+use oa_domain::user::UserId;
+use oa_domain::{Idempotency, Principal, Problem, ProblemCode, ResourceId, RunId};
 use oa_ports::Ports;
 use oa_runs::{Runs, RunsError, Start};
 use oa_store::{Expect, Named, Store, StoreError, Write, triggers};
@@ -77,6 +78,9 @@ impl Firing<'_> {
                 let delivery = self.record(arrival, Outcome::Started, Some(run.id), detail).await?;
                 Ok(Fired::Started(Box::new(run), delivery))
             }
+            Err(RunsError::Refused(problem)) if problem.code == ProblemCode::Erased => {
+                self.skip(arrival, problem.detail).await.map(|()| Fired::Passed)
+            }
             Err(RunsError::Refused(problem)) => {
                 self.record(arrival, Outcome::Refused, None, Some(problem.detail.clone())).await?;
                 Ok(Fired::Refused(problem))
@@ -100,7 +104,9 @@ impl Firing<'_> {
             return Err(Problem::invalid(detail).into());
         }
         let input = template::render("input", &trigger.input, &arrival.event)?;
-        let thread = trigger.thread.as_ref().map(|thread| thread_of(thread, &arrival.event)).transpose()?;
+        let thread =
+            trigger.thread.as_ref().map(|thread| whole("thread", thread, &arrival.event)).transpose()?;
+        let user = trigger.user.as_ref().map(|user| user_of(user, &arrival.event)).transpose()?;
         let key = format!("{id}:{}:{}", arrival.source, sha256_hex(&arrival.key));
         let (started_by, idempotency) = match &arrival.by_hand {
             Some(ByHand { caller, request }) => {
@@ -111,6 +117,7 @@ impl Firing<'_> {
         let start = Start {
             request: RunRequest {
                 thread,
+                user,
                 on_busy: OnBusy::Queue,
                 ..RunRequest::new(agent.name.clone(), input.text)
             },
@@ -144,11 +151,15 @@ impl Firing<'_> {
     }
 }
 
-/// Leaving a part of the name empty would put unrelated events in one conversation.
-fn thread_of(template: &str, event: &Value) -> Result<String, Problem> {
-    let rendered = template::render("thread", template, event)?;
-    match rendered.missing.first() {
-        Some(missing) => Err(Problem::invalid(format!("thread: the event has no {missing}"))),
+fn user_of(template: &str, event: &Value) -> Result<UserId, Problem> {
+    whole("user", template, event)?.parse().map_err(|problem| Problem::invalid(format!("user: {problem}")))
+}
+
+/// Leaving a part of a name empty would put unrelated events in one conversation, or take strangers for one user.
+fn whole(field: &str, template: &str, event: &Value) -> Result<String, Problem> {
+    let rendered = template::render(field, template, event)?;
+    match rendered.missing.iter().chain(rendered.blank.iter().filter(|_| field == "user")).next() {
+        Some(missing) => Err(Problem::invalid(format!("{field}: the event has no {missing}"))),
         None => Ok(rendered.text),
     }
 }

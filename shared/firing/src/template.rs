@@ -12,6 +12,8 @@ pub struct Rendered {
     pub text: String,
     /// The placeholders for which the event had no value. Each was left empty.
     pub missing: Vec<String>,
+    /// Those for which it had only empty text.
+    pub blank: Vec<String>,
 }
 
 /// Refuses a placeholder that no event could fill.
@@ -36,6 +38,7 @@ pub fn render(field: &str, template: &str, event: &Value) -> Result<Rendered, Pr
         rendered.text += before;
         match path::lookup(event, path) {
             None | Some(Value::Null) => rendered.missing.push(name.into()),
+            Some(Value::String(text)) if text.is_empty() => rendered.blank.push(name.into()),
             Some(value) => rendered.text += &path::as_text(value),
         }
         Problem::check_size(&format!("`{field}` with this event in it"), rendered.text.len(), INPUT_BYTES)?;
@@ -72,7 +75,7 @@ mod tests {
         ] {
             assert_eq!(
                 render("input", template, &event),
-                Ok(Rendered { text: text.into(), missing: vec![] })
+                Ok(Rendered { text: text.into(), ..Rendered::default() })
             );
         }
     }

@@ -1,6 +1,7 @@
 //! A tool call's life, the same whether a model, a plan or a script asked for it.
 
 use std::fmt;
+use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -99,10 +100,33 @@ pub struct Suspension {
     pub is_task: bool,
     /// Opaque to all but the source, which gets it back.
     pub state: String,
+    /// The source was not reached, for want of the user's consent. The other fields are then empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sign_in: Option<SignIn>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SignIn {
+    pub server: Bound,
+    pub url: String,
+    /// What the call was going on with, if it had been suspended before.
+    pub then: Option<Resumption>,
+}
+
+impl From<SignIn> for Suspension {
+    fn from(sign_in: SignIn) -> Self {
+        Self {
+            questions: Vec::new(),
+            pause_ms: 0,
+            is_task: false,
+            state: String::new(),
+            sign_in: Some(sign_in),
+        }
+    }
 }
 
 /// What a source gets back when a call that it suspended goes on.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Resumption {
     pub state: String,
     /// One for each of its questions: none where a person declined.

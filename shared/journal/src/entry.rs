@@ -36,6 +36,8 @@ pub enum Entry {
         turn: u64,
     },
     Started(Box<Opening>),
+    /// A root run was given credentials. They are kept outside the journal, until its end.
+    Credentialed,
     /// A person's message, which waits in the inbox for the next step.
     Steered {
         text: String,

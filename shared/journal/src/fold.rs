@@ -53,6 +53,7 @@ impl State {
             finished: None,
             place: None,
             is_queued: false,
+            has_credentials: false,
             conversation: Conversation::default(),
             aside: None,
             steers: Vec::new(),
@@ -103,6 +104,7 @@ impl State {
                 self.take_place(Place { thread: *thread, turn: Some(*turn) })?
             }
             Entry::Started(opening) => self.start(at, opening)?,
+            Entry::Credentialed => self.has_credentials = true,
             Entry::Steered { text, idempotency, .. } => {
                 let text = Arc::<str>::from(text.as_str());
                 self.conversation.inbox.push(text.clone());
@@ -352,10 +354,12 @@ impl State {
     fn suspend(&mut self, id: CallId, suspension: &Arc<Suspension>) -> Result<(), Illegal> {
         let now = self.updated_at;
         let call = self.shift(id, Phase::Open, |phase| matches!(phase, Phase::Intended(_)))?;
-        let without_a_break = call.suspended.as_ref().filter(|(_, last)| last.questions.is_empty());
+        let without_a_break =
+            call.suspended.as_ref().filter(|(_, last)| last.questions.is_empty() && last.sign_in.is_none());
         let since = without_a_break.map_or(now, |(since, _)| *since);
         call.suspended = Some((since, suspension.clone()));
         call.suspensions += 1;
+        call.was_started = suspension.sign_in.as_ref().is_none_or(|sign_in| sign_in.then.is_some());
         call.waits.clear();
         call.tries = 0;
         Ok(())

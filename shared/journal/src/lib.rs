@@ -25,7 +25,7 @@ mod view;
 mod wait;
 
 pub use attempt::{Attempt, ModelWait};
-pub use call::{Call, CallId, Intent, Outcome, Phase, Resumption, Spent, Suspension, Used};
+pub use call::{Call, CallId, Intent, Outcome, Phase, Resumption, SignIn, Spent, Suspension, Used};
 pub use conversation::{Conversation, Fill, StoredResult};
 pub use drafts::Drafts;
 pub use entry::{Aside, AsideKind, Ending, Entry, Opening, Prefix, Record, Stage, Summary};

@@ -1,9 +1,12 @@
 //! What is fixed when a run is created.
 
+use std::collections::BTreeMap;
+
 use oa_domain::agent::{Agent, Bindings, Definition};
 use oa_domain::model::{Media, Message, ToolSpec};
 use oa_domain::usage::Usage;
-use oa_domain::{Bound, Idempotency, Name, Principal, ResourceId, RunId};
+use oa_domain::user::User;
+use oa_domain::{AccountId, Bound, Idempotency, Name, Principal, ResourceId, RunId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,6 +34,10 @@ pub struct Origin {
     /// Whether the team's count of running runs includes it. One from format 1 was never added.
     #[serde(default)]
     pub is_counted: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<User>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub metadata: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -77,6 +84,8 @@ impl Origin {
             started_by,
             idempotency: None,
             is_counted: true,
+            user: None,
+            metadata: BTreeMap::new(),
         }
     }
 
@@ -92,6 +101,10 @@ impl Origin {
     /// Whether its cost counts against a `max_cost_usd`.
     pub fn needs_prices(&self) -> bool {
         self.definition.max_cost_usd.is_some() || self.ancestors.iter().any(|it| it.max_cost_usd.is_some())
+    }
+
+    pub fn account(&self) -> Option<AccountId> {
+        self.user.as_ref().map(|user| user.account)
     }
 
     pub fn parent(&self) -> Option<RunId> {

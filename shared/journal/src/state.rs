@@ -27,6 +27,7 @@ pub struct State {
     pub finished: Option<(Timestamp, Arc<Ending>)>,
     pub place: Option<Place>,
     pub(crate) is_queued: bool,
+    pub has_credentials: bool,
 
     pub conversation: Conversation,
     pub aside: Option<Aside>,

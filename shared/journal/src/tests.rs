@@ -62,8 +62,13 @@ fn woken() -> Entry {
 
 #[test]
 fn a_call_goes_through_its_phases_in_no_other_order() {
-    let suspension =
-        Arc::new(Suspension { questions: Vec::new(), pause_ms: 0, is_task: false, state: String::new() });
+    let suspension = Arc::new(Suspension {
+        sign_in: None,
+        questions: Vec::new(),
+        pause_ms: 0,
+        is_task: false,
+        state: String::new(),
+    });
     let suspended = || Entry::Suspended { call: CALL, suspension: suspension.clone() };
     let ended = || Entry::ended(CALL, Outcome::text(""));
     for (entries, is_legal) in [

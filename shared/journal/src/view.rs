@@ -29,6 +29,8 @@ impl State {
             agent_version: origin.agent_version,
             thread: origin.thread.clone(),
             thread_id: self.place.map(|place| place.thread),
+            user: origin.user.as_ref().map(|user| user.id.clone()),
+            metadata: origin.metadata.clone(),
             parent: origin.parent(),
             root: self.root(),
             depth: origin.depth(),

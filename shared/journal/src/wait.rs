@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use oa_domain::wait::{WaitKind, WaitStatus};
-use oa_domain::{Idempotency, Name, RunId, Timestamp, WaitId};
+use oa_domain::{Bound, Idempotency, Name, RunId, Timestamp, WaitId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -33,6 +33,10 @@ pub enum Subject {
     ClientTool {
         tool: String,
         arguments: Value,
+    },
+    SignIn {
+        server: Bound,
+        url: String,
     },
     Sleep,
     /// The time until a tool's server is asked about its task again.
@@ -72,6 +76,7 @@ pub enum Resolution {
     },
     Answered(Value),
     Declined,
+    SignedIn,
     Returned {
         result: Value,
         is_error: bool,
@@ -89,6 +94,7 @@ impl Subject {
             Self::Question(_) => WaitKind::Question,
             Self::ClientTool { .. } => WaitKind::ClientTool,
             Self::Sleep | Self::Task => WaitKind::Timer,
+            Self::SignIn { .. } => WaitKind::SignIn,
             Self::Budget => WaitKind::Budget,
         }
     }
@@ -115,7 +121,9 @@ impl Wait {
             None => WaitStatus::Pending,
             Some(Resolution::Approved { .. }) => WaitStatus::Approved,
             Some(Resolution::Denied { .. }) => WaitStatus::Denied,
-            Some(Resolution::Answered(_) | Resolution::Returned { .. }) => WaitStatus::Answered,
+            Some(Resolution::Answered(_) | Resolution::Returned { .. } | Resolution::SignedIn) => {
+                WaitStatus::Answered
+            }
             Some(Resolution::Declined) => WaitStatus::Declined,
             Some(Resolution::Woken) => WaitStatus::Woken,
             Some(Resolution::Expired) if !self.subject.kind().needs_an_answer() => WaitStatus::Elapsed,

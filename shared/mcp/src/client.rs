@@ -8,22 +8,26 @@ use async_trait::async_trait;
 use oa_domain::ResourceId;
 use oa_domain::limits::{KIB, PROCESSES_OF_A_SERVER, TOOL_CALL};
 use oa_domain::text::clip;
-use oa_domain::tool::{Endpoint, Handshake, Scope, Session, Tool, ToolOutput};
+use oa_domain::tool::Endpoint;
+use oa_domain::tool::Handshake;
+use oa_domain::tool::Scope;
+use oa_domain::tool::Session;
+use oa_domain::tool::Tool;
+use oa_domain::user::UserId;
+use oa_source::{Listing, Progress, Server, Sessions, ToolCall, ToolError, ToolReply, ToolSource, secrets};
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientRequest, ErrorCode, GetTaskParams, GetTaskRequest,
-    InputResponses, ListToolsRequest, PaginatedRequestParams, UpdateTaskParams, UpdateTaskRequest,
+    InputResponses, ListToolsRequest, MetaObject, PaginatedRequestParams, RequestMetaObject,
+    UpdateTaskParams, UpdateTaskRequest, object,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::connection::{Connection, Failure};
 use crate::http::Http;
-use crate::listing::Listing;
 use crate::pool::{Lease, Pool, Slot};
 use crate::suspension::Leg;
-use crate::{
-    Discovery, McpError, Progress, Server, Sessions, ToolCall, ToolReply, ToolSource, output, secrets,
-};
+use crate::{Discovery, Servers, output};
 
 /// Under the 30 s at which API Gateway gives up on the request that registers a server.
 const HTTP_PATIENCE: Duration = Duration::from_secs(25);
@@ -47,6 +51,7 @@ struct Line<'a> {
     /// None for a discovery.
     sessions: Option<&'a dyn Sessions>,
     deadline: Instant,
+    user: Option<&'a UserId>,
     /// The session that the server has said it no longer knows.
     forgotten: Option<Handshake>,
     /// Whether the first session that it opened replaced one. Losing that one in turn loses no state.
@@ -76,6 +81,7 @@ impl Client {
             server,
             sessions,
             deadline: Instant::now() + time,
+            user: None,
             forgotten: None,
             has_replaced: OnceLock::new(),
             lease: None,
@@ -84,18 +90,19 @@ impl Client {
 }
 
 impl Line<'_> {
-    async fn connect(&mut self) -> Result<Arc<Connection>, McpError> {
+    async fn connect(&mut self) -> Result<Arc<Connection>, ToolError> {
         if matches!(self.server.endpoint, Endpoint::Command { .. }) && !self.client.commands {
-            return Err(McpError::Refused(
+            return Err(ToolError::Refused(
                 "only `oa dev` and `oa run` start a server by command; serve it over HTTP and give its URL"
                     .into(),
             ));
         }
-        if self
-            .server
-            .protocol
-            .as_ref()
-            .is_some_and(|known| crate::is_stateless(&self.server.endpoint, known))
+        if !self.server.auth.is_personal()
+            && self
+                .server
+                .protocol
+                .as_ref()
+                .is_some_and(|known| crate::is_stateless(&self.server.endpoint, known))
         {
             let common = self.connect_as(None).await?;
             // A server can have gone back to sessions since it was discovered.
@@ -106,10 +113,10 @@ impl Line<'_> {
         self.connect_as(self.sessions).await
     }
 
-    async fn connect_as(&mut self, sessions: Option<&dyn Sessions>) -> Result<Arc<Connection>, McpError> {
+    async fn connect_as(&mut self, sessions: Option<&dyn Sessions>) -> Result<Arc<Connection>, ToolError> {
         self.lease = None;
         let busy = |_| {
-            McpError::Unavailable(format!(
+            ToolError::Unavailable(format!(
                 "all {PROCESSES_OF_A_SERVER} of the server's processes stayed busy"
             ))
         };
@@ -118,23 +125,31 @@ impl Line<'_> {
         // Boxed, so that a call on a warm connection does not carry the handshake's large state.
         let open = || Box::pin(self.open(&lease.slot, sessions));
         let connection = patiently(self.server, lease.slot.connection.get_or_try_init(open)).await?.clone();
+        connection.use_token_of(self.server);
         self.lease = Some(lease);
         Ok(connection)
     }
 
-    async fn open(&self, slot: &Slot, sessions: Option<&dyn Sessions>) -> Result<Arc<Connection>, McpError> {
+    async fn open(&self, slot: &Slot, sessions: Option<&dyn Sessions>) -> Result<Arc<Connection>, ToolError> {
         let (net, server) = (&self.client.net, self.server);
-        let Some(sessions) = sessions else { return Connection::open(net, server).await.map(Arc::new) };
+        let Some(sessions) = sessions else {
+            return Connection::open(net, server, self.user).await.map(Arc::new);
+        };
         let earlier = sessions.load().await?;
         let same = earlier.as_ref().filter(|earlier| earlier.fingerprint == slot.fingerprint);
         if let Some(handshake) =
             same.and_then(|it| it.handshake.as_ref()).filter(|it| self.forgotten.as_ref() != Some(it))
         {
-            return Connection::resume(net, server, handshake.clone()).await.map(Arc::new);
+            return Connection::resume(net, server, self.user, handshake.clone()).await.map(Arc::new);
         }
-        let connection = match self.client.pool.take_unused(server, &slot.fingerprint) {
+        let connection = match self
+            .client
+            .pool
+            .take_unused(server, &slot.fingerprint)
+            .filter(|_| !server.auth.is_personal())
+        {
             Some(unused) => unused,
-            None => Arc::new(Connection::open(net, server).await?),
+            None => Arc::new(Connection::open(net, server, self.user).await?),
         };
         let handshake = connection.handshake();
         if handshake.is_some() || earlier.is_some() || matches!(server.endpoint, Endpoint::Command { .. }) {
@@ -154,7 +169,9 @@ impl Line<'_> {
             let connection = self.connect().await.map_err(Failure::Other)?;
             let time = self.deadline.saturating_duration_since(Instant::now()).min(TOOL_CALL);
             if time.is_zero() {
-                return Err(Failure::Other(McpError::Unavailable("the server was not ready in time".into())));
+                return Err(Failure::Other(ToolError::Unavailable(
+                    "the server was not ready in time".into(),
+                )));
             }
             match connection.ask(request(), time).await {
                 Err(Failure::Answered(error)) if error.code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION => {}
@@ -183,7 +200,7 @@ impl Line<'_> {
         }
     }
 
-    async fn discover(&mut self) -> Result<Discovery, McpError> {
+    async fn discover(&mut self) -> Result<Discovery, ToolError> {
         let connection = self.connect().await?;
         let tools = match self.list().await {
             Err(Failure::Answered(_)) if !connection.offers_tools() => Vec::new(),
@@ -225,26 +242,34 @@ impl Line<'_> {
         };
         match looked.await {
             Ok(report) => Ok(leg.after_look(&report)),
-            Err(Failure::Answered(error)) => Err(Failure::Other(McpError::OutcomeUnknown(format!(
+            Err(Failure::Answered(error)) => Err(Failure::Other(ToolError::OutcomeUnknown(format!(
                 "the server no longer reports on its task: {}",
                 error.message
             )))),
+            Err(refusal @ Failure::Other(ToolError::Unauthorized { .. }))
+                if self.server.auth.kind.is_oauth() =>
+            {
+                Err(refusal)
+            }
             Err(_) => Ok(leg.look_again()),
         }
     }
 
     async fn advance(
         &mut self,
-        ToolCall { tool, arguments, resumption, .. }: ToolCall<'_>,
-    ) -> Result<Progress, McpError> {
+        ToolCall { run, id, tool, arguments, resumption, .. }: ToolCall<'_>,
+    ) -> Result<Progress, ToolError> {
         let Value::Object(arguments) = arguments else {
-            return Err(McpError::Refused("a tool's arguments must be a JSON object".into()));
+            return Err(ToolError::Refused("a tool's arguments must be a JSON object".into()));
         };
         let (leg, responses) = Leg::resume(resumption)?;
         let progress = match leg.task.clone() {
             Some(task) => self.look(leg, &task, responses).await,
             None => {
                 let mut params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+                params.meta = Some(RequestMetaObject(MetaObject(object(
+                    json!({"oa/run": run.id, "oa/call": id.to_string()}),
+                ))));
                 params.input_responses = responses;
                 params.request_state = leg.request_state;
                 self.call(params).await
@@ -259,21 +284,12 @@ impl Line<'_> {
 
 #[async_trait]
 impl ToolSource for Client {
-    async fn discover(&self, server: &Server) -> Result<Discovery, McpError> {
-        self.pool.remove(|key| *key == (server.id, None));
-        let discovered = patiently(server, self.line(server, None, TOOL_CALL).discover()).await;
-        discovered
-            .map_err(|error| error.harmless().map_text(|text| secrets::scrub_message(&server.endpoint, text)))
-    }
-
     async fn call(&self, call: ToolCall<'_>) -> ToolReply {
         let (endpoint, mut line) =
             (&call.server.endpoint, self.line(call.server, Some(call.sessions), call.time));
+        line.user = call.user;
         let progress = match line.advance(call).await {
-            Ok(Progress::Done(output)) => {
-                let scrub = if output.is_error { secrets::scrub_failure } else { secrets::scrub_result };
-                Ok(Progress::Done(ToolOutput { text: scrub(endpoint, &output.text), ..output }))
-            }
+            Ok(Progress::Done(output)) => Ok(Progress::Done(secrets::scrub_output(endpoint, output))),
             Ok(Progress::Suspended(mut suspension)) => {
                 suspension
                     .questions
@@ -287,14 +303,26 @@ impl ToolSource for Client {
             line.lease.is_some_and(|lease| lease.slot.is_replacement.swap(false, Ordering::Relaxed));
         ToolReply { progress, state_was_lost }
     }
+}
+
+#[async_trait]
+impl Servers for Client {
+    async fn discover(&self, server: &Server) -> Result<Discovery, ToolError> {
+        self.pool.remove(|key| *key == (server.id, None));
+        let discovered = patiently(server, self.line(server, None, TOOL_CALL).discover()).await;
+        discovered
+            .map_err(|error| error.harmless().map_text(|text| secrets::scrub_message(&server.endpoint, text)))
+    }
 
     async fn release(&self, server: &Server, scope: Scope, session: &Session) {
+        // It still has the token that the session was last used with.
+        let warm = self.pool.http(server.id, scope);
         self.pool.remove(|key| *key == (server.id, Some(scope)));
-        if let (Endpoint::Http { url, token, headers }, Some(handshake)) =
-            (&server.endpoint, &session.handshake)
-            && session.fingerprint == secrets::fingerprint(&server.endpoint)
+        if let Some(handshake) = &session.handshake
+            && session.fingerprint == secrets::fingerprint(server)
+            && let Some(http) = warm.or_else(|| Http::new(&self.net, server, None))
         {
-            Http::new(&self.net, url, token.as_ref(), headers).end(handshake).await;
+            http.end(handshake).await;
         }
     }
 
@@ -306,13 +334,13 @@ impl ToolSource for Client {
 /// Bounds a step that calls no tool.
 async fn patiently<T>(
     server: &Server,
-    step: impl Future<Output = Result<T, McpError>>,
-) -> Result<T, McpError> {
+    step: impl Future<Output = Result<T, ToolError>>,
+) -> Result<T, ToolError> {
     let patience = match server.endpoint {
-        Endpoint::Http { .. } => HTTP_PATIENCE,
+        Endpoint::Http { .. } | Endpoint::Lambda { .. } => HTTP_PATIENCE,
         Endpoint::Command { .. } => COMMAND_PATIENCE,
     };
     let late =
-        |_| McpError::Unavailable(format!("the server did not answer within {} s", patience.as_secs()));
+        |_| ToolError::Unavailable(format!("the server did not answer within {} s", patience.as_secs()));
     timeout(patience, step).await.map_err(late)?
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use oa_domain::limits::TOOL_CALL;
 use oa_domain::tool::{Endpoint, Handshake};
+use oa_domain::user::UserId;
+use oa_source::{Server, ToolError};
 use rmcp::RoleClient;
 use rmcp::model::{
     ClientCapabilities, ClientConfig, ClientRequest, ElicitationCapability, ErrorData,
@@ -22,11 +24,11 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use tokio::process::ChildStderr;
 
+use crate::has_no_handshake;
 use crate::http::{Fault, Http, HttpError, MESSAGE_BYTES};
 use crate::mending::MendedOutput;
 use crate::output::TOO_LARGE;
 use crate::stderr::Stderr;
-use crate::{McpError, Server, has_no_handshake};
 
 /// What a program needs to be found and to run. The rest of oa's environment holds its own secrets.
 const INHERITED: [&str; 12] = [
@@ -48,7 +50,7 @@ pub struct Connection {
     service: RunningService<RoleClient, ClientConfig>,
     /// Only a command has one.
     stderr: Option<Stderr>,
-    http: Option<Http>,
+    pub http: Option<Http>,
 }
 
 /// Why a request has no result.
@@ -57,12 +59,16 @@ pub enum Failure {
     Answered(ErrorData),
     /// The server no longer knows this connection, and did nothing.
     Forgotten,
-    Other(McpError),
+    Other(ToolError),
 }
 
 impl Connection {
     /// Starts with the generation that the server spoke before, and tries the other if that fails.
-    pub async fn open(net: &oa_net::Client, server: &Server) -> Result<Self, McpError> {
+    pub async fn open(
+        net: &oa_net::Client,
+        server: &Server,
+        user: Option<&UserId>,
+    ) -> Result<Self, ToolError> {
         let mut modes = [
             ClientLifecycleMode::Auto {
                 preferred_versions: vec![ProtocolVersion::LATEST],
@@ -74,9 +80,9 @@ impl Connection {
             modes.reverse();
         }
         let [likely, other] = modes;
-        match Self::open_as(net, &server.endpoint, likely, None).await {
-            Err(error @ (McpError::Unavailable(_) | McpError::OutcomeUnknown(_))) => {
-                Self::open_as(net, &server.endpoint, other, None).await.map_err(|_| error.harmless())
+        match Self::open_as(net, server, user, likely, None).await {
+            Err(error @ (ToolError::Unavailable(_) | ToolError::OutcomeUnknown(_))) => {
+                Self::open_as(net, server, user, other, None).await.map_err(|_| error.harmless())
             }
             opened => opened,
         }
@@ -86,17 +92,19 @@ impl Connection {
     pub async fn resume(
         net: &oa_net::Client,
         server: &Server,
+        user: Option<&UserId>,
         handshake: Handshake,
-    ) -> Result<Self, McpError> {
-        Self::open_as(net, &server.endpoint, ClientLifecycleMode::Initialize, Some(handshake)).await
+    ) -> Result<Self, ToolError> {
+        Self::open_as(net, server, user, ClientLifecycleMode::Initialize, Some(handshake)).await
     }
 
     async fn open_as(
         net: &oa_net::Client,
-        endpoint: &Endpoint<SecretString>,
+        server: &Server,
+        user: Option<&UserId>,
         mode: ClientLifecycleMode,
         resumed: Option<Handshake>,
-    ) -> Result<Self, McpError> {
+    ) -> Result<Self, ToolError> {
         let us = Implementation::new("oa", env!("CARGO_PKG_VERSION"));
         // The same in either mode, since a server may list its tools by them. An older server asks on an open
         // stream, which no run can hold for days, so `rmcp` declines it.
@@ -107,14 +115,14 @@ impl Connection {
         let us = ClientConfig::new(capabilities, us)
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
         let (mut stderr, mut session_holder) = (None, None);
-        let opened = match endpoint {
-            Endpoint::Http { url, token, headers } => {
+        let opened = match (&server.endpoint, Http::new(net, server, user)) {
+            (Endpoint::Http { url, .. }, Some(http)) => {
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                 // Runs may share this connection, so one slow call must not queue the others.
                 config.max_concurrent_requests = usize::MAX;
                 // Its own recovery would abandon the calls that are still under way.
                 config.reinit_on_expired_session = false;
-                let http = Http::new(net, url, token.as_ref(), headers).resuming(resumed);
+                let http = http.resuming(resumed);
                 session_holder = Some(http.clone());
                 serve_client_with_lifecycle(
                     us,
@@ -123,11 +131,12 @@ impl Connection {
                 )
                 .await
             }
-            Endpoint::Command { command, env } => {
+            (endpoint @ Endpoint::Command { command, env }, _) => {
                 let (child, pipe) = spawn(command, env)?;
                 stderr = pipe.map(|pipe| Stderr::follow(pipe, endpoint.clone()));
                 serve_client_with_lifecycle(us, child, mode).await
             }
+            _ => return Err(ToolError::Refused("it is not an MCP server".into())),
         };
         match opened {
             Ok(service) => Ok(Self { service, stderr, http: session_holder }),
@@ -153,6 +162,10 @@ impl Connection {
         self.http.iter().for_each(Http::keep_session);
     }
 
+    pub fn use_token_of(&self, server: &Server) {
+        self.http.iter().for_each(|http| http.use_token_of(server));
+    }
+
     pub fn was_resumed(&self) -> bool {
         self.http.as_ref().is_some_and(Http::was_resumed)
     }
@@ -168,7 +181,7 @@ impl Connection {
         }
         let sent =
             self.service.send_cancellable_request(request, PeerRequestOptions::with_timeout(time)).await;
-        let unknown = |text: String| Failure::Other(McpError::OutcomeUnknown(text));
+        let unknown = |text: String| Failure::Other(ToolError::OutcomeUnknown(text));
         match async { sent?.await_response().await }.await {
             Ok(ServerResult::CustomResult(result)) => Ok(result.0),
             Ok(result) => serde_json::to_value(result).map_err(|error| unknown(error.to_string())),
@@ -185,7 +198,7 @@ impl Connection {
                 TOOL_CALL.as_secs() / 60
             ))),
             Err(ServiceError::TransportClosed) => {
-                let closed = McpError::OutcomeUnknown("the connection closed before the answer".into());
+                let closed = ToolError::OutcomeUnknown("the connection closed before the answer".into());
                 Err(Failure::Other(with_last_words(closed, self.stderr.as_ref()).await))
             }
             Err(error) => Err(unknown(error.to_string())),
@@ -193,7 +206,7 @@ impl Connection {
     }
 }
 
-impl From<Failure> for McpError {
+impl From<Failure> for ToolError {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Answered(error) => Self::Unavailable(format!("the server answered: {}", error.message)),
@@ -205,7 +218,7 @@ impl From<Failure> for McpError {
     }
 }
 
-async fn with_last_words(error: McpError, stderr: Option<&Stderr>) -> McpError {
+async fn with_last_words(error: ToolError, stderr: Option<&Stderr>) -> ToolError {
     let Some(stderr) = stderr else { return error };
     let words = stderr.last_words().await;
     error.map_text(|text| format!("{text}{words}"))
@@ -214,9 +227,9 @@ async fn with_last_words(error: McpError, stderr: Option<&Stderr>) -> McpError {
 fn spawn(
     command: &[String],
     env: &BTreeMap<String, SecretString>,
-) -> Result<(TokioChildProcess, Option<ChildStderr>), McpError> {
+) -> Result<(TokioChildProcess, Option<ChildStderr>), ToolError> {
     let (program, arguments) =
-        command.split_first().ok_or_else(|| McpError::Refused("the server's command is empty".into()))?;
+        command.split_first().ok_or_else(|| ToolError::Refused("the server's command is empty".into()))?;
     let mut child = tokio::process::Command::new(program);
     child
         .args(arguments)
@@ -228,28 +241,28 @@ fn spawn(
     child.wrap(MendedOutput);
     let spawned =
         TokioChildProcess::builder(child).stderr(Stdio::piped()).max_line_length(MESSAGE_BYTES).spawn();
-    spawned.map_err(|error| McpError::Refused(format!("`{program}` cannot be started: {error}")))
+    spawned.map_err(|error| ToolError::Refused(format!("`{program}` cannot be started: {error}")))
 }
 
 fn not_sent(error: &DynamicTransportError) -> Failure {
     match error.error.downcast_ref::<HttpError>() {
         Some(HttpError::SessionExpired) => Failure::Forgotten,
         Some(HttpError::Client(Fault(error))) => Failure::Other(error.clone()),
-        _ => Failure::Other(McpError::OutcomeUnknown(format!("the connection failed: {}", error.error))),
+        _ => Failure::Other(ToolError::OutcomeUnknown(format!("the connection failed: {}", error.error))),
     }
 }
 
-fn not_opened(error: ClientInitializeError) -> McpError {
+fn not_opened(error: ClientInitializeError) -> ToolError {
     match error {
         ClientInitializeError::LegacyFallbackFailed { fallback, .. } => not_opened(*fallback),
         ClientInitializeError::TransportError { error, .. } if error.error.is::<HttpError>() => {
             not_sent(&error).into()
         }
         ClientInitializeError::TransportError { .. } | ClientInitializeError::ConnectionClosed(_) => {
-            McpError::Unavailable("the server closed the connection before it answered".into())
+            ToolError::Unavailable("the server closed the connection before it answered".into())
         }
         ClientInitializeError::JsonRpcError(error) => Failure::Answered(error).into(),
-        other => McpError::Unavailable(format!(
+        other => ToolError::Unavailable(format!(
             "the server does not speak a revision of MCP that oa knows: {other}"
         )),
     }

@@ -1,6 +1,6 @@
 //! Streamable HTTP for `rmcp`, over the guarded client.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -9,8 +9,11 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use http::{HeaderName, HeaderValue, Method, StatusCode};
 use oa_domain::limits::{TOOL_CALL, TOOL_RESULT_BYTES};
-use oa_domain::tool::Handshake;
+use oa_domain::tool::{Endpoint, Handshake};
+use oa_domain::user::UserId;
 use oa_net::{NetError, Request, Response};
+use oa_source::{Challenge, Server, ToolError};
+use parking_lot::Mutex;
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ClientRequest, CustomResult, ErrorData, JsonRpcMessage,
     RequestId, ServerJsonRpcMessage, ServerResult,
@@ -28,7 +31,6 @@ use serde_json::{Value, json};
 use sse_stream::{Sse, SseStream};
 use url::Url;
 
-use crate::McpError;
 use crate::mending::mend;
 use crate::output::TOO_LARGE;
 
@@ -44,7 +46,7 @@ type Headers = HashMap<HeaderName, HeaderValue>;
 /// `rmcp` logs this, so it shows nothing of what the server said until that has been scrubbed.
 #[derive(thiserror::Error)]
 #[error("a request to an MCP server failed")]
-pub struct Fault(pub McpError);
+pub struct Fault(pub ToolError);
 
 impl std::fmt::Debug for Fault {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -57,6 +59,8 @@ pub struct Http {
     net: oa_net::Client,
     url: Url,
     credentials: Arc<[(String, SecretString)]>,
+    /// It can be renewed while the connection lasts.
+    token: Arc<Mutex<Option<SecretString>>>,
     session: Arc<SessionState>,
 }
 
@@ -69,20 +73,22 @@ struct SessionState {
 }
 
 impl Http {
-    pub fn new(
-        net: &oa_net::Client,
-        url: &Url,
-        token: Option<&SecretString>,
-        headers: &BTreeMap<String, SecretString>,
-    ) -> Self {
-        let bearer = token.map(|token| format!("Bearer {}", token.expose_secret().trim()).into());
-        let credentials =
-            headers.clone().into_iter().chain(bearer.map(|value| ("authorization".into(), value)));
-        Self {
+    /// None for a server that has no URL.
+    pub fn new(net: &oa_net::Client, server: &Server, user: Option<&UserId>) -> Option<Self> {
+        let Endpoint::Http { url, token, headers } = &server.endpoint else { return None };
+        let of_the_user = server.user_header(user).map(|(name, id)| (name, id.into()));
+        Some(Self {
             net: net.clone(),
             url: url.clone(),
-            credentials: credentials.collect(),
+            credentials: headers.clone().into_iter().chain(of_the_user).collect(),
+            token: Arc::new(Mutex::new(token.clone())),
             session: Arc::default(),
+        })
+    }
+
+    pub fn use_token_of(&self, server: &Server) {
+        if let Endpoint::Http { token, .. } = &server.endpoint {
+            *self.token.lock() = token.clone();
         }
     }
 
@@ -137,6 +143,9 @@ impl Http {
         for (name, value) in self.credentials.iter() {
             request = request.header(name, value.expose_secret());
         }
+        if let Some(token) = &*self.token.lock() {
+            request = request.bearer(token.expose_secret());
+        }
         if let Some(session) = session {
             request = request.header(HEADER_SESSION_ID, session);
         }
@@ -166,6 +175,10 @@ impl StreamableHttpClient for Http {
         let request = self.request(Method::POST, session.as_deref(), headers).json(&message);
         let reply = self.net.send(request).await.map_err(broken)?;
         let status = reply.status();
+        if let Some(challenge) = Challenge::of(&reply) {
+            let text = answered(status, &reply.text().await.unwrap_or_default());
+            return Err(fault(ToolError::Unauthorized { text, challenge }));
+        }
         let asked = match message {
             JsonRpcMessage::Request(asked) => asked,
             _ if status.is_success() => return Ok(StreamableHttpPostResponse::Accepted),
@@ -232,7 +245,7 @@ struct Answer {
 /// An HTTP reply answers its own request whatever id it carries.
 fn read_answer(body: &[u8], asked: &ClientRequest, id: RequestId) -> Result<ServerJsonRpcMessage, HttpError> {
     let not_mcp = || {
-        fault(McpError::OutcomeUnknown(
+        fault(ToolError::OutcomeUnknown(
             "the reply is not an MCP message; the URL must be a streamable HTTP endpoint".into(),
         ))
     };
@@ -277,25 +290,29 @@ fn rejection(
 }
 
 fn turned_away(status: StatusCode, said: &str) -> HttpError {
+    let text = answered(status, said);
+    fault(if status.is_server_error() {
+        ToolError::OutcomeUnknown(text)
+    } else {
+        ToolError::Unavailable(text)
+    })
+}
+
+fn answered(status: StatusCode, said: &str) -> String {
     let advice = match status.as_u16() {
         401 | 403 => " (check its token and headers)",
         404 | 405 => " (the URL must be a streamable HTTP endpoint, which often ends in /mcp)",
         _ => "",
     };
     let said = if said.trim().is_empty() { String::new() } else { format!(": {}", said.trim()) };
-    let text = format!("the server answered HTTP {status}{advice}{said}");
-    fault(if status.is_server_error() { McpError::OutcomeUnknown(text) } else { McpError::Unavailable(text) })
+    format!("the server answered HTTP {status}{advice}{said}")
 }
 
 fn broken(error: NetError) -> HttpError {
-    fault(match error.to_string() {
-        text if error.may_have_arrived() => McpError::OutcomeUnknown(text),
-        text if error.is_transient() => McpError::Unavailable(text),
-        text => McpError::Refused(text),
-    })
+    fault(error.into())
 }
 
-fn fault(error: McpError) -> HttpError {
+fn fault(error: ToolError) -> HttpError {
     HttpError::Client(Fault(error))
 }
 

@@ -47,7 +47,7 @@ pub fn read(result: &Value) -> ToolOutput {
     if text.len() + media.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() > TOOL_RESULT_BYTES {
         return ToolOutput::error(TOO_LARGE);
     }
-    ToolOutput { text, is_error, media }
+    ToolOutput { text, is_error, media, notice: None }
 }
 
 pub fn of_error(error: &ErrorData) -> ToolOutput {

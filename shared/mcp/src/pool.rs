@@ -8,11 +8,11 @@ use lru::LruCache;
 use oa_domain::ResourceId;
 use oa_domain::limits::PROCESSES_OF_A_SERVER;
 use oa_domain::tool::{Endpoint, Scope};
+use oa_source::{Server, secrets};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OnceCell};
 
 use crate::connection::Connection;
-use crate::{Server, secrets};
 
 /// A session outlives its connection, so dropping one of these loses nothing.
 const HTTP_CONNECTIONS: NonZeroUsize = NonZeroUsize::new(256).expect("not zero");
@@ -77,7 +77,7 @@ impl Pool {
     }
 
     fn slot(&self, server: &Server, key: Key) -> Option<Arc<Slot>> {
-        let fingerprint = secrets::fingerprint(&server.endpoint);
+        let fingerprint = secrets::fingerprint(server);
         let mut slots = self.slots(server).lock();
         if let Some(slot) = slots.get(&key).filter(|slot| slot.serves(server, &fingerprint)) {
             return Some(slot.clone());
@@ -101,6 +101,10 @@ impl Pool {
         slot.connection.get().filter(|_| slot.serves(server, fingerprint)).cloned()
     }
 
+    pub fn http(&self, server: ResourceId, scope: Scope) -> Option<crate::http::Http> {
+        self.remote.lock().peek(&(server, Some(scope)))?.connection.get()?.http.clone()
+    }
+
     /// Leaves alone a newer connection that another call has already opened.
     pub fn discard(&self, server: &Server, lease: &Lease<'_>) {
         let mut slots = self.slots(server).lock();
@@ -120,7 +124,7 @@ impl Pool {
 
     fn slots(&self, server: &Server) -> &Mutex<LruCache<Key, Arc<Slot>>> {
         match server.endpoint {
-            Endpoint::Http { .. } => &self.remote,
+            Endpoint::Http { .. } | Endpoint::Lambda { .. } => &self.remote,
             Endpoint::Command { .. } => &self.processes,
         }
     }

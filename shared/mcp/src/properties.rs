@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use oa_source::Listing;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::listing::Listing;
 use crate::output;
 
 const KEYS: &str = "type|text|data|blob|mimeType|resource|name|inputSchema|annotations";

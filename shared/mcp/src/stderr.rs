@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use oa_domain::limits::KIB;
 use oa_domain::tool::Endpoint;
+use oa_source::secrets;
 use secrecy::SecretString;
 use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
 use tokio::sync::watch;
-
-use crate::secrets;
 
 /// Far more than is shown, so that a secret is still whole when it is blanked.
 const KEPT_BYTES: usize = 64 * KIB;

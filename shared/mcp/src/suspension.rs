@@ -3,11 +3,12 @@
 use oa_domain::limits::MIB;
 use oa_domain::tool::ToolOutput;
 use oa_journal::{Question, Resumption, Suspension};
+use oa_source::{Progress, ToolError};
 use rmcp::model::InputResponses;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{McpError, Progress, output};
+use crate::output;
 
 const DEFAULT_PAUSE_MS: u64 = 1_000;
 /// What a server leaves with a call is journalled.
@@ -28,10 +29,10 @@ pub struct Leg {
 
 impl Leg {
     /// With the answers to its questions, if it had any.
-    pub fn resume(resumption: Option<Resumption>) -> Result<(Self, Option<InputResponses>), McpError> {
+    pub fn resume(resumption: Option<Resumption>) -> Result<(Self, Option<InputResponses>), ToolError> {
         let Some(Resumption { state, answers }) = resumption else { return Ok((Self::default(), None)) };
         let leg: Self = serde_json::from_str(&state)
-            .map_err(|_| McpError::OutcomeUnknown("what was kept of it cannot be read".into()))?;
+            .map_err(|_| ToolError::OutcomeUnknown("what was kept of it cannot be read".into()))?;
         let response = |answer: Option<Value>| match answer {
             Some(content) => json!({"action": "accept", "content": content}),
             None => json!({"action": "decline"}),
@@ -100,6 +101,7 @@ impl Leg {
             pause_ms: result["pollIntervalMs"].as_u64().unwrap_or(default_pause_ms),
             is_task: self.task.is_some(),
             state: json!(self).to_string(),
+            sign_in: None,
         })
     }
 }

@@ -28,6 +28,13 @@ impl HostRule {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Follow {
+    Anywhere,
+    WithinOrigin,
+    Never,
+}
+
 /// Unless told otherwise it has 30 seconds and a reply of 8 MiB. It has no `Debug`: it holds secrets.
 #[derive(Clone)]
 pub struct Request {
@@ -38,7 +45,7 @@ pub struct Request {
     pub(crate) timeout: Duration,
     pub(crate) limit: usize,
     pub(crate) hosts: Option<Arc<[HostRule]>>,
-    pub(crate) follow: bool,
+    pub(crate) follow: Follow,
     /// The first mistake in building it, which sending reports.
     pub(crate) fault: Option<NetError>,
 }
@@ -53,7 +60,7 @@ impl Request {
             timeout: Duration::from_secs(30),
             limit: TOOL_RESULT_BYTES,
             hosts: None,
-            follow: true,
+            follow: Follow::Anywhere,
             fault: None,
         }
     }
@@ -123,7 +130,20 @@ impl Request {
 
     /// Gives a redirect back as the reply.
     pub fn without_redirects(self) -> Self {
-        Self { follow: false, ..self }
+        Self { follow: Follow::Never, ..self }
+    }
+
+    /// Gives back as the reply a redirect to another origin.
+    pub fn within_its_origin(self) -> Self {
+        Self { follow: Follow::WithinOrigin, ..self }
+    }
+
+    pub(crate) fn follows(&self, to: &Url) -> bool {
+        match self.follow {
+            Follow::Anywhere => true,
+            Follow::WithinOrigin => to.origin() == self.url.origin(),
+            Follow::Never => false,
+        }
     }
 
     fn fail(&mut self, cause: String) {
@@ -137,6 +157,9 @@ impl Request {
         for framing in [HOST, CONTENT_LENGTH, TRANSFER_ENCODING] {
             wire.headers_mut().remove(framing);
         }
+        wire.headers_mut()
+            .entry(http::header::ACCEPT_ENCODING)
+            .or_insert(HeaderValue::from_static(crate::decoding::ACCEPTED));
         *wire.body_mut() = match &self.body {
             None => None,
             Some(Payload::Whole(bytes)) => Some(bytes.clone().into()),

@@ -1,10 +1,11 @@
 //! Large values. Every key starts with its team and then its owner, and is deleted by prefix.
 
 use std::fmt;
+use std::hash::Hash;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use oa_domain::{ResourceId, RunRef, TeamId};
+use oa_domain::{AccountId, ResourceId, RunRef, TeamId};
 
 use crate::PortError;
 
@@ -46,6 +47,11 @@ impl BlobKey {
     /// Uploaded files, which expire unless a skill or a run copies them.
     pub fn uploads(team: TeamId) -> Self {
         Self(format!("uploads/{team}"))
+    }
+
+    /// One end user's uploads, or without a user the team's.
+    pub fn uploads_of(team: TeamId, user: Option<AccountId>) -> Self {
+        user.map_or(Self::uploads(team), |account| Self::uploads(team).join(account))
     }
 
     /// Adds one segment. Whatever it holds, it cannot leave the folder.

@@ -17,6 +17,21 @@ pub enum Function {
 pub trait Invoker: Send + Sync {
     /// JSON in and out. Never repeats a call: it may be paid for.
     async fn invoke(&self, function: Function, payload: Bytes) -> Result<Bytes, PortError>;
+
+    /// Calls a function of the operator's that is a tool, at most once.
+    async fn invoke_tool(&self, _arn: &str, _event: Bytes) -> ToolInvocation {
+        ToolInvocation::NotRun("only a stack on AWS calls Lambda functions".into())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ToolInvocation {
+    Returned(Bytes),
+    /// The function's own report of its error.
+    Threw(Bytes),
+    NotRun(String),
+    /// It may have run.
+    Lost(String),
 }
 
 /// One thing that a function can be asked, with the type of its answer.

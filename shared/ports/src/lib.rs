@@ -14,6 +14,7 @@ pub mod message;
 pub mod provider;
 mod queue;
 pub mod sandbox;
+mod shredder;
 
 use std::sync::Arc;
 
@@ -21,10 +22,12 @@ pub use blobs::{BlobKey, Blobs};
 pub use cache::Cache;
 pub use clock::{Clock, Ids, SystemClock, SystemIds};
 pub use feed::{Feed, Interest, Watch};
-pub use invoke::{Call, Function, Invoker};
+pub use invoke::{Call, Function, Invoker, ToolInvocation};
 pub use jobs::do_all;
 pub use keys::Keys;
 pub use queue::{Bus, Delivery, Envelope, Handler, Queue, QueueName, Retry};
+
+pub use shredder::{NothingToShred, Shredder};
 
 /// Everything that a host provides apart from the store.
 #[derive(Clone)]
@@ -37,6 +40,7 @@ pub struct Ports {
     pub invoker: Arc<dyn Invoker>,
     pub feed: Arc<dyn Feed>,
     pub bus: Arc<dyn Bus>,
+    pub shredder: Arc<dyn Shredder>,
 }
 
 /// A failure of the host. The operation may or may not have happened, and may be tried again.

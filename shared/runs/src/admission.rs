@@ -4,10 +4,12 @@ use oa_domain::run::{OnBusy, Run};
 use oa_domain::team::{Quota, Team};
 use oa_domain::{Problem, ProblemCode, RunId, RunRef, ThreadId, ThreadRef, limits};
 use oa_journal::{Entry, Origin, Predecessor};
-use oa_store::runs::Claim;
+use oa_store::erasures::{self, Erased};
+use oa_store::runs::{self, Claim};
 use oa_store::threads::{self, Head};
 use oa_store::{Expect, Item, StoreError, Write, queue};
 
+use crate::share::Share;
 use crate::start::conflict;
 use crate::{RACES, Runs, RunsError, contended};
 
@@ -17,6 +19,7 @@ pub(crate) struct Admission<'a> {
     pub run: RunRef,
     pub origin: &'a Origin,
     pub on_busy: OnBusy,
+    pub credentials: &'a runs::Credentials,
 }
 
 impl Admission<'_> {
@@ -25,14 +28,14 @@ impl Admission<'_> {
         let repeated = || runs.starts().started_with(team, origin.idempotency.as_ref());
         for _ in 0..RACES {
             let mut claims = Write::new();
-            let place = match self.claim(&mut claims).await {
-                Ok(place) => place,
+            let entries = match self.claim(&mut claims).await {
+                Ok(entries) => entries,
                 // What holds the thread or the last place may be this same request, sent twice.
                 Err(error) => return repeated().await?.ok_or(error),
             };
             let mut write = Write::new();
             let state =
-                runs.create(&mut write, *run, runs.ports.clock.now(), Origin::clone(origin), place).await?;
+                runs.create(&mut write, *run, runs.ports.clock.now(), Origin::clone(origin), entries).await?;
             match runs.store.commit(write.extend(claims)).await {
                 Ok(_) => {
                     runs.send_or_leave(None, &state).await;
@@ -48,8 +51,30 @@ impl Admission<'_> {
         Err(contended())
     }
 
+    /// Gives the entries that follow the run's creation.
+    async fn claim(&self, write: &mut Write) -> Result<Vec<Entry>, RunsError> {
+        let share = Share::open(self.runs, self.team, self.run, self.origin).await?;
+        let mut entries = Vec::from_iter(self.claim_place(write, share.as_ref()).await?);
+        if let Some(share) = share {
+            share.take(write, matches!(entries[..], [Entry::Queued { .. }])).await?;
+        }
+        if !self.credentials.0.is_empty() {
+            write.put(
+                runs::credentials(self.run.team).key(self.run.id),
+                self.credentials,
+                Expect::Anything,
+            )?;
+            entries.push(Entry::Credentialed);
+        }
+        Ok(entries)
+    }
+
     /// Gives the entry that queues the run or places it in its thread.
-    async fn claim(&self, write: &mut Write) -> Result<Option<Entry>, RunsError> {
+    async fn claim_place(
+        &self,
+        write: &mut Write,
+        share: Option<&Share<'_>>,
+    ) -> Result<Option<Entry>, RunsError> {
         let (store, RunRef { team, id }) = (&self.runs.store, self.run);
         if let Some(key) = &self.origin.idempotency {
             write.put(Claim::IdempotencyKey(key).key(team), &id, Expect::Absent)?;
@@ -60,21 +85,35 @@ impl Admission<'_> {
                 return Err(conflict(format!("run {failed} was already retried, as {successor}")));
             }
             write.put(key, &id, Expect::Absent)?;
+            // A retry must not outlive the erasure of what it copies.
+            let (row, erasure) = (runs::list(team).key(failed), erasures::key(team, Erased::Run(failed)));
+            if store.get::<Erased>(&erasure).await?.is_some()
+                || self.runs.reader().row(team, failed).await?.is_none()
+            {
+                return Err(Problem::not_found("run", failed).into());
+            }
+            write.check(row, Expect::Present).check(erasure, Expect::Absent);
         }
         let Some(name) = &self.origin.thread else {
-            return Ok((!self.claim_room(write).await?).then_some(Entry::Queued { thread: None }));
+            return Ok((!self.claim_room(write, share).await?).then_some(Entry::Queued { thread: None }));
         };
-        self.claim_thread(write, name).await.map(Some)
+        self.claim_thread(write, share, name).await.map(Some)
     }
 
-    async fn claim_thread(&self, write: &mut Write, name: &str) -> Result<Entry, RunsError> {
+    async fn claim_thread(
+        &self,
+        write: &mut Write,
+        share: Option<&Share<'_>>,
+        name: &str,
+    ) -> Result<Entry, RunsError> {
         let (threads, RunRef { team, id }) = (self.runs.threads(), self.run);
-        let Some(head) = threads.named(team, self.origin.agent_id, name).await? else {
-            let (now, may_begin) = (self.runs.ports.clock.now(), self.claim_room(write).await?);
+        let Some(head) = threads.named(team, self.origin.agent_id, self.origin.account(), name).await? else {
+            let (now, may_begin) = (self.runs.ports.clock.now(), self.claim_room(write, share).await?);
             let head = Head {
                 id: ThreadId(id.0),
                 agent: self.origin.agent(),
                 name: name.into(),
+                user: self.origin.user.clone(),
                 last_run: id,
                 turns: may_begin.into(),
                 created_at: now,
@@ -95,11 +134,11 @@ impl Admission<'_> {
                 return Err(conflict("the same request has already started a run".into()));
             }
             // A start that is going to be refused cancels nothing.
-            self.check_room_in_queue().await?;
+            self.check_room_in_queue(share).await?;
             threads.cancel(other.run, &self.origin.started_by.to_string()).await?;
         }
         match (live.map(|live| live.run.id).or(first_queued), self.on_busy) {
-            (None, _) if self.claim_room(write).await? => {
+            (None, _) if self.claim_room(write, share).await? => {
                 return Ok(threads.give_turn(write, team, head, id)?);
             }
             (None, _) => {}
@@ -109,7 +148,7 @@ impl Admission<'_> {
                 );
                 return Err(ProblemCode::ThreadBusy.because(detail).into());
             }
-            (Some(_), OnBusy::Queue | OnBusy::Interrupt) => self.check_room_in_queue().await?,
+            (Some(_), OnBusy::Queue | OnBusy::Interrupt) => self.check_room_in_queue(share).await?,
         }
         // A thread that is being deleted would never give the run its turn.
         write.check(threads::head_key(thread), Expect::Present);
@@ -117,7 +156,7 @@ impl Admission<'_> {
     }
 
     /// Whether the team's limits let the run begin. If not, it is put in the line, or refused.
-    async fn claim_room(&self, write: &mut Write) -> Result<bool, RunsError> {
+    async fn claim_room(&self, write: &mut Write, share: Option<&Share<'_>>) -> Result<bool, RunsError> {
         let (queue, quota) = (self.runs.queue(self.team.id), self.team.settings.quota());
         if quota == Quota::default() {
             return Ok(true);
@@ -137,14 +176,17 @@ impl Admission<'_> {
                 .because(format!("{detail}. With `on_busy: queue` the run would wait its turn"))
                 .into()),
             Err(_) => {
-                self.check_room_in_queue().await?;
+                self.check_room_in_queue(share).await?;
                 write.put(queue::line_key(self.run), &self.run.id, Expect::Anything)?;
                 Ok(false)
             }
         }
     }
 
-    async fn check_room_in_queue(&self) -> Result<(), RunsError> {
+    async fn check_room_in_queue(&self, share: Option<&Share<'_>>) -> Result<(), RunsError> {
+        if let Some(share) = share {
+            share.check_room_in_queue().await?;
+        }
         if self.runs.store.run_counts(self.run.team).await?.queued < limits::QUEUED_RUNS {
             return Ok(());
         }

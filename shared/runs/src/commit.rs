@@ -60,7 +60,7 @@ impl Runs {
         self.index(&mut write, Some(before), &after)?;
         self.threads().index(&mut write, Some(before), &after).await?;
         for (id, origin) in children {
-            self.create(&mut write, before.run.sibling(id), record.at, origin, None).await?;
+            self.create(&mut write, before.run.sibling(id), record.at, origin, Vec::new()).await?;
         }
         match self.store.commit(write.extend(also)).await {
             Err(StoreError::Refused) => return Ok(None),
@@ -101,17 +101,17 @@ impl Runs {
         Err(contended())
     }
 
-    /// Adds a new run to `write`, with the entry that queues it or gives it its place in a thread.
+    /// Adds a new run to `write`, with the entries that follow its creation.
     pub(crate) async fn create(
         &self,
         write: &mut Write,
         run: RunRef,
         at: Timestamp,
         origin: Origin,
-        place: Option<Entry>,
+        entries: Vec<Entry>,
     ) -> Result<State, StoreError> {
         let record =
-            Record { at, entries: [Entry::Created(Arc::new(origin))].into_iter().chain(place).collect() };
+            Record { at, entries: [Entry::Created(Arc::new(origin))].into_iter().chain(entries).collect() };
         let state = State::begin(run, &record).map_err(illegal(run))?;
         self.put_record(write, run, 0, record).await?;
         self.index(write, None, &state)?;

@@ -42,9 +42,7 @@ impl Upkeep<'_> {
         if let Some(id) = row.run.thread_id {
             keys.push(threads::members(ThreadRef { team, id }).key(run.id));
         }
-        if row.run.status == Status::Failed {
-            keys.push(Claim::Successor(run.id).key(team));
-        }
+
         if row.run.finished_at.is_none_or(|at| self.runs.ports.clock.now().since(at) < REMEMBERED) {
             keys.push(runs::live_key(run));
         }
@@ -52,6 +50,12 @@ impl Upkeep<'_> {
             self.runs.store.commit(Write::new().delete(key, Expect::Anything)).await?;
         }
         last.delete(runs::list(team).key(run.id), Expect::Anything);
+        if row.account.is_some() {
+            last.delete(runs::list(team).of_user(row.account).key(run.id), Expect::Anything);
+        }
+        if row.run.status == Status::Failed {
+            last.delete(Claim::Successor(run.id).key(team), Expect::Anything);
+        }
         self.runs.store.commit(&last).await.map(drop)
     }
 

@@ -29,7 +29,8 @@ impl Runs {
     ) -> Result<(), StoreError> {
         let (run, status) = (after.run, after.status());
         let was = before.map(State::status);
-        let handled = (status == Status::Succeeded).then(|| handled(after));
+        // What one end user asked must not show in what another is found.
+        let handled = (status == Status::Succeeded && after.origin.user.is_none()).then(|| handled(after));
         let had_ended = was.is_some_and(Status::is_finished);
         if had_ended || was != Some(status) || before.is_some_and(|before| before.place != after.place) {
             let row = Row {
@@ -43,6 +44,7 @@ impl Runs {
                     .map(|key| Claim::IdempotencyKey(key).key(run.team).sort)
                     .collect(),
                 handled: handled.clone(),
+                account: after.origin.account(),
             };
             // A run that has ended may be being deleted.
             write.put(
@@ -50,6 +52,12 @@ impl Runs {
                 &row,
                 if had_ended { Expect::Present } else { Expect::Anything },
             )?;
+            if row.account.is_some() {
+                write.put(runs::list(run.team).of_user(row.account).key(run.id), &row, Expect::Anything)?;
+            }
+        }
+        if after.has_credentials && after.is_finished() && !had_ended {
+            write.delete(runs::credentials(run.team).key(run.id), Expect::Anything);
         }
         if before.is_none_or(|before| needs_watching(before, after)) {
             write.put(runs::live_key(run), &live(after, self.ports.clock.now() + GRACE), Expect::Anything)?;

@@ -10,8 +10,10 @@ mod aftermath;
 mod announce;
 mod commit;
 mod control;
+mod credentials;
 mod dead_letters;
 mod delete;
+mod erase;
 mod follow;
 mod indexes;
 mod list;
@@ -20,7 +22,9 @@ mod orphans;
 mod queue;
 mod recovery;
 mod retention;
+mod scope;
 mod send;
+mod share;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -40,10 +44,12 @@ use tokio::sync::Semaphore;
 
 pub use aftermath::Aftermath;
 pub use commit::Change;
-pub use follow::{Events, Position};
+pub use erase::Eraser;
+pub use follow::{Events, Position, Shown};
 pub use list::{Filter, Root};
 pub use oa_store::Page;
 pub use queue::Queue;
+pub use scope::{Scope, Viewer};
 pub use start::Start;
 pub use threads::{Context, ThreadFilter, Threads};
 pub use waits::Waits;
@@ -86,6 +92,10 @@ impl Runs {
 
     pub fn queue(&self, team: TeamId) -> Queue<'_> {
         Queue { runs: self, team }
+    }
+
+    pub fn eraser(&self, team: TeamId) -> Eraser<'_> {
+        Eraser { runs: self, team }
     }
 
     pub fn aftermath(&self) -> Aftermath<'_> {

@@ -4,12 +4,14 @@ use std::str::FromStr;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use oa_domain::run::{Run, Status};
+use oa_domain::user::UserId;
 use oa_domain::{BadId, Name, Problem, RunId, RunRef, TeamId, Timestamp};
 use oa_store::runs::{self, Row};
 use oa_store::{Page, StoreError};
 
 use crate::indexes::abridged;
-use crate::{Reader, RunsError};
+use crate::scope::Owner;
+use crate::{Reader, RunsError, Scope};
 
 /// A filter that matches little ends its page after this many rows, with a cursor to go on from.
 const ROWS_SEARCHED: usize = 5_000;
@@ -22,6 +24,7 @@ pub struct Filter {
     pub status: Option<Status>,
     pub trigger: Option<Name>,
     pub thread: Option<String>,
+    pub user: Option<UserId>,
     pub root: Option<Root>,
     pub since: Option<Timestamp>,
 }
@@ -64,23 +67,29 @@ impl Reader<'_> {
     /// Newest first.
     pub async fn list(
         self,
-        team: TeamId,
+        scope: &Scope,
         filter: &Filter,
         cursor: Option<&str>,
         limit: usize,
     ) -> Result<Page<Run>, RunsError> {
+        let user = match self.owner(scope, filter.user.as_ref()).await? {
+            Owner::Team => None,
+            Owner::User(account) => Some(account),
+            Owner::Nobody => return Ok(Page { items: Vec::new(), next: None }),
+        };
+        let team = scope.team;
         let mut after: Option<RunId> = cursor.map(str::parse).transpose().map_err(|_| bad_cursor())?;
         let (mut found, mut searched, mut batch) = (Vec::new(), 0, limit.saturating_add(1));
         let more = 'search: loop {
             let rows = self
                 .runs
                 .store
-                .all::<Row>(runs::list(team).query().descending().after(after).limit(batch))
+                .all::<Row>(runs::list(team).of_user(user).query().descending().after(after).limit(batch))
                 .await?;
             let is_last_page = rows.len() < batch;
             searched += rows.len();
             for row in rows.into_iter().map(|row| row.value) {
-                let admitted = filter.admits(&row.run);
+                let admitted = filter.admits(&row.run) && self.sees_row(scope, &row).await?;
                 if filter.ends_at(&row.run) || (admitted && found.len() >= limit) {
                     break 'search !filter.ends_at(&row.run);
                 }

@@ -13,6 +13,8 @@ use crate::{RunsError, Upkeep, announce};
 
 /// For work that starts over each time, and so must fit in one.
 const TIME_OF_A_SWEEP: Duration = Duration::from_secs(200);
+/// The next sweep takes up the rest.
+const TIME_OF_AN_ERASURE: Duration = Duration::from_secs(45);
 const SENDS_AT_ONCE: usize = 32;
 /// Past the next sweep, so that a sleep ends on time and not on the minute.
 const LOOK_AHEAD: Duration = Duration::from_secs(90);
@@ -94,8 +96,26 @@ impl Upkeep<'_> {
                 self.strike_off(key, revision, self.runs.queue(team).reopen().await?).await
             }
             Due::AgentDeleted { team, agent, .. } => {
-                self.strike_off(key, revision, self.cancel_orphans(team, &agent, TIME_OF_A_SWEEP).await?)
+                let is_done = self.cancel_orphans(team, &agent, TIME_OF_A_SWEEP).await?;
+                self.runs.store.delete_notes_of(team, oa_store::notes::Owner::Agent(agent.id)).await?;
+                self.strike_off(key, revision, is_done).await
+            }
+            Due::Erasure { team, erased, .. } => {
+                self.strike_off(
+                    key,
+                    revision,
+                    self.runs.eraser(team).finish(erased, TIME_OF_AN_ERASURE).await?,
+                )
+                .await
+            }
+            Due::ThreadEnded { thread, .. } => {
+                self.strike_off(key, revision, self.runs.eraser(thread.team).clear_away(thread.id).await?)
                     .await
+            }
+            Due::Stragglers { run, streamed, .. } => {
+                self.delete_belongings(run).await?;
+                self.runs.store.delete_live_text(run, streamed).await?;
+                self.strike_off(key, revision, true).await
             }
             Due::Wake { run, at } if at > now => self.runs.step_at(run, Cause::Advance, at).await,
             // It becomes live again, which also clears the item of a run that is gone.

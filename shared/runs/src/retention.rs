@@ -57,6 +57,7 @@ impl Upkeep<'_> {
             }
         }
         self.runs.threads().purge(team).await?;
+        self.runs.eraser(team).purge_users().await?;
         for partition in [runs::waiting(team), runs::claims(team), queue::line(team), queue::counts(team)] {
             self.runs.store.delete_all(partition.query()).await?;
         }

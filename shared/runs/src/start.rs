@@ -9,6 +9,7 @@ use oa_domain::run::{Attachment, ClientTool, OnBusy, Run, RunRequest, Status};
 use oa_domain::team::Team;
 use oa_domain::text::clip;
 use oa_domain::tool::is_portable;
+use oa_domain::user::{Credentials, check_metadata};
 use oa_domain::{Idempotency, Name, Principal, Problem, ProblemCode, RunId, RunRef, limits};
 use oa_journal::{Origin, Predecessor, State};
 use oa_money::Pricing;
@@ -33,18 +34,39 @@ impl Starts<'_> {
     pub async fn start(self, team: &Team, start: Start) -> Result<Run, RunsError> {
         let Start { request, started_by, trigger, idempotency } = start;
         check(&request)?;
-        if let Some(run) = self.started_with(team, idempotency.as_ref()).await? {
+        let RunRequest {
+            agent,
+            input,
+            thread,
+            attachments,
+            stream,
+            on_busy,
+            tools,
+            user,
+            metadata,
+            credentials,
+        } = request;
+        let user = match &user {
+            Some(id) => Some(self.runs.store.enrol(team.id, id).await?),
+            None => None,
+        };
+        let account = user.as_ref().map(|user| user.account);
+        let idempotency = idempotency.map(|key| key.for_user(account));
+        if let Some(run) = self.started_again(team, idempotency.as_ref(), &credentials).await? {
             return Ok(run);
         }
-        let RunRequest { agent, input, thread, attachments, stream, on_busy, tools } = request;
         let Some((agent_id, definition)) = self.runs.store.agent(team, &agent).await? else {
             return Err(no_agent(&agent).into());
         };
         let media = attachments.iter().map(medium).collect::<Result<_, _>>()?;
         let tools = client_tools(&definition.definition, tools)?;
         let origin = Origin::new(agent_id, definition, input, started_by);
-        let origin = Origin { media, thread, stream, tools, trigger, idempotency, ..origin };
-        self.admit(team, origin, on_busy, BlobKey::uploads(team.id)).await
+        let origin = Origin { media, thread, stream, tools, trigger, idempotency, user, metadata, ..origin };
+        let mut folders = vec![BlobKey::uploads_of(team.id, account)];
+        if account.is_some() && !matches!(origin.started_by, Principal::User(_)) {
+            folders.push(BlobKey::uploads(team.id));
+        }
+        self.admit(team, origin, on_busy, &folders, &credentials).await
     }
 
     /// Starts a run that goes on from where a failed one stopped, on its agent as that is now.
@@ -54,8 +76,9 @@ impl Starts<'_> {
         id: RunId,
         by: Principal,
         idempotency: Option<Idempotency>,
+        credentials: &Credentials,
     ) -> Result<Run, RunsError> {
-        if let Some(run) = self.started_with(team, idempotency.as_ref()).await? {
+        if let Some(run) = self.started_again(team, idempotency.as_ref(), credentials).await? {
             return Ok(run);
         }
         let failed = self.runs.require(RunRef { team: team.id, id }).await?;
@@ -78,11 +101,13 @@ impl Starts<'_> {
             stream: was.stream,
             tools: was.tools.clone(),
             trigger: was.trigger.clone(),
+            user: was.user.clone(),
+            metadata: was.metadata.clone(),
             follows: Some(Predecessor::Retry(id)),
             idempotency,
             ..Origin::new(agent_id, agent, was.input.clone(), by)
         };
-        self.admit(team, origin, OnBusy::Queue, BlobKey::run(failed.run)).await
+        self.admit(team, origin, OnBusy::Queue, &[BlobKey::run(failed.run)], credentials).await
     }
 
     async fn admit(
@@ -90,13 +115,20 @@ impl Starts<'_> {
         team: &Team,
         origin: Origin,
         on_busy: OnBusy,
-        media_folder: BlobKey,
+        media_folders: &[BlobKey],
+        credentials: &Credentials,
     ) -> Result<Run, RunsError> {
-        self.check_providers(team, &origin).await?;
+        match self.check_providers(team, &origin).await {
+            Err(RunsError::Refused(_)) if matches!(origin.started_by, Principal::User(_)) => {
+                return Err(ProblemCode::Unavailable.because("the agent cannot be run just now").into());
+            }
+            checked => checked?,
+        }
+        let credentials = &self.runs.seal(team.id, credentials).await?;
         let run = RunRef { team: team.id, id: RunId(self.runs.ports.ids.fresh()) };
         let admitted = async {
-            self.copy_media(run, &origin.media, &media_folder).await?;
-            Admission { runs: self.runs, team, run, origin: &origin, on_busy }.create().await
+            self.copy_media(run, &origin.media, media_folders).await?;
+            Admission { runs: self.runs, team, run, origin: &origin, on_busy, credentials }.create().await
         };
         let admitted = admitted.await;
         // After any other error the run may exist.
@@ -106,6 +138,20 @@ impl Starts<'_> {
             self.runs.ports.blobs.delete_under(&BlobKey::run(run)).await?;
         }
         admitted
+    }
+
+    /// Credentials are no part of a request's identity, so a repeat may bring fresher ones.
+    async fn started_again(
+        self,
+        team: &Team,
+        key: Option<&Idempotency>,
+        credentials: &Credentials,
+    ) -> Result<Option<Run>, RunsError> {
+        let Some(run) = self.started_with(team, key).await? else { return Ok(None) };
+        self.runs
+            .give_credentials(RunRef { team: team.id, id: run.id }, credentials)
+            .await
+            .map(|()| Some(run))
     }
 
     /// The run that an earlier request with this key started.
@@ -128,7 +174,12 @@ impl Starts<'_> {
 
     async fn holder(self, team: &Team, key: &Idempotency) -> Result<Option<Arc<State>>, RunsError> {
         match self.runs.store.get::<RunId>(&Claim::IdempotencyKey(key).key(team.id)).await? {
-            Some(holder) => self.runs.require(RunRef { team: team.id, id: holder.value }).await.map(Some),
+            Some(holder) => match self.runs.load(RunRef { team: team.id, id: holder.value }).await? {
+                None => Err(ProblemCode::Erased
+                    .because("this has started a run before, which was then erased")
+                    .into()),
+                state => Ok(state),
+            },
             None => Ok(None),
         }
     }
@@ -179,12 +230,17 @@ impl Starts<'_> {
         }
     }
 
-    async fn copy_media(self, run: RunRef, media: &[Media], folder: &BlobKey) -> Result<(), RunsError> {
-        for BlobRef { name, .. } in media.iter().filter_map(Media::blob) {
-            if !self.runs.ports.blobs.copy(&folder.join(name), &BlobKey::run(run).join(name)).await? {
-                let detail = format!("attachment {name} has not been uploaded; PUT it to files/{name} first");
-                return Err(Problem::invalid(detail).into());
+    async fn copy_media(self, run: RunRef, media: &[Media], folders: &[BlobKey]) -> Result<(), RunsError> {
+        'media: for BlobRef { name, .. } in media.iter().filter_map(Media::blob) {
+            for folder in folders {
+                if self.runs.ports.blobs.copy(&folder.join(name), &BlobKey::run(run).join(name)).await? {
+                    continue 'media;
+                }
             }
+            return Err(Problem::invalid(format!(
+                "attachment {name} has not been uploaded; PUT it to files/{name} first"
+            ))
+            .into());
         }
         Ok(())
     }
@@ -195,6 +251,8 @@ fn check(request: &RunRequest) -> Result<(), Problem> {
     if request.input.trim().is_empty() {
         return Err(Problem::invalid("`input` is empty; give the agent a task"));
     }
+    check_metadata(&request.metadata)?;
+    request.credentials.checked()?;
     if request.attachments.len() > limits::ATTACHMENTS {
         return Err(Problem::invalid(format!("a run takes at most {} attachments", limits::ATTACHMENTS)));
     }
@@ -242,9 +300,8 @@ fn client_tools(agent: &Definition, tools: Vec<ClientTool>) -> Result<Vec<ToolSp
     )?;
     let mut specs = Vec::<ToolSpec>::new();
     for ClientTool { name, description, parameters } in tools {
-        let server = name
-            .split_once("__")
-            .and_then(|(server, _)| agent.mcp_servers.iter().find(|it| it.name.is(server)));
+        let server =
+            name.split_once("__").and_then(|(server, _)| agent.server_grants().find(|it| it.name.is(server)));
         let fault = if !is_portable(&name) {
             "must start with a letter, and have at most 64 letters, digits, `_` and `-`".into()
         } else if specs.iter().any(|spec| spec.name == name) {

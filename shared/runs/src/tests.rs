@@ -159,8 +159,8 @@ async fn a_worker_that_remembers_a_deleted_run_cannot_go_on_with_it() {
     let (_, remembered) = bench.sleeper().await;
     bench
         .runs
-        .threads()
-        .delete(ThreadRef { team: bench.team.id, id: remembered.place.unwrap().thread }, |_| Ok(()))
+        .eraser(bench.team.id)
+        .thread(remembered.place.unwrap().thread, &oa_domain::Principal::Operator, |_| Ok(()))
         .await
         .unwrap();
     let steered = Entry::Steered { text: "more".into(), by: "me".into(), idempotency: None };
@@ -176,7 +176,12 @@ async fn a_result_that_is_stored_after_its_run_was_deleted_is_deleted_too() {
     let bench = Bench::new().await;
     let (_, state) = bench.sleeper().await;
     let thread = ThreadRef { team: bench.team.id, id: state.place.unwrap().thread };
-    bench.runs.threads().delete(thread, |_| Ok(())).await.unwrap();
+    bench
+        .runs
+        .eraser(thread.team)
+        .thread(thread.id, &oa_domain::Principal::Operator, |_| Ok(()))
+        .await
+        .unwrap();
     let late = bench.runs.put_blob(state.run, "late".into()).await.unwrap();
     bench.rig.clock.advance(HOUR);
     bench.runs.upkeep().sweep().await.unwrap();

@@ -7,15 +7,16 @@ mod list;
 mod log;
 mod turns;
 
-use oa_domain::{ResourceId, RunId, TeamId, ThreadId, ThreadRef};
+use oa_domain::{AccountId, ResourceId, RunId, TeamId, ThreadId, ThreadRef};
 use oa_store::runs::Claim;
 use oa_store::threads::{self, Head};
 use oa_store::{Item, StoreError};
 
+use crate::{Runs, RunsError};
+
 pub use self::list::ThreadFilter;
 pub use self::log::Context;
 pub(crate) use self::log::{TurnCache, turn_cache};
-use crate::{Runs, RunsError};
 
 #[derive(Clone, Copy)]
 pub struct Threads<'a> {
@@ -31,11 +32,12 @@ impl Threads<'_> {
         self,
         team: TeamId,
         agent: ResourceId,
+        user: Option<AccountId>,
         name: &str,
     ) -> Result<Option<Item<Head>>, RunsError> {
-        let (store, key) = (&self.runs.store, Claim::ThreadName(agent, name).key(team));
+        let (store, key) = (&self.runs.store, Claim::ThreadName(agent, user, name).key(team));
         let mut first = store.get::<RunId>(&key).await?;
-        if first.is_none() {
+        if first.is_none() && user.is_none() {
             if let Some(claim) = store.get::<RunId>(&Claim::UnloggedThread(agent, name).key(team)).await? {
                 format_1::give_a_log(self, team, claim).await?;
             }

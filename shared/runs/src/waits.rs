@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use oa_domain::limits::MIB;
 use oa_domain::wait::{self as wire, WaitKind, WaitStatus};
-use oa_domain::{Idempotency, Problem, ProblemCode, RunId, RunRef, TeamId, WaitId};
-use oa_journal::{Entry, Phase, Resolution, State, Wait};
+use oa_domain::{AccountId, Idempotency, Problem, ProblemCode, ResourceId, RunId, RunRef, TeamId, WaitId};
+use oa_journal::{Entry, Phase, Resolution, State, Subject, Wait};
 use oa_store::{Page, runs};
 
 use crate::list::bad_cursor;
-use crate::{Runs, RunsError};
+use crate::{Runs, RunsError, Scope};
 
 /// A kind that few runs wait for ends its page after this many, with a cursor to go on from.
 const RUNS_SEARCHED: usize = 1_000;
@@ -22,11 +22,12 @@ impl Waits<'_> {
     /// The pending ones, from the oldest run on.
     pub async fn list(
         &self,
-        team: TeamId,
+        scope: &Scope,
         kind: Option<WaitKind>,
         cursor: Option<&str>,
         limit: usize,
     ) -> Result<Page<wire::Wait>, RunsError> {
+        let team = scope.team;
         let cursor: Option<WaitId> = cursor.map(str::parse).transpose().map_err(|_| bad_cursor())?;
         // The cursor's own run may have more.
         let after = cursor.map(|cursor| RunId(cursor.run.0.saturating_sub(1)));
@@ -35,6 +36,9 @@ impl Waits<'_> {
         let is_wanted = |it: WaitKind| kind.is_none_or(|kind| kind == it);
         let (mut items, mut bytes) = (Vec::<wire::Wait>::new(), 0);
         for item in waiting.items.iter().filter(|item| item.value.kinds.iter().copied().any(is_wanted)) {
+            if !self.runs.reader().sees(scope, item.value.run).await? {
+                continue;
+            }
             let Some(state) = self.runs.load(RunRef { team, id: item.value.run }).await? else { continue };
             let own = state.waits.pending_in(state.run.id);
             for wait in
@@ -53,11 +57,48 @@ impl Waits<'_> {
         Ok(Page { items, next })
     }
 
-    /// With the run whose own it is.
-    pub async fn get(&self, team: TeamId, id: WaitId) -> Result<(Wait, Arc<State>), RunsError> {
+    /// With the run whose own it is. A wait is in scope if its root is.
+    pub async fn find(&self, scope: &Scope, id: WaitId) -> Result<(Wait, Arc<State>), RunsError> {
+        let (wait, state) = self.get(scope.team, id).await?;
+        if self.runs.reader().sees(scope, wait.root).await? {
+            Ok((wait, state))
+        } else {
+            Err(no_wait(id).into())
+        }
+    }
+
+    /// Ends the user's other waits for a server that they have now signed in to, as far back as one page of their runs.
+    pub async fn signed_in(
+        &self,
+        team: TeamId,
+        user: AccountId,
+        server: ResourceId,
+        by: &str,
+    ) -> Result<(), RunsError> {
+        let rows = self
+            .runs
+            .store
+            .all::<runs::Row>(runs::list(team).of_user(Some(user)).query().descending().limit(RUNS_SEARCHED))
+            .await?;
+        for row in rows.iter().filter(|row| !row.value.run.status.is_finished()) {
+            let Some(state) = self.runs.load(RunRef { team, id: row.value.run.id }).await? else { continue };
+            let is_for_it = |wait: &&Wait| matches!(&wait.subject, Subject::SignIn { server: wanted, .. } if wanted.id == server);
+            for id in
+                Vec::from_iter(state.waits.pending_in(state.run.id).filter(is_for_it).map(|wait| wait.id))
+            {
+                match self.resolve(team, id, Resolution::SignedIn, by, None).await {
+                    Ok(_) | Err(RunsError::Refused(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn get(&self, team: TeamId, id: WaitId) -> Result<(Wait, Arc<State>), RunsError> {
         let state = self.runs.load(RunRef { team, id: id.run }).await?;
         let found = state.and_then(|state| Some((state.waits.get(id)?.clone(), state)));
-        Ok(found.ok_or_else(|| Problem::not_found(if id.is_approval { "approval" } else { "wait" }, id))?)
+        Ok(found.ok_or_else(|| no_wait(id))?)
     }
 
     /// The only way in which a person ends a wait. `resolution` must come from the wait's own subject.
@@ -124,4 +165,8 @@ impl Waits<'_> {
         }
         Ok(())
     }
+}
+
+fn no_wait(id: WaitId) -> Problem {
+    Problem::not_found(if id.is_approval { "approval" } else { "wait" }, id)
 }

@@ -4,6 +4,7 @@
 //! else is kept warm: a shard is loaded when the drain has replaced it, and a row is applied once.
 
 mod embed;
+mod notes;
 mod sources;
 mod view;
 
@@ -24,6 +25,7 @@ use oa_store::{Store, StoreError};
 use parking_lot::Mutex;
 
 pub use embed::{EMBED_BATCH, EmbedError};
+pub use notes::{Memories, NewNote, Recalled};
 pub use oa_graph::Scope;
 pub use sources::Sources;
 

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use oa_domain::agent::Agent;
 use oa_domain::graph::NodeKind;
 use oa_domain::skill::Skill;
-use oa_domain::tool::{McpServer, Tool};
+use oa_domain::tool::{Tool, ToolServer};
 use oa_domain::{Name, TeamId};
 use oa_graph::{Edit, Resource, Shard, Task};
 use oa_ports::{BlobKey, Ports};
@@ -88,7 +88,7 @@ impl Sources<'_> {
     pub async fn resources(&self) -> Result<Vec<Edit>, StoreError> {
         let mut all = self.each(|agent: Named<Agent>| Resource::agent(agent.bound(), &agent.body)).await?;
         all.extend(self.each(|skill: Named<Skill>| Resource::skill(skill.bound(), &skill.body)).await?);
-        for name in self.each(|server: Named<McpServer>| server.name).await? {
+        for name in self.each(|server: Named<ToolServer>| server.name).await? {
             all.extend(self.server(&name).await?);
         }
         Ok(all.into_iter().map(Edit::Put).collect())
@@ -127,7 +127,7 @@ impl Sources<'_> {
     /// A list of tools can go between the two reads, when its server is discovered again or deleted.
     async fn server(&self, name: &Name) -> Result<Option<Resource>, StoreError> {
         let mut missing = None;
-        while let Some(server) = self.find::<McpServer>(name).await? {
+        while let Some(server) = self.find::<ToolServer>(name).await? {
             let key = BlobKey::resource(self.team, server.id).join(&server.body.tools_sha256);
             let bytes = self.ports.blobs.get(&key).await?;
             let tools = match bytes.and_then(|bytes| serde_json::from_slice::<Vec<Tool>>(&bytes).ok()) {

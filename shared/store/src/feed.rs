@@ -6,8 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use oa_domain::RunRef;
 use oa_domain::event::Delta;
-use oa_ports::Interest;
-use oa_ports::{Clock, Feed, Watch};
+use oa_ports::{Clock, Feed, Interest, Watch};
 
 use crate::{Expect, Partition, Store, StoreError, Write};
 
@@ -24,6 +23,16 @@ fn partition(run: RunRef, request: u32) -> Partition {
 
 fn sort_key(offset: usize) -> String {
     format!("{offset:010}")
+}
+
+impl Store {
+    /// Live text expires by itself, but days late. `requests` is how many the run has made.
+    pub async fn delete_live_text(&self, run: RunRef, requests: u32) -> Result<(), StoreError> {
+        for request in 1..=requests {
+            self.delete_each(&self.keys(partition(run, request).query()).await?).await?;
+        }
+        Ok(())
+    }
 }
 
 impl PolledFeed {

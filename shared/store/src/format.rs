@@ -6,11 +6,12 @@
 
 use oa_domain::RunId;
 use oa_domain::agent::Agent;
+use oa_domain::audit::AuditEntry;
 use oa_domain::event::Delta;
 use oa_domain::provider::Provider;
 use oa_domain::skill::Skill;
 use oa_domain::team::Team;
-use oa_domain::tool::{McpServer, Session};
+use oa_domain::tool::{Session, ToolServer};
 use oa_domain::trigger::{Attempt, Delivery, Notification, Trigger};
 use oa_journal::{Record, Seat, Turn};
 use oa_plugin::manifest::Plugin;
@@ -19,8 +20,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Key, Named, StoreError, agents, alerts, decisions, graph, members, outbox, runs, teams, threads,
-    triggers, usage,
+    Key, Named, StoreError, agents, alerts, decisions, erasures, graph, members, notes, outbox, runs,
+    sign_ins, teams, threads, triggers, usage, users,
 };
 
 mod v1;
@@ -45,16 +46,19 @@ macro_rules! formats {
 
 formats! {
     Agent: [v1::agent],
-    McpServer: [v1::server],
+    ToolServer: [v1::server],
     Notification: [v1::unchanged],
     Provider: [v1::provider],
     Record: [v1::record],
+    Team: [v1::unchanged],
+    Trigger: [v1::unchanged],
     outbox::Change: [v1::unchanged],
     runs::Live: [v1::live],
     runs::Row: [v1::row],
     runs::Stored: [v1::journal_item],
     runs::Waiting: [v1::asking],
     Attempt,
+    AuditEntry,
     Delivery,
     Delta,
     Plugin,
@@ -62,8 +66,6 @@ formats! {
     Seat,
     Session,
     Skill,
-    Team,
-    Trigger,
     Turn,
     agents::Held,
     agents::Retired,
@@ -72,18 +74,28 @@ formats! {
     alerts::Learned,
     alerts::Raised,
     decisions::Decided,
+    erasures::Erased,
     graph::Head,
     members::Bearer,
     members::Member,
+    notes::Head,
+    notes::Owner,
+    notes::StoredNote,
+    runs::Credentials,
     runs::Due,
+    sign_ins::Client,
+    sign_ins::Pending,
+    sign_ins::SignIn,
     teams::DeletedTeam,
     teams::TeamEntry,
-    threads::Deleted,
     threads::Head,
     threads::Logged,
     triggers::Alarm,
     usage::Announced,
     usage::Reservation,
+    users::Account,
+    users::Token,
+    users::UserEntry,
 }
 
 /// A resource's upgrades are given its whole item, in which it is `body`.

@@ -1,8 +1,9 @@
 //! Where items live.
 
 use std::fmt::{self, Display};
+use std::hash::Hash;
 
-use oa_domain::TeamId;
+use oa_domain::{AccountId, TeamId};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Partition(pub(crate) String);
@@ -20,6 +21,14 @@ impl Partition {
     /// A partition of its own for one member of this one.
     pub fn within(self, part: impl Display) -> Self {
         Self(format!("{}#{part}", self.0))
+    }
+
+    /// The end user's own partition of this kind, if there is a user.
+    pub fn of_user(self, user: Option<AccountId>) -> Self {
+        match user {
+            Some(account) => self.within(account),
+            None => self,
+        }
     }
 
     pub fn key(self, sort: impl Display) -> Key {

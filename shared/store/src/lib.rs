@@ -6,7 +6,9 @@
 
 pub mod agents;
 pub mod alerts;
+pub mod audit;
 pub mod decisions;
+pub mod erasures;
 mod error;
 pub mod feed;
 pub mod format;
@@ -14,16 +16,19 @@ pub mod graph;
 mod item;
 mod key;
 pub mod members;
+pub mod notes;
 pub mod outbox;
 pub mod queue;
 mod read;
 mod resource;
 pub mod runs;
+pub mod sign_ins;
 pub mod table;
 pub mod teams;
 pub mod threads;
 pub mod triggers;
 pub mod usage;
+pub mod users;
 mod write;
 
 use std::sync::Arc;

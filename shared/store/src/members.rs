@@ -35,6 +35,7 @@ impl Store {
         team: TeamId,
         previous: Option<&Item<Named<Member>>>,
         member: &Named<Member>,
+        also: Write,
     ) -> Result<Nonce, StoreError> {
         let (mut write, Member { role, token_sha256 }) = (Write::new(), &member.body);
         write.put(Member::key(team, &member.name), member, Expect::unchanged(previous))?;
@@ -45,11 +46,14 @@ impl Store {
         {
             write.delete(token_key(old), Expect::Anything);
         }
-        self.commit(&write).await
+        self.commit(write.extend(also)).await
     }
 
-    pub async fn delete_member(&self, member: &Item<Named<Member>>) -> Result<(), StoreError> {
-        let mut write = Write::new();
+    pub async fn delete_member(
+        &self,
+        member: &Item<Named<Member>>,
+        mut write: Write,
+    ) -> Result<(), StoreError> {
         write.delete(member.key.clone(), Expect::Revision(member.revision));
         write.delete(token_key(&member.value.body.token_sha256), Expect::Anything);
         self.commit(&write).await.map(drop)
@@ -57,7 +61,7 @@ impl Store {
 
     pub(crate) async fn purge_members(&self, team: TeamId) -> Result<(), StoreError> {
         for member in self.all(Member::partition(team).query()).await? {
-            self.delete_member(&member).await?;
+            self.delete_member(&member, Write::new()).await?;
         }
         Ok(())
     }

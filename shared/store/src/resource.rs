@@ -4,7 +4,7 @@ use oa_domain::agent::Agent;
 use oa_domain::provider::Provider;
 use oa_domain::resource::Kind;
 use oa_domain::skill::Skill;
-use oa_domain::tool::McpServer;
+use oa_domain::tool::ToolServer;
 use oa_domain::trigger::{Notification, Trigger};
 use oa_domain::{Bound, Name, ResourceId, TeamId, Timestamp};
 use oa_plugin::manifest::Plugin;
@@ -22,6 +22,10 @@ pub fn resources(kind: Kind, team: TeamId) -> Partition {
 pub trait Resource: Format + Send + Sync {
     const KIND: Kind;
     const NOUN: &'static str = Self::KIND.noun();
+
+    fn kind(&self) -> Kind {
+        Self::KIND
+    }
 
     fn partition(team: TeamId) -> Partition {
         resources(Self::KIND, team)
@@ -74,4 +78,13 @@ macro_rules! stored {
     )+};
 }
 
-stored!(Agent, McpServer, Member, Notification, Plugin, Provider, Skill, Trigger);
+stored!(Agent, Member, Notification, Plugin, Provider, Skill, Trigger);
+
+/// APIs are kept with the MCP servers.
+impl Resource for ToolServer {
+    const KIND: Kind = Kind::McpServer;
+
+    fn kind(&self) -> Kind {
+        ToolServer::kind(self)
+    }
+}

@@ -1,18 +1,28 @@
 //! Runs' journals and the indexes over them. Only `oa-runs` writes these.
 
+use std::collections::BTreeMap;
+
 use oa_domain::run::{LateResult, Run, RunError, Status};
 use oa_domain::tool::sha256_hex;
 use oa_domain::usage::Usage;
+use oa_domain::user::UserId;
 use oa_domain::wait::{Approval, Wait, WaitKind};
 use oa_domain::{
-    Bound, Idempotency, Name, Principal, ResourceId, RunId, RunRef, TeamId, ThreadId, Timestamp,
+    AccountId, Bound, Idempotency, Name, Principal, ResourceId, RunId, RunRef, SealedParts, TeamId, ThreadId,
+    ThreadRef, Timestamp,
 };
 use oa_journal::Record;
 use oa_ports::message::Notice;
 use serde::{Deserialize, Serialize};
 
+use crate::Key;
+use crate::Partition;
+use crate::Query;
+use crate::SHARDS;
+use crate::Store;
+use crate::StoreError;
+use crate::erasures::Erased;
 use crate::outbox::Handled;
-use crate::{Key, Partition, Query, SHARDS, Store, StoreError};
 
 const PAGE: usize = 500;
 /// Sorts after every other kind of claim.
@@ -44,6 +54,8 @@ pub struct Row {
     /// The sort keys of its claims, which are deleted with it.
     pub claims: Vec<String>,
     pub handled: Option<Handled>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountId>,
 }
 
 /// How a row holds its run. A field that the API gains does not compile until it is stored here too.
@@ -55,6 +67,10 @@ struct StoredRun {
     agent_version: u32,
     thread: Option<String>,
     thread_id: Option<ThreadId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    user: Option<UserId>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    metadata: BTreeMap<String, String>,
     parent: Option<RunId>,
     root: RunId,
     depth: u32,
@@ -119,8 +135,14 @@ pub enum Due {
     Leftovers { run: RunRef, at: Timestamp },
     /// The team's limits have changed, or a new month has begun, so runs that they held may go on.
     Limits { team: TeamId, at: Timestamp },
-    /// The agent's runs are to be cancelled.
+    /// The agent's runs are to be cancelled, and its notes deleted.
     AgentDeleted { team: TeamId, agent: Bound, at: Timestamp },
+    /// An erasure is to be finished, and to take whatever was on its way in when it began.
+    Erasure { team: TeamId, erased: Erased, at: Timestamp },
+    /// What is left of a thread that has no head is to be deleted.
+    ThreadEnded { thread: ThreadRef, at: Timestamp },
+    /// What the calls of an erased run have stored since. It had made this many streamed requests.
+    Stragglers { run: RunRef, streamed: u32, at: Timestamp },
 }
 
 impl Due {
@@ -129,7 +151,10 @@ impl Due {
         | Self::Notices { at, .. }
         | Self::Leftovers { at, .. }
         | Self::Limits { at, .. }
-        | Self::AgentDeleted { at, .. }) = self;
+        | Self::AgentDeleted { at, .. }
+        | Self::Erasure { at, .. }
+        | Self::ThreadEnded { at, .. }
+        | Self::Stragglers { at, .. }) = self;
         *at
     }
 }
@@ -139,7 +164,7 @@ impl Due {
 pub enum Claim<'a> {
     IdempotencyKey(&'a Idempotency),
     /// Held by a thread's first run, whose id is also the thread's.
-    ThreadName(ResourceId, &'a str),
+    ThreadName(ResourceId, Option<AccountId>, &'a str),
     /// Held by the last run of a thread in format 1, until the thread is given a log.
     UnloggedThread(ResourceId, &'a str),
     Successor(RunId),
@@ -154,7 +179,10 @@ impl Claim<'_> {
                 Some(caller) => format!("key#{key_sha256}#{caller}"),
                 None => format!("key#{key_sha256}"),
             },
-            Self::ThreadName(agent, name) => format!("name#{agent}#{}", sha256_hex(name)),
+            Self::ThreadName(agent, None, name) => format!("name#{agent}#{}", sha256_hex(name)),
+            Self::ThreadName(agent, Some(account), name) => {
+                format!("name#{agent}#{}#{account}", sha256_hex(name))
+            }
             Self::UnloggedThread(agent, name) => format!("{UNLOGGED}{agent}#{}", sha256_hex(name)),
             Self::Successor(run) => format!("successor#{run}"),
             Self::Admission => "admission".into(),
@@ -178,9 +206,18 @@ pub fn record_key(run: RunRef, number: u64) -> Key {
     journal(run).key(format_args!("{number:010}"))
 }
 
-/// Holds a [`Row`] under each run's id.
+/// Holds a [`Row`] under each run's id. [`Partition::of_user`] has a copy of each of a user's.
 pub fn list(team: TeamId) -> Partition {
     Partition::of_team("RUN", team)
+}
+
+/// The bearer tokens that a live tree's callers have given it, by origin.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Credentials(pub BTreeMap<String, SealedParts>);
+
+/// Holds [`Credentials`] under the id of each root that has any.
+pub fn credentials(team: TeamId) -> Partition {
+    Partition::of_team("CREDENTIAL", team)
 }
 
 /// Holds a [`Waiting`] under each such run's id.

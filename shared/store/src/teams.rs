@@ -6,7 +6,8 @@ use oa_domain::{Name, TeamId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Expect, Item, Key, Partition, Store, StoreError, Write, agents, alerts, graph, outbox, resources, usage,
+    Expect, Item, Key, Partition, Store, StoreError, Write, agents, alerts, audit, erasures, graph, outbox,
+    resources, runs, sign_ins, usage,
 };
 
 /// A team's row in the directory of names.
@@ -77,6 +78,7 @@ impl Store {
     /// Deletes a deleted team's members, definitions, alerts, usage and graph. Interrupted, it can be run again.
     pub async fn purge_team(&self, team: TeamId) -> Result<(), StoreError> {
         self.purge_members(team).await?;
+        self.purge_notes(team).await?;
         let definitions = Kind::ALL.iter().map(|kind| resources(*kind, team));
         let records = [
             agents::versions,
@@ -90,6 +92,12 @@ impl Store {
             alerts::answered,
             alerts::learned,
             graph::partition,
+            audit::log,
+            erasures::unfinished,
+            runs::credentials,
+            sign_ins::clients,
+            |team| sign_ins::partition(team, None),
+            |team| sign_ins::pending(team, None),
         ];
         for partition in definitions.chain(records.map(|partition| partition(team))).collect::<Vec<_>>() {
             self.delete_all(partition.query()).await?;

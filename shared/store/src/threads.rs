@@ -1,11 +1,13 @@
 //! Threads: each one's head, log and queue, and its sessions with tool servers.
 
 use oa_domain::tool::Scope;
-use oa_domain::{Bound, RunId, TeamId, ThreadId, ThreadRef, Timestamp};
+use oa_domain::user::User;
+use oa_domain::{AccountId, Bound, RunId, TeamId, ThreadId, ThreadRef, Timestamp};
 use oa_journal::Turn;
 use serde::{Deserialize, Serialize};
 
-use crate::{Key, Partition};
+use crate::Key;
+use crate::Partition;
 
 /// Changes only when a run is given its turn.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -13,6 +15,8 @@ pub struct Head {
     pub id: ThreadId,
     pub agent: Bound,
     pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<User>,
     /// The thread is busy until this run ends. Before the first turn it is the queued run that made the thread.
     pub last_run: RunId,
     /// The number of the next turn.
@@ -34,9 +38,11 @@ pub enum Logged {
     },
 }
 
-/// Marks a thread that nobody can reach any more, until all its runs are deleted.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Deleted(pub ThreadRef);
+impl Head {
+    pub fn account(&self) -> Option<AccountId> {
+        self.user.as_ref().map(|user| user.account)
+    }
+}
 
 pub fn heads(team: TeamId) -> Partition {
     Partition::of_team("THREAD", team)
@@ -46,13 +52,14 @@ pub fn head_key(thread: ThreadRef) -> Key {
     heads(thread.team).key(thread.id)
 }
 
-/// Holds a copy of each [`Head`], in the order of last use.
-pub fn recent(team: TeamId) -> Partition {
-    heads(team).within("recent")
+/// Holds a copy of each [`Head`], in the order of last use: the whole team's, or one user's.
+pub fn recent(team: TeamId, user: Option<AccountId>) -> Partition {
+    heads(team).of_user(user).within("recent")
 }
 
-pub fn recent_key(team: TeamId, head: &Head) -> Key {
-    recent(team).key(format_args!("{:015}#{}", head.used_at.0, head.id))
+pub fn recent_keys(team: TeamId, head: &Head) -> impl Iterator<Item = Key> {
+    let lists = [None].into_iter().chain(head.account().map(Some));
+    lists.map(move |user| recent(team, user).key(format_args!("{:015}#{}", head.used_at.0, head.id)))
 }
 
 pub fn log(thread: ThreadRef) -> Partition {
@@ -71,11 +78,6 @@ pub fn queue(thread: ThreadRef) -> Partition {
 /// The same for every root run of the thread.
 pub fn members(thread: ThreadRef) -> Partition {
     heads(thread.team).within(thread.id).within("runs")
-}
-
-/// Holds a [`Deleted`] for each.
-pub fn deleted() -> Partition {
-    Partition::global("THREAD").within("deleted")
 }
 
 /// Holds a session under the id of each server that the scope has used.

@@ -41,9 +41,10 @@ impl Store {
         &self,
         team: TeamId,
         trigger: &Item<Named<Trigger>>,
+        mut write: Write,
     ) -> Result<(), StoreError> {
         self.delete_all(deliveries(team, trigger.value.id).query()).await?;
-        let mut write = Write::new();
+
         write.delete(trigger.key.clone(), Expect::Revision(trigger.revision));
         self.commit(write.delete(alarm(team, trigger.value.id), Expect::Anything)).await.map(drop)
     }
@@ -61,7 +62,7 @@ impl Store {
     /// Deletes a deleted team's triggers, with their alarms and all deliveries. Interrupted, it can be run again.
     pub async fn purge_triggers(&self, team: TeamId) -> Result<(), StoreError> {
         for trigger in self.all(Trigger::partition(team).query()).await? {
-            self.delete_trigger(team, &trigger).await?;
+            self.delete_trigger(team, &trigger, Write::new()).await?;
         }
         self.delete_all(attempts(team).query()).await
     }

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use futures::future::{try_join, try_join_all};
 use oa_domain::team::Team;
-use oa_domain::tool::{McpServer, Tool};
+use oa_domain::tool::{Tool, ToolServer};
 use oa_domain::{Bound, ResourceId, TeamId};
-use oa_engine::Grants;
+use oa_engine::{GrantedNotes, Grants};
 use oa_journal::State;
 use oa_ports::{BlobKey, Cache, Ports};
+use oa_store::notes::Owner;
 use oa_store::{Store, StoreError};
 
 use crate::BUILTINS;
@@ -22,7 +23,17 @@ pub struct Access {
     pub team: Team,
     pub agent_is_deleted: bool,
     pub grants: Arc<Grants>,
-    pub servers: BTreeMap<ResourceId, McpServer>,
+    pub servers: BTreeMap<ResourceId, ToolServer>,
+}
+
+impl Access {
+    /// Whose notes the run reads.
+    pub fn notes_owner(&self, state: &State) -> Option<Owner> {
+        match self.grants.notes? {
+            GrantedNotes::OfItsUser => state.origin.account().map(Owner::User),
+            GrantedNotes::OfItsAgent { .. } => Some(Owner::Agent(state.origin.agent_id)),
+        }
+    }
 }
 
 type Tools = Arc<[Arc<Tool>]>;
@@ -60,8 +71,8 @@ impl AccessReader {
         &self,
         team: TeamId,
         bound: &Bound,
-    ) -> Result<Option<(Bound, McpServer, Tools)>, StoreError> {
-        let Some(server) = self.store.find_bound::<McpServer>(team, bound).await? else { return Ok(None) };
+    ) -> Result<Option<(Bound, ToolServer, Tools)>, StoreError> {
+        let Some(server) = self.store.find_bound::<ToolServer>(team, bound).await? else { return Ok(None) };
         let key = BlobKey::resource(team, bound.id).join(&server.body.tools_sha256);
         let corrupt = |cause: &str| StoreError::Corrupt { key: key.to_string(), cause: cause.into() };
         let read = async {

@@ -4,7 +4,7 @@ use oa_domain::agent::Definition;
 use oa_domain::model::ToolSpec;
 use oa_domain::tool::ToolOutput;
 use oa_engine::{Builtin, Effect, Grants, Offer, Scene, read_arguments};
-use oa_journal::{Spent, State, Used};
+use oa_journal::{CallId, Spent, State, Used};
 use oa_store::StoreError;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -34,6 +34,7 @@ pub struct Context<'a> {
     pub toolbox: &'a Toolbox,
     pub state: &'a State,
     pub access: &'a Access,
+    pub call: CallId,
 }
 
 pub struct Done {

@@ -7,7 +7,7 @@ mod access;
 mod builtin;
 mod builtins;
 mod results;
-mod secrets;
+
 mod web;
 
 use oa_ports::Ports;
@@ -19,7 +19,6 @@ pub use access::{Access, AccessReader};
 pub use builtin::{Context, Done};
 pub use builtins::{BUILTINS, call, check_rules};
 pub use results::Results;
-pub use secrets::Secrets;
 
 /// What the tools work with.
 pub struct Toolbox {
@@ -27,18 +26,20 @@ pub struct Toolbox {
     ports: Ports,
     runs: Runs,
     search: Search,
+    pub memories: oa_search::Memories,
     /// For `web_fetch` and `web_search`.
     net: oa_net::Client,
     pub results: Results,
-    pub secrets: Secrets,
 }
 
 impl Toolbox {
     pub fn new(store: Store, ports: Ports, runs: Runs, net: oa_net::Client) -> Self {
+        let search = Search::new(store.clone(), ports.clone());
         Self {
-            search: Search::new(store.clone(), ports.clone()),
+            memories: oa_search::Memories::new(search.clone()),
+            search,
             results: Results(runs.clone()),
-            secrets: Secrets::new(ports.clone()),
+
             store,
             ports,
             runs,

@@ -17,7 +17,7 @@ pub struct Results(pub(crate) Runs);
 impl Results {
     /// The call has been made, so this cannot fail: what cannot be stored is reported as missing.
     pub async fn keep(&self, run: RunRef, output: ToolOutput) -> Outcome {
-        let ToolOutput { text, is_error, media } = output;
+        let ToolOutput { text, is_error, media, notice } = output;
         let mut outcome = match text.len() {
             ..=INLINE_RESULT_BYTES => Outcome::text(text),
             bytes if bytes > TOOL_RESULT_BYTES => return Outcome::error("The result is larger than 8 MiB."),
@@ -42,7 +42,7 @@ impl Results {
                 Err(error) => outcome.text += &lost("An attachment", &error),
             }
         }
-        Outcome { is_error, ..outcome }
+        Outcome { is_error, notice, ..outcome }
     }
 
     pub async fn whole(&self, run: RunRef, id: &str) -> Result<String, StoreError> {

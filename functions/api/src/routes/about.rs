@@ -53,6 +53,7 @@ async fn agent_schema() -> Json<Value> {
 async fn whoami(State(api): State<Api>, identity: Identity) -> Json<Whoami> {
     let (name, team, role) = match identity {
         Identity::Operator => (Principal::OPERATOR.into(), None, None),
+        Identity::User(it) => (Principal::User(it.user.id).to_string(), Some(it.team.name), None),
         Identity::Member { team, name, role } => (name.to_string(), Some(team.name), Some(role)),
     };
     Json(Whoami { name, operator: team.is_none(), team, role, host: api.host, version: VERSION })

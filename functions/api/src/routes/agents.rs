@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use oa_domain::agent::{Agent, AgentRequest, Bindings, Definition, Pattern};
+use oa_domain::audit::{Action, AuditKind};
 use oa_domain::limits::{AGENTS_OF_A_TEAM, DEFINITION_BYTES};
 use oa_domain::{ResourceId, TeamId};
 use oa_store::agents::{self, Ledger};
@@ -112,7 +113,7 @@ async fn create(
         let bindings = grants::bind(&api, team, id, &definition).await?;
         let mut agent = Named { id, ..next_version(&api, &caller, None, definition.clone(), bindings) };
         agent.body.generation = api.store.next_generation(team, &agent.name).await?;
-        commit(ledger, agent).await
+        commit(&api, &caller, ledger, None, agent).await
     };
     Ok(tagged(api.in_turn(team, attempt).await?, Some(warnings)).made())
 }
@@ -148,7 +149,14 @@ async fn replace(
             return Ok(old);
         }
         let bindings = grants::bind(&api, team, old.id, &definition).await?;
-        commit(ledger, next_version(&api, &caller, Some(&old), definition.clone(), bindings)).await
+        commit(
+            &api,
+            &caller,
+            ledger,
+            Some(&old),
+            next_version(&api, &caller, Some(&old), definition.clone(), bindings),
+        )
+        .await
     };
     Ok(tagged(api.in_turn(team, attempt).await?, Some(warnings)))
 }
@@ -170,7 +178,7 @@ async fn rollback(
         grants::check_not_inherited(&earlier, &bindings)?;
         let warnings = grants::warnings(&api, &caller.team, &earlier.definition).await?;
         let agent = next_version(&api, &caller, Some(&old), earlier.definition, bindings);
-        Ok(tagged(commit(ledger, agent).await?, Some(warnings)))
+        Ok(tagged(commit(&api, &caller, ledger, Some(&old), agent).await?, Some(warnings)))
     };
     api.in_turn(team, attempt).await
 }
@@ -193,12 +201,21 @@ async fn delete(
         while !holders.is_empty() {
             for holder in holders.split_off(holders.len().saturating_sub(HOLDERS_AT_ONCE)) {
                 ledger.put_agent(&unlisted(&api, &caller, &holder, agent.id, &name).await?)?;
+                api.record(
+                    ledger.write(),
+                    &caller,
+                    Action::Update,
+                    AuditKind::Agent,
+                    &holder,
+                    vec!["delegates".into()],
+                )?;
             }
             if !holders.is_empty() {
                 ledger.commit().await?;
             }
         }
         ledger.delete_agent(&agent)?;
+        api.audit(ledger.write(), &caller, Some(&agent), None)?;
         api.runs.upkeep().note_orphans(ledger.write(), team, agent.bound())?;
         ledger.commit().await?;
         Ok(agent)
@@ -291,8 +308,15 @@ fn next_version(
     api.named(old, name, Agent { definition, bindings, version, generation, changed_by, changed_at })
 }
 
-async fn commit(mut ledger: Ledger<'_>, agent: Named<Agent>) -> Result<Named<Agent>> {
+async fn commit(
+    api: &Api,
+    caller: &Caller,
+    mut ledger: Ledger<'_>,
+    old: Option<&Named<Agent>>,
+    agent: Named<Agent>,
+) -> Result<Named<Agent>> {
     ledger.put_agent(&agent)?;
+    api.audit(ledger.write(), caller, old, Some(&agent))?;
     ledger.commit().await?;
     Ok(agent)
 }

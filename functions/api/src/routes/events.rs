@@ -22,6 +22,7 @@ const RECONNECT: Duration = Duration::from_millis(50);
 pub fn routes() -> Vec<Route> {
     vec![
         Route::get("/teams/{team}/runs/{id}/events", Member, events)
+            .for_users()
             .named("list_run_events", "List a run's events, or stream them with `Accept: text/event-stream`")
             .header("Last-Event-ID", "Resumes a stream after this id.")
             .responds(200, EVENT_STREAM, "The events.")
@@ -52,7 +53,8 @@ struct Since {
 
 #[derive(Serialize, JsonSchema)]
 struct EventList {
-    items: Vec<Event>,
+    #[schemars(with = "Vec<Event>")]
+    items: Vec<oa_runs::Shown>,
     /// The next `after`; null when this page is empty or the run's last.
     next_cursor: Option<String>,
     /// Text that the model has written since the last event.
@@ -69,7 +71,7 @@ async fn events(
     Query(patience): Query<Patience>,
     headers: HeaderMap,
 ) -> Result<Documented<Json<EventList>>> {
-    let (run, after) = (caller.run(id), since.after.max(since.cursor).unwrap_or(0));
+    let (run, after) = (api.run(&caller, id).await?, since.after.max(since.cursor).unwrap_or(0));
     let text = Position { request: since.request.unwrap_or(0), offset: since.offset.unwrap_or(0) };
     if headers
         .get(ACCEPT)
@@ -79,19 +81,19 @@ async fn events(
         let seen =
             headers.get("last-event-id").map_or(Ok(Seen { after, text }), |id| Seen::parse(id.as_bytes()))?;
         let checked_at = api.ports.clock.now();
-        return Follower { api, headers, run, seen, checked_at }
+        return Follower { api, headers, caller, run, seen, checked_at }
             .stream(patience.or(LONGEST_WAIT))
             .await
             .map(Documented::new);
     }
     let live = (since.request.is_some() || since.offset.is_some()).then_some(text);
-    let mut page = api.runs.reader().events(run, after, live, patience.or(0)).await?;
+    let mut page = api.runs.reader().events(run, &caller.viewer, after, live, patience.or(0)).await?;
     if let Some(limit) = since.limit.filter(|limit| limit.get() < page.events.len()) {
         page.events.truncate(limit.get());
         page = Events { events: page.events, ..Events::default() };
     }
     let Events { events, deltas, finished } = page;
-    let next_cursor = events.last().filter(|_| !finished).map(|last| last.seq.to_string());
+    let next_cursor = events.last().filter(|_| !finished).map(|last| last.seq().to_string());
     Ok(Documented::new(Json(EventList { items: events, next_cursor, deltas, finished })))
 }
 
@@ -120,10 +122,10 @@ impl Seen {
     fn frame(&mut self, page: &Events) -> Vec<Result<sse::Event, axum::Error>> {
         let mut frames = Vec::new();
         for event in &page.events {
-            self.after = event.seq;
+            self.after = event.seq();
             let data = json!(event);
             let frame = sse::Event::default().event(data["type"].as_str().unwrap_or("message"));
-            frames.push(frame.id(event.seq.to_string()).json_data(data));
+            frames.push(frame.id(event.seq().to_string()).json_data(data));
         }
         for delta in &page.deltas {
             self.text = Position { request: delta.request, offset: delta.offset + delta.text.len() };
@@ -137,6 +139,7 @@ impl Seen {
 struct Follower {
     api: Api,
     headers: HeaderMap,
+    caller: Caller,
     run: RunRef,
     seen: Seen,
     checked_at: Timestamp,
@@ -166,11 +169,15 @@ impl Follower {
 
     /// A stream can outlast its token, which is therefore checked again before news is passed on.
     async fn read(&mut self, patience: Duration) -> Result<Events> {
-        let page =
-            self.api.runs.reader().events(self.run, self.seen.after, Some(self.seen.text), patience).await?;
+        let page = self
+            .api
+            .runs
+            .reader()
+            .events(self.run, &self.caller.viewer, self.seen.after, Some(self.seen.text), patience)
+            .await?;
         let now = self.api.ports.clock.now();
         if now.since(self.checked_at) >= CACHE_AGE {
-            self.api.identify(&self.headers).await?;
+            self.api.identify(&self.headers, Some(self.caller.team.name.as_str())).await?;
             self.checked_at = now;
         }
         Ok(page)

@@ -1,11 +1,12 @@
 //! Uploads, which expire unless a skill or a run names them.
 
 use bytes::Bytes;
-use oa_domain::TeamId;
 use oa_domain::limits::FILE_BYTES;
 use oa_domain::skill::SkillFile;
 use oa_domain::text::clip;
 use oa_domain::tool::sha256_hex;
+use oa_domain::user::UserId;
+use oa_domain::{AccountId, TeamId};
 use oa_ports::BlobKey;
 
 use crate::prelude::*;
@@ -16,15 +17,34 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::put(one, Needs(Permission::RunWrite), upload)
             .named("upload_file", "Upload a file under its SHA-256, for a skill or a run to name")
-            .limit(FILE_BYTES),
-        Route::get(one, Member, download).named("get_file", "Download a file that was uploaded"),
+            .limit(FILE_BYTES)
+            .for_users(),
+        Route::get(one, Member, download).named("get_file", "Download a file that was uploaded").for_users(),
     ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Uploader {
+    /// The end user whose file it is. It is erased with them.
+    user: Option<UserId>,
+}
+
+impl Uploader {
+    /// An end user has only their own.
+    fn of(self, caller: &Caller) -> Result<Option<UserId>, Problem> {
+        match (caller.viewer.user(), self.user) {
+            (Some(_), Some(_)) => Err(ProblemCode::Forbidden
+                .because("user: an end user's token says whose the file is; leave it out")),
+            (own, named) => Ok(own.map(|own| own.id.clone()).or(named)),
+        }
+    }
 }
 
 async fn upload(
     State(api): State<Api>,
     caller: Caller,
     Path(named): Path<String>,
+    Query(uploader): Query<Uploader>,
     Raw(content): Raw,
 ) -> Result<Created<SkillFile>> {
     let (sha256, bytes) = (sha256_hex(&content), content.len());
@@ -34,20 +54,41 @@ async fn upload(
         ))
         .into());
     }
-    api.ports.blobs.put(&BlobKey::uploads(caller.team.id).join(&sha256), content).await?;
+    let account = match uploader.of(&caller)? {
+        Some(user) => Some(api.store.enrol(caller.team.id, &user).await?.account),
+        None => None,
+    };
+    api.ports.blobs.put(&BlobKey::uploads_of(caller.team.id, account).join(&sha256), content).await?;
     Ok(Created(SkillFile { sha256, bytes }))
 }
 
-async fn download(State(api): State<Api>, caller: Caller, Path(sha256): Path<String>) -> Result<Download> {
-    let content = api.uploaded(caller.team.id, &sha256).await?;
+async fn download(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(sha256): Path<String>,
+    Query(uploader): Query<Uploader>,
+) -> Result<Download> {
+    let team = caller.team.id;
+    let content = match uploader.of(&caller)? {
+        None => api.uploaded(team, None, &sha256).await?,
+        Some(user) => match api.store.user(team, &user).await? {
+            Some(entry) => api.uploaded(team, Some(entry.value.account), &sha256).await?,
+            None => None,
+        },
+    };
     Ok(Download(content.ok_or_else(|| Problem::not_found("file", clip(&sha256, 80)))?))
 }
 
 impl Api {
-    pub(super) async fn uploaded(&self, team: TeamId, sha256: &str) -> Result<Option<Bytes>> {
+    pub(super) async fn uploaded(
+        &self,
+        team: TeamId,
+        user: Option<AccountId>,
+        sha256: &str,
+    ) -> Result<Option<Bytes>> {
         if hex::decode_to_slice(sha256, &mut [0; 32]).is_err() {
             return Ok(None);
         }
-        Ok(self.ports.blobs.get(&BlobKey::uploads(team).join(sha256.to_ascii_lowercase())).await?)
+        Ok(self.ports.blobs.get(&BlobKey::uploads_of(team, user).join(sha256.to_ascii_lowercase())).await?)
     }
 }

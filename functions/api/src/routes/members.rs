@@ -72,7 +72,9 @@ async fn create(
         api.named(None, request.name, Membership { role: request.role, token_sha256: sha256_hex(&token) });
     let attempt = || async {
         api.check_free::<Membership>(team, &member.name).await?;
-        Ok(api.store.save_member(team, None, &member).await?)
+        let mut write = Write::new();
+        api.audit(&mut write, &caller, None, Some(&member))?;
+        Ok(api.store.save_member(team, None, &member, write).await?)
     };
     let revision = api.retrying(attempt).await?;
     Ok(Tagged::new(MemberView { token: Some(token), ..view(member) }, revision).made())
@@ -113,7 +115,9 @@ async fn update(
         let old = api.load_matching::<Membership>(caller.team.id, name, if_match).await?;
         let mut member = Named { updated_at: api.ports.clock.now(), ..old.value.clone() };
         change(&mut member.body);
-        let revision = api.store.save_member(caller.team.id, Some(&old), &member).await?;
+        let mut write = Write::new();
+        api.audit(&mut write, caller, Some(&old.value), Some(&member))?;
+        let revision = api.store.save_member(caller.team.id, Some(&old), &member, write).await?;
         Ok(Tagged::new(view(member), revision))
     };
     api.retrying(attempt).await
@@ -126,8 +130,10 @@ async fn delete(
     if_match: IfMatch,
 ) -> Result<NoContent> {
     let attempt = || async {
-        let member = api.load_matching(caller.team.id, &name, &if_match).await?;
-        Ok(api.store.delete_member(&member).await?)
+        let (member, mut write) =
+            (api.load_matching::<Membership>(caller.team.id, &name, &if_match).await?, Write::new());
+        api.audit(&mut write, &caller, Some(&member.value), None)?;
+        Ok(api.store.delete_member(&member, write).await?)
     };
     api.retrying(attempt).await?;
     Ok(NoContent)

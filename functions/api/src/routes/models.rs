@@ -268,11 +268,12 @@ async fn edit(
 ) -> Result<Named<Provider>> {
     let attempt = || async {
         let (mut item, mut write) = (api.load::<Provider>(caller.team.id, name).await?, Write::new());
-        let old = item.value.body.clone();
+        let old = item.value.clone();
         change(&mut item.value)?;
-        check_who_prices(caller, &old, &item.value.body)?;
+        check_who_prices(caller, &old.body, &item.value.body)?;
         item.value.updated_at = api.ports.clock.now();
         write.put(item.key, &item.value, Expect::Revision(item.revision))?;
+        api.audit(&mut write, caller, Some(&old), Some(&item.value))?;
         api.store.commit(&write).await?;
         Ok(item.value)
     };

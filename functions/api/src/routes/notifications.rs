@@ -6,8 +6,7 @@ use async_trait::async_trait;
 use oa_domain::limits::MIB;
 use oa_domain::resource::NotificationRequest;
 use oa_domain::trigger::{Attempt, EventType, NOTIFICATIONS_OF_A_TEAM, Notification};
-use oa_domain::web_url;
-use oa_domain::{Purpose, TeamId};
+use oa_domain::{Purpose, TeamId, web_url};
 use oa_firing::signature;
 use oa_store::{Item, StoreError, triggers};
 
@@ -88,8 +87,12 @@ impl Crud for Notification {
         Ok(Self { url, secret, events: request.events() })
     }
 
-    async fn remove(api: &Api, team: TeamId, item: Item<Named<Self>>) -> Result<(), StoreError> {
-        let mut write = Write::new();
+    async fn remove(
+        api: &Api,
+        team: TeamId,
+        item: Item<Named<Self>>,
+        mut write: Write,
+    ) -> Result<(), StoreError> {
         write.delete(item.key, Expect::Revision(item.revision));
         write.delete(triggers::attempts(team).key(item.value.id), Expect::Anything);
         api.store.commit(&write).await.map(drop)

@@ -116,7 +116,7 @@ async fn create(
     Json(PluginRequest { source }): Json<PluginRequest>,
 ) -> Result<Published> {
     let existing = if query.replace { Existing::Either } else { Existing::Absent };
-    save(&api, caller.team.id, &source, &compile(&api, &source).await?, existing, &if_match).await
+    save(&api, &caller, &source, &compile(&api, &source).await?, existing, &if_match).await
 }
 
 async fn replace(
@@ -135,7 +135,7 @@ async fn replace(
         );
         return Err(Problem::invalid(detail).into());
     }
-    Ok(save(&api, caller.team.id, &source, &compiled, Existing::Present, &if_match).await?.plugin)
+    Ok(save(&api, &caller, &source, &compiled, Existing::Present, &if_match).await?.plugin)
 }
 
 async fn list(
@@ -171,6 +171,7 @@ async fn delete(
             return Err(ProblemCode::InUse.because(detail).into());
         }
         ledger.write().delete(old.key, Expect::Revision(old.revision));
+        api.audit(ledger.write(), &caller, Some(&old.value), None)?;
         ledger.commit().await?;
         Ok(old.value.id)
     };
@@ -187,14 +188,14 @@ async fn compile(api: &Api, source: &str) -> Result<Compiled> {
 /// Earlier versions' files stay until the plugin is deleted, since calls under way still read them.
 async fn save(
     api: &Api,
-    team: TeamId,
+    caller: &Caller,
     source: &str,
     compiled: &Compiled,
     existing: Existing,
     if_match: &IfMatch,
 ) -> Result<Published> {
     let Compiled { manifest, code, warnings } = compiled;
-    let kind = &manifest.kind_id;
+    let (team, kind) = (caller.team.id, &manifest.kind_id);
     let attempt = || async {
         let item = api.store.find::<Plugin>(team, kind).await?;
         let old = item.as_ref().map(|item| &item.value);
@@ -230,6 +231,7 @@ async fn save(
         }
         let mut write = Write::new();
         write.put(Plugin::key(team, kind), &plugin, Expect::unchanged(item.as_ref()))?;
+        api.audit(&mut write, caller, old, Some(&plugin))?;
         Ok((plugin, api.store.commit(&write).await?, old.is_none()))
     };
     let (plugin, revision, is_new) = api.retrying(attempt).await?;

@@ -113,6 +113,7 @@ async fn create(
         }
         let provider = api.named(None, request.name.clone(), build(&api, team, &request, None).await?);
         put(ledger.write(), &caller, &provider, Expect::unchanged(old.as_ref()))?;
+        api.audit(ledger.write(), &caller, None, Some(&provider))?;
         if let Some(old) = old {
             ledger.write().delete(alerts::key(team, old.value.id), Expect::Anything);
         }
@@ -160,6 +161,7 @@ async fn replace(
         let provider = api.named(Some(&old.value), old.value.name.clone(), body);
         let alert = api.store.alert(team, provider.id).await?;
         put(ledger.write(), &caller, &provider, Expect::Revision(old.revision))?;
+        api.audit(ledger.write(), &caller, Some(&old.value), Some(&provider))?;
         Ok(Tagged::new(view(&api, provider, alert), ledger.commit().await?))
     };
     api.in_turn(team, attempt).await
@@ -177,6 +179,7 @@ async fn delete(
         let old = api.load_matching::<Provider>(team, &name, &if_match).await?;
         check_unneeded(format!("the provider `{name}`"), &api.needing_provider(team, &name).await?)?;
         ledger.write().delete(old.key, Expect::Revision(old.revision));
+        api.audit(ledger.write(), &caller, Some(&old.value), None)?;
         ledger.write().delete(alerts::key(team, old.value.id), Expect::Anything);
         ledger.commit().await?;
         Ok(NoContent)

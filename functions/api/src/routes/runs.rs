@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use oa_domain::RunId;
 use oa_domain::agent::AgentRequest;
 use oa_domain::limits::INPUT_BYTES;
 use oa_domain::run::{Run, RunRequest, Status};
-use oa_domain::{RunId, RunRef};
-use oa_runs::{Filter, Start};
+use oa_domain::user::{Credentials, UserId, UserRun};
+use oa_runs::{Filter, RunsError, Start};
 
+use crate::openapi::Documented;
 use crate::prelude::*;
 
 /// API Gateway cuts a request at 30 s.
@@ -22,7 +24,7 @@ pub fn routes() -> Vec<Route> {
     let (id, at) = (RunId(0x0658_a3f1_c2d4_e09b_77aa_01c3_5e2f_9d10), "2026-12-01T09:00:00.000Z");
     let finished = json!({
         "id": id, "agent": "triage", "agent_version": 3, "thread": null, "thread_id": null,
-        "parent": null, "root": id, "depth": 0,
+        "user": null, "metadata": {}, "parent": null, "root": id, "depth": 0,
         "status": "succeeded", "input": "The export button does nothing.", "output": "bug", "output_json": null,
         "error": null, "steps": 1, "usage": usage, "tree_usage": usage, "unread_messages": [],
         "pending_waits": [], "pending_approvals": [], "trigger": null, "retry_of": null, "retried_by": null,
@@ -32,20 +34,27 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::post(all, runner, start)
             .named("start_run", "Start a run")
+            .for_users()
             .holds("the run's input", INPUT_BYTES)
             .example(json!({"agent": "triage", "input": "The export button does nothing."})),
-        Route::get(all, Member, list).named("list_runs", "List the runs, newest first"),
+        Route::get(all, Member, list).named("list_runs", "List the runs, newest first").for_users(),
         Route::get("/teams/{team}/runs/{id}", Member, get)
             .named("get_run", "Get a run, or wait for it to end or need an answer")
+            .for_users()
             .answers(finished),
         Route::post("/teams/{team}/runs/{id}/messages", runner, steer)
             .named("send_run_message", "Send a live run a message, or the answer to its one question")
+            .for_users()
             .holds("the message", INPUT_BYTES)
             .example(json!({"text": "Only look at open issues."})),
         Route::post("/teams/{team}/runs/{id}/cancel", runner, cancel)
-            .named("cancel_run", "Cancel a run and its descendants"),
+            .named("cancel_run", "Cancel a run and its descendants")
+            .for_users(),
         Route::post("/teams/{team}/runs/{id}/retry", runner, retry)
-            .named("retry_run", "Start a new run from where a failed one stopped"),
+            .named("retry_run", "Start a new run from where a failed one stopped")
+            .body_is_optional(),
+        Route::delete("/teams/{team}/runs/{id}", Needs(Permission::TeamWrite), delete)
+            .named("delete_run", "Erase a root run that has no thread, with its children, retries and notes"),
         Route::get("/teams/{team}/runs/{id}/children", Member, children)
             .named("list_run_children", "List the runs that a run delegated to"),
         Route::get("/teams/{team}/runs/{id}/definition", Member, definition)
@@ -71,6 +80,7 @@ struct RunFilter {
     status: Option<Status>,
     trigger: Option<Name>,
     thread: Option<String>,
+    user: Option<UserId>,
     /// `true` for root runs, `false` for children, or a root's id for its tree.
     root: Option<String>,
     since: Option<Timestamp>,
@@ -80,6 +90,8 @@ struct RunFilter {
 #[serde(deny_unknown_fields)]
 struct MessageRequest {
     text: String,
+    #[serde(default)]
+    credentials: Credentials,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -89,9 +101,33 @@ struct RunDefinition {
     version: u32,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RetryRequest {
+    /// Those of the failed run were dropped as it ended.
+    #[serde(default)]
+    credentials: Credentials,
+}
+
+/// A run as its caller may see it.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Shown {
+    Whole(Box<Run>),
+    ToItsUser(Box<UserRun>),
+}
+
 impl Caller {
-    pub fn run(&self, id: RunId) -> RunRef {
-        RunRef { team: self.team.id, id }
+    fn show(&self, run: Run) -> Shown {
+        if self.viewer.user().is_some() {
+            Shown::ToItsUser(Box::new(run.into()))
+        } else {
+            Shown::Whole(run.into())
+        }
+    }
+
+    fn reply(&self, run: Run) -> Documented<Json<Run>> {
+        Documented::new(Json(self.show(run)))
     }
 }
 
@@ -99,8 +135,18 @@ async fn start(
     State(api): State<Api>,
     caller: Caller,
     key: IdempotencyKey,
-    Json(request): Json<RunRequest>,
-) -> Result<Accepted<Run>> {
+    Json(mut request): Json<RunRequest>,
+) -> Result<Documented<Accepted<Run>>> {
+    if let Some(own) = caller.viewer.user()
+        && request.user.replace(own.id.clone()).is_some()
+    {
+        return Err(ProblemCode::Forbidden
+            .because("user: an end user's token says whom the run is for; leave it out")
+            .into());
+    }
+    if !caller.viewer.may_run(&request.agent) {
+        return Err(Problem::not_found("agent", &request.agent).into());
+    }
     let is_oas = |name: &str| {
         oa_engine::is_a_patterns_tool(name) || oa_tools::BUILTINS.iter().any(|tool| tool.name == name)
     };
@@ -111,12 +157,21 @@ async fn start(
         ))
         .into());
     }
-    Ok(Accepted(api.runs.starts().start(&caller.team, start_of(&caller, &key, request)).await?))
+    match api.runs.starts().start(&caller.team, start_of(&caller, &key, request)).await {
+        // The team's limits and spend are not its users' business.
+        Err(RunsError::Refused(Problem {
+            code: ProblemCode::MonthlyBudget | ProblemCode::MaxLiveRuns,
+            ..
+        })) if caller.viewer.user().is_some() => Err(ProblemCode::RateLimited
+            .because("the agent is busy; try again later, or set `on_busy` to queue")
+            .into()),
+        started => Ok(Documented::new(Accepted(caller.show(started?)))),
+    }
 }
 
 pub fn start_of(caller: &Caller, key: &IdempotencyKey, request: RunRequest) -> Start {
-    // `stream` changes only how the run is watched.
-    let idempotency = key.of(caller, || json!({"start": RunRequest { stream: false, ..request.clone() }}));
+    // `stream` changes only how the run is watched, and a token may be renewed between two tries.
+    let idempotency = key.of(caller, || json!({"start": RunRequest { stream: false, credentials: Credentials::default(), ..request.clone() }}));
     Start { request, started_by: caller.principal.clone(), trigger: None, idempotency }
 }
 
@@ -125,13 +180,15 @@ async fn list(
     caller: Caller,
     Query(filter): Query<RunFilter>,
     Query(paging): Query<Paging>,
-) -> Result<Json<List<Run>>> {
-    let RunFilter { agent, status, trigger, thread, root, since } = filter;
+) -> Result<Documented<Json<List<Run>>>> {
+    let RunFilter { agent, status, trigger, thread, user, root, since } = filter;
     let root = root.map(|root| root.parse()).transpose();
     let root = root.map_err(|_| Problem::invalid("in the query, root: write true, false or a run's id"))?;
     let (filter, limit) =
-        (Filter { agent, status, trigger, thread, root, since }, paging.limit().min(RUNS_IN_A_PAGE));
-    Ok(Json(api.runs.reader().list(caller.team.id, &filter, paging.cursor.as_deref(), limit).await?.into()))
+        (Filter { agent, status, trigger, thread, user, root, since }, paging.limit().min(RUNS_IN_A_PAGE));
+    let page =
+        api.runs.reader().list(&api.scope(&caller).await?, &filter, paging.cursor.as_deref(), limit).await?;
+    Ok(Documented::new(Json(List::from(page).map(|run| caller.show(run)))))
 }
 
 async fn get(
@@ -139,8 +196,8 @@ async fn get(
     caller: Caller,
     Path(id): Path<RunId>,
     Query(patience): Query<Patience>,
-) -> Result<Json<Run>> {
-    Ok(Json(api.runs.reader().wait(caller.run(id), patience.or(0)).await?))
+) -> Result<Documented<Json<Run>>> {
+    Ok(caller.reply(api.runs.reader().wait(api.run(&caller, id).await?, patience.or(0)).await?))
 }
 
 async fn steer(
@@ -149,13 +206,19 @@ async fn steer(
     Path(id): Path<RunId>,
     key: IdempotencyKey,
     Json(message): Json<MessageRequest>,
-) -> Result<Json<Run>> {
+) -> Result<Documented<Json<Run>>> {
     let idempotency = key.of(&caller, || json!({"text": message.text}));
-    Ok(Json(api.runs.steer(caller.run(id), message.text, caller.principal.to_string(), idempotency).await?))
+    let run = api.run(&caller, id).await?;
+    api.runs.give_credentials(run, &message.credentials).await?;
+    Ok(caller.reply(api.runs.steer(run, message.text, caller.principal.to_string(), idempotency).await?))
 }
 
-async fn cancel(State(api): State<Api>, caller: Caller, Path(id): Path<RunId>) -> Result<Json<Run>> {
-    Ok(Json(api.runs.cancel(caller.run(id), caller.principal.to_string()).await?))
+async fn cancel(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(id): Path<RunId>,
+) -> Result<Documented<Json<Run>>> {
+    Ok(caller.reply(api.runs.cancel(api.run(&caller, id).await?, caller.principal.to_string()).await?))
 }
 
 async fn retry(
@@ -163,9 +226,22 @@ async fn retry(
     caller: Caller,
     Path(id): Path<RunId>,
     key: IdempotencyKey,
+    Json(request): Json<RetryRequest>,
 ) -> Result<Accepted<Run>> {
+    let id = api.run(&caller, id).await?.id;
     let idempotency = key.of(&caller, || json!({"retry": id}));
-    Ok(Accepted(api.runs.starts().retry(&caller.team, id, caller.principal, idempotency).await?))
+    Ok(Accepted(
+        api.runs
+            .starts()
+            .retry(&caller.team, id, caller.principal, idempotency, &request.credentials)
+            .await?,
+    ))
+}
+
+async fn delete(State(api): State<Api>, caller: Caller, Path(id): Path<RunId>) -> Result<NoContent> {
+    let run = api.run(&caller, id).await?;
+    api.runs.eraser(run.team).run(run.id, &caller.principal).await?;
+    Ok(NoContent)
 }
 
 async fn children(
@@ -174,7 +250,7 @@ async fn children(
     Path(id): Path<RunId>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Run>>> {
-    Ok(Json(paging.of(api.runs.reader().children(caller.run(id)).await?)?))
+    Ok(Json(paging.of(api.runs.reader().children(api.run(&caller, id).await?).await?)?))
 }
 
 async fn definition(
@@ -182,6 +258,6 @@ async fn definition(
     caller: Caller,
     Path(id): Path<RunId>,
 ) -> Result<Json<RunDefinition>> {
-    let origin = api.runs.origin(caller.run(id)).await?;
+    let origin = api.runs.origin(api.run(&caller, id).await?).await?;
     Ok(Json(RunDefinition { definition: origin.definition.clone().into(), version: origin.agent_version }))
 }

@@ -1,201 +1,266 @@
-//! MCP servers and their tools.
+//! MCP servers and APIs: the routes that the two kinds share.
+
+mod affected;
+mod api;
+mod auth;
+mod endpoint;
+mod lambda;
+mod login;
+mod mcp;
+mod openapi;
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
 use async_trait::async_trait;
-use oa_domain::resource::ServerRequest;
-use oa_domain::tool::{Endpoint, McpServer, Tool, sha256_hex};
-use oa_domain::{ResourceId, Sealed, TeamId};
-use oa_mcp::{McpError, Server};
+use bytes::Bytes;
+use oa_domain::resource::Kind;
+use oa_domain::tool::{Tool, ToolServer, sha256_hex};
+use oa_domain::{Bound, ResourceId, TeamId, limits};
 use oa_ports::BlobKey;
-use oa_store::Item;
 use oa_store::outbox::Change;
+use oa_store::{Item, sign_ins};
+use serde::de::DeserializeOwned;
 
-use crate::crud::{self, Shown, Viewer};
+use self::auth::AuthView;
 use crate::prelude::*;
 use crate::resource::tidy;
 
-mod affected;
-mod endpoint;
+pub use self::endpoint::secrets;
+pub use self::lambda::ToolFunctions;
 
 pub fn routes() -> Vec<Route> {
-    let (all, one) = ("/teams/{team}/mcp-servers", "/teams/{team}/mcp-servers/{name}");
-    let editor = Needs(Permission::ToolWrite);
     let github = json!({"name": "github", "url": "https://mcp.example.com/mcp", "token": "TOKEN"});
-    let [list, get] = crud::reads::<McpServer>();
-    vec![
-        Route::post(all, editor, create)
-            .named("create_mcp_server", "Register an MCP server and list its tools")
-            .example(github.clone()),
-        list,
-        get,
-        Route::put(one, editor, replace)
-            .named("replace_mcp_server", "Replace an MCP server; a secret that is left out is kept")
-            .example(github),
-        Route::delete(one, editor, delete)
-            .named("delete_mcp_server", "Delete an MCP server that no agent is granted"),
-        Route::post("/teams/{team}/mcp-servers/{name}/discover", editor, discover)
-            .named("discover_mcp_server", "Ask a server for its tools again"),
-        Route::get("/teams/{team}/mcp-servers/{name}/tools", Member, tools)
-            .named("list_mcp_server_tools", "List a server's tools as last discovered"),
-    ]
+    let shop = json!({"name": "shop", "openapi": "https://shop.example.com/openapi.json", "auth": "caller"});
+    let mut routes = routes_of::<mcp::Mcp>("mcp_server", github, limits::MIB);
+    routes.extend(routes_of::<api::Apis>("api", shop, limits::FILE_BYTES));
+    routes.push(api::document_route());
+    routes
+}
+
+/// What is particular to one of the two.
+#[async_trait]
+trait ServerKind: 'static {
+    const KIND: Kind;
+    type Request: DeserializeOwned + JsonSchema + Send + Sync + 'static;
+    type View: Serialize + JsonSchema + Send + Sync + 'static;
+
+    fn name(request: &Self::Request) -> &Name;
+
+    fn view(common: Common, body: ToolServer) -> Self::View;
+
+    /// Checks the request, seals its secrets and stores its tools. `old` is what it replaces.
+    async fn define(
+        api: &Api,
+        caller: &Caller,
+        bound: &Bound,
+        request: &Self::Request,
+        old: Option<&ToolServer>,
+    ) -> Result<Listed>;
+
+    /// Looks for its tools again.
+    async fn discover(api: &Api, team: TeamId, bound: &Bound, old: &ToolServer) -> Result<Listed>;
+}
+
+/// A server whose list of tools has been stored.
+struct Listed {
+    body: ToolServer,
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
-#[schemars(rename = "McpServer")]
-pub struct ServerView {
+struct Common {
     name: Name,
-    url: Option<String>,
-    command: Option<Vec<String>>,
-    shared: bool,
-    /// `token`, `headers.NAME` and `env.NAME`.
+    /// `token`, `client_secret`, `headers.NAME` and `env.NAME`.
     secrets_set: Vec<String>,
     plain: BTreeMap<String, String>,
-    /// The revision of MCP that it spoke.
-    protocol: String,
-    /// What it tells models about using its tools.
-    instructions: String,
+    #[serde(flatten)]
+    auth: AuthView,
     tool_count: usize,
     discovered_at: Timestamp,
     created_at: Timestamp,
     updated_at: Timestamp,
-    /// After a discover or a replace: the agents whose grants no longer fit the server's tools.
+    /// After a discover or a replace: the agents whose grants no longer fit the tools.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     affected_agents: Vec<Name>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
 }
 
-#[async_trait]
-impl Shown for McpServer {
-    type View = ServerView;
-
-    async fn viewer(_: &Api, _: TeamId) -> Result<Viewer<Self>> {
-        Ok(Box::new(view))
-    }
+fn routes_of<K: ServerKind>(id: &str, example: Value, limit: usize) -> Vec<Route> {
+    let (noun, editor, all) =
+        (K::KIND.noun(), Needs(Permission::ToolWrite), format!("/teams/{{team}}/{}", K::KIND.plural()));
+    let one = format!("{all}/{{name}}");
+    let mut routes = vec![
+        Route::post(&all, editor, create::<K>)
+            .named(&format!("create_{id}"), &format!("Register an {noun} and list its tools"))
+            .limit(limit)
+            .example(example.clone()),
+        Route::get(&all, Member, list::<K>).named(&format!("list_{id}s"), &format!("List the {noun}s")),
+        Route::get(&one, Member, get::<K>).named(&format!("get_{id}"), &format!("Get one {noun}")),
+        Route::put(&one, editor, replace::<K>)
+            .named(&format!("replace_{id}"), &format!("Replace an {noun}; a secret that is left out is kept"))
+            .limit(limit)
+            .example(example),
+        Route::delete(&one, editor, delete::<K>)
+            .named(&format!("delete_{id}"), &format!("Delete an {noun} that no agent is granted")),
+        Route::post(&format!("{one}/discover"), editor, discover::<K>)
+            .named(&format!("discover_{id}"), &format!("Look for an {noun}'s tools again")),
+        Route::get(&format!("{one}/tools"), Member, tools::<K>)
+            .named(&format!("list_{id}_tools"), &format!("List an {noun}'s tools as last discovered")),
+    ];
+    routes.extend(login::routes::<K>(id, &one));
+    routes
 }
 
-fn view(Named { name, created_at, updated_at, body, .. }: Named<McpServer>) -> ServerView {
-    let McpServer { endpoint, shared, plain, protocol, instructions, tool_count, discovered_at, .. } = body;
-    let mut secrets_set = endpoint::secrets_set(&endpoint);
-    secrets_set.retain(|key| !plain.contains_key(key));
-    let (url, command) = match endpoint {
-        Endpoint::Http { url, .. } => (Some(url.into()), None),
-        Endpoint::Command { command, .. } => (None, Some(command)),
-    };
-    ServerView {
+fn view<K: ServerKind>(
+    server: Named<ToolServer>,
+    affected_agents: Vec<Name>,
+    warnings: Vec<String>,
+) -> K::View {
+    let Named { name, created_at, updated_at, body, .. } = server;
+    let of_the_endpoint =
+        secrets(&body.endpoint).map(|(key, _)| key).filter(|key| !body.plain.contains_key(key));
+    let common = Common {
         name,
-        url,
-        command,
-        shared,
-        secrets_set,
-        plain,
-        protocol,
-        instructions,
-        tool_count,
-        discovered_at,
+        secrets_set: of_the_endpoint
+            .chain(body.auth.client_secret.iter().map(|_| "client_secret".into()))
+            .collect(),
+        plain: body.plain.clone(),
+        auth: body.auth.clone().into(),
+        tool_count: body.tool_count,
+        discovered_at: body.discovered_at,
         created_at,
         updated_at,
-        affected_agents: Vec::new(),
-        warnings: Vec::new(),
-    }
+        affected_agents,
+        warnings,
+    };
+    K::view(common, body)
 }
 
-async fn create(
+async fn load<K: ServerKind>(api: &Api, caller: &Caller, name: &Name) -> Result<Item<Named<ToolServer>>> {
+    api.load_as(caller.team.id, K::KIND, name).await
+}
+
+async fn create<K: ServerKind>(
     State(api): State<Api>,
     caller: Caller,
-    Json(request): Json<ServerRequest>,
-) -> Result<Made<ServerView>> {
-    let (team, id) = (caller.team.id, api.ports.ids.fresh().into());
-    api.check_free::<McpServer>(team, &request.name).await?;
-    let endpoint = endpoint::of(&request, &api, &caller, None).await?;
-    let body = ask_for_tools(&api, team, id, endpoint).await?;
-    let body = McpServer { shared: request.shared, plain: request.plain, ..body };
-    let server = Named { id, ..api.named(None, request.name, body) };
-    let mut write = Write::new();
-    api.store.note_change(&mut write, team, &Change::Server(server.name.clone()))?;
-    let inserted = api.insert(team, &server, write).await.inspect_err(|_| api.tools.close(id));
-    if matches!(inserted, Err(ApiError::Refused(_))) {
-        tidy(api.ports.blobs.delete_under(&BlobKey::resource(team, id)).await);
+    Json(request): Json<K::Request>,
+) -> Result<Made<K::View>> {
+    let (team, bound) =
+        (caller.team.id, Bound { id: api.ports.ids.fresh().into(), name: K::name(&request).clone() });
+    api.check_free::<ToolServer>(team, &bound.name).await?;
+    let created = async {
+        let Listed { body, warnings } = K::define(&api, &caller, &bound, &request, None).await?;
+        let (server, mut write) =
+            (Named { id: bound.id, ..api.named(None, bound.name.clone(), body) }, Write::new());
+        api.store.note_change(&mut write, team, &Change::Server(server.name.clone()))?;
+        let revision = api.insert(&caller, &server, write).await?;
+        Ok(Tagged::new(view::<K>(server, Vec::new(), warnings), revision).made())
+    };
+    // A command that is not going to be saved must not keep running with its secrets.
+    let created = created.await.inspect_err(|_| api.tools.close(bound.id));
+    if matches!(created, Err(ApiError::Refused(_))) {
+        tidy(api.ports.blobs.delete_under(&BlobKey::resource(team, bound.id)).await);
     }
-    Ok(Tagged::new(view(server), inserted?).made())
+    created
 }
 
-/// A secret can be changed or cleared while its server is down or turns it away.
-async fn replace(
+async fn list<K: ServerKind>(
+    State(api): State<Api>,
+    caller: Caller,
+    Query(paging): Query<Paging>,
+) -> Result<Json<List<K::View>>> {
+    let shown = |server: Named<ToolServer>| {
+        ControlFlow::Continue(
+            (server.body.kind() == K::KIND).then(|| view::<K>(server, Vec::new(), Vec::new())),
+        )
+    };
+    api.search_query(ToolServer::partition(caller.team.id).query(), &paging, shown).await
+}
+
+async fn get<K: ServerKind>(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(name): Path<Name>,
+) -> Result<Tagged<K::View>> {
+    let item = load::<K>(&api, &caller, &name).await?;
+    Ok(Tagged::new(view::<K>(item.value, Vec::new(), Vec::new()), item.revision))
+}
+
+async fn replace<K: ServerKind>(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
     if_match: IfMatch,
-    Json(request): Json<ServerRequest>,
-) -> Result<Tagged<ServerView>> {
-    same_name(&name, &request.name)?;
-    let team = caller.team.id;
+    Json(request): Json<K::Request>,
+) -> Result<Tagged<K::View>> {
+    same_name(&name, K::name(&request))?;
     let attempt = || async {
-        let old = api.load_matching::<McpServer>(team, &name, &if_match).await?;
-        let endpoint = endpoint::of(&request, &api, &caller, Some(&old.value.body)).await?;
-        let (body, warnings) = match ask_for_tools(&api, team, old.value.id, endpoint.clone()).await {
-            Err(ApiError::Refused(problem)) if endpoint::same_place(&old.value.body.endpoint, &endpoint) => {
-                let warning = format!("saved, with the tools that it had: {problem}");
-                (McpServer { endpoint, ..old.value.body.clone() }, vec![warning])
-            }
-            listed => (listed?, Vec::new()),
-        };
-        let body = McpServer { shared: request.shared, plain: request.plain.clone(), ..body };
-        save(&api, team, &old, body, warnings).await
+        let old = load::<K>(&api, &caller, &name).await?;
+        if_match.check(K::KIND.noun(), old.revision)?;
+        let listed = K::define(&api, &caller, &old.value.bound(), &request, Some(&old.value.body)).await?;
+        save::<K>(&api, &caller, &old, listed).await
     };
     api.retrying(attempt).await
 }
 
-async fn discover(
+async fn discover<K: ServerKind>(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
     if_match: IfMatch,
-) -> Result<Tagged<ServerView>> {
-    let team = caller.team.id;
+) -> Result<Tagged<K::View>> {
     let attempt = || async {
-        let old = api.load_matching::<McpServer>(team, &name, &if_match).await?;
-        let McpServer { endpoint, shared, plain, .. } = old.value.body.clone();
-        let body = McpServer { shared, plain, ..ask_for_tools(&api, team, old.value.id, endpoint).await? };
-        save(&api, team, &old, body, Vec::new()).await
+        let old = load::<K>(&api, &caller, &name).await?;
+        if_match.check(K::KIND.noun(), old.revision)?;
+        let listed = K::discover(&api, caller.team.id, &old.value.bound(), &old.value.body).await?;
+        save::<K>(&api, &caller, &old, listed).await
     };
     api.retrying(attempt).await
 }
 
-async fn delete(
+/// Users' sign-ins to it can no longer be used, and go with their users.
+async fn delete<K: ServerKind>(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
     if_match: IfMatch,
 ) -> Result<NoContent> {
     let id = api
-        .delete_grantable::<McpServer>(caller.team.id, &name, &if_match, &Change::Server(name.clone()))
+        .delete_grantable::<ToolServer>(&caller, K::KIND, &name, &if_match, &Change::Server(name.clone()))
         .await?;
     api.tools.close(id);
+    tidy(
+        api.store
+            .commit(Write::new().delete(sign_ins::key(caller.team.id, None, id), Expect::Anything))
+            .await
+            .map(drop),
+    );
     Ok(NoContent)
 }
 
-async fn tools(
+async fn tools<K: ServerKind>(
     State(api): State<Api>,
     caller: Caller,
     Path(name): Path<Name>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Tool>>> {
-    let server = api.load(caller.team.id, &name).await?.value;
+    let server = load::<K>(&api, &caller, &name).await?.value;
     Ok(Json(paging.of(api.tools_of(caller.team.id, &server).await?)?))
 }
 
-async fn save(
+async fn save<K: ServerKind>(
     api: &Api,
-    team: TeamId,
-    old: &Item<Named<McpServer>>,
-    body: McpServer,
-    mut warnings: Vec<String>,
-) -> Result<Tagged<ServerView>> {
-    let (server, mut write) = (api.named(Some(&old.value), old.value.name.clone(), body), Write::new());
+    caller: &Caller,
+    old: &Item<Named<ToolServer>>,
+    Listed { body, mut warnings }: Listed,
+) -> Result<Tagged<K::View>> {
+    let (team, server, mut write) =
+        (caller.team.id, api.named(Some(&old.value), old.value.name.clone(), body), Write::new());
     write.put(old.key.clone(), &server, Expect::Revision(old.revision))?;
     api.store.note_change(&mut write, team, &Change::Server(server.name.clone()))?;
+    api.audit(&mut write, caller, Some(&old.value), Some(&server))?;
     let affected = affected::agents(api, team, &server).await?;
     let revision = api.store.commit(&write).await.inspect_err(|_| api.tools.close(server.id))?;
     // Processes that were started with the old secrets must not run on.
@@ -203,49 +268,35 @@ async fn save(
         api.tools.close(server.id);
     }
     warnings.extend(affected.warnings());
-    Ok(Tagged::new(ServerView { affected_agents: affected.names(), warnings, ..view(server) }, revision))
-}
-
-/// A command that is not going to be saved must not keep running with its secrets.
-async fn ask_for_tools(
-    api: &Api,
-    team: TeamId,
-    id: ResourceId,
-    endpoint: Endpoint<Sealed>,
-) -> Result<McpServer> {
-    store_tools(api, team, id, endpoint).await.inspect_err(|_| api.tools.close(id))
-}
-
-/// Stores the list before anything names it. Earlier lists stay, for runs that are reading them.
-async fn store_tools(
-    api: &Api,
-    team: TeamId,
-    id: ResourceId,
-    endpoint: Endpoint<Sealed>,
-) -> Result<McpServer> {
-    let server = Server { id, endpoint: endpoint::open(api, team, &endpoint).await?, protocol: None };
-    let found = api.tools.discover(&server).await.map_err(|error| {
-        let code =
-            if matches!(error, McpError::Refused(_)) { ProblemCode::Invalid } else { ProblemCode::Upstream };
-        code.because(format!("the server's tools could not be listed: {error}"))
-    })?;
-    let list = serde_json::to_vec(&found.tools).map_err(unreadable)?;
-    let (tools_sha256, tool_count) = (sha256_hex(&list), found.tools.len());
-    api.ports.blobs.put(&BlobKey::resource(team, id).join(&tools_sha256), list.into()).await?;
-    Ok(McpServer {
-        endpoint,
-        shared: false,
-        plain: BTreeMap::new(),
-        protocol: found.protocol,
-        instructions: found.instructions,
-        tools_sha256,
-        tool_count,
-        discovered_at: api.ports.clock.now(),
-    })
+    Ok(Tagged::new(view::<K>(server, affected.names(), warnings), revision))
 }
 
 impl Api {
-    pub(super) async fn tools_of(&self, team: TeamId, server: &Named<McpServer>) -> Result<Vec<Tool>> {
+    /// Gives its SHA-256. It is stored before anything names it, and earlier ones stay for the runs that read them.
+    async fn keep_with(&self, team: TeamId, server: ResourceId, bytes: Bytes) -> Result<String> {
+        let sha256 = sha256_hex(&bytes);
+        self.ports.blobs.put(&BlobKey::resource(team, server).join(&sha256), bytes).await?;
+        Ok(sha256)
+    }
+
+    async fn with_tools(
+        &self,
+        team: TeamId,
+        id: ResourceId,
+        server: ToolServer,
+        tools: &[Tool],
+    ) -> Result<ToolServer> {
+        let tools_sha256 =
+            self.keep_with(team, id, serde_json::to_vec(tools).map_err(unreadable)?.into()).await?;
+        Ok(ToolServer {
+            tools_sha256,
+            tool_count: tools.len(),
+            discovered_at: self.ports.clock.now(),
+            ..server
+        })
+    }
+
+    pub(super) async fn tools_of(&self, team: TeamId, server: &Named<ToolServer>) -> Result<Vec<Tool>> {
         let list = self.blob_of(team, server, &server.body.tools_sha256).await?;
         Ok(serde_json::from_slice(&list).map_err(unreadable)?)
     }

@@ -2,13 +2,13 @@
 
 use std::fmt::Display;
 
+use oa_domain::audit::{Action, AuditKind};
 use oa_domain::model::ModelName;
 use oa_domain::provider::{ModelType, Provider};
-use oa_domain::resource::SearchRequest;
-use oa_domain::resource::SettingsRequest;
+use oa_domain::resource::{SearchRequest, SettingsRequest};
 use oa_domain::team::{Quota, SearchKind, Settings, Team, WebSearch};
-use oa_domain::web_url;
-use oa_domain::{ResourceId, TeamId};
+use oa_domain::user::EndUsers;
+use oa_domain::{ResourceId, TeamId, web_url};
 use oa_store::Item;
 
 use crate::prelude::*;
@@ -39,6 +39,7 @@ struct SettingsView {
     /// Those that a change by this caller replaces: the operator's, or the admins'.
     own_limits: Limits,
     bedrock_role: bool,
+    end_users: Option<EndUsers>,
     secrets_set: Vec<&'static str>,
 }
 
@@ -74,6 +75,7 @@ fn view(settings: Settings, caller: &Caller) -> SettingsView {
             .search
             .map(|search| SearchView { kind: search.kind, url: search.url.map(Into::into) }),
         bedrock_role: settings.bedrock_role,
+        end_users: settings.end_users,
         secrets_set: has_key.then_some("search.api_key").into_iter().collect(),
     }
 }
@@ -94,10 +96,12 @@ async fn update(
         let mut ledger = api.store.open_ledger(caller.team.id).await?;
         let mut team = load(&api, &caller).await?;
         if_match.check("settings", team.revision)?;
-        let old = team.value.settings.quota();
+        let old = team.value.settings.clone();
         apply(&request, &api, &caller, &mut team.value.settings).await?;
         ledger.write().put(team.key, &team.value, Expect::Revision(team.revision))?;
-        let has_new_limits = team.value.settings.quota() != old;
+        let has_new_limits = team.value.settings.quota() != old.quota();
+        let changed = crate::audit::changed(&old, &team.value.settings);
+        api.record(ledger.write(), &caller, Action::Update, AuditKind::Settings, &team.value.name, changed)?;
         if has_new_limits {
             queue.reopen_at(ledger.write(), api.ports.clock.now())?;
         }
@@ -142,6 +146,8 @@ async fn apply(request: &SettingsRequest, api: &Api, caller: &Caller, settings: 
     }
     settings.retention_days = request.retention_days.clone().apply(settings.retention_days);
     Settings::check_retention(settings.retention_days())?;
+    settings.end_users = request.end_users.clone().apply(settings.end_users.take());
+    settings.end_users.iter().try_for_each(EndUsers::check)?;
     let Settings { operator_limits: high, admin_limits: low, .. } = settings;
     limit(caller, "max_live_runs", &request.max_live_runs, &mut high.max_live_runs, &mut low.max_live_runs)?;
     let (high, low) = (&mut high.monthly_budget_usd, &mut low.monthly_budget_usd);

@@ -87,7 +87,7 @@ async fn create(
         };
         let mut write = Write::new();
         api.store.note_change(&mut write, team, &Change::Skill(name))?;
-        api.insert(team, &skill, write).await.map(|revision| Tagged::new(view(skill), revision).made())
+        api.insert(&caller, &skill, write).await.map(|revision| Tagged::new(view(skill), revision).made())
     };
     let created = created.await;
     if matches!(created, Err(ApiError::Refused(_))) {
@@ -118,6 +118,7 @@ async fn replace(
         let (skill, mut write) = (api.named(Some(&old.value), old.value.name.clone(), body), Write::new());
         write.put(old.key, &skill, Expect::Revision(old.revision))?;
         api.store.note_change(&mut write, team, &Change::Skill(name.clone()))?;
+        api.audit(&mut write, &caller, Some(&old.value), Some(&skill))?;
         Ok(Tagged::new(view(skill), api.store.commit(&write).await?))
     };
     api.retrying(attempt).await
@@ -129,7 +130,8 @@ async fn delete(
     Path(name): Path<Name>,
     if_match: IfMatch,
 ) -> Result<NoContent> {
-    api.delete_grantable::<Skill>(caller.team.id, &name, &if_match, &Change::Skill(name.clone())).await?;
+    api.delete_grantable::<Skill>(&caller, Skill::KIND, &name, &if_match, &Change::Skill(name.clone()))
+        .await?;
     Ok(NoContent)
 }
 
@@ -207,6 +209,6 @@ impl Folder<'_> {
     async fn upload(&self, path: &str, sha256: &str) -> Result<Bytes> {
         let missing =
             || Problem::invalid(format!("files: upload {path} to files/{} first", clip(sha256, 64)));
-        Ok(self.api.uploaded(self.team, sha256).await?.ok_or_else(missing)?)
+        Ok(self.api.uploaded(self.team, None, sha256).await?.ok_or_else(missing)?)
     }
 }

@@ -1,7 +1,7 @@
 //! Teams.
 
 use oa_domain::team::Team;
-use oa_domain::tool::McpServer;
+use oa_domain::tool::ToolServer;
 use oa_domain::{Nonce, TeamId};
 use oa_store::StoreError;
 use oa_store::teams::{self, TeamEntry};
@@ -60,8 +60,10 @@ async fn list(
     identity: Identity,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<TeamView>>> {
-    if let Identity::Member { team, .. } = identity {
-        return Ok(Json(vec![view(*team)].into()));
+    match identity {
+        Identity::Operator => {}
+        Identity::Member { team, .. } => return Ok(Json(vec![view(*team)].into())),
+        Identity::User(it) => return Ok(Json(vec![view(it.team)].into())),
     }
     let view = |TeamEntry { name, created_at, .. }| TeamView { name, created_at };
     api.list_query(teams::directory().query(), &paging, view).await
@@ -74,7 +76,7 @@ async fn get(caller: Caller) -> Tagged<TeamView> {
 
 async fn delete(State(api): State<Api>, caller: Caller, if_match: IfMatch) -> Result<NoContent> {
     if_match.check("team", etag(caller.team.id))?;
-    let servers = api.store.all::<Named<McpServer>>(McpServer::partition(caller.team.id).query()).await?;
+    let servers = api.store.all::<Named<ToolServer>>(ToolServer::partition(caller.team.id).query()).await?;
     api.store.delete_team(&caller.team).await?;
     servers.iter().for_each(|server| api.tools.close(server.value.id));
     Ok(NoContent)

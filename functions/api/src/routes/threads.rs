@@ -1,6 +1,7 @@
 //! Threads and their messages.
 
 use oa_domain::thread::{Thread, ThreadMessage};
+use oa_domain::user::UserId;
 use oa_domain::{ThreadId, ThreadRef};
 use oa_runs::ThreadFilter;
 
@@ -10,12 +11,15 @@ pub fn routes() -> Vec<Route> {
     let one = "/teams/{team}/threads/{id}";
     vec![
         Route::get("/teams/{team}/threads", Member, list)
-            .named("list_threads", "List the threads, by last use"),
-        Route::get(one, Member, get).named("get_thread", "Get a thread"),
+            .named("list_threads", "List the threads, by last use")
+            .for_users(),
+        Route::get(one, Member, get).named("get_thread", "Get a thread").for_users(),
         Route::get("/teams/{team}/threads/{id}/messages", Member, messages)
-            .named("list_thread_messages", "List what people and the agent have said, oldest first"),
+            .named("list_thread_messages", "List what people and the agent have said, oldest first")
+            .for_users(),
         Route::delete(one, Needs(Permission::TeamWrite), delete)
-            .named("delete_thread", "Delete a thread and its runs, cancelling any that are live"),
+            .named("delete_thread", "Delete a thread and its runs, cancelling any that are live")
+            .for_users(),
     ]
 }
 
@@ -23,32 +27,33 @@ pub fn routes() -> Vec<Route> {
 struct Filter {
     agent: Option<Name>,
     name: Option<String>,
+    user: Option<UserId>,
 }
 
-impl Caller {
-    fn thread(&self, id: ThreadId) -> ThreadRef {
-        ThreadRef { team: self.team.id, id }
+impl Api {
+    async fn thread(&self, caller: &Caller, id: ThreadId) -> Result<ThreadRef> {
+        Ok(self.runs.threads().find(&self.scope(caller).await?, id).await?)
     }
 }
 
 async fn list(
     State(api): State<Api>,
     caller: Caller,
-    Query(Filter { agent, name }): Query<Filter>,
+    Query(Filter { agent, name, user }): Query<Filter>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Thread>>> {
-    let filter = ThreadFilter { agent, name };
+    let filter = ThreadFilter { agent, name, user };
     Ok(Json(
         api.runs
             .threads()
-            .list(&caller.team, &filter, paging.cursor.as_deref(), paging.limit())
+            .list(&caller.team, &api.scope(&caller).await?, &filter, paging.cursor.as_deref(), paging.limit())
             .await?
             .into(),
     ))
 }
 
 async fn get(State(api): State<Api>, caller: Caller, Path(id): Path<ThreadId>) -> Result<Tagged<Thread>> {
-    let (thread, revision) = api.runs.threads().get(caller.thread(id)).await?;
+    let (thread, revision) = api.runs.threads().get(api.thread(&caller, id).await?).await?;
     Ok(Tagged::new(thread, revision))
 }
 
@@ -61,7 +66,7 @@ async fn messages(
     Ok(Json(
         api.runs
             .threads()
-            .messages(caller.thread(id), paging.cursor.as_deref(), paging.limit())
+            .messages(api.thread(&caller, id).await?, paging.cursor.as_deref(), paging.limit())
             .await?
             .into(),
     ))
@@ -73,6 +78,10 @@ async fn delete(
     Path(id): Path<ThreadId>,
     if_match: IfMatch,
 ) -> Result<NoContent> {
-    api.runs.threads().delete(caller.thread(id), |revision| if_match.check("thread", revision)).await?;
+    let thread = api.thread(&caller, id).await?;
+    api.runs
+        .eraser(thread.team)
+        .thread(thread.id, &caller.principal, |revision| if_match.check("thread", revision))
+        .await?;
     Ok(NoContent)
 }

@@ -32,6 +32,7 @@ pub struct TriggerView {
     overlap: Overlap,
     when: When,
     thread: Option<String>,
+    user: Option<String>,
     enabled: bool,
     secrets_set: Vec<&'static str>,
     /// The cron's next time.
@@ -42,7 +43,8 @@ pub struct TriggerView {
 
 fn view(now: Timestamp, Named { name, created_at, updated_at, body, .. }: Named<Trigger>) -> TriggerView {
     let next_at = next_time(&body, now).ok().flatten();
-    let Trigger { agent, input, thread, cron, time_zone, overlap, webhook_secret, when, enabled } = body;
+    let Trigger { agent, input, thread, user, cron, time_zone, overlap, webhook_secret, when, enabled } =
+        body;
     let (agent, secrets_set) = (agent.name, Vec::from_iter(webhook_secret.map(|_| "webhook_secret")));
     TriggerView {
         name,
@@ -53,6 +55,7 @@ fn view(now: Timestamp, Named { name, created_at, updated_at, body, .. }: Named<
         overlap,
         when,
         thread,
+        user,
         enabled,
         secrets_set,
         next_at,
@@ -89,7 +92,12 @@ impl Crud for Trigger {
     }
 
     async fn define(api: &Api, team: TeamId, request: &TriggerRequest, old: Option<&Self>) -> Result<Self> {
-        oa_firing::check(&request.input, request.thread.as_deref(), &request.when())?;
+        oa_firing::check(
+            &request.input,
+            request.thread.as_deref(),
+            request.user.as_deref(),
+            &request.when(),
+        )?;
         let webhook_secret = match &request.webhook_secret {
             Patch::Keep => old.and_then(|old| old.webhook_secret.clone()),
             Patch::Clear => None,
@@ -118,8 +126,13 @@ impl Crud for Trigger {
         Ok(write)
     }
 
-    async fn remove(api: &Api, team: TeamId, item: Item<Named<Self>>) -> Result<(), StoreError> {
-        api.store.delete_trigger(team, &item).await
+    async fn remove(
+        api: &Api,
+        team: TeamId,
+        item: Item<Named<Self>>,
+        write: Write,
+    ) -> Result<(), StoreError> {
+        api.store.delete_trigger(team, &item, write).await
     }
 }
 

@@ -1,7 +1,8 @@
 //! What runs wait for. `approvals` is a view of one kind of wait.
 
-use oa_domain::WaitId;
+use oa_domain::user::{Credentials, UserView};
 use oa_domain::wait::{Approval, Wait, WaitKind, WaitRequest, even_null};
+use oa_domain::{RunRef, WaitId};
 use oa_journal::{Resolution, Subject};
 
 use crate::prelude::*;
@@ -10,9 +11,9 @@ pub fn routes() -> Vec<Route> {
     let (wait, approval) = ("/teams/{team}/waits/{id}", "/teams/{team}/approvals/{id}");
     vec![
         Route::get("/teams/{team}/waits", Member, list).named("list_waits", "List what runs are waiting for"),
-        Route::get(wait, Member, get).named("get_wait", "Get a wait"),
+        Route::get(wait, Member, get).named("get_wait", "Get a wait").for_users(),
         Route::post(wait, Needs(Permission::RunWrite), resolve)
-            .named("resolve_wait", "Answer a question or a client's tool, end a sleep, or decide an approval")
+            .named("resolve_wait", "Answer a question or a client's tool, complete a sign-in, end a sleep, or decide an approval").for_users()
             .holds("the answer", oa_domain::limits::INPUT_BYTES)
             .example(json!({"answer": "The blue one."})),
         Route::get("/teams/{team}/approvals", Member, approvals)
@@ -39,6 +40,8 @@ struct ApprovalRequest {
     #[serde(default, deserialize_with = "even_null")]
     #[schemars(with = "serde_json::Map<String, Value>", skip_serializing_if = "Option::is_none")]
     arguments: Option<Value>,
+    #[serde(default)]
+    credentials: Credentials,
 }
 
 async fn list(
@@ -50,14 +53,23 @@ async fn list(
     Ok(Json(
         api.runs
             .waits()
-            .list(caller.team.id, filter.kind, paging.cursor.as_deref(), paging.limit())
+            .list(&api.scope(&caller).await?, filter.kind, paging.cursor.as_deref(), paging.limit())
             .await?
             .into(),
     ))
 }
 
 async fn get(State(api): State<Api>, caller: Caller, Path(id): Path<WaitId>) -> Result<Json<Wait>> {
-    Ok(Json(api.runs.waits().get(caller.team.id, id).await?.0.view()))
+    let (wait, _) = api.runs.waits().find(&api.scope(&caller).await?, id).await?;
+    show(&api, &caller, wait.view()).await
+}
+
+async fn show(api: &Api, caller: &Caller, wait: Wait) -> Result<Json<Wait>> {
+    if caller.viewer.user().is_none() {
+        return Ok(Json(wait));
+    }
+    let (id, root) = (wait.id, api.runs.origin(RunRef { team: caller.team.id, id: wait.root_run }).await?);
+    Ok(Json(UserView(&root.definition).wait(wait).ok_or_else(|| Problem::not_found("wait", id))?))
 }
 
 async fn resolve(
@@ -66,10 +78,14 @@ async fn resolve(
     Path(id): Path<WaitId>,
     Json(request): Json<WaitRequest>,
 ) -> Result<Json<Wait>> {
-    let (wait, state) = api.runs.waits().get(caller.team.id, id).await?;
+    let (wait, state) = api.runs.waits().find(&api.scope(&caller).await?, id).await?;
+    if wait.subject == Subject::Budget {
+        show(&api, &caller, wait.view()).await?;
+    }
     if wait.subject.kind() == WaitKind::Approval {
         caller.require(Permission::ApprovalDecide)?;
     }
+    let (code, credentials) = (request.code.clone().unwrap_or_default(), request.credentials.clone());
     let resolution = wait.subject.resolution(request)?;
     // The worker checks again when it makes the call, but by then the approver could not put it right.
     if let (Subject::Approval { tool, .. }, Resolution::Approved { arguments: Some(arguments), .. }) =
@@ -81,13 +97,24 @@ async fn resolve(
             |fault| Problem::invalid(format!("arguments: the run could not make that call. {fault}")),
         )?;
     }
-    Ok(Json(
-        api.runs
-            .waits()
-            .resolve(caller.team.id, id, resolution, &caller.principal.to_string(), None)
-            .await?
-            .view(),
-    ))
+    if wait.is_pending() {
+        api.runs.give_credentials(state.run, &credentials).await?;
+    }
+    let (team, by) = (caller.team.id, caller.principal.to_string());
+    let signed_in = match (&wait.subject, &resolution, state.origin.account()) {
+        (Subject::SignIn { server, .. }, Resolution::SignedIn, Some(user)) if wait.is_pending() => {
+            super::oauth::complete(&api, &caller, server, Some(user), &code, Write::new()).await?;
+            Some((user, server.id))
+        }
+        _ => None,
+    };
+    let resolved = api.runs.waits().resolve(team, id, resolution, &by, None).await?;
+    if let Some((user, server)) = signed_in
+        && let Err(error) = api.runs.waits().signed_in(team, user, server, &by).await
+    {
+        tracing::warn!(%error, "a user's other waits for a sign-in are left to their own links");
+    }
+    show(&api, &caller, resolved.view()).await
 }
 
 async fn approvals(api: State<Api>, caller: Caller, paging: Query<Paging>) -> Result<Json<List<Approval>>> {
@@ -104,9 +131,10 @@ async fn decide(
     api: State<Api>,
     caller: Caller,
     Path(id): Path<WaitId>,
-    Json(ApprovalRequest { approve, reason, arguments }): Json<ApprovalRequest>,
+    Json(ApprovalRequest { approve, reason, arguments, credentials }): Json<ApprovalRequest>,
 ) -> Result<Json<Approval>> {
-    let request = WaitRequest { approve: Some(approve), reason, arguments, ..WaitRequest::default() };
+    let request =
+        WaitRequest { approve: Some(approve), reason, arguments, credentials, ..WaitRequest::default() };
     as_approval(id, resolve(api, caller, Path(id), Json(request))).await
 }
 

@@ -6,7 +6,7 @@ use oa_domain::agent::Agent;
 use oa_domain::graph::Picture;
 use oa_domain::model::FailureKind;
 use oa_domain::skill::Skill;
-use oa_domain::tool::McpServer;
+use oa_domain::tool::ToolServer;
 use oa_graph::Graph;
 use oa_store::Write;
 use oa_store::outbox::Change;
@@ -66,7 +66,7 @@ async fn play(steps: Vec<Step>) {
             Step::PutServer(name, tools) => world.put_server(name, tools).await,
             Step::PutSkill(name, text) => world.put_skill(name, text).await,
             Step::DeleteAgent(name) => world.delete::<Agent>(name, Change::Agent).await,
-            Step::DeleteServer(name) => world.delete::<McpServer>(name, Change::Server).await,
+            Step::DeleteServer(name) => world.delete::<ToolServer>(name, Change::Server).await,
             Step::DeleteSkill(name) => world.delete::<Skill>(name, Change::Skill).await,
             Step::Handle(name, task) => world.handle(name, task).await,
             Step::UseModel(model) => world.use_model(model).await,

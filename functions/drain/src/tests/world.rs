@@ -11,7 +11,7 @@ use oa_domain::graph::Found;
 use oa_domain::model::{Failure, FailureKind};
 use oa_domain::skill::Skill;
 use oa_domain::team::{Settings, Team};
-use oa_domain::tool::{Endpoint, McpServer, Tool, sha256_hex};
+use oa_domain::tool::{Endpoint, Tool, ToolServer, sha256_hex};
 use oa_domain::usage::Usage;
 use oa_domain::{Bound, Name, RunId, TeamId, Timestamp};
 use oa_embedded::dynamo::{Database, Request, Response, Transport};
@@ -201,7 +201,7 @@ impl World {
         let mut agent = Agent::hub("vendor/chat".parse().unwrap());
         agent.definition.description = description.into();
         agent.definition.mcp_servers.push(Grant { name: name(called), allow: None, ask: Vec::new() });
-        agent.bindings.servers.extend(self.bound::<McpServer>(called).await);
+        agent.bindings.servers.extend(self.bound::<ToolServer>(called).await);
         agent.bindings.skills.extend(self.bound::<Skill>(called).await);
         self.put(self.named(called, agent).await, Change::Agent).await;
     }
@@ -221,7 +221,9 @@ impl World {
             set_aside: None,
         };
         let list = serde_json::to_vec(&tools.split(' ').map(tool).collect::<Vec<_>>()).unwrap();
-        let server = McpServer {
+        let server = ToolServer {
+            api: None,
+            auth: Default::default(),
             instructions: String::new(),
             plain: Default::default(),
             endpoint: Endpoint::Command { command: Vec::new(), env: Default::default() },
@@ -242,7 +244,7 @@ impl World {
     pub async fn handle(&self, agent: &str, task: &str) {
         let Some(bound) = self.bound::<Agent>(agent).await else { return };
         let (run, at) = (RunId(self.rig.ports.ids.fresh()), self.rig.ports.clock.now());
-        let server = self.bound::<McpServer>(agent).await;
+        let server = self.bound::<ToolServer>(agent).await;
         let handled = Handled {
             run,
             at,
@@ -259,6 +261,7 @@ impl World {
             "warnings": [], "pending_waits": [], "pending_approvals": [], "started_by": "test", "created_at": at,
         });
         let row = Row {
+            account: None,
             run: serde_json::from_value(listed).unwrap(),
             has_children: false,
             turn: None,

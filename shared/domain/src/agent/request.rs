@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::{Condition, Definition, Delegation, Grant, Pattern, Rule, ToolSelection};
+use crate::memory::Memory;
 use crate::model::{ModelChoice, ModelName};
 use crate::{Name, limits};
 
@@ -86,6 +87,11 @@ pub struct AgentRequest {
     #[serde(default)]
     pub mcp_servers: Vec<ServerGrant>,
     #[serde(default)]
+    pub apis: Vec<ApiGrant>,
+    /// Grants `remember`, `recall` and `forget`.
+    #[serde(default)]
+    pub memory: Memory,
+    #[serde(default)]
     pub skills: Vec<Name>,
     #[serde(default)]
     pub tool_selection: ToolSelection,
@@ -139,6 +145,8 @@ impl AgentRequest {
             ask: Vec::new(),
             wait_seconds: default_wait_seconds(),
             mcp_servers: Vec::new(),
+            apis: Vec::new(),
+            memory: Memory::default(),
             skills: Vec::new(),
             tool_selection: ToolSelection::default(),
         }
@@ -172,6 +180,8 @@ impl From<AgentRequest> for Definition {
             ask: request.ask.into_iter().map(Into::into).collect(),
             wait_seconds: request.wait_seconds,
             mcp_servers: request.mcp_servers.into_iter().map(Into::into).collect(),
+            apis: request.apis.into_iter().map(Into::into).collect(),
+            memory: request.memory,
             skills: request.skills,
             tool_selection: request.tool_selection,
         }
@@ -205,6 +215,8 @@ impl From<Definition> for AgentRequest {
             ask: definition.ask.into_iter().map(Into::into).collect(),
             wait_seconds: definition.wait_seconds,
             mcp_servers: definition.mcp_servers.into_iter().map(Into::into).collect(),
+            apis: definition.apis.into_iter().map(Into::into).collect(),
+            memory: definition.memory,
             skills: definition.skills,
             tool_selection: definition.tool_selection,
         }
@@ -240,6 +252,30 @@ impl From<ServerGrant> for Grant {
 impl From<Grant> for ServerGrant {
     fn from(Grant { name, allow, ask }: Grant) -> Self {
         Self { name, allow, ask: ask.into_iter().map(Into::into).collect() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApiGrant {
+    pub name: Name,
+    /// The granted operations, or `["*"]` for all. It is required, since an API has hundreds that change things.
+    pub allow: Vec<String>,
+    /// The granted operations that need a person's approval.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ask: Vec<Ask>,
+}
+
+impl From<ApiGrant> for Grant {
+    fn from(ApiGrant { name, allow, ask }: ApiGrant) -> Self {
+        ServerGrant { name, allow: Some(allow).filter(|allow| *allow != ["*"]), ask }.into()
+    }
+}
+
+impl From<Grant> for ApiGrant {
+    fn from(grant: Grant) -> Self {
+        let ServerGrant { name, allow, ask } = grant.into();
+        Self { name, allow: allow.unwrap_or_else(|| vec!["*".into()]), ask }
     }
 }
 

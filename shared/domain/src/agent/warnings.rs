@@ -18,7 +18,7 @@ impl Definition {
         ];
         let mut warnings: Vec<_> =
             idle.iter().filter(|(is, _)| *is).map(|(_, text)| text.to_string()).collect();
-        for grant in &self.mcp_servers {
+        for grant in self.server_grants() {
             let ungranted = grant.ask.iter().filter_map(Rule::named_tool).filter(|tool| !grant.allows(tool));
             warnings.extend(ungranted.map(|tool| {
                 format!("`{tool}` of `{}` is in `ask` but not in `allow`, so it cannot be called", grant.name)

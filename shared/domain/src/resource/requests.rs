@@ -12,6 +12,7 @@ use crate::model::ModelName;
 use crate::provider::Timeouts;
 use crate::team::{Role, SearchKind};
 use crate::trigger::{EventType, Overlap, Trigger, When};
+use crate::user::EndUsers;
 use crate::{Bound, Name, Sealed};
 
 const UTC: &str = "UTC";
@@ -62,6 +63,9 @@ pub struct SettingsRequest {
     /// For the operator: lets the team call Bedrock as the stack's own role.
     #[serde(skip_serializing_if = "Patch::is_keep")]
     pub bedrock_role: Patch<bool>,
+    /// Replaced whole.
+    #[serde(skip_serializing_if = "Patch::is_keep")]
+    pub end_users: Patch<EndUsers>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -75,36 +79,6 @@ pub struct SearchRequest {
     #[serde(default, skip_serializing)]
     #[schemars(with = "Option<String>")]
     pub api_key: Patch<SecretString>,
-}
-
-/// Give `url` or `command`. On a replace a secret that is left out is kept, and null clears it.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "McpServerRequest")]
-pub struct ServerRequest {
-    pub name: Name,
-    /// The server's streamable HTTP endpoint.
-    pub url: Option<String>,
-    /// A secret, sent as a bearer token.
-    #[serde(default, skip_serializing)]
-    #[schemars(with = "Option<String>")]
-    pub token: Patch<SecretString>,
-    /// Secrets, sent as headers.
-    #[serde(default, skip_serializing)]
-    #[schemars(with = "Option<BTreeMap<String, Option<String>>>")]
-    pub headers: Secrets,
-    /// A program and its arguments. Only for the operator, under `oa dev` and `oa run`.
-    pub command: Option<Vec<String>>,
-    /// Secrets, given to the program as environment variables.
-    #[serde(default, skip_serializing)]
-    #[schemars(with = "Option<BTreeMap<String, Option<String>>>")]
-    pub env: Secrets,
-    /// Headers and variables that are no secret, which members can read, as `headers.NAME` or `env.NAME`.
-    #[serde(default)]
-    pub plain: BTreeMap<String, String>,
-    /// Gives the whole team one session, where each thread or run would have its own.
-    #[serde(default)]
-    pub shared: bool,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -143,6 +117,8 @@ pub struct TriggerRequest {
     pub when: Option<BTreeMap<String, Value>>,
     /// A template like `input`. Events that give the same name share a conversation.
     pub thread: Option<String>,
+    /// A template like `input`: whom the run is for.
+    pub user: Option<String>,
     /// True when left out.
     pub enabled: Option<bool>,
 }
@@ -162,6 +138,7 @@ impl TriggerRequest {
             agent,
             input: self.input.clone(),
             thread: self.thread.clone(),
+            user: self.user.clone(),
             cron: self.cron.clone(),
             time_zone: self.time_zone().into(),
             overlap: self.overlap.unwrap_or_default(),

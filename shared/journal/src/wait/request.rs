@@ -9,13 +9,16 @@ use serde_json::Value;
 use super::{Question, Resolution, Subject};
 
 impl Subject {
+    /// A sign-in's `code` is not checked here, and `credentials` are no part of an answer.
     pub fn resolution(&self, mut request: WaitRequest) -> Result<Resolution, Problem> {
+        request.credentials = Default::default();
         let (resolution, usage) = match self {
             Self::Approval { arguments, .. } => {
                 (verdict(arguments, &mut request)?, "`approve`, and perhaps `reason` and `arguments`")
             }
             Self::Question(question) => (answer(question, &mut request)?, "`answer`, or `decline: true`"),
             Self::ClientTool { .. } => (result(&mut request)?, "`result`, and perhaps `is_error`"),
+            Self::SignIn { .. } => (consent(&mut request), "`code`, or `decline: true`"),
             Self::Sleep | Self::Task => (Some(Resolution::Woken), "an empty object"),
             Self::Budget => {
                 (None, "no answer; raise the team's `monthly_budget_usd`, or wait for the next month")
@@ -62,6 +65,13 @@ fn answer(question: &Question, request: &mut WaitRequest) -> Result<Option<Resol
     match fault {
         Some(fault) => Err(Problem::invalid(format!("answer: {fault}"))),
         None => Ok(Some(Resolution::Answered(answer))),
+    }
+}
+
+fn consent(request: &mut WaitRequest) -> Option<Resolution> {
+    match request.decline.take() {
+        Some(true) => Some(Resolution::Declined),
+        _ => request.code.take().map(|_| Resolution::SignedIn),
     }
 }
 

@@ -19,6 +19,8 @@ impl Wait {
             question: None,
             choices: None,
             schema: None,
+            url: None,
+            server: None,
             approved_arguments: None,
             answer: None,
             reason: None,
@@ -33,6 +35,10 @@ impl Wait {
                 view.question = Some(question.text);
                 view.choices = Some(question.choices).filter(|choices| !choices.is_empty());
                 view.schema = question.schema;
+            }
+            Subject::SignIn { server, url } => {
+                view.server = Some(server.name);
+                view.url = Some(url);
             }
             Subject::Sleep | Subject::Task | Subject::Budget => {}
         }

@@ -1,122 +1,46 @@
-//! Deleting a thread, and what becomes of one as its runs are deleted.
+//! What becomes of a thread as its runs are deleted.
 
+use oa_domain::RunId;
+use oa_domain::RunRef;
+use oa_domain::TeamId;
+use oa_domain::ThreadRef;
+use oa_domain::Timestamp;
 use oa_domain::tool::Scope;
-use oa_domain::{Nonce, Problem, RunId, RunRef, TeamId, ThreadRef, Timestamp};
-use oa_journal::Predecessor;
-use oa_ports::message::Cause;
-use oa_store::outbox::{Change, Handled};
-use oa_store::runs::{self, Claim, Row};
-use oa_store::threads::{self, Deleted, Head};
+use oa_store::runs::{self, Claim, Due, Row};
+use oa_store::threads;
+use oa_store::threads::Head;
 use oa_store::{Expect, Item, StoreError, Write};
 
 use super::Threads;
-use crate::{RACES, RunsError, TIME_OF_A_PASS, contended};
-
-const RUNS_AT_ONCE: usize = 100;
 
 impl Threads<'_> {
-    /// Frees its name at once, cancels what is live, and deletes its runs. `check` is given its revision.
-    pub async fn delete(
+    /// Frees the thread's name, and puts it out of reach, together with `write`.
+    pub(crate) async fn delete_head(
         self,
-        thread: ThreadRef,
-        check: impl Fn(Nonce) -> Result<(), Problem>,
-    ) -> Result<(), RunsError> {
-        for _ in 0..RACES {
-            let head = self.require(thread).await?;
-            check(head.revision)?;
-            match self.mark_deleted(thread, head).await {
-                Err(StoreError::Refused) => {}
-                marked => return self.finish_deleting(marked.map(|()| thread)?).await,
-            }
-        }
-        Err(contended())
-    }
-
-    pub async fn finish_all_deletions(self) -> Result<(), RunsError> {
-        let until = self.runs.ports.clock.now() + TIME_OF_A_PASS;
-        for item in self.runs.store.all::<Deleted>(threads::deleted().query()).await? {
-            if self.runs.ports.clock.now() < until {
-                self.finish_deleting(item.value.0).await?;
-            }
-        }
-        Ok(())
-    }
-
-    async fn mark_deleted(
-        self,
-        thread: ThreadRef,
+        team: TeamId,
         Item { key, revision, value: head }: Item<Head>,
+        mut write: Write,
     ) -> Result<(), StoreError> {
-        let mut write = Write::new();
-        write.put(threads::deleted().key(thread.id), &Deleted(thread), Expect::Anything)?;
+        write.delete(key, Expect::Revision(revision));
         write
-            .delete(key, Expect::Revision(revision))
-            .delete(threads::recent_key(thread.team, &head), Expect::Anything);
-        write.delete(Claim::ThreadName(head.agent.id, &head.name).key(thread.team), Expect::Anything);
+            .delete(Claim::ThreadName(head.agent.id, head.account(), &head.name).key(team), Expect::Anything);
+        threads::recent_keys(team, &head).for_each(|key| _ = write.delete(key, Expect::Anything));
         self.runs.store.commit(&write).await.map(drop)
     }
 
-    /// The newest first, so that whatever is live stops before anything that it reads is gone.
-    async fn finish_deleting(self, thread: ThreadRef) -> Result<(), RunsError> {
-        let (store, clock) = (&self.runs.store, &self.runs.ports.clock);
-        let until = clock.now() + TIME_OF_A_PASS;
-        loop {
-            let members =
-                store.all::<RunId>(threads::members(thread).query().descending().limit(RUNS_AT_ONCE)).await?;
-            if members.is_empty() {
-                break;
-            }
-            for member in members {
-                if clock.now() > until {
-                    return Ok(());
-                }
-                self.delete_tree(thread, member.value).await?;
-                store.commit(Write::new().delete(member.key, Expect::Anything)).await?;
-            }
+    /// Leaves all but its head to the sweep.
+    pub(crate) async fn end(self, team: TeamId, head: Item<Head>) -> Result<(), StoreError> {
+        let (thread, at, mut write) =
+            (ThreadRef { team, id: head.value.id }, self.runs.ports.clock.now(), Write::new());
+        write.put(
+            runs::team_due_key(team, thread.id, at),
+            &Due::ThreadEnded { thread, at },
+            Expect::Anything,
+        )?;
+        match self.delete_head(team, head, write).await {
+            Err(StoreError::Refused) => Ok(()),
+            ended => ended,
         }
-        store.delete_all(threads::log(thread).query()).await?;
-        // Only a worker can sign in to the servers that hold them.
-        if !store
-            .keys(threads::sessions(thread.team, Scope::Thread(thread.id)).query().limit(1))
-            .await?
-            .is_empty()
-        {
-            let first = RunRef { team: thread.team, id: RunId(thread.id.0) };
-            self.runs.step_at(first, Cause::ThreadDeleted, clock.now()).await?;
-        }
-        store.commit(Write::new().delete(threads::deleted().key(thread.id), Expect::Anything)).await?;
-        Ok(())
-    }
-
-    async fn delete_tree(self, thread: ThreadRef, root: RunId) -> Result<(), RunsError> {
-        let (runs, team, mut tree, mut next) = (self.runs, thread.team, vec![root], 0);
-        while let Some(id) = tree.get(next).copied() {
-            next += 1;
-            self.cancel(RunRef { team, id }, "its thread's deletion").await?;
-            let Some(state) = runs.load(RunRef { team, id }).await? else { continue };
-            tree.extend(&state.children);
-            // In format 1 a thread's runs are known only to those that followed them.
-            if let Some(Predecessor::Thread(earlier) | Predecessor::Retry(earlier)) = state.origin.follows {
-                runs.store
-                    .commit(Write::new().put(
-                        threads::members(thread).key(earlier),
-                        &earlier,
-                        Expect::Anything,
-                    )?)
-                    .await?;
-            }
-        }
-        for id in tree.into_iter().rev() {
-            if let Some(row) = runs.store.get::<Row>(&runs::list(team).key(id)).await? {
-                let mut write = Write::new();
-                if let Some(handled) = row.value.handled.clone() {
-                    let forgotten = Change::Forgotten(Handled { task: String::new(), ..handled });
-                    runs.store.note_change(&mut write, team, &forgotten)?;
-                }
-                runs.upkeep().delete(team, &row.value, write).await?;
-            }
-        }
-        Ok(())
     }
 
     /// Takes a run that is being deleted out of the log. A thread goes with its last run.
@@ -137,10 +61,7 @@ impl Threads<'_> {
         };
         match self.first_queued(thread).await? {
             Some(_) => Ok(()),
-            None => match self.mark_deleted(thread, head).await {
-                Err(StoreError::Refused) => Ok(()),
-                marked => marked,
-            },
+            None => self.end(thread.team, head).await,
         }
     }
 
@@ -162,7 +83,7 @@ impl Threads<'_> {
         for head in store.all::<Head>(threads::heads(team).query()).await? {
             let thread = ThreadRef { team, id: head.value.id };
             store.delete_all(threads::queue(thread).query()).await?;
-            self.mark_deleted(thread, head).await?;
+            self.end(team, head).await?;
         }
         store.delete_all(threads::sessions(team, Scope::Team).query()).await
     }

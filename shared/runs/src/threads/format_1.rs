@@ -52,6 +52,7 @@ async fn try_once(threads: Threads<'_>, team: TeamId, claim: &Item<RunId>) -> Re
             id: thread.id,
             agent: last.origin.agent(),
             name: last.origin.thread.clone().unwrap_or_default(),
+            user: None,
             last_run: last.run.id,
             turns: Place::LAST_OLD_TURN + 1 + u64::from(is_live),
             created_at: last.created_at,

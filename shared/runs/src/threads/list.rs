@@ -3,14 +3,16 @@
 use oa_domain::limits::MIB;
 use oa_domain::team::Team;
 use oa_domain::thread::{Thread, ThreadMessage};
-use oa_domain::{Name, Nonce, Problem, RunId, RunRef, ThreadRef};
+use oa_domain::user::UserId;
+use oa_domain::{Name, Nonce, Problem, RunId, RunRef, ThreadId, ThreadRef};
 use oa_journal::Said;
 use oa_store::threads::{self, Head};
 use oa_store::{Item, Page};
 
 use super::{Threads, format_1};
-use crate::RunsError;
 use crate::list::bad_cursor;
+use crate::scope::Owner;
+use crate::{RunsError, Scope};
 
 /// A filter that matches little ends its page after this many, with a cursor to go on from.
 const THREADS_SEARCHED: usize = 5_000;
@@ -21,6 +23,7 @@ const PAGE_BYTES: usize = 2 * MIB;
 pub struct ThreadFilter {
     pub agent: Option<Name>,
     pub name: Option<String>,
+    pub user: Option<UserId>,
 }
 
 impl Threads<'_> {
@@ -29,7 +32,16 @@ impl Threads<'_> {
         self.require(thread).await.map(|head| (view(head.value), head.revision))
     }
 
-    pub(super) async fn require(self, thread: ThreadRef) -> Result<Item<Head>, RunsError> {
+    /// A thread that is out of scope is not told from one that never was.
+    pub async fn find(self, scope: &Scope, id: ThreadId) -> Result<ThreadRef, RunsError> {
+        let thread = ThreadRef { team: scope.team, id };
+        match self.head(thread).await? {
+            Some(head) if scope.has_thread(&head.value) => Ok(thread),
+            _ => Err(Problem::not_found("thread", id).into()),
+        }
+    }
+
+    pub(crate) async fn require(self, thread: ThreadRef) -> Result<Item<Head>, RunsError> {
         Ok(self.head(thread).await?.ok_or_else(|| Problem::not_found("thread", thread.id))?)
     }
 
@@ -37,24 +49,34 @@ impl Threads<'_> {
     pub async fn list(
         self,
         team: &Team,
+        scope: &Scope,
         filter: &ThreadFilter,
         cursor: Option<&str>,
         limit: usize,
     ) -> Result<Page<Thread>, RunsError> {
         let store = &self.runs.store;
-        if let ThreadFilter { agent: Some(agent), name: Some(name) } = filter
+        let user = match self.runs.reader().owner(scope, filter.user.as_ref()).await? {
+            Owner::Team => None,
+            Owner::User(account) => Some(account),
+            Owner::Nobody => return Ok(Page { items: Vec::new(), next: None }),
+        };
+        if let ThreadFilter { agent: Some(agent), name: Some(name), .. } = filter
             && let Some((agent, _)) = store.agent(team, agent).await?
         {
-            let found = self.named(team.id, agent, name).await?;
+            let found =
+                self.named(team.id, agent, user, name).await?.filter(|head| scope.has_thread(&head.value));
             return Ok(Page { items: found.map(|head| view(head.value)).into_iter().collect(), next: None });
         }
-        format_1::give_all_logs(self, team.id).await?;
+        if user.is_none() {
+            format_1::give_all_logs(self, team.id).await?;
+        }
         let is_filtered = filter.agent.is_some() || filter.name.is_some();
-        let query = threads::recent(team.id).query().descending().after(cursor);
+        let query = threads::recent(team.id, user).query().descending().after(cursor);
         let page =
             store.page::<Head>(query.limit(if is_filtered { THREADS_SEARCHED } else { limit })).await?;
         let admits = |head: &Head| {
-            filter.agent.as_ref().is_none_or(|agent| agent.is(&head.agent.name))
+            scope.has_thread(head)
+                && filter.agent.as_ref().is_none_or(|agent| agent.is(&head.agent.name))
                 && filter.name.as_ref().is_none_or(|name| *name == head.name)
         };
         let mut found = page.items.into_iter().filter(|item| admits(&item.value));
@@ -125,6 +147,14 @@ impl Filling {
     }
 }
 
-fn view(Head { id, agent, name, last_run, created_at, used_at, .. }: Head) -> Thread {
-    Thread { id, agent: agent.name, name, last_run, created_at, last_used_at: used_at }
+fn view(Head { id, agent, name, user, last_run, created_at, used_at, .. }: Head) -> Thread {
+    Thread {
+        id,
+        agent: agent.name,
+        name,
+        user: user.map(|user| user.id),
+        last_run,
+        created_at,
+        last_used_at: used_at,
+    }
 }

@@ -14,12 +14,12 @@ use crate::RunsError;
 impl Threads<'_> {
     pub(crate) fn create(self, write: &mut Write, team: TeamId, head: &Head) -> Result<(), StoreError> {
         write.put(
-            Claim::ThreadName(head.agent.id, &head.name).key(team),
+            Claim::ThreadName(head.agent.id, head.account(), &head.name).key(team),
             &RunId(head.id.0),
             Expect::Absent,
         )?;
         write.put(threads::head_key(ThreadRef { team, id: head.id }), head, Expect::Absent)?;
-        write.put(threads::recent_key(team, head), head, Expect::Anything).map(drop)
+        put_in_lists(write, team, head)
     }
 
     /// Gives the entry for the run's journal, which must be in the same write.
@@ -32,11 +32,11 @@ impl Threads<'_> {
     ) -> Result<Entry, StoreError> {
         let (turn, used_at) = (old.value.turns, self.runs.ports.clock.now());
         if used_at != old.value.used_at {
-            write.delete(threads::recent_key(team, &old.value), Expect::Anything);
+            threads::recent_keys(team, &old.value).for_each(|key| _ = write.delete(key, Expect::Anything));
         }
         let head = Head { last_run: run, turns: turn + 1, used_at, ..old.value };
         write.put(old.key, &head, Expect::Revision(old.revision))?;
-        write.put(threads::recent_key(team, &head), &head, Expect::Anything)?;
+        put_in_lists(write, team, &head)?;
         Ok(Entry::Admitted { thread: head.id, turn })
     }
 
@@ -94,4 +94,8 @@ impl Threads<'_> {
             None => Ok(()),
         }
     }
+}
+
+fn put_in_lists(write: &mut Write, team: TeamId, head: &Head) -> Result<(), StoreError> {
+    threads::recent_keys(team, head).try_for_each(|key| write.put(key, head, Expect::Anything).map(drop))
 }

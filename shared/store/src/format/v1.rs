@@ -126,6 +126,7 @@ fn definition(definition: &mut Value) {
         definition.extend(["ask_user", "sleep", "client_tools"].map(|grant| (grant.into(), false.into())));
         definition
             .extend([("ask".into(), json!([])), ("wait_seconds".into(), DEFAULT_WAIT.as_secs().into())]);
+        definition.extend([("apis".into(), json!([])), ("memory".into(), "none".into())]);
         definition.insert("retry_seconds".into(), DEFAULT_RETRY.as_secs().into());
     }
     for field in ["model", "parser_model"] {

@@ -9,6 +9,8 @@ use serde_json::json;
 use super::find_tools::{HITS, listed};
 use super::prelude::*;
 
+
+
 /// Finds the agents you can delegate to that best fit a task.
 #[derive(Deserialize, JsonSchema)]
 pub struct FindAgents {
@@ -29,7 +31,7 @@ impl Tool for FindAgents {
     }
 
     async fn call(self, context: &Context<'_>) -> Result<Done, StoreError> {
-        let Context { toolbox, state, access } = context;
+        let Context { toolbox, state, access, .. } = context;
         let scope = match &access.grants.delegates {
             Delegates::Team => Scope::AgentsBut(state.origin.agent_id),
             Delegates::Listed(agents) => Scope::Agents(agents.iter().map(|agent| agent.id).collect()),

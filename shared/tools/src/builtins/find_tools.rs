@@ -12,9 +12,12 @@ use serde_json::json;
 use crate::Toolbox;
 use super::prelude::*;
 
+
+
+
 pub(super) const HITS: usize = 8;
 const ON_WORDS_ALONE: &str = "Nothing has these words, and search by meaning is not working now. \
-    Try words that a name or a description would use.";
+    Try other words.";
 
 /// You have more tools than are listed. Finds those that fit a need, to be used with call_tool.
 #[derive(Deserialize, JsonSchema)]

@@ -1,7 +1,11 @@
 //! The `web_search` tool.
 
+use oa_domain::Purpose;
+
 use crate::web;
 use super::prelude::*;
+
+
 
 /// Searches the web.
 #[derive(Deserialize, JsonSchema)]
@@ -28,7 +32,7 @@ impl Tool for WebSearch {
         let (toolbox, team) = (context.toolbox, &context.access.team);
         let mut engine = None;
         if let Some(search) = &team.settings.search {
-            let api_key = toolbox.secrets.open_any(team.id, search.api_key.as_ref()).await?;
+            let api_key = match &search.api_key { Some(sealed) => Some(toolbox.ports.keys.open(team.id, Purpose::Tool, sealed).await?), None => None };
             engine = Some(web::Engine { kind: search.kind, url: search.url.clone(), api_key });
         }
         Ok(web::search(&toolbox.net, engine.as_ref(), &self.query, self.limit).await.into())

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 use oa_domain::agent::{Agent, Bindings, Definition, Delegation, Grant, Rule};
 use oa_domain::provider::{ModelType, Provider};
+use oa_domain::resource::Kind;
 use oa_domain::skill::Skill;
 use oa_domain::team::Team;
 use oa_domain::text::{clip, remedy};
-use oa_domain::tool::{McpServer, Tool};
+use oa_domain::tool::{Tool, ToolServer};
 use oa_domain::{Bound, ResourceId, TeamId};
 
 use crate::prelude::*;
@@ -19,8 +20,31 @@ pub async fn bind(api: &Api, team: TeamId, own: ResourceId, definition: &Definit
     check_models(api, team, definition).await?;
     oa_tools::check_rules(definition)?;
     let mut servers = Vec::new();
-    for grant in &definition.mcp_servers {
-        let server = granted::<McpServer>(api, team, "mcp_servers", &grant.name).await?;
+    let grants = definition
+        .mcp_servers
+        .iter()
+        .map(|it| (Kind::McpServer, it))
+        .chain(definition.apis.iter().map(|it| (Kind::Api, it)));
+    for (kind, grant) in Vec::from_iter(grants) {
+        let (field, name) = (field_of(kind), &grant.name);
+        let server = match api.store.find::<ToolServer>(team, name).await?.map(|item| item.value) {
+            Some(server) if server.body.kind() == kind => server,
+            Some(other) => {
+                return Err(Problem::invalid(format!(
+                    "{field}: `{name}` is an {}; grant it under `{}`",
+                    other.body.kind().noun(),
+                    field_of(other.body.kind())
+                ))
+                .into());
+            }
+            None => {
+                return Err(Problem::invalid(format!(
+                    "{field}: the team has no {} `{name}`; create it first",
+                    kind.noun()
+                ))
+                .into());
+            }
+        };
         check_tools(api, team, &server, grant).await?;
         servers.push(server.bound());
     }
@@ -38,6 +62,10 @@ pub async fn bind(api: &Api, team: TeamId, own: ResourceId, definition: &Definit
     });
     let delegates = try_join_all(delegates).await?.into_iter().flatten().collect();
     Ok(Bindings { servers, skills: skills.iter().map(Named::bound).collect(), delegates })
+}
+
+fn field_of(kind: Kind) -> &'static str {
+    if kind == Kind::Api { "apis" } else { "mcp_servers" }
 }
 
 async fn granted<T: Resource>(api: &Api, team: TeamId, field: &str, name: &Name) -> Result<Named<T>> {
@@ -60,14 +88,15 @@ async fn check_models(api: &Api, team: TeamId, definition: &Definition) -> Resul
     Ok(())
 }
 
-async fn check_tools(api: &Api, team: TeamId, server: &Named<McpServer>, grant: &Grant) -> Result<()> {
+async fn check_tools(api: &Api, team: TeamId, server: &Named<ToolServer>, grant: &Grant) -> Result<()> {
     if grant.allow.is_none() && grant.ask.is_empty() {
         return Ok(());
     }
     let tools = api.tools_of(team, server).await?;
-    check_names(&tools, grant)?;
+    let kind = server.body.kind();
+    check_names(kind, &tools, grant)?;
     match grant.ask.iter().find_map(|rule| unmeetable(&tools, grant, rule)) {
-        Some(fault) => Err(Problem::invalid(format!("mcp_servers: {fault}")).into()),
+        Some(fault) => Err(Problem::invalid(format!("{}: {fault}", field_of(kind))).into()),
         None => Ok(()),
     }
 }
@@ -81,17 +110,20 @@ pub fn unmeetable(tools: &[Tool], grant: &Grant, rule: &Rule) -> Option<String> 
     Some(format!("the rule in `ask` for `{tool}` of `{}` can never be met: {obstacle}", grant.name))
 }
 
-fn check_names(tools: &[Tool], grant: &Grant) -> Result<(), Problem> {
+fn check_names(kind: Kind, tools: &[Tool], grant: &Grant) -> Result<(), Problem> {
     let mut named =
         grant.allow.iter().flatten().map(String::as_str).chain(grant.ask.iter().filter_map(Rule::named_tool));
     let known: BTreeSet<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
     let Some(unknown) = named.find(|tool| !known.contains(tool)) else { return Ok(()) };
     let remedy = match unknown {
+        "*" if kind == Kind::Api => {
+            "to grant every operation, write `allow: [\"*\"]` and nothing else in it".into()
+        }
         "*" => "to grant every tool, leave `allow` out".into(),
         _ => format!("{} (if the tool is new, discover the server again)", remedy(unknown, known)),
     };
     let (server, unknown) = (&grant.name, clip(unknown, 130));
-    Err(Problem::invalid(format!("mcp_servers: `{server}` has no tool `{unknown}`; {remedy}")))
+    Err(Problem::invalid(format!("{}: `{server}` has no tool `{unknown}`; {remedy}", field_of(kind))))
 }
 
 /// A rollback must not hand an old grant to something new that took the old name.
@@ -129,7 +161,7 @@ pub async fn warnings(api: &Api, team: &Team, definition: &Definition) -> Result
     if definition.decide && team.settings.decision_model.is_none() {
         warnings.push("`decide` will fail until the team's settings name a `decision_model`".into());
     }
-    for grant in &definition.mcp_servers {
+    for grant in Vec::from_iter(definition.server_grants()) {
         warnings.extend(unknown_arguments(api, team.id, grant).await?);
     }
     Ok(warnings)
@@ -140,7 +172,7 @@ async fn unknown_arguments(api: &Api, team: TeamId, grant: &Grant) -> Result<Vec
     if grant.ask.iter().all(|rule| rule.when.is_empty()) {
         return Ok(Vec::new());
     }
-    let Some(server) = api.store.find::<McpServer>(team, &grant.name).await? else { return Ok(Vec::new()) };
+    let Some(server) = api.store.find::<ToolServer>(team, &grant.name).await? else { return Ok(Vec::new()) };
     let tools = api.tools_of(team, &server.value).await?;
     let warning = |rule: &Rule| {
         let mut covered = tools.iter().filter(|tool| rule.covers(&tool.name) && grant.allows(&tool.name));

@@ -1,10 +1,10 @@
 //! One tool for each agent, and one that picks up a run which outlasted its call.
 
-use oa_domain::RunId;
 use oa_domain::agent::{Agent, Definition};
 use oa_domain::run::{Run, RunRequest, Status};
 use oa_domain::text::clip;
 use oa_domain::wait::Wait;
+use oa_domain::{RunId, RunRef};
 use oa_runs::RunsError;
 use rmcp::model::{
     CallToolRequestParams, CallToolResult, ContentBlock, ListToolsResult, Tool, ToolAnnotations, object,
@@ -108,12 +108,21 @@ async fn start(
     let request = RunRequest { thread, ..RunRequest::new(agent, input) };
     let run = api.runs.starts().start(&caller.team, start_of(caller, key, request)).await?;
     // The run exists now, and an error would invite the caller to start a second one.
-    Ok(api.runs.reader().wait(caller.run(run.id), Patience { wait }.or(LONGEST_WAIT)).await.unwrap_or(run))
+    Ok(api
+        .runs
+        .reader()
+        .wait(RunRef { team: caller.team.id, id: run.id }, Patience { wait }.or(LONGEST_WAIT))
+        .await
+        .unwrap_or(run))
 }
 
 async fn wait(api: &Api, caller: &Caller, arguments: Value) -> Result<Run, RunsError> {
     let Pickup { run, wait } = oa_document::typed(arguments)?;
-    api.runs.reader().wait(caller.run(run), Patience { wait }.or(LONGEST_WAIT)).await
+    let scope = api.runs.reader().scope(caller.team.id, caller.viewer.clone()).await?;
+    api.runs
+        .reader()
+        .wait(api.runs.reader().find(&scope, run).await?, Patience { wait }.or(LONGEST_WAIT))
+        .await
 }
 
 fn report(run: Run) -> CallToolResult {
@@ -127,6 +136,9 @@ fn report(run: Run) -> CallToolResult {
                 format!(
                     "The run is waiting for a person to answer this in oa: {question}\nOnce they have, {again}"
                 )
+            }
+            Some(Wait { url: Some(_), .. }) => {
+                format!("The run is waiting for its user to sign in. Once they have, {again}")
             }
             Some(_) => format!("The run is waiting for a person to approve a call. Once they have, {again}"),
             None => format!("The run is waiting for some time to pass: {again}"),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::try_join_all;
 use oa_domain::TeamId;
 use oa_domain::agent::{Agent, Grant};
-use oa_domain::tool::{McpServer, Tool};
+use oa_domain::tool::{Tool, ToolServer};
 
 use crate::prelude::*;
 use crate::references::quoted;
@@ -31,7 +31,7 @@ impl Affected {
     }
 }
 
-pub async fn agents(api: &Api, team: TeamId, server: &Named<McpServer>) -> Result<Affected> {
+pub async fn agents(api: &Api, team: TeamId, server: &Named<ToolServer>) -> Result<Affected> {
     let (holders, mut affected) = (api.store.holders(team, server.id).await?, Affected::default());
     let tools = api.tools_of(team, server).await?;
     let listed = tools.iter().map(|tool| tool.name.as_str()).collect();

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use http::{HeaderName, HeaderValue};
-use oa_domain::resource::{Secrets, ServerRequest};
+use oa_domain::Sealed;
+use oa_domain::TeamId;
+use oa_domain::resource::Secrets;
 use oa_domain::text::clip;
-use oa_domain::tool::{Endpoint, McpServer};
+use oa_domain::tool::{Endpoint, ToolServer};
 use oa_domain::web_url;
-use oa_domain::{Purpose, Sealed, TeamId};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::prelude::*;
@@ -15,7 +16,7 @@ use crate::prelude::*;
 const SECRETS: usize = 32;
 const NAME_BYTES: usize = 128;
 /// The transport sets these itself.
-const RESERVED_HEADERS: [&str; 8] = [
+pub const RESERVED_HEADERS: [&str; 8] = [
     "accept",
     "connection",
     "content-length",
@@ -26,11 +27,22 @@ const RESERVED_HEADERS: [&str; 8] = [
     "transfer-encoding",
 ];
 
+/// The fields of a request that say how to reach a server.
+#[derive(Clone)]
+pub struct Wanted {
+    pub url: Option<String>,
+    pub command: Option<Vec<String>>,
+    pub token: Patch<SecretString>,
+    pub headers: Secrets,
+    pub env: Secrets,
+    pub plain: BTreeMap<String, String>,
+}
+
 pub async fn of(
-    request: &ServerRequest,
+    request: &Wanted,
     api: &Api,
     caller: &Caller,
-    old: Option<&McpServer>,
+    old: Option<&ToolServer>,
 ) -> Result<Endpoint<Sealed>> {
     let (request, old) = (&with_plain(request, old)?, old.map(|old| &old.endpoint));
     match (&request.url, &request.command) {
@@ -41,7 +53,7 @@ pub async fn of(
 }
 
 /// A plain value travels as the secrets do. Unlike them, it goes when it is left out.
-fn with_plain(request: &ServerRequest, old: Option<&McpServer>) -> Result<ServerRequest> {
+fn with_plain(request: &Wanted, old: Option<&ToolServer>) -> Result<Wanted> {
     let mut merged = request.clone();
     let dropped = old.into_iter().flat_map(|old| old.plain.keys()).map(|key| (key, None));
     for (key, value) in request.plain.iter().map(|(key, value)| (key, Some(value))).chain(dropped) {
@@ -70,7 +82,7 @@ fn with_plain(request: &ServerRequest, old: Option<&McpServer>) -> Result<Server
 }
 
 async fn http(
-    request: &ServerRequest,
+    request: &Wanted,
     api: &Api,
     team: TeamId,
     url: url::Url,
@@ -100,7 +112,7 @@ async fn http(
 }
 
 async fn program(
-    request: &ServerRequest,
+    request: &Wanted,
     api: &Api,
     caller: &Caller,
     command: &[String],
@@ -191,30 +203,13 @@ pub fn same_place(old: &Endpoint<Sealed>, new: &Endpoint<Sealed>) -> bool {
     }
 }
 
-pub fn secrets_set(endpoint: &Endpoint<Sealed>) -> Vec<String> {
-    match endpoint {
-        Endpoint::Http { token, headers, .. } => {
-            let headers = headers.keys().map(|name| format!("headers.{name}"));
-            token.iter().map(|_| "token".into()).chain(headers).collect()
-        }
-        Endpoint::Command { env, .. } => env.keys().map(|name| format!("env.{name}")).collect(),
-    }
-}
-
-pub async fn open(api: &Api, team: TeamId, endpoint: &Endpoint<Sealed>) -> Result<Endpoint<SecretString>> {
-    let (Endpoint::Http { headers: sealed, .. } | Endpoint::Command { env: sealed, .. }) = endpoint;
-    let mut opened = BTreeMap::new();
-    for (name, secret) in sealed {
-        opened.insert(name.clone(), api.ports.keys.open(team, Purpose::Tool, secret).await?);
-    }
-    Ok(match endpoint {
-        Endpoint::Http { url, token: None, .. } => {
-            Endpoint::Http { url: url.clone(), token: None, headers: opened }
-        }
-        Endpoint::Http { url, token: Some(token), .. } => {
-            let token = Some(api.ports.keys.open(team, Purpose::Tool, token).await?);
-            Endpoint::Http { url: url.clone(), token, headers: opened }
-        }
-        Endpoint::Command { command, .. } => Endpoint::Command { command: command.clone(), env: opened },
-    })
+/// Each by its key in `secrets_set`.
+pub fn secrets(endpoint: &Endpoint<Sealed>) -> impl Iterator<Item = (String, &Sealed)> {
+    let (token, field, others) = match endpoint {
+        Endpoint::Http { token, headers, .. } => (token.as_ref(), "headers", Some(headers)),
+        Endpoint::Command { env, .. } => (None, "env", Some(env)),
+        Endpoint::Lambda { .. } => (None, "", None),
+    };
+    let others = others.into_iter().flatten().map(move |(name, sealed)| (format!("{field}.{name}"), sealed));
+    token.map(|token| ("token".into(), token)).into_iter().chain(others)
 }

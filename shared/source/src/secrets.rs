@@ -1,23 +1,27 @@
 //! Keeps a server's secrets out of what it says back.
 
+use oa_domain::auth::AuthKind;
 use oa_domain::text::clip;
-use oa_domain::tool::{Endpoint, sha256_hex};
+use oa_domain::tool::{Endpoint, ToolOutput, sha256_hex};
 use secrecy::{ExposeSecret, SecretString};
+
+use crate::Server;
 
 const MESSAGE_BYTES: usize = 1_000;
 
 fn named(endpoint: &Endpoint<SecretString>) -> impl Iterator<Item = (&str, &str)> {
-    let (token, others) = match endpoint {
-        Endpoint::Http { token, headers, .. } => (token.as_ref(), headers),
-        Endpoint::Command { env, .. } => (None, env),
-    };
-    let others = others.iter().map(|(name, value)| (name.as_str(), value));
-    token.map(|token| ("token", token)).into_iter().chain(others).map(|(n, v)| (n, v.expose_secret()))
+    endpoint.secrets().map(|(name, value)| (name, value.expose_secret()))
 }
 
 /// An error's text, without any secret and of a length fit to show.
 pub fn scrub_message(endpoint: &Endpoint<SecretString>, text: &str) -> String {
     clip(&scrub_failure(endpoint, text), MESSAGE_BYTES).into_owned()
+}
+
+pub fn scrub_output(endpoint: &Endpoint<SecretString>, output: ToolOutput) -> ToolOutput {
+    let scrub = if output.is_error { scrub_failure } else { scrub_result };
+    let notice = output.notice.map(|notice| scrub(endpoint, &notice));
+    ToolOutput { text: scrub(endpoint, &output.text), notice, ..output }
 }
 
 pub fn scrub_failure(endpoint: &Endpoint<SecretString>, text: &str) -> String {
@@ -31,8 +35,16 @@ pub fn scrub_result(endpoint: &Endpoint<SecretString>, text: &str) -> String {
     oa_net::scrub(text, credentials.map(|(_, value)| value))
 }
 
-/// Changes when anything about how the server is reached does.
-pub fn fingerprint(endpoint: &Endpoint<SecretString>) -> String {
+/// Changes when anything about how the server is reached does, but for a token that is renewed as a session goes on.
+pub fn fingerprint(server: &Server) -> String {
+    let mut endpoint = server.endpoint.clone();
+    if !server.auth.kind.is_default() {
+        endpoint.set_token(None);
+    }
     // `Debug` gives everything but the secrets' values.
-    sha256_hex(format!("{endpoint:?}{:?}", Vec::from_iter(named(endpoint))))
+    let reach = format!("{endpoint:?}{:?}", Vec::from_iter(named(&endpoint)));
+    match (server.auth.kind, &server.auth.user_header) {
+        (AuthKind::Token, None) => sha256_hex(reach),
+        acting => sha256_hex(format!("{reach}{acting:?}")),
+    }
 }

@@ -8,7 +8,7 @@ use oa_domain::tool::Tool;
 use oa_schema::Schema;
 use serde_json::{Value, json};
 
-use crate::McpError;
+use crate::ToolError;
 
 const NAME_BYTES: usize = 256;
 const DESCRIPTION_BYTES: usize = 32 * KIB;
@@ -24,13 +24,13 @@ pub struct Listing {
 
 impl Listing {
     /// Takes in a page, and gives the cursor of the next unless the list has ended or is going round.
-    pub fn add(&mut self, mut page: Value) -> Result<Option<String>, McpError> {
+    pub fn add(&mut self, mut page: Value) -> Result<Option<String>, ToolError> {
         self.bytes += page.to_string().len();
         if self.bytes > LIST_BYTES {
             return Err(past_limit(format!("a list of tools larger than {} MiB", LIST_BYTES / MIB)));
         }
         let Some(Value::Array(entries)) = page.get_mut("tools").map(Value::take) else {
-            return Err(McpError::Unavailable(
+            return Err(ToolError::Unavailable(
                 "the server's answer to tools/list has no list of tools".into(),
             ));
         };
@@ -55,8 +55,8 @@ impl Listing {
     }
 }
 
-fn past_limit(what: String) -> McpError {
-    McpError::Refused(format!("the server has {what}, which is the limit; split it or have it list fewer"))
+fn past_limit(what: String) -> ToolError {
+    ToolError::Refused(format!("the server has {what}, which is the limit; split it or have it list fewer"))
 }
 
 fn read(entry: &Value, position: usize) -> Tool {

@@ -1,0 +1,117 @@
+//! One request to an HTTP API, and its reply as a model should get it.
+
+use encoding_rs::{Encoding, UTF_8};
+use http::StatusCode;
+use mime::Mime;
+use oa_domain::limits;
+use oa_domain::model::MediaKind;
+use oa_domain::tool::{Endpoint, ToolOutput};
+use oa_net::{NetError, Request};
+use oa_openapi::Operation;
+use oa_source::{Challenge, ToolCall, ToolError};
+use secrecy::ExposeSecret;
+
+/// A model needs these to page, to find what it made, and to know when to try again.
+const HEADERS_SHOWN: [&str; 3] = ["location", "link", "retry-after"];
+
+pub async fn call(
+    net: &oa_net::Client,
+    operation: &Operation,
+    call: &ToolCall<'_>,
+) -> Result<ToolOutput, ToolError> {
+    let (request, is_safe) = request(operation, call)?;
+    let failed = |error: NetError| if is_safe { ToolError::from(error).harmless() } else { error.into() };
+    let reply = net.send(request).await.map_err(failed)?;
+    let (status, challenge) = (reply.status(), Challenge::of(&reply));
+    let kind = reply.header("content-type").and_then(|kind| kind.parse().ok());
+    let headers =
+        HEADERS_SHOWN.into_iter().filter_map(|name| Some(format!("{name}: {}", reply.header(name)?)));
+    let headers = Vec::from_iter(headers).join("\n");
+    let mut output = match reply.bytes().await {
+        Ok(body) => read(&body, kind.as_ref()),
+        Err(error) => ToolOutput::error(format!(
+            "The API answered HTTP {status}, but its reply could not be read: {error}"
+        )),
+    };
+    if let Some(challenge) = challenge {
+        return Err(ToolError::Unauthorized {
+            text: format!("the API answered HTTP {status}: {}", output.text),
+            challenge,
+        });
+    }
+    // Alone, a body stays data that a script can parse.
+    if !status.is_success() || output.text.trim().is_empty() {
+        output.text = [heading(status, is_safe), headers, output.text]
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n");
+    } else if !headers.is_empty() {
+        output.notice = Some(format!("The reply's headers:\n{headers}"));
+    }
+    Ok(ToolOutput { is_error: output.is_error || !status.is_success(), ..output })
+}
+
+/// Also says whether its method changes nothing.
+fn request(operation: &Operation, call: &ToolCall<'_>) -> Result<(Request, bool), ToolError> {
+    let Endpoint::Http { url, token, headers } = &call.server.endpoint else {
+        return Err(ToolError::Refused("the API has no URL".into()));
+    };
+    // The user's header is reserved even in a run with no user, or a model could name one.
+    let reserved = Vec::from_iter(headers.keys().chain(&call.server.auth.user_header).map(String::as_str));
+    let made = operation.request(url, &call.arguments, &reserved);
+    let made = made.map_err(|error| ToolError::Refused(format!("The call was not made: {error}")))?;
+    let is_safe = made.method.is_safe();
+    let mut request =
+        Request::new(made.method, made.url).within_its_origin().timeout(call.time.min(limits::TOOL_CALL));
+    let secret = headers.iter().map(|(name, value)| (name.clone(), value.expose_secret().to_owned()));
+    for (name, value) in made.headers.into_iter().chain(secret).chain(call.server.user_header(call.user)) {
+        request = request.header(name, value);
+    }
+    request = request.header("idempotency-key", format!("{}:{}", call.run.id, call.id));
+    if let Some(token) = token {
+        request = request.bearer(token.expose_secret());
+    }
+    if let Some(body) = made.body {
+        request = request.body(body);
+    }
+    Ok((request, is_safe))
+}
+
+fn heading(status: StatusCode, is_safe: bool) -> String {
+    match status {
+        _ if status.is_redirection() => format!("HTTP {status}. oa follows no redirect away from the API."),
+        _ if status.is_server_error() && !is_safe => {
+            format!("HTTP {status}. The call may or may not have taken effect.")
+        }
+        _ => format!("HTTP {status}"),
+    }
+}
+
+fn read(body: &[u8], kind: Option<&Mime>) -> ToolOutput {
+    let essence = kind.map_or("no type", Mime::essence_str);
+    let about = format!("{essence}, {} bytes", body.len());
+    if MediaKind::of(essence).is_some() && (1..=limits::FILE_BYTES).contains(&body.len()) {
+        return ToolOutput {
+            media: vec![(essence.into(), body.into())],
+            ..ToolOutput::text(format!("[{about}]"))
+        };
+    }
+    let charset =
+        kind.and_then(|kind| Encoding::for_label(kind.get_param(mime::CHARSET)?.as_str().as_bytes()));
+    match charset.unwrap_or(UTF_8).decode(body) {
+        (text, _, false) => ToolOutput::text(text),
+        (text, charset, true)
+            if essence.starts_with("text/") || essence.ends_with("json") || essence.ends_with("xml") =>
+        {
+            ToolOutput {
+                notice: Some(format!(
+                    "Some of the reply is not valid {}, and shows as \u{fffd}.",
+                    charset.name()
+                )),
+                ..ToolOutput::text(text)
+            }
+        }
+        _ => ToolOutput::text(format!("[{about}, which is not text and is not shown]")),
+    }
+}

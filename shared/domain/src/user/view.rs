@@ -1,0 +1,175 @@
+//! What an end user sees of a run. Each field is named here, so a new one stays hidden until it is added.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::UserId;
+use crate::agent::{Definition, Pattern};
+use crate::event::{CallPurpose, Event, EventKind};
+use crate::model::Stop;
+use crate::run::{ErrorCode, Run, RunError, Status};
+use crate::wait::{Wait, WaitKind};
+use crate::{Name, Principal, RunId, ThreadId, Timestamp};
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct UserRun {
+    id: RunId,
+    agent: Name,
+    user: Option<UserId>,
+    thread: Option<String>,
+    thread_id: Option<ThreadId>,
+    status: Status,
+    input: String,
+    output: Option<String>,
+    output_json: Option<Value>,
+    error: Option<RunError>,
+    unread_messages: Vec<String>,
+    pending_waits: Vec<Wait>,
+    metadata: BTreeMap<String, String>,
+    retry_of: Option<RunId>,
+    retried_by: Option<RunId>,
+    created_at: Timestamp,
+    started_at: Option<Timestamp>,
+    finished_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    abridged: bool,
+}
+
+impl From<Run> for UserRun {
+    fn from(run: Run) -> Self {
+        Self {
+            pending_waits: run.pending_waits.into_iter().filter_map(|it| wait(it, &run.agent)).collect(),
+            id: run.id,
+            agent: run.agent,
+            user: run.user,
+            thread: run.thread,
+            thread_id: run.thread_id,
+            status: run.status,
+            input: run.input,
+            // What a failed run had in hand may be a draft that was turned down.
+            output: run.output.filter(|_| run.status == Status::Succeeded),
+            output_json: run.output_json,
+            error: run.error.as_ref().map(error),
+            unread_messages: run.unread_messages,
+            metadata: if matches!(run.started_by, Principal::User(_)) {
+                run.metadata
+            } else {
+                BTreeMap::new()
+            },
+            retry_of: run.retry_of,
+            retried_by: run.retried_by,
+            created_at: run.created_at,
+            started_at: run.started_at,
+            finished_at: run.finished_at,
+            abridged: run.abridged,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct UserEvent {
+    /// Counts the events that the user sees.
+    pub seq: u64,
+    at: Timestamp,
+    #[serde(flatten)]
+    kind: Kind,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Kind {
+    Started { agent: Name },
+    ModelReply { text: String },
+    ToolCall { call: String, tool: String },
+    ToolResult { call: String, tool: String, is_error: bool },
+    Message { text: String },
+    WaitStarted { wait: Wait },
+    WaitEnded { wait: Wait },
+    Finished { status: Status, output: Option<String>, error: Option<RunError> },
+}
+
+/// Shows the events and waits of a root run of this agent.
+#[derive(Clone, Copy)]
+pub struct UserView<'a>(pub &'a Definition);
+
+impl UserView<'_> {
+    /// Under any other pattern, or with a parser, a turn may be a plan, a critique or a draft.
+    pub fn shows_turns(self) -> bool {
+        self.0.pattern == Pattern::React && !self.0.parser
+    }
+
+    pub fn wait(self, of_its_tree: Wait) -> Option<Wait> {
+        wait(of_its_tree, &self.0.name)
+    }
+
+    pub fn events<'e>(self, all: impl Iterator<Item = &'e Event>) -> impl Iterator<Item = UserEvent> {
+        let seen = all.filter_map(move |event| Some((event.at, self.kind(&event.kind)?)));
+        seen.zip(1..).map(|((at, kind), seq)| UserEvent { seq, at, kind })
+    }
+
+    fn kind(self, kind: &EventKind) -> Option<Kind> {
+        Some(match kind {
+            EventKind::Started { agent, .. } => Kind::Started { agent: agent.clone() },
+            EventKind::ModelReply {
+                purpose: CallPurpose::Step,
+                text,
+                stop_reason: Stop::Stop | Stop::ToolCalls,
+                ..
+            } if self.shows_turns() => Kind::ModelReply { text: text.clone() },
+            EventKind::ToolCall { call, tool, .. } => {
+                Kind::ToolCall { call: call.clone(), tool: tool.clone() }
+            }
+            EventKind::ToolResult { call, tool, is_error, .. } => {
+                Kind::ToolResult { call: call.clone(), tool: tool.clone(), is_error: *is_error }
+            }
+            EventKind::Message { text, .. } => Kind::Message { text: text.clone() },
+            EventKind::WaitStarted { wait } => Kind::WaitStarted { wait: self.wait(wait.clone())? },
+            EventKind::WaitEnded { wait } => Kind::WaitEnded { wait: self.wait(wait.clone())? },
+            EventKind::Finished { status, output, error: cause, .. } => Kind::Finished {
+                status: *status,
+                output: output.clone().filter(|_| *status == Status::Succeeded),
+                error: cause.as_ref().map(error),
+            },
+            _ => return None,
+        })
+    }
+}
+
+/// As if it were the root's own.
+fn wait(wait: Wait, agent: &Name) -> Option<Wait> {
+    (wait.kind != WaitKind::Budget).then(|| Wait {
+        id: wait.id,
+        kind: wait.kind,
+        run: wait.root_run,
+        root_run: wait.root_run,
+        agent: agent.clone(),
+        status: wait.status,
+        expires_at: wait.expires_at,
+        tool: wait.tool,
+        arguments: wait.arguments.filter(|_| wait.kind == WaitKind::ClientTool),
+        question: wait.question,
+        choices: wait.choices,
+        schema: wait.schema,
+        url: wait.url,
+        server: wait.server,
+        approved_arguments: None,
+        answer: wait.answer,
+        reason: None,
+        decided_by: None,
+    })
+}
+
+fn error(error: &RunError) -> RunError {
+    match error.code {
+        code @ ErrorCode::ContentFilter => code.because("the agent cannot answer that"),
+        code @ ErrorCode::ContextOverflow => code.because("that is too long for the agent"),
+        code @ (ErrorCode::MaxSteps
+        | ErrorCode::OutputSchema
+        | ErrorCode::MaxTokens
+        | ErrorCode::EmptyReply
+        | ErrorCode::MalformedCall) => code.because("the agent did not reach an answer"),
+        _ => ErrorCode::Unavailable.because("the agent could not finish; try again later"),
+    }
+}
