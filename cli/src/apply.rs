@@ -10,6 +10,7 @@ use crate::output::{elements, text};
 
 mod check;
 mod diff;
+mod documents;
 mod etag;
 pub mod export;
 mod plan;

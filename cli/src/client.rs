@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use oa_domain::Name;
 use oa_domain::tool::sha256_hex;
+use oa_domain::user::UserId;
 use reqwest::header::ETAG;
 use reqwest::{Method, RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
@@ -135,8 +136,13 @@ impl Api {
 
     /// Stores a file in the team that this route is, and returns its digest.
     pub async fn upload(&self, bytes: Vec<u8>) -> Result<String> {
+        self.upload_for(None, bytes).await
+    }
+
+    /// A user's upload is theirs alone, and is erased with them.
+    pub async fn upload_for(&self, user: Option<&UserId>, bytes: Vec<u8>) -> Result<String> {
         let sha256 = sha256_hex(&bytes);
-        let request = self.at("files").at(&sha256).request(Method::PUT);
+        let request = self.at("files").at(&sha256).with_some("user", user).request(Method::PUT);
         self.answer(request.header("content-type", "application/octet-stream").body(bytes)).await?;
         Ok(sha256)
     }

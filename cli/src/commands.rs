@@ -10,7 +10,9 @@ use crate::output::Format;
 use crate::terminal;
 
 mod agents;
+mod apis;
 mod approvals;
+mod audit;
 mod chat;
 mod dev;
 mod doctor;
@@ -19,6 +21,7 @@ mod graph;
 mod init;
 mod login;
 mod members;
+mod memories;
 mod models;
 mod plugins;
 mod providers;
@@ -29,8 +32,10 @@ mod skills;
 mod team_files;
 mod teams;
 mod threads;
+mod tool_sources;
 mod triggers;
 mod usage;
+mod users;
 mod verbs;
 mod waits;
 
@@ -85,7 +90,10 @@ enum Command {
     /// A team's members, with their roles and tokens
     #[command(subcommand, alias = "member")]
     Members(members::Members),
-    /// A team's default models, web search and limits
+    /// The people who talk to a team's agents: their tokens, sign-ins and erasure
+    #[command(subcommand, alias = "user")]
+    Users(users::Users),
+    /// A team's default models, web search, end users and limits
     #[command(subcommand)]
     Settings(teams::Settings),
     /// Agents, their grants and their versions
@@ -102,7 +110,10 @@ enum Command {
     /// Conversations that go on from run to run
     #[command(subcommand, alias = "thread")]
     Threads(threads::Threads),
-    /// Questions, calls and timers that runs wait for
+    /// The notes that agents keep
+    #[command(subcommand, alias = "memory")]
+    Memories(memories::Memories),
+    /// Questions, calls, sign-ins and timers that runs wait for
     #[command(subcommand, alias = "wait")]
     Waits(waits::Waits),
     /// Tool calls that wait for a person
@@ -111,6 +122,9 @@ enum Command {
     /// MCP servers and their tools
     #[command(subcommand, alias = "mcp-server")]
     McpServers(servers::Servers),
+    /// REST APIs and Lambda functions as tools
+    #[command(subcommand, alias = "api")]
+    Apis(apis::Apis),
     /// Agent Skills folders
     #[command(subcommand, alias = "skill")]
     Skills(skills::Skills),
@@ -145,6 +159,8 @@ enum Command {
     Decide(models::Decide),
     /// Show what a team has spent
     Usage(usage::Usage),
+    /// Show who changed or erased what, newest first
+    Audit(audit::Audit),
     /// Save a server and its token as a context
     Login(login::Login),
     /// The saved servers and tokens
@@ -180,6 +196,10 @@ impl Cli {
             Command::Waits(command) => command.run(session).await,
             Command::Approvals(command) => command.run(session).await,
             Command::McpServers(command) => command.run(session).await,
+            Command::Apis(command) => command.run(session).await,
+            Command::Users(command) => command.run(session).await,
+            Command::Memories(command) => command.run(session).await,
+            Command::Audit(command) => command.run(session).await,
             Command::Skills(command) => command.run(session).await,
             Command::Graph(command) => command.run(session).await,
             Command::Files(command) => command.run(session).await,

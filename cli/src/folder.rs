@@ -15,16 +15,19 @@ use crate::kind::{Kind, KindExt, mapping_at};
 use crate::output::text;
 use crate::{input, secret, terminal};
 
+mod apis;
 pub mod normal;
+pub mod openapi;
 pub mod pasted;
 pub mod skill;
 
 pub const SETTINGS_FILE: &str = "team.yaml";
 /// The kinds that have a folder of their own.
-pub const KINDS: [Kind; 7] = [
+pub const KINDS: [Kind; 8] = [
     Kind::Plugin,
     Kind::Provider,
     Kind::McpServer,
+    Kind::Api,
     Kind::Skill,
     Kind::Agent,
     Kind::Trigger,
@@ -45,6 +48,8 @@ pub struct Resource {
     pub is_kept_by_hand: bool,
     /// A skill's files, or a plugin's source, by digest.
     pub contents: BTreeMap<String, Vec<u8>>,
+    /// An API's document, unless the server fetches it.
+    pub document: Option<openapi::Document>,
 }
 
 impl Resource {
@@ -58,6 +63,7 @@ impl Resource {
             variables: BTreeMap::new(),
             is_kept_by_hand: false,
             contents: BTreeMap::new(),
+            document: None,
         }
     }
 
@@ -67,6 +73,10 @@ impl Resource {
 
     pub fn is(&self, kind: Kind, name: &str) -> bool {
         self.kind == kind && self.name.eq_ignore_ascii_case(name)
+    }
+
+    pub fn document_file(&self) -> Option<&openapi::File> {
+        self.document.as_ref()?.file.as_ref()
     }
 
     pub fn source(&self) -> String {
@@ -93,7 +103,7 @@ pub fn scan(root: &Path) -> Result<Vec<Resource>> {
     for path in entries(root, 1)? {
         let name = lowercase(path.file_name()).replace('_', "-");
         if let Some(kind) = KINDS.into_iter().find(|kind| kind.plural() == name && path.is_dir()) {
-            resources.extend(part(kind, &path)?);
+            resources.extend(if kind == Kind::Api { apis::load(&path, root)? } else { part(kind, &path)? });
         } else if lowercase(path.file_stem()) == "team" && is_document(&path) {
             resources.extend(document(Kind::Settings, &path)?);
         } else if let Some(meant) = nearest(&name, KINDS.map(Kind::plural).into_iter().chain([SETTINGS_FILE]))
@@ -130,13 +140,14 @@ fn part(kind: Kind, folder: &Path) -> Result<Vec<Resource>> {
             Kind::Plugin if is_code => resources.push(plugin(&path)?),
             Kind::Plugin => {}
             _ if is_document(&path) => resources.extend(document(kind, &path)?),
-            _ => terminal::warn(format!(
-                "{} is skipped: it does not end in .yaml, .yml or .json",
-                path.display()
-            )),
+            _ => warn_of_extension(&path),
         }
     }
     Ok(resources)
+}
+
+fn warn_of_extension(path: &Path) {
+    terminal::warn(format!("{} is skipped: it does not end in .yaml, .yml or .json", path.display()));
 }
 
 pub fn plugin(path: &Path) -> Result<Resource> {
@@ -152,11 +163,22 @@ pub fn plugin(path: &Path) -> Result<Resource> {
 fn document(kind: Kind, path: &Path) -> Result<Vec<Resource>> {
     // Every setting is optional, so that file may hold nothing but comments.
     let file = if kind == Kind::Settings { input::document(path)? } else { input::mapping(path)? };
+    definitions(kind, file, path, &openapi::root_of(path))
+}
+
+/// What `file`, which was read from `path`, defines. It may name other files under `root`.
+fn definitions(kind: Kind, file: Value, path: &Path, root: &Path) -> Result<Vec<Resource>> {
     let is_a_list = pasted::is_a_list(&file);
-    let read = |mut body: Value| {
-        let is_kept_by_hand = secret::resolve_url(&mut body)? || is_a_list;
+    let read = |mut body: Value| -> Result<Resource> {
+        let mut is_kept_by_hand = secret::resolve_url(&mut body)? || is_a_list;
+        let document = if kind == Kind::Api { openapi::of_definition(&body, path, root)? } else { None };
+        if let Some(document) = &document {
+            body["openapi"] = json!({"sha256": sha256_hex(&document.packed)});
+            is_kept_by_hand |= document.file.is_none();
+        }
         let variables = take_variables(kind, &mut body)?;
-        Ok(Resource { variables, is_kept_by_hand, ..Resource::new(kind, path, normal::of_file(kind, body)?) })
+        let resource = Resource::new(kind, path, normal::of_file(kind, body)?);
+        Ok(Resource { variables, is_kept_by_hand, document, ..resource })
     };
     kind.written(file, path)
         .and_then(|bodies| bodies.into_iter().map(read).collect())
@@ -171,7 +193,7 @@ fn take_variables(kind: Kind, body: &mut Value) -> Result<BTreeMap<String, Strin
             Some(variable) => _ = variables.insert(key.clone(), variable.to_owned()),
             None if mapping[field].is_null() => {}
             None if kind == Kind::Provider => continue,
-            None if kind == Kind::McpServer && secret::is_plain(field, &mapping[field]) => {
+            None if may_be_plain(&key) && secret::is_plain(field, &mapping[field]) => {
                 plain.insert(key.clone(), mapping[field].take());
             }
             None => return Err(written_secret(&key)),
@@ -184,14 +206,14 @@ fn take_variables(kind: Kind, body: &mut Value) -> Result<BTreeMap<String, Strin
     Ok(variables)
 }
 
+fn may_be_plain(key: &str) -> bool {
+    key.starts_with("env.") || key.starts_with("headers.")
+}
+
 pub fn written_secret(key: &str) -> Error {
     Error::invalid(format!(
         "`{key}` is a secret, which does not belong in a file; write {{env: VARIABLE}} there{}",
-        if key.starts_with("env.") || key.starts_with("headers.") {
-            ", or if it is none, put it under `plain`"
-        } else {
-            ""
-        }
+        if may_be_plain(key) { ", or if it is none, put it under `plain`" } else { "" }
     ))
 }
 

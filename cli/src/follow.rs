@@ -57,7 +57,7 @@ struct Page {
 
 pub async fn follow(team: &Api, root: RunId, attendance: Attendance, quiet: bool) -> Result<Followed> {
     let mut tree = BTreeMap::from([(root, Node::default())]);
-    let mut view = View::default();
+    let mut view = View::new(attendance.questions == Questions::Wait);
     let mut attendant = Attendant::new(team.clone(), attendance);
     let mut polls = FuturesUnordered::from_iter([poll(team, root, 0, Some((0, 0)), 0)]);
     while !is_over(&tree, root) {

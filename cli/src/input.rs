@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use oa_domain::Timestamp;
 use oa_domain::limits::{FILE_BYTES, MIB};
 use serde_json::Value;
 
@@ -71,6 +72,12 @@ pub fn mapping(path: &Path) -> Result<Value> {
         _ => Err(Error::invalid("expected one mapping of fields, with lines such as `name: triage`")),
     }
     .about(label(path))
+}
+
+/// A day in UTC, or a time.
+pub fn time(text: &str) -> Result<Timestamp, &'static str> {
+    let parsed = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse());
+    parsed.map_err(|_| "expected 2026-12-01 or 2026-12-01T09:30:00Z")
 }
 
 pub fn will_confirm(yes: bool) -> bool {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::client::Api;
 use crate::error::{Error, Result};
-use crate::folder::pasted;
+use crate::folder::{openapi, pasted};
 use crate::output::{Column, text};
 
 pub trait KindExt {
@@ -42,7 +42,9 @@ impl KindExt for Kind {
             Self::Plugin => &[("KIND", "/kind_id"), ("NAME", "/display_name"), ("VERSION", "/version")],
             Self::Provider => &[NAME, ("KIND", "/kind"), SECRETS, ("ALERT", "/alert/kind")],
             Self::Settings => &[],
-            Self::McpServer => &[NAME, ("URL", "/url"), ("TOOLS", "/tool_count"), SECRETS],
+            Self::McpServer | Self::Api => {
+                &[NAME, ("URL", "/url"), ("TOOLS", "/tool_count"), SECRETS, ("AUTH", "/auth")]
+            }
             Self::Skill => &[NAME, DESCRIPTION],
             Self::Agent => {
                 &[NAME, ("VERSION", "/version"), ("MODEL", "/model"), ("PATTERN", "/pattern"), DESCRIPTION]
@@ -67,6 +69,10 @@ impl KindExt for Kind {
             _ if file.is_null() => vec![json!({})],
             _ if file.get("updated_at").is_some() => vec![self.definition(&file)],
             Self::McpServer => pasted::servers(file, path)?,
+            Self::Api if openapi::is_document(&file) => {
+                return Err(Error::invalid("this is an OpenAPI document; give it with --openapi"));
+            }
+            Self::Api => vec![named_after(file, path)],
             _ => vec![file],
         })
     }
@@ -82,7 +88,8 @@ impl KindExt for Kind {
 
     fn secret_place<'a>(self, body: &'a mut Value, key: &'a str) -> Result<(&'a mut Value, &'a str)> {
         if !may_be_secret(self, key) {
-            let known = self.secrets().join(", ").replace(".,", ".NAME,").replace("env.", "env.NAME");
+            let spelt = |key: &&str| format!("{key}{}", if key.ends_with('.') { "NAME" } else { "" });
+            let known = self.secrets().iter().map(spelt).collect::<Vec<_>>().join(", ");
             return Err(Error::invalid(format!("`{key}` is not a secret here; the secrets are {known}")));
         }
         match if self == Self::Provider { Some(("settings", key)) } else { key.split_once('.') } {
@@ -94,6 +101,14 @@ impl KindExt for Kind {
     fn secret_slot<'a>(self, body: &'a mut Value, key: &'a str) -> Result<&'a mut Value> {
         self.secret_place(body, key).map(|(mapping, field)| &mut mapping[field])
     }
+}
+
+/// A definition without a name takes its file's.
+fn named_after(mut file: Value, path: &Path) -> Value {
+    if let (Value::Object(fields), Some(stem)) = (&mut file, path.file_stem().filter(|stem| *stem != "-")) {
+        fields.entry("name").or_insert(json!(stem.to_string_lossy()));
+    }
+    file
 }
 
 fn may_be_secret(kind: Kind, key: &str) -> bool {

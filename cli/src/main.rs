@@ -13,6 +13,7 @@ mod apply;
 mod client;
 mod commands;
 mod context;
+mod credentials;
 mod error;
 mod folder;
 mod follow;
@@ -21,6 +22,7 @@ mod kind;
 mod output;
 mod plugin_tools;
 mod secret;
+mod sign_in;
 mod terminal;
 mod typing;
 

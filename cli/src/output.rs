@@ -87,6 +87,15 @@ impl Serialize for NativeNumbers<'_> {
     }
 }
 
+/// Adds a column for the user, before the last, if any item has one.
+pub fn with_users(columns: &[Column], items: &[Value]) -> Vec<Column> {
+    let mut columns = columns.to_vec();
+    if items.iter().any(|item| item["user"].is_string()) {
+        columns.insert(columns.len().saturating_sub(1), ("USER", "/user"));
+    }
+    columns
+}
+
 pub fn table(items: &[Value], columns: &[Column]) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(columns.iter().map(|(heading, _)| heading));
@@ -106,7 +115,7 @@ fn cell(pointer: &str, value: Option<&Value>) -> String {
         value => text(value),
     };
     // Half of an id is of no use.
-    let width = if matches!(pointer, "/id" | "/name") { usize::MAX } else { CELL_WIDTH };
+    let width = if matches!(pointer, "/id" | "/name" | "/user" | "/by") { usize::MAX } else { CELL_WIDTH };
     if shown.is_empty() { "-".into() } else { harmless(&one_line(&shown, width)).into() }
 }
 

@@ -76,11 +76,17 @@ pub fn reference(value: &Value) -> Option<&str> {
     value.as_object().filter(|fields| fields.len() == 1)?.get("env")?.as_str()
 }
 
-/// Reads a `url` that is `{env: VARIABLE}`, and says whether it was. It is no secret from the team's members.
+/// Reads a `url` or `base_url` that is `{env: VARIABLE}`, and says whether there was one. It is no secret from
+/// the team's members.
 pub fn resolve_url(body: &mut Value) -> Result<bool> {
-    let Some(name) = reference(&body["url"]) else { return Ok(false) };
-    body["url"] = from_variable("url", name)?.into();
-    Ok(true)
+    let mut found = false;
+    for field in ["url", "base_url"] {
+        if let Some(name) = reference(&body[field]) {
+            body[field] = from_variable(field, name)?.into();
+            found = true;
+        }
+    }
+    Ok(found)
 }
 
 /// Whether a header or a variable is surely no secret: a path, a number, a word or a bare URL, under a name

@@ -39,6 +39,28 @@ pub fn names(resources: &[Resource], kept: &[Existing]) -> Result {
     Ok(())
 }
 
+/// MCP servers and APIs have their names in common. Even what is to be pruned counts, since it goes last.
+pub fn tool_sources(resources: &[Resource], others: &[Existing]) -> Result {
+    for resource in resources {
+        let rival = match resource.kind {
+            Kind::McpServer => Kind::Api,
+            Kind::Api => Kind::McpServer,
+            _ => continue,
+        };
+        let name = &resource.name;
+        let advice = if resources.iter().any(|it| it.is(rival, name)) {
+            "rename one".to_owned()
+        } else if others.iter().any(|it| it.kind == rival && it.name.eq_ignore_ascii_case(name)) {
+            format!("rename this, or first remove that with `oa {} delete`", rival.plural())
+        } else {
+            continue;
+        };
+        let fault = format!("there is an {} `{name}` too; {advice}", rival.noun());
+        return Err(Error::Invalid(fault).about(resource.origin()));
+    }
+    Ok(())
+}
+
 /// An agent's model must not be one that the folder lists for deciding or embedding.
 pub fn chat_models(resources: &[Resource]) -> Result {
     let listed_type = |model: &ModelName| {

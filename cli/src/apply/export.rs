@@ -7,10 +7,11 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::Existing;
+use super::documents::{self, digest};
 use super::plan::{align, defines, read_plain_settings};
 use crate::client::Api;
 use crate::error::{Error, Result};
-use crate::folder::{self, Resource, SETTINGS_FILE};
+use crate::folder::{self, Resource, SETTINGS_FILE, openapi};
 use crate::kind::{Kind, KindExt, keys};
 use crate::output::{self, elements, text};
 
@@ -20,6 +21,8 @@ pub struct Export {
     pub files: BTreeMap<PathBuf, Vec<u8>>,
     /// What the folder defines and the team lacks. An export deletes nothing.
     pub stale: Vec<PathBuf>,
+    /// The document of each API in the folder. One that is here twice is not rewritten for either.
+    documents: Vec<PathBuf>,
 }
 
 impl Export {
@@ -27,8 +30,11 @@ impl Export {
     pub async fn fetch(team: &Api, root: &Path) -> Result<Self> {
         let mut local = if root.exists() { folder::scan(root)? } else { Vec::new() };
         let manifests = team.at("provider-kinds").list().await?;
-        let mut export = Self::default();
-        for existing in Existing::all(team).await? {
+        let all = Existing::all(team).await?;
+        documents::recognise(team, &mut local, &all).await?;
+        let documents = local.iter().filter_map(Resource::document_file).map(|it| it.real_path.clone());
+        let mut export = Self { documents: documents.collect(), ..Self::default() };
+        for existing in all {
             let old = local.iter().position(|it| defines(it, &existing)).map(|at| local.remove(at));
             let has_models = !elements(&existing.reply["models"]).is_empty();
             let is_nothing = existing.definition == json!({}) || (existing.is_supplied() && !has_models);
@@ -78,6 +84,13 @@ impl Export {
             }
             _ => {
                 let mut body = definition.clone();
+                if digest(definition).is_some() {
+                    let written = self.add_document(team, &path, existing, old.as_ref()).await?;
+                    if old.as_ref().is_some_and(|old| differs_only_in_document(old, &written, existing)) {
+                        return Ok(());
+                    }
+                    body["openapi"] = written.into();
+                }
                 let mut variables = old.map(|old| old.variables).unwrap_or_default();
                 for key in existing.secrets() {
                     let variable = variables.remove(&key).unwrap_or_else(|| variable_for(name, &key));
@@ -90,6 +103,40 @@ impl Export {
             }
         }
         Ok(())
+    }
+
+    /// Returns what the API's file, at `path`, is to call its document.
+    async fn add_document(
+        &mut self,
+        team: &Api,
+        path: &Path,
+        api: &Existing,
+        old: Option<&Resource>,
+    ) -> Result<String> {
+        let had = old.and_then(Resource::document_file);
+        let is_current = old.is_some_and(|old| digest(&old.definition) == digest(&api.definition));
+        if let Some(file) = had.filter(|_| is_current) {
+            return Ok(file.written.clone());
+        }
+        let text = documents::download(team, api).await?;
+        let users = |path: &PathBuf| self.documents.iter().filter(|it| *it == path).count();
+        let (written, path) = match had.filter(|file| users(&file.real_path) == 1) {
+            Some(file) => (file.written.clone(), file.path.clone()),
+            None => {
+                let extension = if text.trim_start().starts_with('{') { "json" } else { "yaml" };
+                let written = format!("{}.openapi.{extension}", api.name);
+                let path = inside(path.parent().unwrap_or(path), &written)?;
+                if path.canonicalize().is_ok_and(|real| users(&real) > 0) {
+                    let reason =
+                        format!("another API uses it, and {} has changed; give each its own", api.name);
+                    return Err(Error::Invalid(reason).about(path.display()));
+                }
+                (written, path)
+            }
+        };
+        let bytes = if written.ends_with(".gz") { openapi::pack(&text)? } else { text.into_bytes() };
+        self.files.insert(path, bytes);
+        Ok(written)
     }
 
     pub fn write(&self) -> Result {
@@ -111,6 +158,12 @@ fn says_all(mut file: Resource, existing: &Existing, manifests: &[Value]) -> boo
         && file.definition == aligned.definition
         && keys(&existing.definition).all(|key| file.definition.get(&key).is_some())
         && existing.secrets().all(|key| file.variables.keys().any(|it| it.eq_ignore_ascii_case(&key)))
+}
+
+fn differs_only_in_document(file: &Resource, written: &str, api: &Existing) -> bool {
+    let mut updated = file.clone();
+    updated.definition["openapi"] = api.definition["openapi"].clone();
+    file.document_file().is_some_and(|it| it.written == written) && says_all(updated, api, &[])
 }
 
 /// Names come from the server, which does not get to choose where on this machine they lead.

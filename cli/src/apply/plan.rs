@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Change, Existing, Put, check};
+use super::{Change, Existing, Put, check, documents};
 use crate::client::Api;
 use crate::error::{About, Result};
 use crate::folder::{Resource, written_secret};
@@ -30,9 +30,10 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub async fn make(team: &Api, resources: Vec<Resource>, options: Options) -> Result<Self> {
+    pub async fn make(team: &Api, mut resources: Vec<Resource>, options: Options) -> Result<Self> {
         let manifests = team.at("provider-kinds");
         let (existing, manifests) = tokio::try_join!(Existing::all(team), manifests.list())?;
+        documents::recognise(team, &mut resources, &existing).await?;
         Self::compare(resources, existing, &manifests, options).await
     }
 
@@ -54,6 +55,7 @@ impl Plan {
         let (wanted, mut extra): (Vec<_>, Vec<_>) = existing.into_iter().partition(is_wanted);
         extra.retain(|it| it.kind != Kind::Settings && !it.is_supplied());
         check::names(&resources, if options.prune { &[] } else { &extra })?;
+        check::tool_sources(&resources, &extra)?;
         check::chat_models(&resources)?;
 
         let (total, mut changes) = (resources.len(), Vec::new());
@@ -203,10 +205,12 @@ pub fn setting_value(setting: &Value, text: &str) -> Value {
 pub(super) fn references(resource: &Resource) -> Vec<(Kind, String)> {
     let definition = &resource.definition;
     let listed = |kind, field: &str| elements(&definition[field]).iter().map(move |name| (kind, text(name)));
+    let granted = |kind, field: &str| {
+        elements(&definition[field]).iter().map(move |grant| (kind, text(&grant["name"])))
+    };
     match resource.kind {
-        Kind::Agent => elements(&definition["mcp_servers"])
-            .iter()
-            .map(|grant| (Kind::McpServer, text(&grant["name"])))
+        Kind::Agent => granted(Kind::McpServer, "mcp_servers")
+            .chain(granted(Kind::Api, "apis"))
             .chain(listed(Kind::Skill, "skills"))
             .chain(listed(Kind::Agent, "delegates").filter(|_| definition["delegation"] == "listed"))
             .collect(),

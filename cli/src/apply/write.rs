@@ -3,6 +3,7 @@
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
+use super::documents::digest;
 use super::etag::{Purpose, etag_if};
 use super::plan::{read_plain_settings, references};
 use super::{Change, Existing, Plan, Put, Subject};
@@ -120,6 +121,13 @@ async fn write(team: &Api, Put { mut resource, before, mut body, secrets }: Put)
         (Kind::Plugin, _) => publish(team, &resource, target.etag()).await,
         (Kind::Settings, _) => route.if_match(target.etag()).patch(&body).await,
         (Kind::Skill, _) => skill(team, resource, target).await,
+        (Kind::Api, before) => {
+            let is_new = before.is_none_or(|before| digest(&before.definition) != digest(&body));
+            if let Some(document) = resource.document.filter(|_| is_new) {
+                team.upload(document.packed).await?;
+            }
+            save(&route, &body, target).await
+        }
         (Kind::Provider, None) => {
             // A plugin in the same folder has only now told which of the settings are secrets.
             read_plain_settings(&mut resource, &team.at("provider-kinds").list().await?)?;

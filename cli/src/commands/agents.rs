@@ -11,7 +11,7 @@ use super::verbs::{Fields, Named, Verbs, set, show};
 use crate::client::Api;
 use crate::error::Result;
 use crate::kind::Kind;
-use crate::output::Column;
+use crate::output::{Column, elements, text};
 
 #[derive(Subcommand)]
 pub enum Agents {
@@ -74,6 +74,12 @@ pub struct AgentFields {
     /// Grant a server's tools: those listed, or all of them
     #[arg(long, value_name = "SERVER[=TOOL,...]", value_parser = server_grant)]
     mcp_server: Vec<ServerGrant>,
+    /// Grant an API's operations: those listed, or all of them with '*'
+    #[arg(long, value_name = "API=OPERATION,...", value_parser = api_grant)]
+    api: Vec<(Name, Vec<String>)>,
+    /// Whose notes it keeps and reads
+    #[arg(long, value_parser = ["none", "user", "agent"])]
+    memory: Option<String>,
     /// Grant a skill
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     skill: Vec<Name>,
@@ -103,6 +109,8 @@ impl AgentFields {
         }
         set(&mut body, "description", self.description);
         set(&mut body, "instructions", self.instructions);
+        set(&mut body, "memory", self.memory);
+        self.api.into_iter().for_each(|(name, allow)| grant_api(&mut body, &name, allow));
         let mut agent: AgentRequest = oa_document::typed(body)?;
         for grant in self.mcp_server {
             match agent.mcp_servers.iter_mut().find(|had| had.name.is(&grant.name)) {
@@ -120,6 +128,27 @@ impl AgentFields {
         agent.delegates = united(agent.delegates, self.delegate, |one, other| one.is(other));
         Ok(agent)
     }
+}
+
+/// A body whose grants have the wrong form is left for its type to refuse.
+fn grant_api(body: &mut Value, name: &Name, more: Vec<String>) {
+    if body["apis"].is_null() {
+        body["apis"] = json!([]);
+    }
+    let Value::Array(grants) = &mut body["apis"] else { return };
+    match grants.iter_mut().find(|had| had["name"].as_str().is_some_and(|had| name.is(had))) {
+        Some(had) => {
+            let allow = united(elements(&had["allow"]).iter().map(text).collect(), more, String::eq);
+            had["allow"] = if allow.iter().any(|it| it == "*") { json!(["*"]) } else { json!(allow) };
+        }
+        None => grants.push(json!({"name": name, "allow": more})),
+    }
+}
+
+fn api_grant(flag: &str) -> Result<(Name, Vec<String>), String> {
+    let ServerGrant { name, allow, .. } = server_grant(flag).map_err(|bad| bad.to_string())?;
+    let allow = allow.ok_or_else(|| format!("list the operations, or grant them all with '{name}=*'"))?;
+    Ok((name, allow))
 }
 
 fn united<T>(mut list: Vec<T>, more: Vec<T>, same: impl Fn(&T, &T) -> bool) -> Vec<T> {

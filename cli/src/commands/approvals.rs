@@ -5,6 +5,7 @@ use oa_domain::{Name, WaitId};
 use serde_json::json;
 
 use super::Session;
+use crate::credentials::CredentialFlags;
 use crate::error::{About, Result};
 use crate::output::{Column, text};
 
@@ -34,6 +35,8 @@ pub struct Decision {
     /// Why, for the record and for the model
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+    #[command(flatten)]
+    credentials: CredentialFlags,
 }
 
 const COLUMNS: &[Column] =
@@ -42,7 +45,7 @@ const COLUMNS: &[Column] =
 impl Approvals {
     pub async fn run(self, session: &Session) -> Result {
         let route = |team| session.team(&team).map(|team| team.at("approvals"));
-        let (Decision { team, id, reason }, mut body) = match self {
+        let (Decision { team, id, reason, credentials }, mut body) = match self {
             Self::List { team } => {
                 return session.format.list(&route(team)?.list().await?, COLUMNS, "nothing is waiting");
             }
@@ -55,7 +58,7 @@ impl Approvals {
             Self::Deny(decision) => (decision, json!({"approve": false})),
         };
         body["reason"] = reason.into();
-        let reply = route(team)?.at(id).post(&body).await?;
+        let reply = route(team)?.at(id).post(&credentials.added_to(body)?).await?;
         session.format.changed(&reply, format!("{} {}", text(&reply["status"]), text(&reply["tool"])))
     }
 }

@@ -9,7 +9,7 @@ use oa_ports::{Ids, SystemIds};
 
 use super::Session;
 use super::dev::stop_signal;
-use super::runs::{Following, id_of};
+use super::runs::{BehalfFlags, Following, id_of, is_an_end_users_view};
 use crate::error::{Error, Result};
 use crate::terminal::{self, BOLD, DIM, Styled};
 use crate::typing;
@@ -26,28 +26,44 @@ pub struct Chat {
     #[arg(long)]
     thread: Option<String>,
     #[command(flatten)]
+    behalf: BehalfFlags,
+    #[command(flatten)]
     following: Following,
 }
 
 impl Chat {
     pub async fn run(self, session: &Session) -> Result {
-        let Self { team, agent, thread, following } = self;
+        let Self { team, agent, thread, behalf, following } = self;
+        if behalf.credentials.asks() && !io::stdin().is_terminal() {
+            return Err(Error::invalid("standard input has the messages; use --credential-env"));
+        }
+        let behalf = behalf.read()?;
+        let user = behalf.user.as_ref().map(ToString::to_string);
         let (route, following) = (session.team(&team)?, following.asking());
+        let mut stream = !following.quiet;
         if !agent.is(Name::hub()) {
-            route.at("agents").at(&agent).get().await?;
+            match route.at("agents").at(&agent).get().await {
+                Ok(_) => {}
+                // An end user's token can start an agent that it cannot read, and is shown only answers.
+                Err(Error::Refused { status: 403, .. }) => stream = false,
+                Err(error) => return Err(error),
+            }
         }
         let thread = thread.unwrap_or_else(|| format!("chat-{:012x}", SystemIds.fresh() & 0xffff_ffff_ffff));
+        let whose = user.as_ref().map(|user| format!(" --user={}", for_a_shell(user))).unwrap_or_default();
         Styled::new(
             DIM,
-            format!("to come back to this conversation: oa chat {team} {agent} --thread {thread}"),
+            format!("to come back to this conversation: oa chat {team} {agent} --thread {thread}{whose}"),
         )
         .line()
         .report();
         let mut failures = 0;
         // A message would wait unseen behind these, which may themselves be waiting for an answer.
         let earlier = route.at("runs").with("agent", &agent).with("thread", &thread);
-        let mut live = earlier.list_up_to(LIVE_RUNS).await?;
+        let mut live = earlier.with_some("user", user.as_ref()).list_up_to(LIVE_RUNS).await?;
         live.retain(|run| run["finished_at"].is_null());
+        // Each user has a thread of this name.
+        live.retain(|run| run["user"].as_str() == user.as_deref() || is_an_end_users_view(run));
         loop {
             let run = match live.pop() {
                 Some(run) => run,
@@ -55,11 +71,11 @@ impl Chat {
                     let Some(input) = next_message().await? else { break };
                     let request = RunRequest {
                         thread: Some(thread.clone()),
-                        stream: !following.quiet,
+                        stream,
                         on_busy: OnBusy::Queue,
                         ..RunRequest::new(agent.clone(), input)
                     };
-                    route.at("runs").post(&request).await?
+                    route.at("runs").post(&behalf.applied_to(request)).await?
                 }
             };
             match following.on_server(session, &team, id_of(&run)?).await {
@@ -76,6 +92,13 @@ impl Chat {
             _ => Err(Error::invalid(format!("{failures} of the messages got no answer"))),
         }
     }
+}
+
+fn for_a_shell(word: &str) -> String {
+    if word.chars().all(|c| c.is_alphanumeric() || "-_.@:+/".contains(c)) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 async fn next_message() -> Result<Option<String>> {

@@ -27,6 +27,9 @@ pub struct Dev {
     /// The address to serve on; port 0 picks a free one
     #[arg(long, value_name = "ADDRESS", env = "OA_LISTEN", default_value = DEV_ADDRESS)]
     listen: SocketAddr,
+    /// The address at which browsers reach it, for OAuth [default: http://ADDRESS]
+    #[arg(long, value_name = "URL", env = "OA_PUBLIC_URL", value_parser = context::server_url)]
+    public_url: Option<Url>,
     /// Where teams and runs are kept [default: ~/.local/share/oa/dev]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -49,6 +52,7 @@ impl Dev {
         let options = Options {
             data: data.clone(),
             listen: self.listen,
+            public_url: self.public_url,
             allow_net: self.allow_net,
             admin_token: context::variable("OA_ADMIN_TOKEN").map(|token| token.trim().into()),
             drain_every: Duration::from_secs(self.drain_every.into()),

@@ -66,6 +66,7 @@ impl Run {
         let options = Options {
             data: data.path().into(),
             listen: SocketAddr::from((Ipv4Addr::LOCALHOST, 0)),
+            public_url: None,
             allow_net: std::mem::take(&mut self.allow_net),
             admin_token: None,
             drain_every: Duration::ZERO,

@@ -9,18 +9,21 @@ use serde_json::{Value, json};
 use super::Session;
 use super::verbs::show;
 use crate::client::Api;
+use crate::credentials::CredentialFlags;
 use crate::error::{Error, Result};
 use crate::input;
 use crate::kind::Kind;
-use crate::output::{Column, Format, elements, text};
+use crate::output::{Column, Format, elements, text, with_users};
 
+mod behalf;
 mod filter;
 mod following;
 mod task;
 
+pub use behalf::{Behalf, BehalfFlags};
 use filter::Filter;
 use following::Then;
-pub use following::{Following, id_of};
+pub use following::{Following, id_of, is_an_end_users_view};
 pub use task::{Task, Work};
 
 #[derive(Subcommand)]
@@ -88,10 +91,21 @@ pub enum Runs {
         /// The message, or - for standard input
         text: String,
         #[command(flatten)]
+        credentials: CredentialFlags,
+        #[command(flatten)]
         once: Once,
     },
     /// Stop a run and its descendants
     Cancel(Run),
+    /// Erase a run that has no thread, with its children, its retries and the notes that they wrote
+    #[command(alias = "rm")]
+    Delete {
+        #[command(flatten)]
+        run: Run,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
     /// Start a new run from where a failed one stopped, or from each that matches
     Retry {
         team: Name,
@@ -99,6 +113,8 @@ pub enum Runs {
         id: Option<RunId>,
         #[command(flatten)]
         filter: Filter,
+        #[command(flatten)]
+        credentials: CredentialFlags,
         #[command(flatten)]
         once: Once,
         #[command(flatten)]
@@ -154,15 +170,17 @@ impl Runs {
                 let run = route.at("runs").idempotency_key(once.idempotency_key).post(&request).await?;
                 then.after_start(session, &team, &run).await
             }
-            Self::Retry { team, id: Some(id), once, then, .. } => {
+            Self::Retry { team, id: Some(id), credentials, once, then, .. } => {
                 let route =
                     session.team(&team)?.at("runs").at(id).at("retry").idempotency_key(once.idempotency_key);
-                then.after_start(session, &team, &route.post(&json!({})).await?).await
+                then.after_start(session, &team, &route.post(&credentials.added_to(json!({}))?).await?).await
             }
             Self::Retry { id: None, once, then, .. } if then.follow || once.idempotency_key.is_some() => {
                 Err(Error::invalid("--follow and --idempotency-key are for retrying one run"))
             }
-            Self::Retry { team, filter, .. } => filter.retry_all(session, &team).await,
+            Self::Retry { team, filter, credentials, .. } => {
+                filter.retry_all(session, &team, &credentials).await
+            }
             Self::Definition(run) => {
                 show(Kind::Agent, format, &run.route(session)?.at("definition").get().await?)
             }
@@ -173,7 +191,8 @@ impl Runs {
             }
             Self::List { team, filter, limit } => {
                 let route = filter.of(session.team(&team)?.at("runs").with("limit", limit.clamp(1, 100)));
-                format.list(&route.list_up_to(limit).await?, RUNS, "there are no such runs")
+                let runs = route.list_up_to(limit).await?;
+                format.list(&runs, &with_users(RUNS, &runs), "there are no such runs")
             }
             Self::Get { run, wait } => format.one(&run.route(session)?.with_some("wait", wait).get().await?),
             Self::Events { run, after } => {
@@ -186,10 +205,14 @@ impl Runs {
                 RUNS,
                 "the run has not delegated",
             ),
-            Self::Steer { run, text, once } => {
+            Self::Steer { run, text, credentials, once } => {
                 let message = json!({"text": input::argument(text, INPUT_BYTES)?});
                 let route = run.route(session)?.at("messages").idempotency_key(once.idempotency_key);
-                format.changed(&route.post(&message).await?, "sent")
+                format.changed(&route.post(&credentials.added_to(message)?).await?, "sent")
+            }
+            Self::Delete { run, yes } => {
+                input::confirm(&format!("Erase {} with its children and retries?", run.id), yes)?;
+                format.changed(&run.route(session)?.delete().await?, format!("erased {}", run.id))
             }
             Self::Cancel(run) => {
                 let reply = run.route(session)?.at("cancel").post(&json!({})).await?;

@@ -1,54 +1,40 @@
 //! `oa mcp-servers`.
 
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
+use serde_json::Value;
 use url::Url;
 
 use super::Session;
-use super::verbs::{Fields, Named, Verbs, set};
+use super::tool_sources::{AuthFlags, ToolVerbs};
+use super::verbs::{Fields, Verbs, set, unset};
 use crate::client::Api;
 use crate::error::Result;
 use crate::kind::Kind;
-use crate::output::{Column, count};
+use crate::output::count;
 use crate::secret::SecretFlags;
 
 #[derive(Subcommand)]
 pub enum Servers {
     #[command(flatten)]
     Verbs(Box<Verbs<ServerFields>>),
-    /// Ask a server for its tools again
-    Discover(Named),
-    /// List a server's tools
-    Tools(Named),
+    #[command(flatten)]
+    Tools(ToolVerbs),
 }
-
-const TOOLS: &[Column] = &[
-    ("NAME", "/name"),
-    ("REPEATABLE", "/repeatable"),
-    ("SET ASIDE", "/set_aside"),
-    ("DESCRIPTION", "/description"),
-];
 
 impl Servers {
     pub async fn run(self, session: &Session) -> Result {
         match self {
             Self::Verbs(verb) => verb.run(session).await,
-            Self::Discover(server) => {
-                let reply = server.route(Kind::McpServer, session)?.at("discover").post(&json!({})).await?;
-                session
-                    .format
-                    .changed(&reply, format!("{} has {}", server.name, count(&reply["tool_count"], "tool")))
-            }
-            Self::Tools(server) => {
-                let tools = server.route(Kind::McpServer, session)?.at("tools").list().await?;
-                session.format.list(&tools, TOOLS, "the server has no tools")
-            }
+            Self::Tools(verb) => verb.run(Kind::McpServer, session).await,
         }
     }
 }
 
 #[derive(Args)]
-#[command(after_help = "Its secrets are `token`, `headers.NAME` and, for a command, `env.NAME`.")]
+#[command(
+    after_help = "Its secrets are `token`, `client_secret`, `headers.NAME` and, for a command, `env.NAME`. \
+    An empty value removes what an OAuth flag or --user-header has set."
+)]
 pub struct ServerFields {
     /// The server's streamable HTTP endpoint
     #[arg(long, conflicts_with = "command")]
@@ -60,6 +46,8 @@ pub struct ServerFields {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     shared: Option<bool>,
     #[command(flatten)]
+    auth: AuthFlags,
+    #[command(flatten)]
     secrets: SecretFlags,
 }
 
@@ -68,13 +56,12 @@ impl Fields for ServerFields {
 
     async fn edit(self, body: &mut Value, _: &Api) -> Result {
         if self.url.is_some() || self.command.is_some() {
-            body.as_object_mut()
-                .into_iter()
-                .for_each(|fields| fields.retain(|key, _| key != "url" && key != "command"));
+            unset(body, &["url", "command"]);
         }
         set(body, "url", self.url);
         set(body, "command", self.command);
         set(body, "shared", self.shared);
+        self.auth.edit(body);
         self.secrets.edit(Self::KIND, body)
     }
 
@@ -82,6 +69,7 @@ impl Fields for ServerFields {
         self.url.is_none()
             && self.command.is_none()
             && self.shared.is_none()
+            && self.auth == AuthFlags::default()
             && self.secrets == SecretFlags::default()
     }
 

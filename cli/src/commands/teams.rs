@@ -11,6 +11,7 @@ use super::verbs::{pair, show};
 use crate::error::{About, Error, Result};
 use crate::input;
 use crate::kind::{Kind, KindExt, mapping_at};
+use crate::output::without_nulls;
 use crate::secret::{self, SecretFlags};
 
 #[derive(Subcommand)]
@@ -81,21 +82,33 @@ impl Settings {
         match self {
             Self::Get { team } => show(kind, session.format, &kind.route(&session.team(&team)?).get().await?),
             Self::Set { team, values, file, secrets } => {
-                let mut route = kind.route(&session.team(&team)?);
+                let route = kind.route(&session.team(&team)?);
                 let mut body = file.as_deref().map_or(Ok(json!({})), input::mapping)?;
                 secret::resolve_references(kind, &mut body)?;
+                // The server replaces a mapping whole, so a change to a part starts from what it has.
+                let mut settings = None;
+                if body.get("end_users").is_none() && values.iter().any(|it| it.starts_with("end_users.")) {
+                    let (current, _) = settings.insert(route.get_tagged().await?);
+                    body["end_users"] = current["end_users"].clone();
+                }
                 values.iter().try_for_each(|argument| assign(&mut body, argument))?;
+                if let Some(end_users) = body.get_mut("end_users") {
+                    *end_users = without_nulls(end_users);
+                }
                 secrets.edit(kind, &mut body)?;
                 if body["search"].is_object() && body["search"]["kind"].is_null() {
-                    let (mut settings, etag) = route.get_tagged().await?;
-                    route = route.if_match(etag.as_deref());
-                    let Value::Object(current) = settings["search"].take() else {
+                    if settings.is_none() {
+                        settings = Some(route.get_tagged().await?);
+                    }
+                    let search = settings.as_ref().map(|(current, _)| current["search"].clone());
+                    let Some(Value::Object(current)) = search else {
                         return Err(Error::invalid("web search needs search.kind=brave, tavily or searxng"));
                     };
                     for (key, value) in current {
                         body["search"].as_object_mut().map(|search| search.entry(key).or_insert(value));
                     }
                 }
+                let route = route.if_match(settings.and_then(|(_, etag)| etag).as_deref());
                 session.format.changed(&route.patch(&body).await?, format!("changed the settings of {team}"))
             }
         }

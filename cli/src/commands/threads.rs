@@ -1,13 +1,14 @@
 //! `oa threads`.
 
 use clap::{Args, Subcommand};
+use oa_domain::user::UserId;
 use oa_domain::{Name, ThreadId};
 
 use super::Session;
 use crate::client::Api;
 use crate::error::Result;
 use crate::input;
-use crate::output::{Column, Format, elements, text};
+use crate::output::{Column, Format, elements, text, with_users};
 use crate::terminal::{self, BOLD, DIM, PLAIN, Styled};
 
 #[derive(Subcommand)]
@@ -22,6 +23,9 @@ pub enum Threads {
         /// Only those of this name
         #[arg(long)]
         name: Option<String>,
+        /// Only this end user's
+        #[arg(long, value_name = "ID")]
+        user: Option<UserId>,
         /// The most to list
         #[arg(short = 'n', long, default_value_t = 20)]
         limit: usize,
@@ -61,11 +65,11 @@ impl Threads {
     pub async fn run(self, session: &Session) -> Result {
         let format = session.format;
         match self {
-            Self::List { team, agent, name, limit } => {
+            Self::List { team, agent, name, user, limit } => {
                 let route = session.team(&team)?.at("threads").with("limit", limit.clamp(1, 100));
-                let threads =
-                    route.with_some("agent", agent).with_some("name", name).list_up_to(limit).await?;
-                format.list(&threads, COLUMNS, "there are no such threads")
+                let route = route.with_some("agent", agent).with_some("name", name).with_some("user", user);
+                let threads = route.list_up_to(limit).await?;
+                format.list(&threads, &with_users(COLUMNS, &threads), "there are no such threads")
             }
             Self::Get(thread) => format.one(&thread.route(session)?.get().await?),
             Self::Messages(thread) => {

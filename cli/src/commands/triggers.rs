@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Session;
-use super::verbs::{Fields, Named, Verbs, set};
+use super::verbs::{Fields, Named, Verbs, set, set_or_remove};
 use crate::client::Api;
 use crate::error::Result;
 use crate::kind::Kind;
@@ -93,6 +93,9 @@ pub struct TriggerFields {
     /// The conversation that its runs continue
     #[arg(long)]
     thread: Option<String>,
+    /// The end user that its runs are for, such as {{event.customer.id}}; empty for none
+    #[arg(long, value_name = "TEMPLATE")]
+    user: Option<String>,
     /// Whether it starts runs
     #[arg(long)]
     enabled: Option<bool>,
@@ -110,6 +113,7 @@ impl Fields for TriggerFields {
         set(body, "time_zone", self.time_zone);
         set(body, "overlap", self.overlap);
         set(body, "thread", self.thread);
+        set_or_remove(body, "user", self.user);
         set(body, "enabled", self.enabled);
         self.secrets.edit(Self::KIND, body)
     }

@@ -1,6 +1,6 @@
 //! The verbs that named resources share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use oa_domain::Name;
@@ -77,6 +77,11 @@ pub trait Fields: Args {
     const KIND: Kind;
 
     async fn edit(self, body: &mut Value, team: &Api) -> Result;
+
+    /// Uploads what the definition in `file` names, and puts its digest there.
+    async fn upload(_body: &mut Value, _file: &Path, _team: &Api) -> Result {
+        Ok(())
+    }
 
     /// Whether no flag was given. Only a kind whose file can define several is asked.
     fn is_empty(&self) -> bool {
@@ -230,6 +235,9 @@ impl Source {
             let edited = fields.edit(&mut body, &team).await;
             edited.map_err(|error| if F::KIND == Kind::Agent { in_file(error) } else { error })?;
         }
+        if let Some(file) = &self.file {
+            F::upload(&mut body, file, &team).await.map_err(in_file)?;
+        }
         save(F::KIND, &team, body, target).await.map_err(in_file)
     }
 }
@@ -245,6 +253,20 @@ async fn save(kind: Kind, team: &Api, body: Value, target: Target) -> Result<Val
 pub fn set(body: &mut Value, field: &str, flag: Option<impl serde::Serialize>) {
     if let Some(value) = flag {
         body[field] = json!(value);
+    }
+}
+
+/// As [`set`], where an empty value removes the field.
+pub fn set_or_remove(body: &mut Value, field: &str, flag: Option<String>) {
+    match flag.as_deref() {
+        Some("") => unset(body, &[field]),
+        flag => set(body, field, flag),
+    }
+}
+
+pub fn unset(body: &mut Value, fields: &[&str]) {
+    if let Value::Object(mapping) = body {
+        mapping.retain(|key, _| !fields.contains(&key.as_str()));
     }
 }
 

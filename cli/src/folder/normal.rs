@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 
 use oa_domain::agent::{AgentRequest, Definition};
 use oa_domain::provider::{ModelEntry, Timeouts};
-use oa_domain::resource::{NotificationRequest, ServerRequest, SettingsRequest, TriggerRequest};
+use oa_domain::resource::{ApiRequest, NotificationRequest, ServerRequest, SettingsRequest, TriggerRequest};
 use oa_domain::team::Settings;
+use oa_domain::tool::DeclaredTool;
 use oa_domain::{Name, web_url};
 use oa_firing::Schedule;
 use serde::de::DeserializeOwned;
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::error::{About, Result};
+use crate::error::{About, Error, Result};
 use crate::kind::{Kind, KindExt, keys};
 
 /// A provider and its models, which the API takes apart.
@@ -42,14 +43,28 @@ pub fn of_file(kind: Kind, body: Value) -> Result<Value> {
         }
         Kind::Trigger => {
             let trigger: TriggerRequest = oa_document::typed(definition.clone())?;
-            oa_firing::check(&trigger.input, trigger.thread.as_deref(), &trigger.when())?;
+            oa_firing::check(
+                &trigger.input,
+                trigger.thread.as_deref(),
+                trigger.user.as_deref(),
+                &trigger.when(),
+            )?;
             Schedule::parse(trigger.cron.as_deref(), trigger.time_zone())?;
         }
         Kind::McpServer | Kind::Notification => {
             definition["url"].as_str().map(|url| web_url("url", url)).transpose()?;
         }
+        Kind::Api => {
+            if definition["openapi"].is_null() == definition["lambda"].is_null() {
+                return Err(Error::invalid("give `openapi`, a URL or a file, or else `lambda` with `tools`"));
+            }
+            for field in ["openapi", "base_url"] {
+                definition[field].as_str().map(|url| web_url(field, url)).transpose()?;
+            }
+        }
         Kind::Settings => {
-            let SettingsRequest { retention_days, .. } = oa_document::typed(definition.clone())?;
+            let SettingsRequest { retention_days, end_users, .. } = oa_document::typed(definition.clone())?;
+            end_users.apply(None).map(|end_users| end_users.check()).transpose()?;
             retention_days.apply(None).map(Settings::check_retention).transpose()?;
             definition["search"]["url"].as_str().map(|url| web_url("search.url", url)).transpose()?;
         }
@@ -74,7 +89,15 @@ fn form(kind: Kind, body: Value) -> Result<Value> {
         }
         // Null stays, since it clears a setting where leaving one out keeps it.
         Kind::Settings => through::<SettingsRequest>(body)?,
-        Kind::McpServer => without(through::<ServerRequest>(body)?, &json!({"shared": false, "plain": {}})),
+        Kind::McpServer => without(through::<ServerRequest>(body)?, &tool_source_defaults()),
+        Kind::Api => {
+            let mut api = through::<ApiRequest>(body)?;
+            let defaults = through::<DeclaredTool>(json!({"name": ""}))?;
+            for tool in api.get_mut("tools").and_then(Value::as_array_mut).into_iter().flatten() {
+                *tool = without(tool.take(), &defaults);
+            }
+            without(api, &tool_source_defaults())
+        }
         Kind::Trigger => {
             without(json!(oa_document::typed::<TriggerRequest>(body)?.normalised()), &Value::Null)
         }
@@ -83,7 +106,9 @@ fn form(kind: Kind, body: Value) -> Result<Value> {
         }
         Kind::Plugin | Kind::Skill | Kind::Member => body,
     };
-    for pointer in ["/url", "/search/url"] {
+    for pointer in
+        ["/url", "/search/url", "/openapi", "/authorization_url", "/token_url", "/client_metadata_url"]
+    {
         if let Some(Value::String(text)) = form.pointer_mut(pointer)
             && let Ok(url) = Url::parse(text)
         {
@@ -91,6 +116,10 @@ fn form(kind: Kind, body: Value) -> Result<Value> {
         }
     }
     Ok(form)
+}
+
+fn tool_source_defaults() -> Value {
+    json!({"shared": false, "plain": {}, "tools": []})
 }
 
 pub fn of_reply(kind: Kind, reply: &Value) -> Result<Value> {
@@ -142,6 +171,14 @@ mod tests {
         let long =
             json!({"model": {"name": "p/m"}, "name": "a", "max_steps": 25, "skills": null, "web": false});
         assert_eq!(form(Kind::Agent, long).unwrap(), short);
+    }
+
+    #[test]
+    fn the_default_auth_is_no_difference() {
+        for (kind, field) in [(Kind::McpServer, "url"), (Kind::Api, "openapi")] {
+            let long = json!({"name": "a", field: "https://a.example", "auth": "token", "scopes": []});
+            assert_eq!(form(kind, long).unwrap(), json!({"name": "a", field: "https://a.example/"}));
+        }
     }
 
     #[test]

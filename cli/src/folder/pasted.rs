@@ -105,7 +105,7 @@ fn take_placeholders(server: &mut Value) -> Result {
     for (field, value) in server.as_object_mut().into_iter().flatten() {
         let places = match (field.as_str(), value) {
             ("env" | "headers", Value::Object(named)) => named.values_mut().collect(),
-            ("url" | "token", value) => vec![value],
+            ("url" | "token" | "client_secret", value) => vec![value],
             _ => Vec::new(),
         };
         for place in places {

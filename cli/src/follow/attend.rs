@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 use std::future::pending;
 
-use oa_domain::WaitId;
 use oa_domain::event::EventKind;
 use oa_domain::wait::{Approval, Wait, WaitKind};
+use oa_domain::{Name, WaitId};
 use serde_json::{Value, json};
 
 use crate::client::Api;
 use crate::error::Error;
 use crate::terminal::{self, BOLD, DIM, PLAIN, Styled};
-use crate::typing;
+use crate::{sign_in, typing};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Approvals {
@@ -38,7 +38,7 @@ pub enum Questions {
 #[derive(Debug, Clone, Copy)]
 pub struct Attendance {
     pub approvals: Approvals,
-    /// And calls to the run's own tools.
+    /// And sign-ins, and calls to the run's own tools.
     pub questions: Questions,
 }
 
@@ -50,8 +50,8 @@ pub struct Attendant {
 }
 
 enum Open {
-    Approval(Approval),
-    Other(Wait),
+    Approval(Box<Approval>),
+    Other(Box<Wait>),
 }
 
 impl Open {
@@ -72,13 +72,13 @@ impl Attendant {
         let Attendance { approvals, questions } = self.attendance;
         let started = match event {
             EventKind::ApprovalRequested { approval } if approvals != Approvals::Wait => {
-                Open::Approval(approval.clone())
+                Open::Approval(Box::new(approval.clone()))
             }
             EventKind::WaitStarted { wait }
                 if questions != Questions::Wait
-                    && matches!(wait.kind, WaitKind::Question | WaitKind::ClientTool) =>
+                    && matches!(wait.kind, WaitKind::Question | WaitKind::ClientTool | WaitKind::SignIn) =>
             {
-                Open::Other(wait.clone())
+                Open::Other(Box::new(wait.clone()))
             }
             EventKind::ApprovalDecided { approval: Approval { id, .. } }
             | EventKind::WaitEnded { wait: Wait { id, .. } } => {
@@ -96,9 +96,8 @@ impl Attendant {
         let Some(open) = self.open.front().filter(|open| self.announced != Some(open.id())) else { return };
         self.announced = Some(open.id());
         let prompt = match open {
-            Open::Approval(Approval { agent, tool, arguments, .. })
-                if self.attendance.approvals == Approvals::Ask =>
-            {
+            Open::Approval(approval) if self.attendance.approvals == Approvals::Ask => {
+                let Approval { agent, tool, arguments, .. } = &**approval;
                 Styled::new(BOLD, format!("Let {agent} call {tool}"))
                     .then(PLAIN, format!(" with {arguments:#}? "))
                     .then(DIM, "[y, or n and a reason] ")
@@ -128,6 +127,11 @@ impl Attendant {
                 }
             },
             (Some(Open::Approval(_)), _) => denial("nobody is there to approve this call"),
+            (Some(Open::Other(wait)), Attendance { questions: Questions::Ask, .. })
+                if wait.kind == WaitKind::SignIn =>
+            {
+                pasted_code().await
+            }
             (Some(Open::Other(wait)), Attendance { questions, .. }) => {
                 let line =
                     if questions == Questions::Ask { typing::next_line().await.ok().flatten() } else { None };
@@ -140,7 +144,9 @@ impl Attendant {
         let Some(open) = self.open.pop_front() else { return };
         match self.team.at("waits").at(open.id()).post(&body).await {
             Ok(_) | Err(Error::Refused { status: 409, .. }) => {}
-            Err(error @ Error::Refused { status: 422, .. }) if body.get("answer").is_some() => {
+            Err(error @ Error::Refused { status: 422, .. })
+                if body.get("answer").or(body.get("code")).is_some() =>
+            {
                 terminal::warn(error.to_string());
                 self.open.push_front(open);
                 self.announced = None;
@@ -152,8 +158,23 @@ impl Attendant {
     }
 }
 
+async fn pasted_code() -> Value {
+    loop {
+        let line = typing::next_line().await.ok().flatten();
+        match line.filter(|line| !line.trim().is_empty()).map(|line| sign_in::code_in(&line)) {
+            None => return json!({"decline": true}),
+            Some(Ok(code)) => return json!({"code": code}),
+            Some(Err(error)) => terminal::warn(error.to_string()),
+        }
+    }
+}
+
 fn prompt(wait: &Wait) -> Styled {
     let Wait { agent, .. } = wait;
+    if let Some(link) = wait.url.as_ref().filter(|_| wait.kind == WaitKind::SignIn) {
+        return sign_in::invitation(wait.server.as_ref().map_or("the server", Name::as_str), link)
+            .then(DIM, "[the address at which the browser ends, or its code; nothing to decline] ");
+    }
     if let (Some(tool), Some(arguments)) = (&wait.tool, &wait.arguments) {
         let call =
             Styled::new(BOLD, format!("{agent} calls {tool}")).then(PLAIN, format!(" with {arguments:#} "));

@@ -38,9 +38,15 @@ pub struct View {
     /// A child's waits can be reported by its ancestors too.
     waits: BTreeSet<(WaitId, bool)>,
     spent: Usage,
+    /// Whether to show sign-in links, which a prompt does otherwise.
+    with_links: bool,
 }
 
 impl View {
+    pub fn new(with_links: bool) -> Self {
+        Self { with_links, ..Self::default() }
+    }
+
     /// What there is to write since the last call.
     pub fn take(&mut self) -> Styled {
         mem::take(&mut self.out)
@@ -126,9 +132,16 @@ impl View {
                 let what = match wait.kind {
                     WaitKind::Timer => format!("until {}", wait.expires_at),
                     WaitKind::Budget => "for the team's budget to be raised, or for the next month".into(),
+                    WaitKind::SignIn => {
+                        format!("for a sign-in to {}", wait.server.as_ref().map_or("a server", Name::as_str))
+                    }
                     _ => "for an answer".into(),
                 };
-                Styled::new(WARN, format!("  ? waiting {what} ")).then(DIM, wait.id.to_string())
+                let link = wait.url.iter().filter(|_| self.with_links);
+                Styled::new(WARN, format!("  ? waiting {what} ")).then(DIM, wait.id.to_string()).then(
+                    PLAIN,
+                    link.map(|url| format!(" {}", one_line(url, usize::MAX))).collect::<String>(),
+                )
             }
             EventKind::Retrying { attempt, code, message, retry_at } => {
                 let pause = retry_at.since(event.at).as_secs_f64();

@@ -6,6 +6,7 @@ use tempfile::TempDir;
 
 use crate::support::*;
 
+mod apis;
 mod apply;
 mod apply_faults;
 mod chat;
@@ -15,6 +16,8 @@ mod follow;
 mod manual;
 mod resources;
 mod run;
+mod sign_in;
+mod users;
 
 const SKILL: &str = "---\nname: pdf-processing\ndescription: Reads PDF forms.\n---\n\nRead each field.\n";
 

@@ -28,7 +28,7 @@ pub struct Following {
     /// How to answer calls that need approval [default: ask on a terminal]
     #[arg(long, value_enum, value_name = "HOW")]
     approvals: Option<Approvals>,
-    /// How to answer questions, and calls to the run's own tools [default: ask on a terminal]
+    /// How to answer questions, sign-ins and calls to the run's own tools [default: ask on a terminal]
     #[arg(long, value_enum, value_name = "HOW")]
     questions: Option<Questions>,
     /// Show no progress
@@ -102,8 +102,16 @@ fn totals(run: &Value) -> Result<String> {
     let time = |field| run.get(field)?.as_str()?.parse::<Timestamp>().ok();
     let took =
         time("finished_at").zip(time("created_at")).map(|(end, start)| end.since(start)).unwrap_or_default();
+    if is_an_end_users_view(run) {
+        return Ok(format!("after {:.1} s", took.as_secs_f64()));
+    }
     let spend = follow::spend(&serde_json::from_value(run["tree_usage"].clone())?);
     Ok(format!("after {} and {:.1} s: {spend}", count(&run["steps"], "step"), took.as_secs_f64()))
+}
+
+/// An end user's token is shown no steps and no spend.
+pub fn is_an_end_users_view(run: &Value) -> bool {
+    run.get("tree_usage").is_none()
 }
 
 pub fn id_of(run: &Value) -> Result<RunId> {

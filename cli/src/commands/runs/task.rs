@@ -7,6 +7,7 @@ use oa_domain::Name;
 use oa_domain::limits::{FILE_BYTES, INPUT_BYTES};
 use oa_domain::run::{Attachment, ClientTool, RunRequest};
 
+use super::{Behalf, BehalfFlags};
 use crate::client::Api;
 use crate::error::{About, Error, Result};
 use crate::input;
@@ -22,6 +23,8 @@ pub struct Task {
     /// A list of {name, description, parameters}: tools whose calls you answer
     #[arg(long, value_name = "FILE")]
     tools: Option<PathBuf>,
+    #[command(flatten)]
+    behalf: BehalfFlags,
 }
 
 /// A task whose text and files have been read.
@@ -29,6 +32,7 @@ pub struct Work {
     input: String,
     attachments: Vec<(&'static str, Vec<u8>)>,
     tools: Vec<ClientTool>,
+    behalf: Behalf,
 }
 
 impl Task {
@@ -39,6 +43,7 @@ impl Task {
             tools: self.tools.as_deref().map(tools).transpose()?.unwrap_or_default(),
             attachments: self.attach.iter().map(attachment).collect::<Result<_>>()?,
             input: input::argument(self.input.clone(), INPUT_BYTES)?,
+            behalf: self.behalf.read()?,
         })
     }
 }
@@ -47,10 +52,12 @@ impl Work {
     pub async fn request(self, team: &Api, agent: Name, stream: bool) -> Result<RunRequest> {
         let mut attachments = Vec::new();
         for (content_type, bytes) in self.attachments {
-            attachments
-                .push(Attachment { sha256: team.upload(bytes).await?, content_type: content_type.into() });
+            let sha256 = team.upload_for(self.behalf.user.as_ref(), bytes).await?;
+            attachments.push(Attachment { sha256, content_type: content_type.into() });
         }
-        Ok(RunRequest { attachments, stream, tools: self.tools, ..RunRequest::new(agent, self.input) })
+        let request =
+            RunRequest { attachments, stream, tools: self.tools, ..RunRequest::new(agent, self.input) };
+        Ok(self.behalf.applied_to(request))
     }
 }
 
