@@ -59,6 +59,11 @@ need_js_linters() {
   node_tool js-linters typescript@5.9.3 eslint@9.39.5 @eslint/js@9.39.5 typescript-eslint@8.77.0
 }
 
+need_node22() {
+  [[ -x $OA_TOOLS/node22/bin/node ]] ||
+    micromamba create --quiet --yes --prefix "$OA_TOOLS/node22" --channel conda-forge nodejs=22.22.3
+}
+
 need_vendors() {
   python_tool vendors '' anthropic==2.25.0 openai==3.76.1 google-genai==3.12.0 botocore==1.45.8
 }

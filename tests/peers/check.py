@@ -57,14 +57,16 @@ class Check:
         # None of the caller's vendor keys or saved contexts.
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "PLACEHOLDER_KEY": "placeholder"}
         self.env["OA_TOKEN"] = self.env["OA_ADMIN_TOKEN"] = secrets.token_hex(24)
+        self.processes: dict[int, subprocess.Popen[bytes]] = {}
 
-    def serve(self, *command: str | Path, health: str = "") -> str:
+    def serve(self, *command: str | Path, health: str = "", port: int | None = None) -> str:
         """Starts a server on the port that `{port}` stands for, and gives its URL once it is up."""
-        port = free_port()
+        port = port or free_port()
         words = [word if isinstance(word, Path) else word.replace("{port}", str(port)) for word in command]
         log = self.folder / f"{port}.log"
-        with log.open("w") as output:
+        with log.open("a") as output:
             process = subprocess.Popen(words, env=self.env, stdout=output, stderr=output)
+        self.processes[port] = process
         self.stack.callback(process.wait)
         self.stack.callback(process.terminate)
         deadline = time.monotonic() + 120
@@ -75,9 +77,17 @@ class Check:
         return f"http://127.0.0.1:{port}"
 
     def start_oa(self) -> None:
-        dev = (self.binary, "dev", "--listen", "127.0.0.1:{port}", "--data", self.folder / "data")
-        self.env["OA_SERVER"] = self.serve(*dev, health="/healthz")
+        self.oa_port = free_port()
+        self.serve_oa()
         self.oa("teams", "create", TEAM)
+
+    def serve_oa(self) -> None:
+        dev = (self.binary, "dev", "--listen", "127.0.0.1:{port}", "--data", self.folder / "data")
+        self.env["OA_SERVER"] = self.serve(*dev, health="/healthz", port=self.oa_port)
+
+    def kill_oa(self) -> None:
+        self.processes[self.oa_port].kill()
+        self.processes[self.oa_port].wait()
 
     def oa(self, *args: str, body: object = None) -> Any:
         file = [] if body is None else ["-f", "-"]

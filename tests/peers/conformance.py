@@ -16,7 +16,26 @@ from scripted import Scripted
 NEWEST = ["2026-07-28"]
 # Told to test an older revision, the suite's SDK still agrees on this one, in either role.
 HANDSHAKE = ["2025-11-25"]
-# The revisions that each scenario is run at, by oa's role.
+# What `client --suite auth` runs. One at a time, since each starts an `oa dev`.
+AUTH = [
+    "metadata-default",
+    "metadata-var1",
+    "metadata-var2",
+    "metadata-var3",
+    "basic-cimd",
+    "scope-from-www-authenticate",
+    "scope-from-scopes-supported",
+    "scope-omitted-when-undefined",
+    "scope-step-up",
+    "scope-retry-limit",
+    "token-endpoint-auth-basic",
+    "token-endpoint-auth-post",
+    "token-endpoint-auth-none",
+    "pre-registration",
+]
+# The script that the suite starts, in each part where oa is the client.
+CLIENTS = {"client": "conformance_client.py", "auth": "conformance_auth.py"}
+# The revisions that each scenario is run at, by part.
 SCENARIOS = {
     "client": {
         "initialize": HANDSHAKE,
@@ -30,6 +49,7 @@ SCENARIOS = {
         "json-schema-ref-no-deref": NEWEST,
         "json-schema-2020-12-preservation": NEWEST + HANDSHAKE,
     },
+    "auth": {f"auth/{name}": NEWEST + HANDSHAKE for name in AUTH},
     "server": {
         "server-stateless": NEWEST,
         "http-header-validation": NEWEST,
@@ -102,16 +122,17 @@ def passes(command: list[str | Path], role: str, scenario: str, revision: str) -
 
 def main(stack: ExitStack, tools: Path, only: set[str]) -> None:
     if unknown := only.difference(SCENARIOS, *SCENARIOS.values()):
-        sys.exit(f"not a role, or a scenario that is run: {', '.join(sorted(unknown))}")
+        sys.exit(f"not a part, or a scenario that is run: {', '.join(sorted(unknown))}")
     suite = tools / "conformance/node_modules/@modelcontextprotocol/conformance/dist/index.js"
     outcomes: list[bool] = []
-    for role, scenarios in SCENARIOS.items():
-        chosen = [scenario for scenario in scenarios if not only or only & {role, scenario}]
+    for part, scenarios in SCENARIOS.items():
+        chosen = [scenario for scenario in scenarios if not only or only & {part, scenario}]
         if not chosen:
             continue
+        role = "client" if part in CLIENTS else "server"
         command: list[str | Path] = [tools / "node22/bin/node", "--import", "./loopback.mjs", suite, role]
         if role == "client":
-            command += ["--command", "python3 conformance_client.py"]
+            command += ["--command", f"python3 {CLIENTS[part]}"]
         else:
             command += ["--url", conformance_server.serve(Scripted(os.environ["OA"], stack))]
         outcomes += [passes(command, role, name, revision) for name in chosen for revision in scenarios[name]]

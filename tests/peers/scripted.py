@@ -2,25 +2,24 @@
 
 import json
 import threading
-import urllib.request
 from contextlib import ExitStack
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
 
 from check import TEAM, Check
+from web import Handler, Reply, Server, send
 
 MODEL = "scripted/any"
 
 
-class Model(BaseHTTPRequestHandler):
+class Model(Handler):
     """Makes the calls in the latest input, a JSON object of arguments by tool, and answers with their results.
 
-    It refuses any other input.
+    To call one tool several times, the input is a list of `[tool, arguments]`. It refuses any other input.
     """
 
     def do_POST(self) -> None:
-        messages = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"]
+        messages = json.loads(self.body())["messages"]
         latest = max(index for index, message in enumerate(messages) if message["role"] == "user")
         try:
             script = json.loads(messages[latest]["content"])
@@ -37,29 +36,18 @@ class Model(BaseHTTPRequestHandler):
                     "type": "function",
                     "function": {"name": name, "arguments": json.dumps(arguments)},
                 }
-                for n, (name, arguments) in enumerate(script.items())
+                for n, (name, arguments) in enumerate(script.items() if isinstance(script, dict) else script)
             ]
         reason = "tool_calls" if "tool_calls" in message else "stop"
         choice = {"index": 0, "message": message, "finish_reason": reason}
         self.reply(200, {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 5}})
-
-    def reply(self, status: int, value: object) -> None:
-        body = json.dumps(value).encode()
-        self.send_response(status)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
 
 
 class Scripted(Check):
     def __init__(self, binary: str, stack: ExitStack) -> None:
         super().__init__(binary, stack)
         self.start_oa()
-        settings = {"baseUrl": self.host(ThreadingHTTPServer(("127.0.0.1", 0), Model))}
+        settings = {"baseUrl": self.host(Server(Model))}
         self.api("providers", {"name": "scripted", "kind": "openai-compatible", "settings": settings})
 
     def host(self, server: TCPServer) -> str:
@@ -69,11 +57,14 @@ class Scripted(Check):
         self.stack.callback(server.shutdown)
         return f"http://127.0.0.1:{server.server_address[1]}"
 
-    def api(self, path: str, body: object = None) -> Any:
-        request = urllib.request.Request(
-            f"{self.env['OA_SERVER']}/teams/{TEAM}/{path}",
-            None if body is None else json.dumps(body).encode(),
-            {"authorization": f"Bearer {self.env['OA_TOKEN']}", "content-type": "application/json"},
-        )
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=30) as reply:
-            return json.load(reply)
+    def request(self, method: str, path: str, body: object = None, token: str | None = None) -> Reply:
+        """To a route of the team, as the operator unless `token` is given."""
+        headers = {
+            "authorization": f"Bearer {token or self.env['OA_TOKEN']}",
+            "content-type": "application/json",
+        }
+        content = None if body is None else json.dumps(body).encode()
+        return send(method, f"{self.env['OA_SERVER']}/teams/{TEAM}/{path}", content, headers)
+
+    def api(self, path: str, body: object = None, token: str | None = None) -> Any:
+        return self.request("GET" if body is None else "POST", path, body, token).json()

@@ -23,6 +23,7 @@ import clients
 import growth
 import limits
 import trouble
+import users
 from bench import MB, Bench, add_sizes, row
 from subjects import ENVIRONMENT, BudgetedOa, LangGraph, Subject
 
@@ -175,6 +176,7 @@ PARTS: dict[str, Callable[[Benchmark], Awaitable[None]]] = {
         trouble.cancel,
         trouble.fairness,
         clients.clients,
+        users.users,
     )
 }
 
@@ -189,7 +191,7 @@ async def main() -> None:
         "--crowd", type=int, default=1000, help="runs at once on the slow model (default 1000)"
     )
     parser.add_argument("--finished", type=int, default=100_000, help="runs for `history` (default 100000)")
-    for module in (growth, limits, trouble, clients):
+    for module in (growth, limits, trouble, clients, users):
         add_sizes(parser, module.SIZES)
     options = parser.parse_args()
 
