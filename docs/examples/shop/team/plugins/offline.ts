@@ -51,10 +51,10 @@ function nextMove({ messages }: CompletionRequest): Move {
   return `I have refunded $${refunded} for the ${order.item} ${to === "card" ? "to your card" : "as store credit"}.`;
 }
 
-/** The JSON object in a tool's result, if it has one. */
+/** Nothing, when the call failed or was denied. */
 function parsed<T>(result: string): T | undefined {
   try {
-    return JSON.parse(result.slice(result.indexOf("{"), result.lastIndexOf("}") + 1));
+    return JSON.parse(result);
   } catch {
     return undefined;
   }
