@@ -20,7 +20,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
-from shop import PORT, Refund, Shop
+from shop_api import PORT, Refund, Shop
 
 
 def expect(what: str, found: object, wanted: object) -> None:

@@ -1,4 +1,4 @@
-"""A shop's own API, which knows nothing of oa. `python3 shop.py` serves it on 127.0.0.1:8788."""
+"""A shop's own API, which knows nothing of oa. `python3 shop_api.py` serves it on 127.0.0.1:8788."""
 
 import json
 import re
