@@ -14,6 +14,18 @@ Parameters:
     AllowedValues: ["false", "true"]
     Default: "false"
     Description: Lets the provider function's role call Bedrock, for the teams that the operator then allows.
+  PublicUrl:
+    Type: String
+    Default: ""
+    AllowedPattern: '^(https://[A-Za-z0-9.-]+(:[0-9]+)?(/[A-Za-z0-9._~-]+)*)?$'
+    ConstraintDescription: must be a URL such as https://agents.example.com, with no slash at its end
+    Description: Where browsers reach the API, if that is a domain of your own. OAuth sign-ins come back to it.
+  ToolFunctionArns:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: '^(arn:aws[a-z-]*:lambda:[a-z0-9*-]+:[0-9]{12}:function:[A-Za-z0-9_*-]+(:[A-Za-z0-9_$*-]+)?)?$'
+    ConstraintDescription: must be functions' ARNs, each with its account, separated by commas
+    Description: The Lambda functions that the operator may give to teams as tools. An ARN may have * in its name.
   SubnetIds:
     Type: CommaDelimitedList
     Default: ""
@@ -86,6 +98,8 @@ Conditions:
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   HasCaBundle: !Not [!Equals [!Ref CaBundleLayer, ""]]
   HasOtlpHeaders: !Not [!Equals [!Ref OtlpHeadersSecret, ""]]
+  HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
+  HasToolFunctions: !Not [!Equals [!Join ["", !Ref ToolFunctionArns], ""]]
   CallsBedrock: !Equals [!Ref AllowBedrockRole, "true"]
 
 Globals:
@@ -224,6 +238,8 @@ Resources:
 
   # ---- The HTTP API
 
+  # It has no CorsConfiguration, so preflights reach the function, which knows each team's origins.
+  # It names no function, so that functions can be given its address.
   HttpApi:
     Type: AWS::ApiGatewayV2::Api
     Properties:
@@ -278,6 +294,8 @@ Resources:
       Environment:
         Variables:
           OA_OPERATOR_TOKEN_SECRET: !GetAtt OperatorToken.Id
+          OA_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint]
+          OA_TOOL_FUNCTIONS: !Join [",", !Ref ToolFunctionArns]
 
   Worker:
     Type: AWS::Serverless::Function
@@ -289,6 +307,9 @@ Resources:
       LoggingConfig: {LogGroup: !Ref Logs}
       VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
       Layers: [!If [HasCaBundle, !Ref CaBundleLayer, !Ref AWS::NoValue]]
+      Environment:
+        Variables:
+          OA_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint]
       Events:
         Steps:
           Type: SQS
@@ -446,7 +467,8 @@ Resources:
                       [TEAMS#*, DELETED#*, TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*, PLUGIN#*,
                        MEMBER#*, TOKEN#*, GRANTS#*, LEDGER#*, ALERT#*, OUTBOX#*, RUN#*, JOURNAL#*, LIVE#*, CLAIM#*,
                        ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*, GRAPH#*, FEED#*, USAGE#*,
-                       SPEND#*, DUE#*, THREAD#*, QUEUED#*, SESSION#*, BUDGET#*]
+                       SPEND#*, DUE#*, THREAD#*, QUEUED#*, SESSION#*, BUDGET#*, USER#*, CREDENTIAL#*, SIGNIN#*,
+                       MEMORY#*, AUDIT#*, ERASING#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
@@ -456,7 +478,7 @@ Resources:
                       [TEAMS#*, DELETED#*, TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*, PLUGIN#*,
                        MEMBER#*, TOKEN#*, GRANTS#*, LEDGER#*, ALERT#*, OUTBOX#*, RUN#*, JOURNAL#*, LIVE#*, CLAIM#*,
                        ASKING#*, TREE#*, TRIGGER#*, NOTIFICATION#*, CRON#*, DELIVERY#*, DUE#*, THREAD#*, SESSION#*,
-                       QUEUED#*, BUDGET#*]
+                       QUEUED#*, BUDGET#*, USER#*, CREDENTIAL#*, SIGNIN#*, MEMORY#*, AUDIT#*, ERASING#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
@@ -468,7 +490,7 @@ Resources:
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [JOURNAL#*, TREE#*, SESSION#*]
+                    dynamodb:LeadingKeys: [JOURNAL#*, TREE#*, SESSION#*, FEED#*, MEMORY#*]
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource:
@@ -487,10 +509,11 @@ Resources:
               - Effect: Allow
                 Action: [lambda:InvokeFunction]
                 Resource: [!GetAtt Provider.Arn, !GetAtt Sandbox.Arn]
+              # It seals users' tokens, and cannot open them.
               - Effect: Allow
                 Action: [kms:Encrypt]
                 Resource: !GetAtt Key.Arn
-                Condition: {StringEquals: {kms:EncryptionContext:purpose: [provider, tool, webhook, notification]}}
+                Condition: {StringEquals: {kms:EncryptionContext:purpose: [provider, tool, user, webhook, notification]}}
               - Effect: Allow
                 Action: [kms:Decrypt]
                 Resource: !GetAtt Key.Arn
@@ -521,7 +544,15 @@ Resources:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
                       [TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*, RUN#*, JOURNAL#*, LIVE#*, CLAIM#*,
-                       ASKING#*, TREE#*, GRAPH#*, OUTBOX#*, SPEND#*, DUE#*, THREAD#*, SESSION#*, QUEUED#*, BUDGET#*]
+                       ASKING#*, TREE#*, GRAPH#*, OUTBOX#*, SPEND#*, DUE#*, THREAD#*, SESSION#*, QUEUED#*, BUDGET#*,
+                       CREDENTIAL#*, SIGNIN#*, MEMORY#*]
+              # A note or a sign-in is written only if its owner has not been erased.
+              - Effect: Allow
+                Action: [dynamodb:ConditionCheckItem]
+                Resource: !Sub ${Table.Arn}${TableSuffix}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [USER#*, ERASING#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
@@ -529,7 +560,13 @@ Resources:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
                       [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*, DUE#*, THREAD#*, SESSION#*,
-                       QUEUED#*, BUDGET#*]
+                       QUEUED#*, BUDGET#*, SIGNIN#*, MEMORY#*]
+              - Effect: Allow
+                Action: [dynamodb:DeleteItem]
+                Resource: !Sub ${Table.Arn}${TableSuffix}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [CREDENTIAL#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
@@ -558,9 +595,35 @@ Resources:
                 Action: [lambda:InvokeFunction]
                 Resource: [!GetAtt Provider.Arn, !GetAtt Sandbox.Arn]
               - Effect: Allow
-                Action: [kms:Decrypt]
+                Action: [kms:Encrypt, kms:Decrypt]
                 Resource: !GetAtt Key.Arn
-                Condition: {StringEquals: {kms:EncryptionContext:purpose: [tool]}}
+                Condition: {StringEquals: {kms:EncryptionContext:purpose: [tool, user]}}
+              - !If
+                - HasToolFunctions
+                - Effect: Allow
+                  Action: [lambda:InvokeFunction]
+                  Resource: !Ref ToolFunctionArns
+                - !Ref AWS::NoValue
+              # A wildcard there must not reach the stack itself. The worker needs provider and sandbox,
+              # so for those two it is the code that refuses them as tools.
+              - !If
+                - HasToolFunctions
+                - Effect: Deny
+                  Action: [lambda:InvokeFunction]
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-api
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-api:*
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-worker
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-worker:*
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-drain
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-drain:*
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-trigger
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-trigger:*
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-housekeeping
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-housekeeping:*
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-provider:*
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-sandbox:*
+                - !Ref AWS::NoValue
 
   ProviderRole:
     Type: AWS::IAM::Role
@@ -711,7 +774,7 @@ Resources:
                     dynamodb:LeadingKeys:
                       [TEAMS#*, TEAM#*, AGENT#*, VERSION#*, PROVIDER#*, TRIGGER#*, NOTIFICATION#*, CRON#*,
                        DELIVERY#*, RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*, SPEND#*, DUE#*,
-                       THREAD#*, QUEUED#*, BUDGET#*]
+                       THREAD#*, QUEUED#*, BUDGET#*, USER#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
@@ -719,7 +782,13 @@ Resources:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
                       [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, CRON#*, DELIVERY#*, OUTBOX#*, DUE#*,
-                       THREAD#*, QUEUED#*, BUDGET#*]
+                       THREAD#*, QUEUED#*, BUDGET#*, USER#*]
+              - Effect: Allow
+                Action: [dynamodb:DeleteItem]
+                Resource: !Sub ${Table.Arn}${TableSuffix}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [CREDENTIAL#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
@@ -782,7 +851,7 @@ Resources:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys:
                       [RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, OUTBOX#*, DUE#*, THREAD#*, QUEUED#*,
-                       BUDGET#*]
+                       BUDGET#*, MEMORY#*, ERASING#*]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
@@ -794,7 +863,7 @@ Resources:
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [JOURNAL#*, TREE#*, SESSION#*]
+                    dynamodb:LeadingKeys: [JOURNAL#*, TREE#*, SESSION#*, FEED#*, MEMORY#*]
               - Effect: Allow
                 Action: [s3:GetObject, s3:DeleteObject]
                 Resource: [!Sub "${Bucket.Arn}/teams/*", !Sub "${Bucket.Arn}/uploads/*"]

@@ -5,22 +5,30 @@ would allow no call. Each denial is printed, because a function may swallow one 
 each request, and the units that DynamoDB would bill for it, for measure.py to count.
 
 It also refuses requests as a busy AWS does, while a test asks for that: see `stack.faults`.
+
+In three more ways it is made like AWS: an API's endpoint can be reached, a preflight goes to the
+function of an API that has no CORS configuration, and KMS encrypts at most 4 KiB.
 """
 
+import base64
 import json
 import math
+import os
 from collections import Counter
+from collections.abc import Callable
 from random import Random
 from typing import Any
 
 from ministack import app
 from ministack.core import iam_actions, iam_evaluator
-from ministack.services import dynamodb, lambda_svc
+from ministack.services import apigateway, dynamodb, kms, lambda_svc
+from ministack.services.cloudformation import provisioners
 
 LEADING_KEYS = "dynamodb:LeadingKeys"
 PLAIN_WRITES = ("PutItem", "DeleteItem", "UpdateItem")
 WRITES = (*PLAIN_WRITES, "TransactWriteItems", "BatchWriteItem")
 READS = ("GetItem", "Query")
+KMS_MOST_BYTES = 4096
 
 Headers = dict[str, str]
 Reply = tuple[int, Headers, bytes]
@@ -30,6 +38,7 @@ transaction_checks = iam_actions.dynamodb_transaction_checks
 enforce = iam_evaluator.enforce
 concurrency = lambda_svc._sqs_esm_concurrency
 admin_request = app._handle_admin_config_request
+execute = apigateway._handle_execute_in_scope
 
 
 class Faults:
@@ -143,6 +152,39 @@ async def busy_lambda(method: str, path: str, *rest: Any) -> Reply:
     return reply
 
 
+async def strict_kms(method: str, path: str, headers: Headers, body: bytes, query: Any) -> Reply:
+    if len(base64.b64decode(json.loads(body).get("Plaintext", ""))) > KMS_MOST_BYTES:
+        return refusal(400, "ValidationException", message="the plaintext is over 4 KiB")
+    reply: Reply = await kms.handle_request(method, path, headers, body, query)
+    return reply
+
+
+class RoutedMethod(str):
+    """Is not equal to "OPTIONS", which ministack would answer itself."""
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+
+async def with_preflights(api: str, stage: str, path: str, method: str, *rest: Any) -> Any:
+    if method == "OPTIONS" and not apigateway._apis.get(api, {}).get("corsConfiguration"):
+        method = RoutedMethod(method)
+    return await execute(api, stage, path, method, *rest)
+
+
+def with_endpoint(provision: Callable[..., tuple[str, Any]]) -> Callable[..., tuple[str, Any]]:
+    """ministack's own endpoint has a host name that not every resolver knows."""
+
+    def provisioned(*arguments: Any, **named: Any) -> tuple[str, Any]:
+        api, attributes = provision(*arguments, **named)
+        endpoint = f"http://127.0.0.1:{os.environ['GATEWAY_PORT']}/_aws/execute-api/{api}/$default"
+        return api, attributes | {"ApiEndpoint": endpoint}
+
+    return provisioned
+
+
 async def with_faults_route(path: str, method: str, body: bytes) -> Any:
     if path != "/_ministack/faults":
         return await admin_request(path, method, body)
@@ -150,7 +192,10 @@ async def with_faults_route(path: str, method: str, body: bytes) -> Any:
 
 
 if __name__ == "__main__":
-    app.SERVICE_HANDLERS.update({"dynamodb": busy_dynamodb, "lambda": busy_lambda})
+    app.SERVICE_HANDLERS.update({"dynamodb": busy_dynamodb, "lambda": busy_lambda, "kms": strict_kms})
+    apigateway._handle_execute_in_scope = with_preflights
+    http_api = provisioners._RESOURCE_HANDLERS["AWS::ApiGatewayV2::Api"]
+    http_api.update({step: with_endpoint(http_api[step]) for step in ("create", "update")})
     app._handle_admin_config_request = with_faults_route
     iam_actions.request_tag_context = with_conditions
     iam_actions.dynamodb_transaction_checks = with_partitions

@@ -26,9 +26,12 @@ class Peer(ThreadingHTTPServer):
         self.tool_turns, self.calls = tool_turns, 0
         self.inputs: list[str] = []
         self.echoed: list[str] = []
+        self.system = ""
         self.seconds_a_call, self.under_way, self.most_at_once = 0.0, 0, 0
         self.lock, self.gate = threading.Lock(), threading.Event()
+        self.stream_gate = threading.Event()
         self.gate.set()
+        self.stream_gate.set()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -36,6 +39,7 @@ class Peer(ThreadingHTTPServer):
 
     def __exit__(self, *_: object) -> None:
         self.gate.set()
+        self.stream_gate.set()
         self.shutdown()
         self.server_close()
 
@@ -44,10 +48,13 @@ class Peer(ThreadingHTTPServer):
 
     def complete(self, request: Json) -> Json:
         messages = request["messages"]
-        task = next(message["content"] for message in messages if message["role"] == "user")
+        text = next(message["content"] for message in messages if message["role"] == "user")
+        if isinstance(text, list):
+            text = "".join(part.get("text", "") for part in text)
         with self.lock:
             self.calls += 1
-            self.inputs.append(task)
+            self.inputs.append(text)
+            self.system = messages[0]["content"] if messages[0]["role"] == "system" else ""
             self.under_way += 1
             self.most_at_once = max(self.most_at_once, self.under_way)
         self.gate.wait()
@@ -55,16 +62,21 @@ class Peer(ThreadingHTTPServer):
         with self.lock:
             self.under_way -= 1
         usage = {"prompt_tokens": 10, "completion_tokens": OUTPUT_TOKENS}
-        return {**self.turn(task, messages), "usage": usage}
+        return {**self.turn(text, messages), "usage": usage}
 
-    def turn(self, task: str, messages: list[Json]) -> Json:
-        if task.startswith("{"):
+    def turn(self, text: str, messages: list[Json]) -> Json:
+        if text.startswith("{"):
             last = messages[-1]
-            return answer(last["content"]) if last["role"] == "tool" else call(0, **json.loads(task))
+            return answer(last["content"]) if last["role"] == "tool" else call(0, **json.loads(text))
         turn = sum(message["role"] == "tool" for message in messages)
         if turn >= self.tool_turns:
             return answer("done")
         return call(turn, "tools__echo", {"text": os.urandom(512).hex()})
+
+
+def task(name: str, **arguments: Any) -> str:
+    """The input that has the model make this one call."""
+    return json.dumps({"name": name, "arguments": arguments})
 
 
 def answer(text: str) -> Json:
@@ -98,7 +110,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path != "/mcp":
+        if request.get("stream"):
+            self.stream(self.server.complete(request))
+        elif self.path != "/mcp":
             self.reply(200, self.server.complete(request))
         elif "id" in request:
             outcome = serve_mcp(self.server, request["method"], request.get("params", {}))
@@ -111,6 +125,20 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
+
+    def stream(self, completion: Json) -> None:
+        """The whole message in one piece, and its end only when `stream_gate` is open."""
+        (choice,) = completion["choices"]
+        calls = [{"index": n, **each} for n, each in enumerate(choice["message"].get("tool_calls", []))]
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        piece = {"choices": [{"index": 0, "delta": choice["message"] | {"tool_calls": calls}}]}
+        self.wfile.write(f"data: {json.dumps(piece)}\n\n".encode())
+        if not calls:
+            self.server.stream_gate.wait()
+        end = completion | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+        self.wfile.write(f"data: {json.dumps(end)}\n\ndata: [DONE]\n\n".encode())
 
     def log_message(self, *_: Any) -> None:
         pass

@@ -12,13 +12,14 @@ import urllib.request
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import boto3
 
 NAME = "oa"
+FUNCTION_ARN = "arn:aws:lambda:us-east-1:000000000000:function:"
 ENDPOINT = os.environ["AWS_ENDPOINT_URL"]
 
 T = TypeVar("T")
@@ -42,6 +43,8 @@ def deploy(*parameters: str) -> None:
         "MaxWorkers=10",
         "MaxToolWorkers=10",
         "MaxProviders=10",
+        # The second is careless on purpose: it covers the stack's own functions.
+        f"ToolFunctionArns={FUNCTION_ARN}listed,{FUNCTION_ARN}{NAME}-*",
         *parameters,
     ]
     done = subprocess.run(
@@ -62,8 +65,7 @@ def output(name: str) -> str:
 
 
 def server() -> str:
-    """The output ApiUrl names a host that only AWS would serve."""
-    return f"{ENDPOINT}/_aws/execute-api/{resource('HttpApi')}/$default"
+    return output("ApiUrl")
 
 
 def token() -> str:
@@ -72,8 +74,9 @@ def token() -> str:
 
 
 def call(url: str, bearer: str, body: Any = None, method: str | None = None) -> Any:
-    headers = {"Authorization": f"Bearer {bearer}", "Content-Type": "application/json"}
-    data = None if body is None else json.dumps(body).encode()
+    content_type = "application/octet-stream" if isinstance(body, bytes) else "application/json"
+    headers = {"Authorization": f"Bearer {bearer}", "Content-Type": content_type}
+    data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
     with urllib.request.urlopen(
         urllib.request.Request(url, data, headers, method=method), timeout=60
     ) as reply:
@@ -96,10 +99,29 @@ def invoke(function: str, payload: Any) -> None:
     assert "FunctionError" not in reply, reply["Payload"].read()
 
 
+def items() -> list[dict[str, Any]]:
+    pages = boto3.client("dynamodb").get_paginator("scan").paginate(TableName=resource("Table"))
+    return [item for page in pages for item in page["Items"]]
+
+
 def items_of(run: str) -> list[dict[str, Any]]:
     """Those of the table that have the run's id in their key."""
-    pages = boto3.client("dynamodb").get_paginator("scan").paginate(TableName=resource("Table"))
-    return [item for page in pages for item in page["Items"] if run in item["pk"]["S"] + item["sk"]["S"]]
+    return [item for item in items() if run in item["pk"]["S"] + item["sk"]["S"]]
+
+
+def holders(text: str) -> set[str]:
+    """The partition key of each item, and the key of each current object, that has `text` anywhere."""
+    found = set()
+    for item in items():
+        if text in str(item) or ("lz4" in item and text in unpack(item["lz4"]["B"])):
+            found.add(item["pk"]["S"])
+    s3, bucket = boto3.client("s3"), resource("Bucket")
+    for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket):
+        for key in (each["Key"] for each in page.get("Contents", [])):
+            with suppress(s3.exceptions.NoSuchKey):
+                if text in key or text.encode() in s3.get_object(Bucket=bucket, Key=key)["Body"].read():
+                    found.add(key)
+    return found
 
 
 def unpack(block: bytes) -> str:
@@ -130,6 +152,24 @@ def age(run: str) -> None:
     boto3.client("dynamodb").put_item(TableName=resource("Table"), Item=row)
 
 
+def finish_erasures() -> None:
+    """Has housekeeping make now the passes that erasures have left for it to make in some minutes."""
+
+    def due() -> list[dict[str, Any]]:
+        reminders = (item for item in items() if item["pk"]["S"].startswith("DUE#") and "json" in item)
+        return [item for item in reminders if re.search(r'"(erasure|stragglers)":', item["json"]["S"])]
+
+    dynamodb, table, reminders = boto3.client("dynamodb"), resource("Table"), due()
+    assert reminders, "no erasure is unfinished"
+    for item in reminders:
+        dynamodb.delete_item(TableName=table, Key={key: item[key] for key in ("pk", "sk")})
+        item["sk"] = {"S": "0" * 15 + item["sk"]["S"][15:]}
+        item["json"] = {"S": re.sub(r'("at":")\d{4}', r"\g<1>2000", item["json"]["S"])}
+        dynamodb.put_item(TableName=table, Item=item)
+    invoke("Housekeeping", {})
+    assert not any(item["sk"]["S"].startswith("0" * 15) for item in due())
+
+
 def children(pid: int) -> list[int]:
     files = Path(f"/proc/{pid}/task").glob("*/children")
     return [int(child) for file in files for child in file.read_text().split()]
@@ -140,6 +180,18 @@ def processes(function: str) -> list[int]:
     mark = f"AWS_LAMBDA_FUNCTION_NAME={resource(function)}\0".encode()
     candidates = children(int(os.environ["OA_TEST_EMULATOR"]))
     return [pid for pid in candidates if mark in environment(pid)]
+
+
+def client_of(port: int, candidates: list[int]) -> int | None:
+    """Which of these processes has a connection open from this port."""
+    rows = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:])
+    sockets = {f"socket:[{row[9]}]" for row in rows if row[1].endswith(f":{port:04X}")}
+    for pid in candidates:
+        for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
+            with suppress(FileNotFoundError):
+                if str(descriptor.readlink()) in sockets:
+                    return pid
+    return None
 
 
 def environment(pid: int) -> bytes:

@@ -18,7 +18,7 @@ from urllib.error import HTTPError
 
 import boto3
 import stack
-from peer import OUTPUT_TOKENS, Peer
+from peer import OUTPUT_TOKENS, Peer, task
 from stack import eventually
 
 # Past 900, it shows a sleep that is longer than SQS can delay a message.
@@ -31,10 +31,6 @@ SECRET = "a-secret-of-some-length"
 
 def invoke_trigger(payload: Any) -> None:
     stack.invoke("Trigger", payload)
-
-
-def task(name: str, **arguments: Any) -> str:
-    return json.dumps({"name": name, "arguments": arguments})
 
 
 def script(*texts: str) -> str:

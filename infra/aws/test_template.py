@@ -33,6 +33,7 @@ def transformed() -> Json:
 
 
 RESOURCES = transformed()
+PARAMETERS = yaml_parse((ROOT / "template.yaml").read_text())["Parameters"]
 
 
 def of_type(kind: str) -> Json:
@@ -47,10 +48,16 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def allowed(role: Json) -> Iterator[Json]:
+def statements(role: Json) -> Iterator[Json]:
+    """One that depends on a condition of the template names it under `If`."""
     for policy in role["Policies"]:
         for statement in policy["PolicyDocument"]["Statement"]:
-            yield statement["Fn::If"][1] if "Fn::If" in statement else statement
+            condition, statement, _ = statement.get("Fn::If", [None, statement, None])
+            yield statement | {"If": condition}
+
+
+def allowed(role: Json) -> Iterator[Json]:
+    return (statement for statement in statements(role) if statement["Effect"] == "Allow")
 
 
 def granting(function: str, action: str) -> list[Json]:
@@ -67,9 +74,28 @@ def may_send(function: str, queue: str) -> bool:
 
 
 def kinds(function: str, *actions: str) -> set[str]:
-    statements = [statement for action in actions for statement in granting(function, action)]
-    conditions = [statement["Condition"]["ForAllValues:StringLike"] for statement in statements]
+    grants = [statement for action in actions for statement in granting(function, action)]
+    conditions = [statement["Condition"]["ForAllValues:StringLike"] for statement in grants]
     return {key.removesuffix("#*") for condition in conditions for key in condition["dynamodb:LeadingKeys"]}
+
+
+def by_purpose(action: str) -> dict[str, list[str]]:
+    functions: dict[str, list[str]] = {}
+    for function in FUNCTIONS:
+        for statement in granting(function, action):
+            for purpose in statement["Condition"]["StringEquals"]["kms:EncryptionContext:purpose"]:
+                functions.setdefault(purpose, []).append(function)
+    return functions
+
+
+def having(variable: str) -> Json:
+    functions = of_type("AWS::Lambda::Function").items()
+    variables = {name: function["Environment"]["Variables"] for name, function in functions}
+    return {name: each[variable] for name, each in variables.items() if variable in each}
+
+
+def accepts(parameter: str, value: str) -> bool:
+    return bool(re.fullmatch(PARAMETERS[parameter]["AllowedPattern"], value))
 
 
 def source(folder: str) -> str:
@@ -127,10 +153,10 @@ class Functions(unittest.TestCase):
             self.assertLessEqual(mapping["BatchSize"], 10, "one request renews a whole batch's lease")
 
     def test_no_queue_can_take_all_of_the_accounts_concurrency(self) -> None:
-        parameters, total = yaml_parse((ROOT / "template.yaml").read_text())["Parameters"], 0
+        total = 0
         for mapping in of_type("AWS::Lambda::EventSourceMapping").values():
             cap = mapping["ScalingConfig"]["MaximumConcurrency"]
-            total += cap if isinstance(cap, int) else parameters[cap["Ref"]]["Default"]
+            total += cap if isinstance(cap, int) else PARAMETERS[cap["Ref"]]["Default"]
         self.assertLessEqual(total, 500, "half of the usual 1,000 is for the API and for direct invokes")
 
     def test_tool_calls_and_other_steps_have_workers_of_their_own(self) -> None:
@@ -184,8 +210,9 @@ class Roles(unittest.TestCase):
                 self.assertTrue(reaches(mapping["FunctionName"]["Ref"], action, mapping["EventSourceArn"]))
 
     def test_only_those_who_delete_runs_write_in_batches(self) -> None:
+        bulky = {"JOURNAL", "TREE", "SESSION", "FEED", "MEMORY"}
         for function in FUNCTIONS:
-            expected = {"JOURNAL", "TREE", "SESSION"} if function in ("Api", "Housekeeping") else set()
+            expected = bulky if function in ("Api", "Housekeeping") else set()
             self.assertEqual(kinds(function, "dynamodb:BatchWriteItem"), expected, function)
 
     def test_the_provider_keeps_the_books_and_changes_no_run(self) -> None:
@@ -208,13 +235,14 @@ class Roles(unittest.TestCase):
         self.assertEqual(statement["Resource"], {"Fn::GetAtt": ["SandboxLogs", "Arn"]})
 
     def test_each_secret_opens_only_where_it_is_used(self) -> None:
-        openers: dict[str, list[str]] = {}
-        for function in FUNCTIONS:
-            for statement in granting(function, "kms:Decrypt"):
-                for purpose in statement["Condition"]["StringEquals"]["kms:EncryptionContext:purpose"]:
-                    openers.setdefault(purpose, []).append(function)
         expected = {"provider": ["Provider"], "tool": ["Api", "Worker"], "webhook": ["Api"]}
-        self.assertEqual(openers, expected | {"notification": ["Trigger"]})
+        expected |= {"notification": ["Trigger"], "user": ["Worker"]}
+        self.assertEqual(by_purpose("kms:Decrypt"), expected)
+
+    def test_only_the_api_seals_secrets_and_the_worker_the_tokens_that_it_refreshes(self) -> None:
+        expected = {purpose: ["Api"] for purpose in by_purpose("kms:Decrypt")}
+        expected |= {"tool": ["Api", "Worker"], "user": ["Api", "Worker"]}
+        self.assertEqual(by_purpose("kms:Encrypt"), expected)
 
     def test_the_function_that_calls_teams_urls_deletes_no_definition_or_blob(self) -> None:
         deleted = kinds("Trigger", "dynamodb:DeleteItem", "dynamodb:BatchWriteItem")
@@ -236,6 +264,78 @@ class Roles(unittest.TestCase):
         pattern = r'Partition::(?:of_team|global)\("([A-Z_]+)"'
         written = {kind for function in FUNCTIONS for kind in kinds(function, *WRITES)}
         self.assertEqual(written, RESOURCE_KINDS | set(re.findall(pattern, source("shared/store/src"))))
+
+
+class EndUsers(unittest.TestCase):
+    def test_each_kind_of_a_users_data_has_only_its_own_readers_and_writers(self) -> None:
+        expected = {
+            "USER": (["Api", "Trigger"], ["Api", "Trigger"]),
+            "CREDENTIAL": (["Api", "Worker"], ["Api"]),
+            "SIGNIN": (["Api", "Worker"], ["Api", "Worker"]),
+            "MEMORY": (["Api", "Worker"], ["Api", "Housekeeping", "Worker"]),
+            "AUDIT": (["Api"], ["Api"]),
+            "ERASING": (["Api"], ["Api", "Housekeeping"]),
+        }
+        # Housekeeping reads every kind, to delete it.
+        others = [function for function in FUNCTIONS if function != "Housekeeping"]
+        for kind, (readers, writers) in expected.items():
+            reads, writes = (
+                ("dynamodb:GetItem", "dynamodb:Query"),
+                ("dynamodb:PutItem", "dynamodb:UpdateItem"),
+            )
+            self.assertEqual([each for each in others if kind in kinds(each, *reads)], readers, kind)
+            self.assertEqual([each for each in FUNCTIONS if kind in kinds(each, *writes)], writers, kind)
+
+    def test_the_worker_can_make_a_write_depend_on_no_erasure(self) -> None:
+        self.assertLessEqual({"USER", "ERASING"}, kinds("Worker", "dynamodb:ConditionCheckItem"))
+
+    def test_whoever_can_end_a_run_can_drop_its_credentials(self) -> None:
+        for function in ("Api", "Worker", "Trigger"):
+            self.assertIn("CREDENTIAL", kinds(function, "dynamodb:DeleteItem"), function)
+
+    def test_callbacks_and_preflights_reach_the_api(self) -> None:
+        (route,) = of_type("AWS::ApiGatewayV2::Route").values()
+        self.assertEqual((route["RouteKey"], route.get("AuthorizationType", "NONE")), ("$default", "NONE"))
+        self.assertNotIn("CorsConfiguration", RESOURCES["HttpApi"]["Properties"])
+
+    def test_the_api_and_the_worker_have_one_public_url_which_depends_on_no_function(self) -> None:
+        url = {"Fn::If": ["HasPublicUrl", {"Ref": "PublicUrl"}, {"Fn::GetAtt": ["HttpApi", "ApiEndpoint"]}]}
+        self.assertEqual(having("OA_PUBLIC_URL"), {"Api": url, "Worker": url})
+        self.assertEqual(RESOURCES["HttpApi"]["Properties"].keys(), {"Name", "ProtocolType"})
+        for good in ("", "https://agents.example.com", "https://example.com:8443/oa/v1"):
+            self.assertTrue(accepts("PublicUrl", good), good)
+        for bad in ("example.com", "http://example.com", "https://example.com/", "https://example.com?a"):
+            self.assertFalse(accepts("PublicUrl", bad), bad)
+
+    def test_only_the_worker_calls_tool_functions_and_by_default_none(self) -> None:
+        arns = {"Ref": "ToolFunctionArns"}
+        self.assertEqual(PARAMETERS["ToolFunctionArns"]["Default"], "")
+        callers = [
+            (function, statement["If"])
+            for function in FUNCTIONS
+            for statement in granting(function, "lambda:InvokeFunction")
+            if statement["Resource"] == arns
+        ]
+        self.assertEqual(callers, [("Worker", "HasToolFunctions")])
+        self.assertEqual(having("OA_TOOL_FUNCTIONS")["Api"], {"Fn::Join": [",", arns]})
+
+    def test_a_tool_function_is_named_with_its_account(self) -> None:
+        prefix = "arn:aws:lambda:eu-west-1:123456789012:function:"
+        for good in ("", f"{prefix}orders", f"{prefix}tool-*", f"{prefix}orders:live"):
+            self.assertTrue(accepts("ToolFunctionArns", good), good)
+        for bad in ("*", "orders", "arn:aws:lambda:*", "arn:aws:lambda:eu-west-1:*:function:orders", prefix):
+            self.assertFalse(accepts("ToolFunctionArns", bad), bad)
+
+    def test_no_wildcard_lets_the_worker_call_more_of_the_stack(self) -> None:
+        role = RESOURCES["WorkerRole"]["Properties"]
+        (denial,) = (statement for statement in statements(role) if statement["Effect"] == "Deny")
+        self.assertEqual((denial["Action"], denial["If"]), (["lambda:InvokeFunction"], "HasToolFunctions"))
+        prefix = "arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:"
+        expected: list[str] = []
+        for name, function in of_type("AWS::Lambda::Function").items():
+            arn = prefix + function["FunctionName"]["Fn::Sub"]
+            expected += [f"{arn}:*"] if name in ("Provider", "Sandbox") else [arn, f"{arn}:*"]
+        self.assertCountEqual([each["Fn::Sub"] for each in denial["Resource"]], expected)
 
 
 class Operations(unittest.TestCase):
@@ -281,7 +381,7 @@ class Operations(unittest.TestCase):
                 self.assertNotIsInstance(each.get("Properties", {}).get(key), str, resource)
 
     def test_a_guided_deploy_can_take_every_default(self) -> None:
-        for name, parameter in yaml_parse((ROOT / "template.yaml").read_text())["Parameters"].items():
+        for name, parameter in PARAMETERS.items():
             self.assertIn("Default", parameter, name)
             self.assertNotIn("NoEcho", parameter, "SAM asks for a hidden value until one is typed")
 
