@@ -252,7 +252,7 @@ test(
     await w.field("Task template").fill("Sum up {{event.date}}.");
     await w.field("Schedule").fill("0 9 29 2 *");
     await w.field("Time zone").fill("Europe/Berlin");
-    await w.page.getByText("Filter, thread and overlap").click();
+    await w.page.getByText("Filter, thread, user and overlap").click();
     await w.field("Only when").fill('{"date": ["never"]}');
     await w.submit("Add");
     await w.press("Fire");

@@ -160,7 +160,7 @@ test(
     await w.open("runs");
     await w.press("Start run");
     await w.field("Task").fill("Look.");
-    await w.page.getByText("Thread and attachments").click();
+    await w.page.getByText("Thread, user and attachments").click();
     await w
       .field("Attachments")
       .setInputFiles({ name: "a.png", mimeType: "image/png", buffer: Buffer.from("\x89PNG\r\n\x1a\n", "latin1") });

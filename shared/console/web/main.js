@@ -4,13 +4,15 @@ import { address, parseAddress } from "./lib/address.js";
 import { Api, ApiError } from "./lib/api.js";
 import { fill } from "./lib/dom.js";
 import { messageOf } from "./lib/format.js";
-import { applyTheme, forgetToken, lastTeam, ROLES, savedToken, saveTeam } from "./lib/session.js";
+import { applyTheme, forgetToken, lastTeam, ROLES, saveCallback, savedToken, saveTeam } from "./lib/session.js";
 import { SECTIONS } from "./sections.js";
 import { makeShell } from "./shell.js";
 import { button, empty, link, page, toast, toasts } from "./ui/parts.js";
 
 /** The team chooser's place in an address. No team can have this name. */
 const CHOOSER = "-";
+/** Where the server sends a browser that comes back from an OAuth server. It is in no menu. */
+const CALLBACK = { path: "sign-in", load: () => import("./pages/sign-in.js") };
 
 const root = document.body.appendChild(document.createElement("div"));
 let visit = new AbortController();
@@ -25,6 +27,7 @@ let view;
 /** @param {boolean} isArrival False when the same page is drawn again, which keeps the scroll position. */
 async function draw(isArrival) {
   visit.abort();
+  takeCallback();
   const { signal } = (visit = new AbortController());
   [shownHash, view] = [location.hash, undefined];
   if (isArrival) for (const dialog of document.querySelectorAll("dialog")) dialog.close();
@@ -49,6 +52,16 @@ async function draw(isArrival) {
   if (isArrival) scrollTo(0, 0);
 }
 
+/** Moves a one-time code out of the address at once, since the console may have to ask for a token first. */
+function takeCallback() {
+  const { path, query } = parseAddress(location.hash);
+  const team = query.get("team");
+  // A team may have the same name as this page.
+  if (path.join("/") !== CALLBACK.path || !team) return;
+  saveCallback(query);
+  history.replaceState(null, "", address([team, CALLBACK.path]));
+}
+
 /** @param {AbortSignal} signal @returns {Promise<HTMLElement>} */
 async function contentOf(signal) {
   const token = savedToken();
@@ -66,7 +79,7 @@ async function contentOf(signal) {
     saveTeam(team);
   }
   shell.mark(section);
-  const found = SECTIONS.find(({ path }) => path === section);
+  const found = [...SECTIONS, CALLBACK].find(({ path }) => path === section);
   if (!found) throw new ApiError(404, "The console has no such page.");
   /** @type {View} */
   const given = (view = {

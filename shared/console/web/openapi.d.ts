@@ -29,6 +29,8 @@ export interface components {
       ask: components["schemas"]["Ask"][];
       wait_seconds: number;
       mcp_servers: components["schemas"]["ServerGrant"][];
+      apis: components["schemas"]["ApiGrant"][];
+      memory: components["schemas"]["Memory"];
       skills: string[];
       tool_selection: components["schemas"]["ToolSelection"];
       version: number;
@@ -66,6 +68,8 @@ export interface components {
       ask?: components["schemas"]["Ask"][];
       wait_seconds?: number;
       mcp_servers?: components["schemas"]["ServerGrant"][];
+      apis?: components["schemas"]["ApiGrant"][];
+      memory?: components["schemas"]["Memory"];
       skills?: string[];
       tool_selection?: components["schemas"]["ToolSelection"];
     };
@@ -94,6 +98,70 @@ export interface components {
       score: number;
       probabilities: number[];
     };
+    Api: {
+      name: string;
+      secrets_set: string[];
+      plain: {
+        [key: string]: string;
+      };
+      auth: components["schemas"]["AuthKind"];
+      user_header: string | null;
+      client_id: string | null;
+      scopes: string[];
+      issuer: string | null;
+      authorization_url: string | null;
+      token_url: string | null;
+      client_metadata_url: string | null;
+      tool_count: number;
+      discovered_at: string;
+      created_at: string;
+      updated_at: string;
+      affected_agents?: string[];
+      warnings?: string[];
+      openapi: components["schemas"]["ApiDocument"] | null;
+      base_url: string | null;
+      url: string | null;
+      description: string;
+      lambda: string | null;
+      tools: components["schemas"]["DeclaredTool"][];
+    };
+    ApiDocument:
+      | string
+      | {
+          sha256: string;
+        };
+    ApiGrant: {
+      name: string;
+      allow: string[];
+      ask?: components["schemas"]["Ask"][];
+    };
+    ApiList: {
+      items: components["schemas"]["Api"][];
+      next_cursor: string | null;
+    };
+    ApiRequest: {
+      name: string;
+      openapi?: unknown;
+      base_url?: string | null;
+      token?: string | null;
+      headers?: {
+        [key: string]: string | null;
+      } | null;
+      plain?: {
+        [key: string]: string;
+      };
+      lambda?: string | null;
+      tools?: components["schemas"]["DeclaredTool"][];
+      auth?: components["schemas"]["AuthKind"];
+      user_header?: string | null;
+      client_id?: string | null;
+      client_secret?: string | null;
+      scopes?: string[];
+      issuer?: string | null;
+      authorization_url?: string | null;
+      token_url?: string | null;
+      client_metadata_url?: string | null;
+    };
     Approval: {
       id: string;
       run: string;
@@ -117,6 +185,9 @@ export interface components {
       arguments?: {
         [key: string]: unknown;
       };
+      credentials?: {
+        [key: string]: string;
+      };
     };
     Ask: string | components["schemas"]["AskWhen"];
     AskWhen: {
@@ -129,6 +200,34 @@ export interface components {
       sha256: string;
       content_type: string;
     };
+    AuditAction: "create" | "update" | "delete" | "erase";
+    AuditEntry: {
+      at: string;
+      by: string;
+      action: components["schemas"]["AuditAction"];
+      kind: components["schemas"]["AuditKind"];
+      name: string;
+      changed: string[];
+    };
+    AuditEntryList: {
+      items: components["schemas"]["AuditEntry"][];
+      next_cursor: string | null;
+    };
+    AuditKind:
+      | "plugin"
+      | "provider"
+      | "settings"
+      | "mcp_server"
+      | "api"
+      | "skill"
+      | "agent"
+      | "trigger"
+      | "notification"
+      | "member"
+      | "run"
+      | "thread"
+      | "user";
+    AuthKind: "token" | "caller" | "oauth" | "oauth_user" | "client_credentials";
     CallIds: "unchanged" | "portable" | "nine";
     CallPurpose: "step" | "parser" | "summary";
     Choice: {
@@ -164,6 +263,12 @@ export interface components {
     Decision: {
       answers: components["schemas"]["Answer"][];
       usage: components["schemas"]["Usage"];
+    };
+    DeclaredTool: {
+      name: string;
+      description?: string;
+      parameters?: unknown;
+      repeatable?: boolean;
     };
     Delegation: "none" | "team" | "listed";
     Delivery: {
@@ -206,6 +311,14 @@ export interface components {
       | {
           setting: string;
         };
+    EndUsers: {
+      issuer?: string | null;
+      audience?: string | null;
+      agents?: string[] | null;
+      origins?: string[] | null;
+      return_url?: string | null;
+      runs_per_hour?: number | null;
+    };
     ErrorCode:
       | "max_steps"
       | "token_budget"
@@ -397,6 +510,16 @@ export interface components {
       max_live_runs: number | null;
       monthly_budget_usd: number | null;
     };
+    LoginCode: {
+      code: string;
+    };
+    LoginLink: {
+      url: string;
+      expires_at: string;
+    };
+    LoginRequest: {
+      return_url?: string | null;
+    };
     Loop: {
       name: components["schemas"]["Pattern"];
       description: string;
@@ -418,21 +541,29 @@ export interface components {
     };
     McpServer: {
       name: string;
-      url: string | null;
-      command: string[] | null;
-      shared: boolean;
       secrets_set: string[];
       plain: {
         [key: string]: string;
       };
-      protocol: string;
-      instructions: string;
+      auth: components["schemas"]["AuthKind"];
+      user_header: string | null;
+      client_id: string | null;
+      scopes: string[];
+      issuer: string | null;
+      authorization_url: string | null;
+      token_url: string | null;
+      client_metadata_url: string | null;
       tool_count: number;
       discovered_at: string;
       created_at: string;
       updated_at: string;
       affected_agents?: string[];
       warnings?: string[];
+      url: string | null;
+      command: string[] | null;
+      shared: boolean;
+      protocol: string;
+      instructions: string;
     };
     McpServerList: {
       items: components["schemas"]["McpServer"][];
@@ -453,6 +584,15 @@ export interface components {
         [key: string]: string;
       };
       shared?: boolean;
+      auth?: components["schemas"]["AuthKind"];
+      user_header?: string | null;
+      client_id?: string | null;
+      client_secret?: string | null;
+      scopes?: string[];
+      issuer?: string | null;
+      authorization_url?: string | null;
+      token_url?: string | null;
+      client_metadata_url?: string | null;
     };
     MediaKind: "image" | "audio";
     Member: {
@@ -470,8 +610,12 @@ export interface components {
       name: string;
       role: components["schemas"]["Role"];
     };
+    Memory: "none" | "user" | "agent";
     MessageRequest: {
       text: string;
+      credentials?: {
+        [key: string]: string;
+      };
     };
     Model: {
       id: string;
@@ -510,6 +654,25 @@ export interface components {
       delegates_to_team?: boolean;
     };
     NodeKind: "agent" | "server" | "skill" | "tool";
+    Note: {
+      id: string;
+      text: string;
+      user: string | null;
+      agent: string | null;
+      run: string | null;
+      at: string;
+    };
+    NoteList: {
+      items: components["schemas"]["Note"][];
+      next_cursor: string | null;
+      warning?: string | null;
+    };
+    NoteRequest: {
+      user?: string | null;
+      agent?: string | null;
+      text: string;
+      replaces?: string | null;
+    };
     Notification: {
       name: string;
       url: string;
@@ -587,12 +750,14 @@ export interface components {
       | "thread_busy"
       | "run_finished"
       | "already_decided"
+      | "erased"
       | "version_mismatch"
       | "too_large"
       | "invalid"
       | "max_live_runs"
       | "monthly_budget"
       | "queue_full"
+      | "rate_limited"
       | "internal"
       | "unavailable"
       | "upstream";
@@ -669,6 +834,11 @@ export interface components {
     RebuildRequest: {
       embed_again?: boolean;
     };
+    RetryRequest: {
+      credentials?: {
+        [key: string]: string;
+      };
+    };
     Role: "viewer" | "runner" | "approver" | "editor" | "admin";
     RollbackRequest: {
       version: number;
@@ -679,6 +849,10 @@ export interface components {
       agent_version: number;
       thread: string | null;
       thread_id: string | null;
+      user: string | null;
+      metadata: {
+        [key: string]: string;
+      };
       parent: string | null;
       root: string;
       depth: number;
@@ -729,6 +903,8 @@ export interface components {
       ask: components["schemas"]["Ask"][];
       wait_seconds: number;
       mcp_servers: components["schemas"]["ServerGrant"][];
+      apis: components["schemas"]["ApiGrant"][];
+      memory: components["schemas"]["Memory"];
       skills: string[];
       tool_selection: components["schemas"]["ToolSelection"];
       version: number;
@@ -749,6 +925,13 @@ export interface components {
       stream?: boolean;
       on_busy?: components["schemas"]["OnBusy"];
       tools?: components["schemas"]["ClientTool"][];
+      user?: string | null;
+      metadata?: {
+        [key: string]: string;
+      };
+      credentials?: {
+        [key: string]: string;
+      };
     };
     SearchKind: "brave" | "tavily" | "searxng";
     SearchRequest: {
@@ -781,6 +964,7 @@ export interface components {
       operator_limits: components["schemas"]["Limits"];
       own_limits: components["schemas"]["Limits"];
       bedrock_role: boolean;
+      end_users: components["schemas"]["EndUsers"] | null;
       secrets_set: string[];
     };
     SettingsRequest: {
@@ -792,6 +976,7 @@ export interface components {
       max_live_runs?: number | null;
       monthly_budget_usd?: number | null;
       bedrock_role?: boolean | null;
+      end_users?: components["schemas"]["EndUsers"] | null;
     };
     Skill: {
       name: string;
@@ -856,6 +1041,7 @@ export interface components {
       id: string;
       agent: string;
       name: string;
+      user: string | null;
       last_run: string;
       created_at: string;
       last_used_at: string;
@@ -903,6 +1089,7 @@ export interface components {
         [key: string]: unknown[];
       };
       thread: string | null;
+      user: string | null;
       enabled: boolean;
       secrets_set: string[];
       next_at: string | null;
@@ -925,6 +1112,7 @@ export interface components {
         [key: string]: unknown;
       } | null;
       thread?: string | null;
+      user?: string | null;
       enabled?: boolean | null;
     };
     Usage: {
@@ -943,6 +1131,20 @@ export interface components {
       month_cost_usd: number;
       monthly_budget_usd: number | null;
     };
+    User: {
+      id: string;
+      created_at: string;
+      notes: number;
+      sign_ins: string[];
+    };
+    UserToken: {
+      token: string;
+      expires_at: string;
+    };
+    UserTokenRequest: {
+      agents: string[];
+      ttl_seconds?: number | null;
+    };
     Wait: {
       id: string;
       kind: components["schemas"]["WaitKind"];
@@ -956,12 +1158,14 @@ export interface components {
       question?: string | null;
       choices?: string[] | null;
       schema?: unknown;
+      url?: string | null;
+      server?: string | null;
       approved_arguments?: unknown;
       answer?: unknown;
       reason?: string | null;
       decided_by?: string | null;
     };
-    WaitKind: "approval" | "question" | "client_tool" | "timer" | "budget";
+    WaitKind: "approval" | "question" | "client_tool" | "timer" | "sign_in" | "budget";
     WaitList: {
       items: components["schemas"]["Wait"][];
       next_cursor: string | null;
@@ -973,9 +1177,13 @@ export interface components {
         [key: string]: unknown;
       };
       answer?: unknown;
+      code?: string | null;
       decline?: boolean | null;
       result?: unknown;
       is_error?: boolean | null;
+      credentials?: {
+        [key: string]: string;
+      };
     };
     WaitStatus:
       | "pending"

@@ -3,12 +3,14 @@
 type Schemas = import("./openapi.js").components["schemas"];
 
 type Agent = Schemas["Agent"];
+type ApiGrant = Schemas["ApiGrant"];
 type Approval = Schemas["Approval"];
 type Delivery = Schemas["Delivery"];
 type EventPage = Schemas["EventList"];
 type GraphEdge = Schemas["Edge"];
 type GraphNode = Schemas["Node"];
 type Hit = Schemas["Hit"];
+type HttpApi = Schemas["Api"];
 type Identity = Schemas["Whoami"];
 type Limits = Schemas["Limits"];
 type Manifest = Schemas["Manifest"];

@@ -11,6 +11,12 @@ export function parseAddress(hash) {
   return { path: path.split("/").filter(Boolean).map(decode), query: new URLSearchParams(query.join("?")) };
 }
 
+/** An address that someone else chose, if it is safe to send the browser to. @param {string | null | undefined} text */
+export function webUrl(text) {
+  const url = URL.parse(text ?? "");
+  return url && ["http:", "https:"].includes(url.protocol) ? url : undefined;
+}
+
 /** A mangled link then names something that is not found. @param {string} segment */
 function decode(segment) {
   try {

@@ -1,6 +1,6 @@
-// What the browser keeps: the token, the last team and the theme.
+// What the browser keeps: the token, the last team, the theme, and what an OAuth server sent it back with.
 
-const [TOKEN, TEAM, THEME] = ["oa.token", "oa.team", "oa.theme"];
+const [TOKEN, TEAM, THEME, CALLBACK] = ["oa.token", "oa.team", "oa.theme", "oa.callback"];
 
 /** @type {Role[]} Each role has the permissions of those before it. */
 export const ROLES = ["viewer", "runner", "approver", "editor", "admin"];
@@ -22,6 +22,13 @@ export const lastTeam = () => localStorage.getItem(TEAM);
 
 /** @param {string} team */
 export const saveTeam = (team) => localStorage.setItem(TEAM, team);
+
+/** @param {URLSearchParams} query */
+export const saveCallback = (query) => sessionStorage.setItem(CALLBACK, String(query));
+
+export const savedCallback = () => new URLSearchParams(sessionStorage.getItem(CALLBACK) ?? "");
+
+export const forgetCallback = () => sessionStorage.removeItem(CALLBACK);
 
 export function applyTheme() {
   document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "system";

@@ -85,8 +85,9 @@ async function list(view) {
 }
 
 /** @param {Agent} agent */
-const grants = ({ mcp_servers = [], skills = [], delegation, delegates = [], web }) => [
+const grants = ({ mcp_servers = [], apis = [], skills = [], delegation, delegates = [], web }) => [
   mcp_servers.length > 0 && plural(mcp_servers.length, "server"),
+  apis.length > 0 && plural(apis.length, "API"),
   skills.length > 0 && plural(skills.length, "skill"),
   delegation === "team" ? "whole team" : delegation === "listed" && plural(delegates.length, "delegate"),
   web && "web",

@@ -64,7 +64,7 @@ export default async function runs(view) {
       agents.items.map(({ name }) => name),
     ),
     choice("status", "Any status", STATUSES),
-    ["trigger", "thread"].map((key) => filter[key] && choice(key, `Any ${key}`, [])),
+    ["trigger", "thread", "user"].map((key) => filter[key] && choice(key, `Any ${key}`, [])),
   );
   return page({ title: "Runs", actions: start() }, (isNarrowed || first.items.length > 0) && filters, list);
 }

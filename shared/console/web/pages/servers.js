@@ -1,5 +1,6 @@
 // MCP servers and their tools.
 
+import { ApiError } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { across, checkField, nameField, secretField, selectField, shownWhen, textField } from "../ui/fields.js";
@@ -18,8 +19,10 @@ import {
   notice,
 } from "../ui/parts.js";
 import { page, prose, rowLink, table, tag, time, toastSaved } from "../ui/parts.js";
+import { authFacts, authFields, loginButtons } from "./servers/auth.js";
 
-const endpoint = (/** @type {Server} */ server) => server.url ?? server.command?.join(" ") ?? "";
+const endpoint = (/** @type {Server | HttpApi} */ server) =>
+  ("lambda" in server ? server.lambda : server.command?.join(" ")) ?? server.url ?? "";
 
 /** @param {View} view */
 export default async function servers(view) {
@@ -46,18 +49,35 @@ export default async function servers(view) {
   );
 }
 
+/**
+ * APIs share their names with MCP servers, and the graph calls both servers.
+ * @param {View} view @param {string} name @returns {Promise<[string[], Server | HttpApi]>}
+ */
+async function find(view, name) {
+  try {
+    return [["mcp-servers", name], await view.api.get(["mcp-servers", name])];
+  } catch (error) {
+    const apis = error instanceof ApiError && error.status === 404 ? await view.api.all(["apis"]) : [];
+    const api = apis.find((each) => each.name.toLowerCase() === name.toLowerCase());
+    if (!api) throw error;
+    return [["apis", name], api];
+  }
+}
+
 /** @param {View} view @param {string} name */
 async function serverPage(view, name) {
-  const path = ["mcp-servers", name];
-  /** @type {[Server, Tool[]]} */
-  const [server, tools] = await Promise.all([view.api.get(path), view.api.all([...path, "tools"])]);
+  const [path, server] = await find(view, name);
+  const mcp = "lambda" in server ? undefined : server;
+  /** @type {Tool[]} */
+  const tools = await view.api.all([...path, "tools"]);
   const discover = async () => {
     toastSaved("The list of tools is up to date.", await view.api.send("POST", [...path, "discover"]));
     await view.reload();
   };
   const actions = view.can("editor") && [
     button("Delete", () => confirmDelete(view, path, "Its secrets go with it.", () => view.go(["servers"]))),
-    button("Edit", () => edit(view, server)),
+    mcp && button("Edit", () => edit(view, mcp)),
+    loginButtons(view, path, server),
     button("List tools again", discover, { icon: "retry" }),
   ];
   /** @param {Tool} tool */
@@ -81,17 +101,18 @@ async function serverPage(view, name) {
     ? filtered("tools", tools, (rows) => h("div", "rows", rows.map(row)))
     : h("p", "pad muted", "The server lists no tools.");
   const plain = Object.entries(server.plain).map(([key, value]) => h("div", {}, h("code", {}, `${key}=${value}`)));
-  const instructions = server.instructions && card("Instructions", null, h("div", "pad", prose(server.instructions)));
+  const instructions = mcp?.instructions && card("Instructions", null, h("div", "pad", prose(mcp.instructions)));
   const details = facts([
     ["Endpoint", h("code", {}, endpoint(server))],
-    ["Protocol", server.protocol],
-    ["Session", server.shared ? "one for the team" : "one for each thread or run"],
+    ["Protocol", mcp?.protocol],
+    ["Session", mcp && (mcp.shared ? "one for the team" : "one for each thread or run")],
+    ...authFacts(server),
     ["Secrets", server.secrets_set.join(", ") || "none"],
     ["Plain values", plain.length > 0 && plain],
     ["Listed", time(server.discovered_at)],
   ]);
   return page(
-    { title: server.name, back: ["MCP servers", view.href(["servers"])], actions },
+    { title: server.name, beside: !mcp && tag("API"), back: ["MCP servers", view.href(["servers"])], actions },
     h("div", "split", h("div", "stack", card("Tools", null, list), instructions), card("Details", null, details)),
   );
 }
@@ -113,7 +134,7 @@ function edit(view, old) {
     placeholder: "https://mcp.example.com/mcp",
     hint: old && "A new URL needs its secrets again.",
   });
-  const token = secretField("Bearer token", old?.secrets_set.includes("token") ?? false);
+  const auth = authFields(old);
   const command = textField("Command", old?.command?.join("\n"), {
     required: true,
     mono: true,
@@ -129,7 +150,7 @@ function edit(view, old) {
   const action = async () => {
     const reach =
       transport.value() === "url"
-        ? { url: url.value(), token: token.value(), headers: headers.value() }
+        ? { url: url.value(), ...auth.value(), headers: headers.value() }
         : { command: command.value().trim().split("\n"), env: env.value() };
     const prefix = transport.value() === "url" ? "headers." : "env.";
     const plain = Object.fromEntries(Object.entries(old?.plain ?? {}).filter(([key]) => key.startsWith(prefix)));
@@ -142,7 +163,7 @@ function edit(view, old) {
     { title: old ? `Edit ${old.name}` : "Add an MCP server", submit: old ? "Save" : "Add", action },
     name.node,
     view.me.operator && view.me.host === "local" && transport.node,
-    shownWhen(transport, (by) => by === "url", h("div", "stack", url.node, token.node, headers.node)),
+    shownWhen(transport, (by) => by === "url", h("div", "stack", url.node, auth.node, headers.node)),
     shownWhen(transport, (by) => by === "command", h("div", "stack", command.node, env.node)),
     shared.node,
   );

@@ -83,6 +83,7 @@ async function triggerPage(view, name) {
     ["Next", trigger.next_at && time(trigger.next_at)],
     ["Overlap", trigger.cron && trigger.overlap],
     ["Thread", trigger.thread],
+    ["User", trigger.user],
     ["Runs", link(view.href(["runs"], { trigger: trigger.name }), "Those that it started")],
   ]);
   const actions = [
@@ -147,6 +148,10 @@ async function edit(view, old) {
   });
   const when = jsonField("Only when", filterOf(old), { rows: 2, placeholder: '{"action": ["opened"]}' });
   const thread = textField("Thread template", old?.thread);
+  const user = textField("User template", old?.user, {
+    placeholder: "{{event.customer}}",
+    hint: "Whom the run is for. An event that lacks a part of it is refused.",
+  });
   const overlap = selectField(
     "If the last scheduled run is live",
     [
@@ -168,6 +173,7 @@ async function edit(view, old) {
       webhook_secret: secret.value(),
       when: when.value(),
       thread: thread.value() || undefined,
+      user: user.value() || undefined,
       enabled: enabled.value(),
     });
     return old ? view.reload() : view.go(["triggers", saved.name]);
@@ -175,8 +181,8 @@ async function edit(view, old) {
   const more = h(
     "details",
     "more",
-    h("summary", {}, "Filter, thread and overlap"),
-    h("div", "stack", when.node, across(thread, overlap)),
+    h("summary", {}, "Filter, thread, user and overlap"),
+    h("div", "stack", when.node, across(thread, user), overlap.node),
   );
   formDialog(
     { title: old ? `Edit ${old.name}` : "Add a trigger", submit: old ? "Save" : "Add", action },

@@ -16,12 +16,14 @@ import { form, guarded } from "../../ui/forms.js";
 import { modelPicker } from "../../ui/model-picker.js";
 import { group, link, toastSaved } from "../../ui/parts.js";
 import { definitionOf } from "./definition.js";
-import { serverGrants } from "./grants.js";
+import { apiGrants, serverGrants } from "./grants.js";
 
 /** @param {View} view @param {Agent} [old] */
 export default async function editor(view, old) {
-  const lists = ["providers", "mcp-servers", "skills", "agents", "loops"];
-  const [providers, servers, skills, agents, loops] = await Promise.all(lists.map((list) => view.api.all([list])));
+  const lists = ["providers", "mcp-servers", "apis", "skills", "agents", "loops"];
+  const [providers, servers, apis, skills, agents, loops] = await Promise.all(
+    lists.map((list) => view.api.all([list])),
+  );
   const model = modelFields(view, providers, old?.model);
   const parserModel = typeof old?.parser_model === "string" ? { name: old.parser_model } : old?.parser_model;
   const parserName = modelPicker("Parser model", providers, parserModel?.name, { none: "The agent's own" });
@@ -40,12 +42,23 @@ export default async function editor(view, old) {
       { hint: patternHint },
     ),
     mcp_servers: serverGrants(view, servers, old?.mcp_servers ?? []),
+    apis: apiGrants(view, apis, old?.apis ?? []),
     skills: checklist("Skills", skills, old?.skills ?? [], [
       "The team has none yet. ",
       link(view.href(["skills"]), "Add a skill"),
     ]),
     web: checkField("Search and read the web", old?.web, "Adds web_search and web_fetch."),
     decide: checkField("Ask the team's decision model", old?.decide, "Adds decide."),
+    memory: selectField(
+      "Keeps notes",
+      [
+        ["none", "None"],
+        ["user", "On each user, shared with the team's other agents"],
+        ["agent", "Of its own, which a user's run can only read"],
+      ],
+      old?.memory,
+      { hint: "Adds remember, recall and forget." },
+    ),
     ask_user: checkField("Ask a person questions", old?.ask_user, "Adds ask_user."),
     sleep: checkField("Sleep for up to 30 days", old?.sleep, "Adds sleep."),
     client_tools: checkField("Take tools from its caller", old?.client_tools, "Whoever starts a run answers them."),
@@ -112,10 +125,11 @@ export default async function editor(view, old) {
     group(
       "Grants",
       "The agent can use nothing else. A grant that you take away also stops in live runs.",
-      [fields.mcp_servers, fields.skills].map(({ node }) => node),
+      [fields.mcp_servers, fields.apis, fields.skills].map(({ node }) => node),
       across(fields.web, fields.decide),
       fields.tool_selection.node,
     ),
+    group("Memory", "A run starts with the notes that best fit its task.", fields.memory.node),
     group(
       "Delegation",
       "A delegate sees only its task, and uses its own model and grants.",

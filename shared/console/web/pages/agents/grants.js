@@ -1,4 +1,4 @@
-// Which tools of which MCP servers an agent may call, and which calls wait for a person.
+// Which tools of which MCP servers and APIs an agent may call, and which calls wait for a person.
 
 import { fill, h } from "../../lib/dom.js";
 import { messageOf, plural } from "../../lib/format.js";
@@ -7,39 +7,54 @@ import { filtered, link, muted, notice } from "../../ui/parts.js";
 
 const EVERY_TOOL = "*";
 
-/** @param {View} view @param {Server[]} servers @param {ServerGrant[]} initial @returns {Field<ServerGrant[]>} */
+/** @typedef {{name: string, tool_count: number}} Source */
+/** @typedef {{list: string, title: string, none: Child, everyTool?: string[]}} Kind `everyTool` is the `allow` that means all. */
+
+/** @param {View} view @param {Server[]} servers @param {ServerGrant[]} initial */
 export function serverGrants(view, servers, initial) {
-  const place = (/** @type {Server} */ server) =>
+  const none = ["The team has none yet. ", link(view.href(["servers"]), "Add a server")];
+  return grants(view, { list: "mcp-servers", title: "MCP servers", none }, servers, initial);
+}
+
+/** @param {View} view @param {HttpApi[]} apis @param {ApiGrant[]} initial */
+export function apiGrants(view, apis, initial) {
+  const none = ["The team has none yet. Add one with ", h("code", {}, "oa apply"), "."];
+  return grants(view, { list: "apis", title: "APIs", none, everyTool: [EVERY_TOOL] }, apis, initial);
+}
+
+/** @param {View} view @param {Kind} kind @param {Source[]} servers @param {ServerGrant[]} initial @returns {Field<ServerGrant[]>} */
+function grants(view, kind, servers, initial) {
+  const place = (/** @type {Source} */ server) =>
     initial.findIndex(({ name }) => name.toLowerCase() === server.name.toLowerCase());
   const granted = servers.filter((server) => place(server) >= 0).sort((a, b) => place(a) - place(b));
   const rows = [...new Set([...granted, ...servers])].map((server) =>
-    serverGrant(view, server, initial[place(server)]),
+    grant(view, kind, server, initial[place(server)]),
   );
-  const none = h("small", {}, "The team has none yet. ", link(view.href(["servers"]), "Add a server"));
   return {
     node: h(
       "fieldset",
       "field",
-      h("legend", {}, "MCP servers"),
+      h("legend", {}, kind.title),
       rows.length
         ? h(
             "div",
             "boxed",
             rows.map(({ node }) => node),
           )
-        : none,
+        : h("small", {}, kind.none),
     ),
     value: () => rows.flatMap((row) => row.value() ?? []),
   };
 }
 
-/** @param {View} view @param {Server} server @param {ServerGrant | undefined} old @returns {Field<ServerGrant | undefined>} */
-function serverGrant(view, server, old) {
-  const allowed = new Set(old?.allow);
+/** @param {View} view @param {Kind} kind @param {Source} server @param {ServerGrant | undefined} old @returns {Field<ServerGrant | undefined>} */
+function grant(view, kind, server, old) {
+  const allowedAll = kind.everyTool ? Boolean(old?.allow?.includes(EVERY_TOOL)) : !old?.allow;
+  const allowed = new Set(allowedAll ? [] : old?.allow);
   const asked = new Set(old?.ask?.filter((ask) => typeof ask === "string"));
   const oldRules = old?.ask?.filter((ask) => typeof ask !== "string") ?? [];
   const isGranted = checkField([server.name, " ", muted(plural(server.tool_count, "tool"))], Boolean(old));
-  const allowsAll = checkField("Allow every tool, also those added later", !old?.allow);
+  const allowsAll = checkField("Allow every tool, also those added later", allowedAll);
   const asksAll = checkField("Ask before every call", asked.has(EVERY_TOOL));
   const rules = jsonField("Ask when arguments match", oldRules.length ? oldRules : undefined, {
     rows: 3,
@@ -78,12 +93,12 @@ function serverGrant(view, server, old) {
   const draw = async () => {
     if (!isGranted.value()) return;
     try {
-      const known = await (tools ??= view.api.all(["mcp-servers", server.name, "tools"]));
+      const known = await (tools ??= view.api.all([kind.list, server.name, "tools"]));
       // A grant can outlive its tool, and must stay in view so that it can be taken away.
       const gone = [...new Set([...allowed, ...asked])].filter(
         (name) => name !== EVERY_TOOL && !known.some((tool) => tool.name === name),
       );
-      const rows = [...gone.map((name) => ({ name, description: "The server no longer lists this tool." })), ...known];
+      const rows = [...gone.map((name) => ({ name, description: "This tool is no longer listed." })), ...known];
       fill(
         list,
         filtered("tools", rows, (shown) => h("div", "checklist", shown.map(row))),
@@ -116,7 +131,7 @@ function serverGrant(view, server, old) {
         .join();
     return {
       name: old?.name ?? server.name,
-      allow: allowsAll.value() ? undefined : [...allowed],
+      allow: allowsAll.value() ? (allowedAll ? old?.allow : kind.everyTool) : [...allowed],
       ask: sorted(ask) === sorted(old?.ask ?? []) ? old?.ask : ask,
     };
   };

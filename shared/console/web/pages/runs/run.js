@@ -34,6 +34,7 @@ export default async function runPage(view) {
       run.warnings.length > 0 && card("Warnings", null, h("div", "pad stack", run.warnings.map(prose))),
       family.length > 1 && card("Delegation", null, tree(view, family, run)),
       card("Details", null, details(view, run)),
+      Object.keys(run.metadata).length > 0 && card("Metadata", null, metadata(run)),
     );
     refill(
       unread,
@@ -41,7 +42,7 @@ export default async function runPage(view) {
       run.late_results.map(lateResult),
     );
     if (view.can("runner")) {
-      /** @param {Wait["kind"]} kind @param {string} label @param {"approval" | "message"} icon */
+      /** @param {Wait["kind"]} kind @param {string} label @param {"approval" | "member" | "message"} icon */
       const shortcut = (kind, label, icon) => {
         const first = () => run.pending_waits.find((wait) => wait.kind === kind);
         return first() && button(label, () => timeline.showWait(first()?.id), { icon });
@@ -49,6 +50,7 @@ export default async function runPage(view) {
       refill(
         actions,
         shortcut("question", "Go to question", "message"),
+        shortcut("sign_in", "Go to sign-in", "member"),
         view.can("approver") && shortcut("approval", "Review call", "approval"),
         controls(view, run, changed),
       );
@@ -132,13 +134,21 @@ function details(view, run) {
     ["Agent", button(`${run.agent}, version ${run.agent_version}`, show, { kind: "quiet" })],
     ["Started by", run.parent ? link(view.href(["runs", run.parent]), "its parent run") : run.started_by],
     run.started_at ? ["Started", time(run.started_at)] : ["Queued", time(run.created_at)],
+    ["User", run.user && link(view.href(["runs"], { user: run.user }), run.user)],
     ["Trigger", run.trigger && link(view.href(["triggers", run.trigger]), run.trigger)],
-    ["Thread", run.thread && link(view.href(["runs"], { agent: run.agent, thread: run.thread }), run.thread)],
+    [
+      "Thread",
+      run.thread && link(view.href(["runs"], { agent: run.agent, thread: run.thread, user: run.user }), run.thread),
+    ],
     ["Retry of", run.retry_of && link(view.href(["runs", run.retry_of]), "an earlier run")],
     ["Retried by", run.retried_by && link(view.href(["runs", run.retried_by]), "a later run")],
     ["Id", h("code", {}, run.id)],
   ]);
 }
+
+/** @param {Run} run */
+const metadata = (run) =>
+  h("div", "metadata", facts(Object.entries(run.metadata).map(([key, value]) => [key, prose(value)])));
 
 /** @param {View} view @param {Run} run @param {() => void} changed */
 function controls(view, run, changed) {
@@ -189,7 +199,7 @@ function compose(view, run, message, changed) {
     {
       submit: "Continue",
       kind: "",
-      action: () => start({ agent: run.agent, thread: run.thread, input: message.value }),
+      action: () => start({ agent: run.agent, thread: run.thread, user: run.user ?? undefined, input: message.value }),
     },
     message,
   );

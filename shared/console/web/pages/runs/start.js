@@ -18,7 +18,7 @@ export function starter(view) {
   };
 }
 
-/** @param {View} view @param {{agent?: string, input?: string}} initial */
+/** @param {View} view @param {{agent?: string, input?: string, user?: string | null}} initial */
 export async function startRun(view, initial) {
   /** @type {Agent[]} */
   const agents = await view.api.all(["agents"]);
@@ -29,6 +29,7 @@ export async function startRun(view, initial) {
   );
   const input = textField("Task", initial.input, { rows: 6, required: true, placeholder: "What should the agent do?" });
   const thread = textField("Thread", "", { hint: "Runs that share a thread's name continue one conversation." });
+  const user = textField("User", initial.user, { hint: "Your own id for the person whom the run is for." });
   const files = fileField(
     "Attachments",
     { multiple: true, accept: "image/*,audio/*" },
@@ -41,13 +42,19 @@ export async function startRun(view, initial) {
       content_type: file.type,
     });
     const attachments = await Promise.all(files.value().map(upload));
-    await start({ agent: agent.value(), input: input.value(), thread: thread.value() || undefined, attachments });
+    await start({
+      agent: agent.value(),
+      input: input.value(),
+      thread: thread.value() || undefined,
+      user: user.value() || undefined,
+      attachments,
+    });
   };
   const more = h(
     "details",
-    "more",
-    h("summary", {}, "Thread and attachments"),
-    h("div", "stack", thread.node, files.node),
+    { class: "more", open: Boolean(initial.user) },
+    h("summary", {}, "Thread, user and attachments"),
+    h("div", "stack", thread.node, user.node, files.node),
   );
   formDialog({ title: "Start a run", submit: "Start", action }, agent.node, input.node, more);
 }

@@ -1,9 +1,10 @@
-// A question, a call to a client's tool, a timer or a spent budget, with the controls that end it.
+// A question, a call to a client's tool, a sign-in, a timer or a spent budget, with the controls that end it.
 
+import { webUrl } from "../../lib/address.js";
 import { fill, h } from "../../lib/dom.js";
 import { checkField, jsonField, textField } from "../../ui/fields.js";
 import { form } from "../../ui/forms.js";
-import { badge, button, jsonBlock, link, muted, prose, time } from "../../ui/parts.js";
+import { badge, button, copyable, jsonBlock, link, muted, notice, prose, time } from "../../ui/parts.js";
 
 /** @import { IconName } from "../../ui/icons.js" */
 
@@ -56,6 +57,31 @@ function clientTool(wait) {
 }
 
 /** @param {Wait} wait @returns {Look} */
+function signIn(wait) {
+  const url = webUrl(wait.url);
+  /** @param {Send} send */
+  const controls = (send) =>
+    h(
+      "div",
+      "stack",
+      url ? copyable(url.href) : notice("bad", "Its link is not a web address, so it is not shown."),
+      h(
+        "div",
+        "actions",
+        button("Decline", () => send({ decline: true })),
+        url && h("a", { class: "button primary", href: url.href, rel: "noreferrer" }, `Sign in at ${url.host}`),
+      ),
+    );
+  return {
+    icon: "member",
+    label: `Sign-in to ${wait.server}`,
+    title: [" needs its user to sign in to ", h("code", {}, wait.server)],
+    body: null,
+    controls,
+  };
+}
+
+/** @param {Wait} wait @returns {Look} */
 const timer = ({ agent, expires_at }) => ({
   icon: "clock",
   label: `Timer of ${agent}`,
@@ -78,7 +104,7 @@ const budget = ({ agent }) => ({
 });
 
 /** @type {Record<Wait["kind"], ((wait: Wait) => Look) | null>} Approvals have their own events and card. */
-const LOOKS = { approval: null, question, client_tool: clientTool, timer, budget };
+const LOOKS = { approval: null, question, client_tool: clientTool, sign_in: signIn, timer, budget };
 
 /** @param {View} view @param {Wait} started @param {() => void} changed */
 export function waitCard(view, started, changed) {
