@@ -158,6 +158,7 @@ impl Worker {
     }
 
     async fn send(&self, turn: &Turn, occasion: Occasion) -> Result<(), Retry> {
+        self.end_needless_sign_ins(&turn.after).await?;
         Ok(self.runs.send(Some(&turn.before), &turn.after, occasion).await?)
     }
 }

@@ -83,7 +83,10 @@ mod tests {
     fn a_kinds_fields_leave_out_its_secrets() {
         let mut fields = Kind::McpServer.fields();
         fields.sort();
-        assert_eq!(fields, ["command", "name", "plain", "shared", "url"]);
+        assert_eq!(
+            fields.join(" "),
+            "auth authorization_url client_id client_metadata_url command issuer name plain scopes shared token_url url user_header"
+        );
         for kind in Kind::ALL {
             for secret in kind.secrets() {
                 assert!(!kind.fields().contains(&secret.trim_end_matches('.').into()), "{secret}");

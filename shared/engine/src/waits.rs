@@ -109,7 +109,7 @@ fn sign_in_first(
     mut job: Job,
     repeatable: bool,
 ) -> Step {
-    let SignIn { server, url, then } = sign_in.clone();
+    let SignIn { server, url, then, .. } = sign_in.clone();
     let Some(wait) = call.waits.last().and_then(|wait| draft.state.waits.get(*wait)) else {
         let expires_at = draft.facts.now + draft.state.origin.definition.patience();
         return draft.push(Entry::Waiting { call: id, subject: Subject::SignIn { server, url }, expires_at });

@@ -109,6 +109,8 @@ pub struct Suspension {
 pub struct SignIn {
     pub server: Bound,
     pub url: String,
+    /// The user's consent that was not enough, if they had given one.
+    pub lacking: Option<Nonce>,
     /// What the call was going on with, if it had been suspended before.
     pub then: Option<Resumption>,
 }

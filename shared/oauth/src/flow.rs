@@ -126,6 +126,12 @@ impl Flow {
         self.metadata.issuer.as_ref().unwrap_or(&self.metadata.token_endpoint)
     }
 
+    /// For endpoints that were given with no issuer: whether this one is where they are, and so needs no other check.
+    pub fn is_at(&self, issuer: &str) -> bool {
+        let origin = |url: &str| url.parse::<Url>().ok().map(|url| url.origin());
+        self.metadata.issuer.is_none() && origin(issuer) == origin(&self.metadata.authorization_endpoint)
+    }
+
     /// Those that the server names, unless the team has chosen, and whatever was needed before.
     pub async fn scopes(&self, auth: &Auth, earlier: impl IntoIterator<Item = String>) -> Vec<String> {
         let mut scopes = if auth.scopes.is_empty() {

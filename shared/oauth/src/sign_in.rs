@@ -170,11 +170,16 @@ impl OAuth {
         let (nonce, scopes, code) =
             (state.csrf_token.clone(), state.requested_scopes.clone(), response.code.unwrap_or_default());
         flow.states.save(&nonce, state).await.map_err(failed)?;
+        let issuer = response.iss.filter(|issuer| !flow.is_at(issuer));
         let redeemed =
-            flow.manager.exchange_code_for_token_with_issuer(&code, &nonce, response.iss.as_deref()).await;
+            flow.manager.exchange_code_for_token_with_issuer(&code, &nonce, issuer.as_deref()).await;
         redeemed
             .map_err(|error| failed_with(&error, secret.as_deref().into_iter().chain([code.as_str()])))?;
-        let sign_in = SignIn { scopes, ..self.signed_in(target, &flow, Some(client)).await? };
+        let sign_in = SignIn {
+            consent: Some(self.ports.ids.fresh().into()),
+            scopes,
+            ..self.signed_in(target, &flow, Some(client)).await?
+        };
         self.commit_for(target, also.put(target.key(), &sign_in, Expect::Anything)?).await.map(|()| true)
     }
 

@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use oa_domain::{Backoff, SealedParts, Timestamp};
+use oa_domain::{AccountId, Backoff, Nonce, ResourceId, SealedParts, TeamId, Timestamp};
 use oa_source::{Challenge, ToolError};
 use oa_store::sign_ins::SignIn;
 use oa_store::{Expect, Item, StoreError, Write};
@@ -19,7 +19,7 @@ use serde_json::json;
 
 use crate::client::Registration;
 use crate::flow::{Flow, failed, failed_with};
-use crate::{OAuth, OAuthError, Target};
+use crate::{Lack, OAuth, OAuthError, Target};
 
 const LEASE: Duration = Duration::from_secs(30);
 const BETWEEN_LOOKS: Backoff = Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(1) };
@@ -53,25 +53,51 @@ impl OAuth {
     where
         F: Future<Output = Result<T, ToolError>>,
     {
-        let token = self.token(target, until, None).await?.ok_or(OAuthError::SignInNeeded(None))?;
+        let (mut token, mut consent) = self.token(target, until, None).await?;
         let mut sent = send(token.clone()).await;
         if let Err(ToolError::Unauthorized { challenge: Challenge::BadToken(header), .. }) = &sent {
-            let needed = OAuthError::SignInNeeded(Some(header.clone()).filter(|header| !header.is_empty()));
-            sent = send(self.token(target, until, Some(&token)).await?.ok_or(needed)?).await;
+            (token, consent) = match self.token(target, until, Some(&token)).await {
+                Err(OAuthError::SignInNeeded(lack)) => {
+                    let challenge = Some(header.clone()).filter(|header| !header.is_empty());
+                    return Err(OAuthError::SignInNeeded(Lack { challenge, ..lack }));
+                }
+                renewed => renewed?,
+            };
+            sent = send(token).await;
         }
         if let Err(ToolError::Unauthorized { challenge: Challenge::TooFewScopes(header), .. }) = &sent
-            && self.could_step_up(target, header).await?
+            && self.could_step_up(target, consent, header).await?
         {
-            return Err(OAuthError::SignInNeeded(Some(header.clone())));
+            return Err(OAuthError::SignInNeeded(Lack { challenge: Some(header.clone()), consent }));
         }
         Ok(sent)
     }
 
+    /// Whether somebody has signed in since `lacking` was found wanting.
+    pub async fn has_new_consent(
+        &self,
+        team: TeamId,
+        user: AccountId,
+        server: ResourceId,
+        lacking: Option<Nonce>,
+    ) -> Result<bool, StoreError> {
+        let now = self.store.get::<SignIn>(&oa_store::sign_ins::key(team, Some(user), server)).await?;
+        Ok(now.is_some_and(|now| now.value.access_token.is_some() && now.value.consent != lacking))
+    }
+
     /// Notes the scopes for the next sign-in. Asking again for those that were refused would go round for ever.
-    async fn could_step_up(&self, target: Target<'_>, header: &str) -> Result<bool, StoreError> {
+    async fn could_step_up(
+        &self,
+        target: Target<'_>,
+        consent: Option<Nonce>,
+        header: &str,
+    ) -> Result<bool, StoreError> {
         let (Some(url), Some(mut item)) = (target.server.endpoint.url(), self.load(target).await?) else {
             return Ok(false);
         };
+        if item.value.consent != consent {
+            return Ok(true);
+        }
         let needed = WWWAuthenticateParams::parse(header, url).scope.unwrap_or_default();
         let needed = Vec::from_iter(needed.split_whitespace().map(str::to_owned));
         if !target.server.auth.kind.needs_a_sign_in()
@@ -98,19 +124,20 @@ impl OAuth {
         self.store.get(&target.key()).await
     }
 
-    /// None when somebody must sign in.
+    /// With the consent that it comes from.
     async fn token(
         &self,
         target: Target<'_>,
         until: Timestamp,
         refused: Option<&SecretString>,
-    ) -> Result<Option<SecretString>, OAuthError> {
+    ) -> Result<(SecretString, Option<Nonce>), OAuthError> {
         let (clock, mut looks) = (&self.ports.clock, 0);
         // Whatever a refresh that was waited for brings is good enough, however short its life.
         let mut first_seen = None;
         loop {
             let item = self.load(target).await?;
             let (expect, now) = (Expect::unchanged(item.as_ref()), clock.now());
+            let consent = item.as_ref().and_then(|item| item.value.consent);
             let stored = item.map(|item| item.value).filter(|it| it.settings == target.settings());
             let sign_in =
                 stored.unwrap_or_else(|| SignIn { settings: target.settings(), ..SignIn::default() });
@@ -121,11 +148,11 @@ impl OAuth {
             {
                 let token = self.ports.keys.open_parts(target.team, target.purpose(), sealed).await?;
                 if is_new || refused.is_none_or(|refused| refused.expose_secret() != token.expose_secret()) {
-                    return Ok(Some(token));
+                    return Ok((token, sign_in.consent));
                 }
             }
             if sign_in.renewal.is_none() && target.server.auth.kind.needs_a_sign_in() {
-                return Ok(None);
+                return Err(OAuthError::SignInNeeded(Lack { challenge: None, consent }));
             }
             if now > until {
                 return Err(OAuthError::Failed("its token could not be refreshed in time".into()));
@@ -197,8 +224,8 @@ impl Lease<'_> {
     }
 
     async fn end_with(&self, sign_in: SignIn) -> Result<(), OAuthError> {
-        let SignIn { scopes, wanted, .. } = self.sign_in.clone();
-        let sign_in = SignIn { scopes, wanted, refreshing_until: None, ..sign_in };
+        let SignIn { consent, scopes, wanted, .. } = self.sign_in.clone();
+        let sign_in = SignIn { consent, scopes, wanted, refreshing_until: None, ..sign_in };
         Ok(self
             .oauth
             .store

@@ -42,9 +42,10 @@ impl<'a> Share<'a> {
         starts.retain(|minute, _| now.since(*minute) < WINDOW);
         let most = team.settings.end_users.clone().unwrap_or_default().runs_per_hour();
         if is_limited && starts.values().sum::<u32>() >= most {
-            return Err(ProblemCode::RateLimited
-                .because(format!("you have started {most} runs within the hour, which is the limit"))
-                .into());
+            let next = starts.keys().next().map_or(now, |first| *first + WINDOW);
+            let detail =
+                format!("you are at your limit of runs, which is {most} an hour; try again after {next}");
+            return Err(ProblemCode::RateLimited.because(detail).into());
         }
         *starts.entry(Timestamp(now.0 - now.0.rem_euclid(MINUTE_MS))).or_default() += 1;
         Ok(Some(Self { runs, run, account, is_limited }))

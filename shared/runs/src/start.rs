@@ -46,6 +46,11 @@ impl Starts<'_> {
             metadata,
             credentials,
         } = request;
+        // A delivery that comes again must not give an erased user a new account.
+        let delivery = idempotency.as_ref().filter(|key| key.caller.is_none() && user.is_some());
+        if let Some(run) = self.started_with(team, delivery).await? {
+            return Ok(run);
+        }
         let user = match &user {
             Some(id) => Some(self.runs.store.enrol(team.id, id).await?),
             None => None,

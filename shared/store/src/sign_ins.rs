@@ -1,6 +1,8 @@
 //! OAuth sign-ins to servers and APIs: a user's, or the team's.
 
-use oa_domain::{AccountId, Bound, Principal, ResourceId, RunId, Sealed, SealedParts, TeamId, Timestamp};
+use oa_domain::{
+    AccountId, Bound, Nonce, Principal, ResourceId, RunId, Sealed, SealedParts, TeamId, Timestamp,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Key, Partition};
@@ -8,6 +10,8 @@ use crate::{Key, Partition};
 /// The tokens of one sign-in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SignIn {
+    /// New with each consent, and the same through its refreshes.
+    pub consent: Option<Nonce>,
     /// A digest of the server's address and client. The tokens are not used once that has changed.
     pub settings: String,
     pub issuer: String,

@@ -52,7 +52,8 @@ pub fn routes() -> Vec<Route> {
             .for_users(),
         Route::post("/teams/{team}/runs/{id}/retry", runner, retry)
             .named("retry_run", "Start a new run from where a failed one stopped")
-            .body_is_optional(),
+            .body_is_optional()
+            .example(json!({})),
         Route::delete("/teams/{team}/runs/{id}", Needs(Permission::TeamWrite), delete)
             .named("delete_run", "Erase a root run that has no thread, with its children, retries and notes"),
         Route::get("/teams/{team}/runs/{id}/children", Member, children)

@@ -1,5 +1,6 @@
 //! Calling a tool of an MCP server or an API, with the token of whoever it acts for.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -8,8 +9,9 @@ use oa_domain::auth::AuthKind;
 use oa_domain::tool::{ToolOutput, ToolServer};
 use oa_domain::{Bound, limits};
 use oa_engine::Returned;
-use oa_journal::{CallId, Intent, Outcome, Resumption, SignIn, State, Suspension, Used};
-use oa_oauth::{Link, OAuthError, Target};
+use oa_journal::{CallId, Intent, Outcome, Phase, Resolution, Resumption, SignIn, State, Suspension, Used};
+use oa_oauth::{Lack, Link, OAuthError, Target};
+use oa_runs::RunsError;
 use oa_source::{Progress, Server, ToolCall, ToolError, ToolSource};
 use oa_store::StoreError;
 use oa_store::sign_ins::Awaited;
@@ -42,6 +44,34 @@ struct Sending<'a> {
 }
 
 impl Worker {
+    /// The user may have signed in by another link just before one of these waits was written. Each side looks
+    /// after its own write, so one of them sees the other's.
+    pub(crate) async fn end_needless_sign_ins(&self, state: &State) -> Result<(), RunsError> {
+        let (team, Some(user)) = (state.run.team, state.origin.account().filter(|_| !state.is_finished()))
+        else {
+            return Ok(());
+        };
+        let mut looked_at = BTreeMap::new();
+        for call in state.calls.values() {
+            let sign_in = call.suspended.as_ref().and_then(|(_, suspension)| suspension.sign_in.as_ref());
+            let (Phase::Waiting(wait), Some(SignIn { server, lacking, .. })) = (&call.phase, sign_in) else {
+                continue;
+            };
+            let is_needless = match looked_at.get(&(server.id, *lacking)) {
+                Some(known) => *known,
+                None => self.oauth.has_new_consent(team, user, server.id, *lacking).await?,
+            };
+            looked_at.insert((server.id, *lacking), is_needless);
+            if is_needless
+                && let Err(error @ RunsError::Store(_)) =
+                    self.runs.waits().resolve(team, *wait, Resolution::SignedIn, "oa", None).await
+            {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
     pub(super) async fn call_server(
         &self,
         state: &State,
@@ -108,9 +138,7 @@ impl Sending<'_> {
         // Half its time is kept for the call itself.
         let until = self.intent.finish_by() - limits::TOOL_CALL / 2;
         let sent = match oauth.authorized(target, until, |token| self.send_with(token)).await {
-            Err(OAuthError::SignInNeeded(challenge)) if user.is_some() => {
-                self.sign_in(target, challenge).await.map(Ok)
-            }
+            Err(OAuthError::SignInNeeded(lack)) if user.is_some() => self.sign_in(target, lack).await.map(Ok),
             sent => sent,
         };
         match sent {
@@ -126,7 +154,11 @@ impl Sending<'_> {
         }
     }
 
-    async fn sign_in(&self, target: Target<'_>, challenge: Option<String>) -> Result<Progress, OAuthError> {
+    async fn sign_in(
+        &self,
+        target: Target<'_>,
+        Lack { challenge, consent }: Lack,
+    ) -> Result<Progress, OAuthError> {
         let Self { worker, state, call, .. } = self;
         let expires_at = worker.ports.clock.now() + state.origin.definition.patience() + LINK_SLACK;
         let url = worker
@@ -136,6 +168,7 @@ impl Sending<'_> {
         Ok(Progress::Suspended(Suspension::from(SignIn {
             server: call.server.clone(),
             url,
+            lacking: consent,
             then: call.resumption.clone(),
         })))
     }

@@ -116,7 +116,7 @@ async fn list(api: &Api, team: TeamId, bound: &Bound, stored: &ToolServer) -> Re
     let authorized = if kind.is_oauth() {
         api.oauth.authorized(target, until, with).await
     } else {
-        Err(OAuthError::SignInNeeded(None))
+        Err(OAuthError::SignInNeeded(Default::default()))
     };
     let found = match authorized {
         Ok(found) => found,

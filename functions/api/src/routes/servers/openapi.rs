@@ -133,7 +133,11 @@ async fn import(
     let imported = tokio::task::spawn_blocking(move || oa_openapi::import(&unzipped(bytes)?)).await;
     let imported =
         imported.map_err(|_| ProblemCode::Internal.because("the document could not be imported"))?;
-    Ok(imported.map_err(|Problem { code, detail }| code.because(format!("openapi: {detail}")))?)
+    Ok(imported.map_err(|Problem { code, detail }| {
+        // The request itself is well formed.
+        let code = if code == ProblemCode::Malformed { ProblemCode::Invalid } else { code };
+        code.because(format!("openapi: {detail}"))
+    })?)
 }
 
 fn unzipped(bytes: Bytes) -> Result<Bytes, Problem> {
