@@ -189,11 +189,14 @@ def kill_at(team: Team, source: str, gate: Gate) -> str:
     gate.opened.set()
     team.serve_oa()
     later, sign_ins = team.start_many(source, user), 0
+    # Only a refresh whose answer was lost may cost the sign-in, and then one new one must do for all calls.
+    most = 0 if gate is team.ledger.before_reply else 1
     deadline = time.monotonic() + PATIENCE_SECONDS
     while any(not run["finished_at"] for run in team.api(f"runs?user={user}")["items"]):
-        expect("whether the runs are in time", time.monotonic() < deadline, True)
-        for wait in team.api("waits?kind=sign_in")["items"][:1]:
-            team.sign_in(wait, user)
+        waits = team.api("waits?kind=sign_in")["items"]
+        expect(f"whether the runs are in time, with {len(waits)} waits", time.monotonic() < deadline, True)
+        if waits and sign_ins < most:
+            team.sign_in(waits[0], user)
             sign_ins += 1
         time.sleep(0.5)
     team.made_once(later, user)
@@ -208,9 +211,6 @@ def kill_at(team: Team, source: str, gate: Gate) -> str:
     expect(
         f"whether the refreshes {refreshes} are at most one, which succeeded", refreshes in ([], [200]), True
     )
-    # Only a refresh whose answer was lost may cost the sign-in.
-    most = 0 if gate is team.ledger.before_reply else 1
-    expect(f"whether {sign_ins} new sign-ins are at most {most}", sign_ins <= most, True)
     return f"refreshes {len(refreshes)}, new sign-ins {sign_ins}, interrupted calls made {made}, none twice"
 
 
