@@ -545,14 +545,14 @@ Resources:
                     dynamodb:LeadingKeys:
                       [TEAM#*, AGENT#*, VERSION#*, SERVER#*, SKILL#*, PROVIDER#*, RUN#*, JOURNAL#*, LIVE#*, CLAIM#*,
                        ASKING#*, TREE#*, GRAPH#*, OUTBOX#*, SPEND#*, DUE#*, THREAD#*, SESSION#*, QUEUED#*, BUDGET#*,
-                       CREDENTIAL#*, SIGNIN#*, MEMORY#*]
+                       CREDENTIAL#*, SIGNIN#*, MEMORY#*, ERASING#*]
               # A note or a sign-in is written only if its owner has not been erased.
               - Effect: Allow
                 Action: [dynamodb:ConditionCheckItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [USER#*, ERASING#*]
+                    dynamodb:LeadingKeys: [USER#*]
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !Sub ${Table.Arn}${TableSuffix}

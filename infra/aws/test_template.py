@@ -274,7 +274,7 @@ class EndUsers(unittest.TestCase):
             "SIGNIN": (["Api", "Worker"], ["Api", "Worker"]),
             "MEMORY": (["Api", "Worker"], ["Api", "Housekeeping", "Worker"]),
             "AUDIT": (["Api"], ["Api"]),
-            "ERASING": (["Api"], ["Api", "Housekeeping"]),
+            "ERASING": (["Api", "Worker"], ["Api", "Housekeeping"]),
         }
         # Housekeeping reads every kind, to delete it.
         others = [function for function in FUNCTIONS if function != "Housekeeping"]
