@@ -12,3 +12,4 @@ mod runs;
 mod support;
 mod tools;
 mod triggers;
+mod users;

@@ -1,16 +1,19 @@
 //! `OA_SEEDS=FROM..TO` chooses the seeds. A failure names its seed, and that seed alone replays it.
 
 mod cast;
+mod erasure;
 mod fates;
 mod host;
 mod model;
 mod people;
 mod ports;
 mod promises;
+mod users;
 mod world;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::limits::DEFAULT_WAIT;
@@ -45,10 +48,18 @@ fn each_seed(seeds: Range<u64>, mut simulate: impl FnMut(u64)) {
     }
 }
 
+/// Every other seed has end users.
 fn under_faults(seed: u64) -> Host {
-    let world = World::new(seed, Temper::Wayward);
+    let temper = Temper::Wayward { has_users: seed.is_multiple_of(2) };
+    let mut host = crowded(&World::new(seed, temper));
+    host.run_to_rest();
+    host
+}
+
+/// With faults allowed, and people about to come.
+fn crowded(world: &Arc<World>) -> Host {
     world.allow_faults(world.roll(8));
-    let mut host = Host::new(&world, cast::random_agents(&world));
+    let mut host = Host::new(world, cast::random_agents(world));
     if world.one_in(4) {
         let from = world.now() + Duration::from_secs(world.pick(&[0, 3, 70]));
         world.log().outage = Some(from..from + Duration::from_secs(120));
@@ -56,10 +67,9 @@ fn under_faults(seed: u64) -> Host {
     if world.one_in(2) {
         host.spawn_person(people::administer(world.clone(), host.runs(), host.store.clone()));
     }
-    for person in 0..=world.roll(4) {
+    for person in 0..=world.roll(4).max(world.has_users().into()) {
         host.spawn_person(people::visit(world.clone(), host.runs(), person));
     }
-    host.run_to_rest();
     host
 }
 
@@ -117,7 +127,7 @@ fn a_call_that_is_lost_behind_an_earlier_one_needs_no_sweep() {
     }
     world.queued()[0].1.receive_count = 2;
     host.run_to_rest();
-    let events = host.block_on(runs.reader().events(run, 0, None, Duration::ZERO)).unwrap().events;
+    let events = host.block_on(promises::events(&runs, run));
     assert_eq!(events.iter().filter(|event| promises::is_unknown_outcome(event)).count(), 2);
 }
 

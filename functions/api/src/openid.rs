@@ -36,12 +36,14 @@ struct Claims {
     aud: Option<Value>,
     /// Cognito's access tokens have this in place of `aud`.
     client_id: Option<Value>,
+    /// A logout token has these, and is signed like any other.
+    events: Option<Value>,
 }
 
 impl Api {
     /// None for what is no JWT, and for a team that takes none.
     pub(crate) async fn subject_of(&self, token: &str, team: &str) -> Result<Option<EndUser>> {
-        let (Ok(header), Ok(team)) = (jsonwebtoken::decode_header(token), team.parse()) else {
+        let (3, Ok(team)) = (token.split('.').count(), team.parse()) else {
             return Ok(None);
         };
         let Some(team) = self.store.team_named(&team).await?.map(|item| item.value) else { return Ok(None) };
@@ -50,6 +52,11 @@ impl Api {
         else {
             return Ok(None);
         };
+        let header = jsonwebtoken::decode_header(token).map_err(|_| {
+            refused(
+                "its header cannot be read, or names an algorithm other than RS, PS, ES256, ES384 and EdDSA",
+            )
+        })?;
         if header.alg.family() == AlgorithmFamily::Hmac {
             return Err(refused("it is not signed with a public key's pair"));
         }
@@ -74,11 +81,12 @@ fn verify(
 ) -> Result<UserId> {
     let mut validation = Validation::new(header.alg);
     validation.set_issuer(&[issuer]);
-    validation.set_audience(&[audience]);
+
     validation.set_required_spec_claims(&["iss", "sub"]);
     validation.leeway = CLOCK_SKEW_SECONDS;
     validation.validate_nbf = true;
-    // It is checked below, by the host's clock and with no leeway.
+    // Both are checked below: the first has a stand-in, and the second goes by the host's clock with no leeway.
+    validation.validate_aud = false;
     validation.validate_exp = false;
     let mut cause = "its issuer has no such key".to_owned();
     for key in keys.iter().filter(|key| fits(key, header)).filter_map(|key| DecodingKey::from_jwk(key).ok()) {
@@ -89,15 +97,17 @@ fn verify(
                 continue;
             }
         };
-        let has_an_audience = matches!(&claims.aud, Some(Value::String(_)))
-            || claims
-                .aud
-                .as_ref()
-                .and_then(Value::as_array)
-                .is_some_and(|all| all.contains(&audience.into()));
-        if !has_an_audience
-            && (claims.aud.is_some() || claims.client_id.is_none_or(|client| client != audience))
-        {
+        if claims.events.is_some() {
+            return Err(refused("it reports an event, such as a logout"));
+        }
+        let mut audiences = match claims.aud {
+            Some(Value::Array(all)) => all,
+            one => Vec::from_iter(one),
+        };
+        if audiences.is_empty() {
+            audiences.extend(claims.client_id);
+        }
+        if !audiences.contains(&audience.into()) {
             return Err(refused("it is for another audience"));
         }
         if claims.exp.as_f64().is_none_or(|seconds| seconds * 1e3 <= now.0 as f64) {

@@ -134,6 +134,7 @@ impl Worker {
                 None => Vec::new(),
             };
             all_inputs.extend_from_slice(inputs);
+            all_inputs.extend(access.is_erasing(&before).then_some(Input::Erased));
             all_inputs.extend(access.agent_is_deleted.then_some(Input::AgentDeleted));
             let now = self.ports.clock.now();
             let facts = Facts::new(now, self.ports.ids.fresh().into(), access.grants.clone());

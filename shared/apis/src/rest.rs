@@ -49,7 +49,8 @@ pub async fn call(
     } else if !headers.is_empty() {
         output.notice = Some(format!("The reply's headers:\n{headers}"));
     }
-    Ok(ToolOutput { is_error: output.is_error || !status.is_success(), ..output })
+    let is_done = status.is_success() || (status == StatusCode::SEE_OTHER && !is_safe);
+    Ok(ToolOutput { is_error: output.is_error || !is_done, ..output })
 }
 
 /// Also says whether its method changes nothing.
@@ -80,6 +81,12 @@ fn request(operation: &Operation, call: &ToolCall<'_>) -> Result<(Request, bool)
 
 fn heading(status: StatusCode, is_safe: bool) -> String {
     match status {
+        StatusCode::SEE_OTHER if !is_safe => {
+            format!("HTTP {status}. The API took the call, and its outcome is at the location.")
+        }
+        StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND if !is_safe => format!(
+            "HTTP {status}, which oa does not follow after a write. The call may or may not have taken effect."
+        ),
         _ if status.is_redirection() => format!("HTTP {status}. oa follows no redirect away from the API."),
         _ if status.is_server_error() && !is_safe => {
             format!("HTTP {status}. The call may or may not have taken effect.")

@@ -62,6 +62,7 @@ pub enum Input {
     },
     ParentEnded,
     AgentDeleted,
+    Erased,
     /// An invocation for this run has probably died.
     Redelivered,
     /// Every invocation that began before this has certainly died.
@@ -129,6 +130,7 @@ fn take_in(draft: &mut Draft<'_>, input: &Input) -> Step {
         Input::AgentDeleted => {
             draft.push(Entry::finished(Ending::Cancelled { by: Ending::AGENT_DELETED.into() }))
         }
+        Input::Erased => draft.push(Entry::finished(Ending::Cancelled { by: Ending::ERASED.into() })),
         Input::Redelivered => calls::repeat_suspects(draft),
         Input::Restarted { at } => calls::give_up(draft, |intent| intent.at < *at),
         Input::Swept => model::give_up_if_silent(draft),

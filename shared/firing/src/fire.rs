@@ -104,8 +104,11 @@ impl Firing<'_> {
             return Err(Problem::invalid(detail).into());
         }
         let input = template::render("input", &trigger.input, &arrival.event)?;
-        let thread =
-            trigger.thread.as_ref().map(|thread| whole("thread", thread, &arrival.event)).transpose()?;
+        let thread = trigger
+            .thread
+            .as_ref()
+            .map(|thread| whole("thread", thread, &arrival.event).map(|it| it.text))
+            .transpose()?;
         let user = trigger.user.as_ref().map(|user| user_of(user, &arrival.event)).transpose()?;
         let key = format!("{id}:{}:{}", arrival.source, sha256_hex(&arrival.key));
         let (started_by, idempotency) = match &arrival.by_hand {
@@ -151,15 +154,20 @@ impl Firing<'_> {
     }
 }
 
+/// An empty part, or an object, would take strangers for one user.
 fn user_of(template: &str, event: &Value) -> Result<UserId, Problem> {
-    whole("user", template, event)?.parse().map_err(|problem| Problem::invalid(format!("user: {problem}")))
+    let rendered = whole("user", template, event)?;
+    if let Some(part) = rendered.unnamed.first() {
+        return Err(Problem::invalid(format!("user: {part} is empty, or is neither text nor a number")));
+    }
+    rendered.text.parse().map_err(|problem| Problem::invalid(format!("user: {problem}")))
 }
 
-/// Leaving a part of a name empty would put unrelated events in one conversation, or take strangers for one user.
-fn whole(field: &str, template: &str, event: &Value) -> Result<String, Problem> {
+/// Leaving a part of a name empty would put unrelated events in one conversation.
+fn whole(field: &str, template: &str, event: &Value) -> Result<template::Rendered, Problem> {
     let rendered = template::render(field, template, event)?;
-    match rendered.missing.iter().chain(rendered.blank.iter().filter(|_| field == "user")).next() {
+    match rendered.missing.first() {
         Some(missing) => Err(Problem::invalid(format!("{field}: the event has no {missing}"))),
-        None => Ok(rendered.text),
+        None => Ok(rendered),
     }
 }

@@ -12,8 +12,8 @@ pub struct Rendered {
     pub text: String,
     /// The placeholders for which the event had no value. Each was left empty.
     pub missing: Vec<String>,
-    /// Those for which it had only empty text.
-    pub blank: Vec<String>,
+    /// Those for which it had neither a number nor some text.
+    pub unnamed: Vec<String>,
 }
 
 /// Refuses a placeholder that no event could fill.
@@ -38,8 +38,11 @@ pub fn render(field: &str, template: &str, event: &Value) -> Result<Rendered, Pr
         rendered.text += before;
         match path::lookup(event, path) {
             None | Some(Value::Null) => rendered.missing.push(name.into()),
-            Some(Value::String(text)) if text.is_empty() => rendered.blank.push(name.into()),
-            Some(value) => rendered.text += &path::as_text(value),
+            Some(value) => {
+                let is_a_name = value.is_number() || value.as_str().is_some_and(|text| !text.is_empty());
+                rendered.unnamed.extend((!is_a_name).then(|| name.into()));
+                rendered.text += &path::as_text(value);
+            }
         }
         Problem::check_size(&format!("`{field}` with this event in it"), rendered.text.len(), INPUT_BYTES)?;
         rest = after;
@@ -73,10 +76,8 @@ mod tests {
             (r#"{"n": {"m": {{event.list.0}}}} {{"k"}} {{ é"#, r#"{"n": {"m": 1}} {{"k"}} {{ é"#),
             ("{{{event.list.0}}}", "{1}"),
         ] {
-            assert_eq!(
-                render("input", template, &event),
-                Ok(Rendered { text: text.into(), ..Rendered::default() })
-            );
+            let rendered = render("input", template, &event).unwrap();
+            assert_eq!((rendered.text.as_str(), rendered.missing.len()), (text, 0));
         }
     }
 

@@ -263,6 +263,7 @@ pub enum Ending {
 impl Ending {
     /// Stands for the person in a cancellation.
     pub const AGENT_DELETED: &str = "its agent's deletion";
+    pub const ERASED: &str = "its deletion";
 }
 
 impl Entry {

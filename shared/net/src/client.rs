@@ -82,7 +82,9 @@ impl Client {
             *wire.timeout_mut() = Some(request.timeout.saturating_sub(started.elapsed()));
             let reply = self.pool()?.execute(wire).await.map_err(|error| NetError::of(error, host))?;
             match location(&reply) {
-                Some(to) if request.follows(&to) => request = request.redirected(reply.status(), to)?,
+                Some(to) if request.follows(reply.status(), &to) => {
+                    request = request.redirected(reply.status(), to)?
+                }
                 _ => return Ok(Response::new(reply, request.limit)),
             }
         }

@@ -76,7 +76,7 @@ impl Request {
     /// Sets a header, replacing any of that name. Every value is treated as a secret.
     pub fn header(mut self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
         let name = name.as_ref();
-        match (HeaderName::try_from(name), HeaderValue::try_from(value.as_ref().trim())) {
+        match (HeaderName::try_from(name), HeaderValue::from_bytes(value.as_ref().trim().as_bytes())) {
             (Ok(name), Ok(mut value)) => {
                 value.set_sensitive(true);
                 self.headers.insert(name, value);
@@ -133,15 +133,18 @@ impl Request {
         Self { follow: Follow::Never, ..self }
     }
 
-    /// Gives back as the reply a redirect to another origin.
+    /// Gives back as the reply a redirect to another origin, and one that a write may have come before.
     pub fn within_its_origin(self) -> Self {
         Self { follow: Follow::WithinOrigin, ..self }
     }
 
-    pub(crate) fn follows(&self, to: &Url) -> bool {
+    pub(crate) fn follows(&self, status: StatusCode, to: &Url) -> bool {
         match self.follow {
             Follow::Anywhere => true,
-            Follow::WithinOrigin => to.origin() == self.url.origin(),
+            Follow::WithinOrigin => {
+                to.origin() == self.url.origin()
+                    && (self.method.is_safe() || matches!(status.as_u16(), 307 | 308))
+            }
             Follow::Never => false,
         }
     }
@@ -160,6 +163,10 @@ impl Request {
         wire.headers_mut()
             .entry(http::header::ACCEPT_ENCODING)
             .or_insert(HeaderValue::from_static(crate::decoding::ACCEPTED));
+        // Some gateways refuse a write that gives no length.
+        if self.body.is_none() && matches!(self.method, Method::POST | Method::PUT | Method::PATCH) {
+            wire.headers_mut().insert(CONTENT_LENGTH, 0.into());
+        }
         *wire.body_mut() = match &self.body {
             None => None,
             Some(Payload::Whole(bytes)) => Some(bytes.clone().into()),

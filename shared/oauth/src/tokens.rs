@@ -3,7 +3,6 @@
 //! Sending a rotating refresh token twice revokes the whole sign-in. So a worker takes a lease, notes that the token
 //! is about to be spent, and only then sends it. If that note is still there when the lease ends, nobody sends it again.
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use oa_domain::{AccountId, Backoff, Nonce, ResourceId, SealedParts, TeamId, Timestamp};
@@ -11,7 +10,7 @@ use oa_source::{Challenge, ToolError};
 use oa_store::sign_ins::SignIn;
 use oa_store::{Expect, Item, StoreError, Write};
 use rmcp::transport::auth::{
-    AuthError, ClientCredentialsConfig, CredentialStore, StoredCredentials, WWWAuthenticateParams,
+    ClientCredentialsConfig, CredentialStore, StoredCredentials, WWWAuthenticateParams,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
@@ -19,6 +18,7 @@ use serde_json::json;
 
 use crate::client::Registration;
 use crate::flow::{Flow, failed, failed_with};
+use crate::http::Ending;
 use crate::{Lack, OAuth, OAuthError, Target};
 
 const LEASE: Duration = Duration::from_secs(30);
@@ -55,11 +55,15 @@ impl OAuth {
     {
         let (mut token, mut consent) = self.token(target, until, None).await?;
         let mut sent = send(token.clone()).await;
-        if let Err(ToolError::Unauthorized { challenge: Challenge::BadToken(header), .. }) = &sent {
+        if let Err(ToolError::Unauthorized { challenge: Challenge::BadToken(header), text }) = &sent {
             (token, consent) = match self.token(target, until, Some(&token)).await {
                 Err(OAuthError::SignInNeeded(lack)) => {
                     let challenge = Some(header.clone()).filter(|header| !header.is_empty());
-                    return Err(OAuthError::SignInNeeded(Lack { challenge, ..lack }));
+                    return Err(OAuthError::SignInNeeded(Lack {
+                        challenge,
+                        refusal: Some(text.clone()),
+                        ..lack
+                    }));
                 }
                 renewed => renewed?,
             };
@@ -68,7 +72,11 @@ impl OAuth {
         if let Err(ToolError::Unauthorized { challenge: Challenge::TooFewScopes(header), .. }) = &sent
             && self.could_step_up(target, consent, header).await?
         {
-            return Err(OAuthError::SignInNeeded(Lack { challenge: Some(header.clone()), consent }));
+            return Err(OAuthError::SignInNeeded(Lack {
+                challenge: Some(header.clone()),
+                consent,
+                refusal: None,
+            }));
         }
         Ok(sent)
     }
@@ -152,7 +160,7 @@ impl OAuth {
                 }
             }
             if sign_in.renewal.is_none() && target.server.auth.kind.needs_a_sign_in() {
-                return Err(OAuthError::SignInNeeded(Lack { challenge: None, consent }));
+                return Err(OAuthError::SignInNeeded(Lack { consent, ..Lack::default() }));
             }
             if now > until {
                 return Err(OAuthError::Failed("its token could not be refreshed in time".into()));
@@ -258,10 +266,15 @@ impl Lease<'_> {
                 is_reusable: json!(response)["refresh_token"] == spent,
                 ..oauth.signed_in(target, &flow, Some(client)).await?
             }),
-            Err(AuthError::TokenRefreshRejected(_) | AuthError::AuthorizationRequired) => {
+            // Servers word a dead token in many ways. A team's wrong secret, which it can put right, ends no sign-in.
+            Err(error)
+                if flow.http.ending() == Ending::Answered
+                    && !(target.server.auth.client_id.is_some()
+                        && error.to_string().contains("invalid_client")) =>
+            {
                 Ok(self.signed_out())
             }
-            Err(_) if flow.http.lost_an_answer.load(Ordering::Relaxed) && !self.sign_in.is_reusable => {
+            Err(_) if flow.http.ending() == Ending::Lost && !self.sign_in.is_reusable => {
                 Ok(self.signed_out())
             }
             Err(error) => {

@@ -32,6 +32,8 @@ const AT_ONCE: usize = 100;
 pub struct Eraser<'a> {
     pub(crate) runs: &'a Runs,
     pub(crate) team: TeamId,
+    /// An end user's deleting takes nothing of the team's.
+    pub(crate) is_by_a_user: bool,
 }
 
 impl Eraser<'_> {
@@ -54,11 +56,12 @@ impl Eraser<'_> {
 
     /// `check` is given the thread's revision.
     pub async fn thread(
-        self,
+        mut self,
         id: ThreadId,
         by: &Principal,
         check: impl Fn(Nonce) -> Result<(), Problem>,
     ) -> Result<(), RunsError> {
+        self.is_by_a_user = matches!(by, Principal::User(_));
         let threads = self.runs.threads();
         for _ in 0..RACES {
             let head = threads.require(ThreadRef { team: self.team, id }).await?;
@@ -100,12 +103,18 @@ impl Eraser<'_> {
         kind: AuditKind,
         name: String,
     ) -> Result<Write, StoreError> {
-        let (team, at, mut write) =
-            (self.team, self.runs.ports.clock.now() + SECOND_PASS, self.audited(by, kind, name)?);
-        write.put(erasures::key(team, erased), &erased, Expect::Anything)?;
+        let mut write = self.audited(by, kind, name)?;
+        write
+            .put(erasures::key(self.team, erased), &erased, Expect::Anything)?
+            .extend(self.reminder(erased)?);
+        Ok(write)
+    }
+
+    fn reminder(self, erased: Erased) -> Result<Write, StoreError> {
+        let (team, at, mut write) = (self.team, self.runs.ports.clock.now() + SECOND_PASS, Write::new());
         write.put(
             runs::team_due_key(team, erased, at),
-            &Due::Erasure { team, erased, at },
+            &Due::Erasure { team, erased, is_by_a_user: self.is_by_a_user, at },
             Expect::Anything,
         )?;
         Ok(write)
@@ -200,7 +209,15 @@ impl Eraser<'_> {
         {
             let thread = ThreadRef { team, id: listed.value.id };
             if let Some(head) = self.runs.threads().head(thread).await? {
-                self.runs.threads().end(team, head).await?;
+                match self
+                    .runs
+                    .threads()
+                    .delete_head(team, head, self.reminder(Erased::Thread(thread.id))?)
+                    .await
+                {
+                    Err(StoreError::Refused) => continue,
+                    deleted => deleted?,
+                }
             }
             if !self.delete_thread(thread.id, Reason::Erasure, until).await? {
                 return Ok(false);

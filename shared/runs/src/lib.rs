@@ -95,7 +95,7 @@ impl Runs {
     }
 
     pub fn eraser(&self, team: TeamId) -> Eraser<'_> {
-        Eraser { runs: self, team }
+        Eraser { runs: self, team, is_by_a_user: false }
     }
 
     pub fn aftermath(&self) -> Aftermath<'_> {

@@ -9,7 +9,7 @@ use oa_ports::message::Cause;
 use oa_store::runs::{self, Due, Live};
 use oa_store::{Expect, Item, Key, StoreError, Write};
 
-use crate::{RunsError, Upkeep, announce};
+use crate::{Eraser, RunsError, Upkeep, announce};
 
 /// For work that starts over each time, and so must fit in one.
 const TIME_OF_A_SWEEP: Duration = Duration::from_secs(200);
@@ -100,13 +100,9 @@ impl Upkeep<'_> {
                 self.runs.store.delete_notes_of(team, oa_store::notes::Owner::Agent(agent.id)).await?;
                 self.strike_off(key, revision, is_done).await
             }
-            Due::Erasure { team, erased, .. } => {
-                self.strike_off(
-                    key,
-                    revision,
-                    self.runs.eraser(team).finish(erased, TIME_OF_AN_ERASURE).await?,
-                )
-                .await
+            Due::Erasure { team, erased, is_by_a_user, .. } => {
+                let eraser = Eraser { is_by_a_user, ..self.runs.eraser(team) };
+                self.strike_off(key, revision, eraser.finish(erased, TIME_OF_AN_ERASURE).await?).await
             }
             Due::ThreadEnded { thread, .. } => {
                 self.strike_off(key, revision, self.runs.eraser(thread.team).clear_away(thread.id).await?)

@@ -138,7 +138,7 @@ pub enum Due {
     /// The agent's runs are to be cancelled, and its notes deleted.
     AgentDeleted { team: TeamId, agent: Bound, at: Timestamp },
     /// An erasure is to be finished, and to take whatever was on its way in when it began.
-    Erasure { team: TeamId, erased: Erased, at: Timestamp },
+    Erasure { team: TeamId, erased: Erased, is_by_a_user: bool, at: Timestamp },
     /// What is left of a thread that has no head is to be deleted.
     ThreadEnded { thread: ThreadRef, at: Timestamp },
     /// What the calls of an erased run have stored since. It had made this many streamed requests.

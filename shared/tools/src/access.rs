@@ -11,6 +11,7 @@ use oa_domain::{Bound, ResourceId, TeamId};
 use oa_engine::{GrantedNotes, Grants};
 use oa_journal::State;
 use oa_ports::{BlobKey, Cache, Ports};
+use oa_store::erasures::{self, Erased};
 use oa_store::notes::Owner;
 use oa_store::{Store, StoreError};
 
@@ -22,11 +23,22 @@ const LIST_AGE: Duration = Duration::from_secs(15 * 60);
 pub struct Access {
     pub team: Team,
     pub agent_is_deleted: bool,
+    erasing: Vec<Erased>,
     pub grants: Arc<Grants>,
     pub servers: BTreeMap<ResourceId, ToolServer>,
 }
 
 impl Access {
+    /// An erasure may take minutes to reach a run, which must not act for anybody meanwhile.
+    pub fn is_erasing(&self, state: &State) -> bool {
+        let own = [
+            Some(Erased::Run(state.root())),
+            state.place.map(|it| Erased::Thread(it.thread)),
+            state.origin.account().map(Erased::User),
+        ];
+        own.iter().flatten().any(|erased| self.erasing.contains(erased))
+    }
+
     /// Whose notes the run reads.
     pub fn notes_owner(&self, state: &State) -> Option<Owner> {
         match self.grants.notes? {
@@ -64,7 +76,14 @@ impl AccessReader {
         let grants =
             agent.map(|(_, current)| Grants::new(origin, &current, &listed, BUILTINS)).unwrap_or_default();
         let servers = servers.into_iter().map(|(bound, server, _)| (bound.id, server)).collect();
-        Ok(Some(Arc::new(Access { team, agent_is_deleted, grants: Arc::new(grants), servers })))
+        let erasing = self
+            .store
+            .all(erasures::unfinished(team.id).query())
+            .await?
+            .into_iter()
+            .map(|it| it.value)
+            .collect();
+        Ok(Some(Arc::new(Access { team, erasing, agent_is_deleted, grants: Arc::new(grants), servers })))
     }
 
     async fn read_server(

@@ -1,5 +1,6 @@
 //! The host of `oa dev` in the test's own process, on a clock that the test sets.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,6 +46,7 @@ impl Clocked {
         let options = Options {
             data: data.path().into(),
             listen: ([127, 0, 0, 1], 0).into(),
+            public_url: None,
             allow_net: Vec::new(),
             admin_token: Some(TOKEN.into()),
             drain_every: Duration::ZERO,
@@ -52,6 +54,10 @@ impl Clocked {
         };
         let host = Host::start(options).await.unwrap();
         Self { oa: Oa::at(&format!("http://{}", host.address()), TOKEN), host, clock, data }
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.data.path().into()
     }
 
     /// Loses all that was in memory. Teams follow it to its new port.

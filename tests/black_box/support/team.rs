@@ -23,7 +23,17 @@ impl Team {
     /// The same team as a new member sees it.
     pub async fn member(&self, name: &str, role: &str) -> Self {
         let member = self.post("members", json!({"name": name, "role": role})).await.expect(201);
-        Self::new(self.with_token(text(&member["token"])), self.name.clone())
+        self.bearing(text(&member["token"]))
+    }
+
+    /// The same team as one of its end users sees it, with a token for these agents.
+    pub async fn end_user(&self, id: &str, agents: &[&str]) -> Self {
+        let minted = self.post(&format!("users/{id}/tokens"), json!({"agents": agents})).await.expect(201);
+        self.bearing(text(&minted["token"]))
+    }
+
+    pub fn bearing(&self, token: &str) -> Self {
+        Self::new(self.with_token(token), self.name.clone())
     }
 
     pub async fn add_provider(&self, name: &str, model: &Model) -> Value {

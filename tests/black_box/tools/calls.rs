@@ -174,7 +174,7 @@ async fn a_result_past_the_limit_is_a_tool_error_that_names_it() {
 #[tokio::test]
 async fn a_server_that_never_answers_is_given_five_minutes_and_one_call() {
     use oa_domain::tool::{Scope, Session};
-    use oa_mcp::{McpError, Sessions, ToolCall, ToolSource};
+    use oa_source::{Server, Sessions, ToolCall, ToolError, ToolSource};
 
     struct Unkept;
 
@@ -184,11 +184,11 @@ async fn a_server_that_never_answers_is_given_five_minutes_and_one_call() {
             Scope::Team
         }
 
-        async fn load(&self) -> Result<Option<Session>, McpError> {
+        async fn load(&self) -> Result<Option<Session>, ToolError> {
             Ok(None)
         }
 
-        async fn save(&self, _: Session) -> Result<(), McpError> {
+        async fn save(&self, _: Session) -> Result<(), ToolError> {
             Ok(())
         }
     }
@@ -198,7 +198,13 @@ async fn a_server_that_never_answers_is_given_five_minutes_and_one_call() {
     let mcp = Mcp::builder().tool("slow", move |_| McpReply::text("late").after(&held)).start().await;
     let endpoint =
         oa_domain::tool::Endpoint::Http { url: mcp.url.parse().unwrap(), token: None, headers: [].into() };
-    let server = oa_mcp::Server { id: format!("res_{:032x}", 1).parse().unwrap(), endpoint, protocol: None };
+    let server = Server {
+        id: format!("res_{:032x}", 1).parse().unwrap(),
+        endpoint,
+        protocol: None,
+        auth: Default::default(),
+        operations_sha256: None,
+    };
     let client =
         oa_mcp::Client::new(oa_net::Client::new(oa_net::Guard::new(["127.0.0.1/32".parse().unwrap()])));
     let began = tokio::time::Instant::now();
@@ -206,6 +212,9 @@ async fn a_server_that_never_answers_is_given_five_minutes_and_one_call() {
     let call = ToolCall {
         server: &server,
         sessions: &Unkept,
+        run: oa_domain::RunRef { team: oa_domain::TeamId(1), id: oa_domain::RunId(1) },
+        id: [1, 1, 0].into(),
+        user: None,
         tool: "slow",
         arguments: json!({}),
         resumption: None,
@@ -215,7 +224,7 @@ async fn a_server_that_never_answers_is_given_five_minutes_and_one_call() {
         gate.reached(1).await;
         tokio::time::pause();
     });
-    assert!(matches!(outcome.progress, Err(McpError::OutcomeUnknown(_))), "{outcome:?}");
+    assert!(matches!(outcome.progress, Err(ToolError::OutcomeUnknown(_))), "{outcome:?}");
     assert_eq!((began.elapsed().as_secs() / 60, mcp.calls().len()), (5, 1));
 }
 

@@ -1,9 +1,10 @@
 //! The teams that a simulation runs in. They have the same agents, and each its own account with the vendor.
 
 use oa_domain::agent::{Agent, AgentRequest, Bindings, Definition};
+use oa_domain::auth::{Auth, AuthKind};
 use oa_domain::provider::{Model, Provider};
 use oa_domain::team::{Quota, Settings, Team};
-use oa_domain::tool::{Endpoint, McpServer, Tool};
+use oa_domain::tool::{Endpoint, Tool, ToolServer};
 use oa_domain::{Bound, Nonce, ResourceId, TeamId, Timestamp};
 use oa_ports::{BlobKey, Blobs};
 use oa_store::{Expect, Named, Resource, Store, Write};
@@ -18,6 +19,7 @@ pub const TEAM: TeamId = TEAMS[0];
 pub const REPLY_COST: f64 = 0.05;
 /// In tokens. One long result fills it.
 const WINDOW: u32 = 10_000;
+pub const TOOLS_ORIGIN: &str = "http://tools.invalid";
 const NAMES: [&str; 4] = ["tools", "vendor", "boss", "helper"];
 
 /// `look` is read-only, `pay` needs approval, and no agent has `secret`.
@@ -54,6 +56,7 @@ pub fn random_agents(world: &World) -> Vec<Value> {
         for grant in ["ask_user", "sleep", "client_tools"] {
             agent[grant] = true.into();
         }
+        agent["memory"] = if world.has_users() { "user" } else { "none" }.into();
         agent["ask"] = if world.one_in(4) { json!(["delegate", "sleep"]) } else { json!([]) };
         (agent["delegation"], agent["delegates"]) = ("listed".into(), json!([other]));
         if world.one_in(3) {
@@ -70,7 +73,7 @@ fn agent(name: &str) -> Value {
     json!({"name": name, "model": "vendor/m", "instructions": format!("You are {name}."), "mcp_servers": [grant]})
 }
 
-pub async fn install(store: &Store, blobs: &dyn Blobs, team: &Team, agents: Vec<Value>) {
+pub async fn install(store: &Store, blobs: &dyn Blobs, team: &Team, agents: Vec<Value>, auth: AuthKind) {
     let mut write = Write::new();
     write.put(oa_store::teams::key(team.id), team, Expect::Absent).unwrap();
     let tools = ["act", "help", "look", "pay", "secret"].map(|name| Tool {
@@ -82,8 +85,10 @@ pub async fn install(store: &Store, blobs: &dyn Blobs, team: &Team, agents: Vec<
     });
     let list = BlobKey::resource(team.id, bound("tools").id).join("list");
     blobs.put(&list, json!(tools).to_string().into()).await.unwrap();
-    let url = "http://tools.invalid".parse().unwrap();
-    let server = McpServer {
+    let url = TOOLS_ORIGIN.parse().unwrap();
+    let server = ToolServer {
+        api: None,
+        auth: Auth { kind: auth, ..Auth::default() },
         instructions: String::new(),
         plain: Default::default(),
         endpoint: Endpoint::Http { url, token: None, headers: [].into() },

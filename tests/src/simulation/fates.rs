@@ -18,6 +18,7 @@ impl Fates {
         world.log().faults.iter().for_each(|fault| note(format!("fault: {fault}")));
         world.log().calls.iter().for_each(|_| note("tool calls".into()));
         (0..world.log().deleted).for_each(|_| note("deleted by retention".into()));
+        (0..world.log().notes_read).for_each(|_| note("started with notes".into()));
         for (_, resumption) in &world.log().resumptions {
             note(format!("resumed for {}", resumption.state.split(' ').next().unwrap()));
         }
@@ -39,6 +40,11 @@ impl Fates {
                 note("began late".into());
             }
             run.late_results.iter().for_each(|_| note("late result".into()));
+            run.user
+                .as_ref()
+                .filter(|_| state.conversation.history.is_some())
+                .inspect(|_| note("went on with a user's thread".into()));
+            run.user.as_ref().and(run.parent).inspect(|_| note("a user's child".into()));
             run.retry_of.inspect(|_| note("retried".into()));
             run.parent.inspect(|_| note(format!("child {}", run.status)));
             for event in events {
@@ -47,6 +53,9 @@ impl Fates {
                     EventKind::Retrying { attempt: 6, .. } => note("long outage".into()),
                     EventKind::Compacted { .. } => note("compacted".into()),
                     EventKind::Message { .. } => note("steered".into()),
+                    EventKind::ToolResult { tool, is_error: false, .. } if tool == "remember" => {
+                        note("remembered".into())
+                    }
                     _ if is_unknown_outcome(event) => note("unknown".into()),
                     _ => {}
                 }
@@ -84,6 +93,10 @@ impl Fates {
         ];
         let rarer = [
             "retried",
+            "remembered",
+            "started with notes",
+            "a user's child",
+            "went on with a user's thread",
             "compacted",
             "steered",
             "unknown",

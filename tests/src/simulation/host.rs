@@ -7,19 +7,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
+use oa_domain::auth::AuthKind;
 use oa_domain::team::Settings;
 use oa_domain::{RunId, Timestamp};
 use oa_embedded::dynamo::{self, Database};
 use oa_embedded::{LocalFeed, LocalKeys, MemoryBlobs, RecordingBus};
 use oa_net::Guard;
 use oa_ports::message::is_irreplaceable;
-use oa_ports::{Clock, Delivery, Handler, Ports, QueueName};
+use oa_ports::{Clock, Delivery, Handler, NothingToShred, Ports, QueueName};
 use oa_provider::Providers;
 use oa_runs::Runs;
 use oa_store::Store;
 use oa_store::runs::{self, Due};
 use oa_store::usage::{self, Reservation};
-use oa_worker::Worker;
+use oa_worker::{Reach, Worker};
 use serde_json::Value;
 
 use super::cast::{self, TEAMS};
@@ -42,7 +43,7 @@ pub struct Host {
     /// For reservations whose holders have died.
     next_look: Timestamp,
     ports: Ports,
-    tools: Arc<Unreliable>,
+    pub tools: Arc<Unreliable>,
     /// Like `oa dev`: a crash takes every task and every message that it does not keep. Otherwise it takes one invocation.
     is_one_process: bool,
     workers: Vec<Arc<Worker>>,
@@ -85,14 +86,15 @@ impl Host {
         let store_on =
             |transport| Store::new(dynamo::client(transport), dynamo::TABLE, world.clone(), world.clone());
         for id in TEAMS {
-            let settings = if world.temper == Temper::Wayward {
+            let settings = if matches!(world.temper, Temper::Wayward { .. }) {
                 cast::random_settings(world)
             } else {
                 Settings::default()
             };
             world.log().settings.insert(id, settings.clone());
             let (store, team) = (store_on(Arc::new(database.clone())), cast::team(id, settings));
-            futures::executor::block_on(cast::install(&store, &blobs, &team, agents.clone()));
+            let auth = if world.has_users() { AuthKind::Caller } else { AuthKind::Token };
+            futures::executor::block_on(cast::install(&store, &blobs, &team, agents.clone(), auth));
         }
         let unreliable =
             Arc::new(Unreliable { world: world.clone(), database, blobs, script: Default::default() });
@@ -105,6 +107,7 @@ impl Host {
             invoker: unreliable.clone(),
             feed: Arc::new(LocalFeed::default()),
             bus: Arc::new(RecordingBus::default()),
+            shredder: Arc::new(NothingToShred),
         };
         let store = store_on(unreliable.clone());
         Self {
@@ -291,8 +294,7 @@ impl Host {
         for (id, settings) in forgetful {
             let runs = self.runs();
             self.spawn(None, async move {
-                let expired = runs.upkeep().expire(&cast::team(id, settings), Timestamp(i64::MAX)).await;
-                expired.is_ok() && runs.threads().finish_all_deletions().await.is_ok()
+                runs.upkeep().expire(&cast::team(id, settings), Timestamp(i64::MAX)).await.is_ok()
             });
         }
     }
@@ -303,5 +305,7 @@ impl Host {
 }
 
 fn worker(store: &Store, ports: &Ports, tools: &Arc<Unreliable>) -> Arc<Worker> {
-    Arc::new(Worker::new(store.clone(), ports.clone(), tools.clone(), oa_net::Client::new(Guard::new([]))))
+    let (net, public_url) = (oa_net::Client::new(Guard::new([])), "http://oa.invalid".parse().unwrap());
+    let reach = Reach { servers: tools.clone(), nearby: net.clone(), net, public_url };
+    Arc::new(Worker::new(store.clone(), ports.clone(), reach))
 }

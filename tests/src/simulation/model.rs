@@ -12,18 +12,25 @@ use oa_ports::{Clock, Ids};
 use oa_provider::{Body, Transport};
 use serde_json::{Value, json};
 
-use super::cast;
 use super::world::World;
+use super::{cast, users};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Temper {
     /// One call in each of so many turns, then an answer, all at once.
     Steady { tool_turns: usize },
     /// Anything that a model or its vendor has been known to do.
-    Wayward,
+    Wayward { has_users: bool },
 }
 
 pub struct Vendor(pub Arc<World>);
+
+/// Whose conversation a request is. All that the model writes in it has the mark of its user.
+#[derive(Clone, Copy)]
+struct Speaker<'a> {
+    agent: &'a str,
+    mark: &'a str,
+}
 
 type Call = (String, Value);
 
@@ -38,11 +45,16 @@ impl Transport for Vendor {
         world.pause().await;
         let (status, body) = match world.temper {
             _ if is_down => (503, json!({"error": {"message": "down"}})),
-            Temper::Steady { tool_turns } if turns(&request) < tool_turns => {
-                (200, reply("", &[("tools__act".into(), self.token("boss"))], "tool_calls"))
-            }
+            Temper::Steady { tool_turns } if turns(&request) < tool_turns => (
+                200,
+                reply(
+                    "",
+                    &[("tools__act".into(), self.token(Speaker { agent: "boss", mark: "" }))],
+                    "tool_calls",
+                ),
+            ),
             Temper::Steady { .. } => (200, reply("done", &[], "stop")),
-            Temper::Wayward => {
+            Temper::Wayward { .. } => {
                 world.sleep(Duration::from_millis(world.pick(&[0, 0, 100, 100, 2_000, 2_000, 25_000]))).await;
                 self.wayward(&request)
             }
@@ -62,9 +74,13 @@ impl Vendor {
         let (world, messages) = (&self.0, request["messages"].as_array().unwrap());
         let error = |status, code: &str| (status, json!({"error": {"code": code, "message": code}}));
         let agent = if messages[0].to_string().contains("You are boss") { "boss" } else { "helper" };
+        let heard = request.to_string();
+        let speaker = Speaker { agent, mark: users::mark_in(&heard) };
+        world.log().notes_read +=
+            usize::from(messages[0]["role"] == "system" && messages[0].to_string().contains(users::NOTE));
         let offers = |tool: &str| request["tools"].to_string().contains(&format!("\"name\":\"{tool}\""));
         let calls = |calls: Vec<Call>| (200, reply("", &calls, "tool_calls"));
-        let some_calls = || (0..=world.roll(3)).map(|_| self.call(agent)).collect::<Vec<_>>();
+        let some_calls = || (0..=world.roll(3)).map(|_| self.call(speaker)).collect::<Vec<_>>();
         match world.roll(40) {
             0 => error(429, "rate_limit_exceeded"),
             1 => error(503, "overloaded"),
@@ -73,46 +89,62 @@ impl Vendor {
             3 | 4 if messages.len() > 3 => error(400, "context_length_exceeded"),
             5 => (200, reply("", &[], "stop")),
             6 => (200, reply("cut", &some_calls(), "length")),
-            _ if request["tools"].is_null() => self.answer(),
+            _ if request["tools"].is_null() => self.answer(speaker),
             10.. if messages.last().unwrap().to_string().contains("call submit_critique") => calls(vec![(
                 "submit_critique".into(),
                 json!({"approved": !world.one_in(3), "critique": "more"}),
             )]),
-            roll if roll < 8 + 12 * turns(request) as u64 % 36 => self.answer(),
+            roll if roll < 8 + 12 * turns(request) as u64 % 36 => self.answer(speaker),
             _ if offers("submit_plan") => calls(vec![("submit_plan".into(), self.plan(some_calls()))]),
             _ if offers("run_code") => {
-                calls(vec![("run_code".into(), script(some_calls(), self.call(agent)))])
+                calls(vec![("run_code".into(), script(some_calls(), self.call(speaker)))])
             }
             _ => calls(some_calls()),
         }
     }
 
-    fn answer(&self) -> (u16, Value) {
-        let text =
-            if self.0.one_in(3) { "prose".into() } else { json!({"answer": self.0.roll(1000)}).to_string() };
+    fn answer(&self, Speaker { mark, .. }: Speaker) -> (u16, Value) {
+        let text = if self.0.one_in(3) {
+            format!("prose{mark}")
+        } else {
+            json!({"answer": format!("{}{mark}", self.0.roll(1000))}).to_string()
+        };
         (200, reply(&text, &[], "stop"))
     }
 
-    fn call(&self, agent: &str) -> Call {
+    fn call(&self, speaker @ Speaker { agent, mark }: Speaker) -> Call {
+        if self.0.has_users() && self.0.one_in(5) {
+            return match self.0.one_in(3) {
+                true => ("recall".into(), json!({"query": format!("{}{mark}", users::NOTE)})),
+                false => {
+                    ("remember".into(), json!({"text": format!("{} {}{mark}", users::NOTE, self.0.fresh())}))
+                }
+            };
+        }
         let ([own, look, pay], other) =
             (cast::granted(agent), if agent == "boss" { "helper" } else { "boss" });
         if self.0.one_in(if agent == "boss" { 5 } else { 12 }) {
-            return ("delegate".into(), json!({"agent": other, "task": "help"}));
+            return ("delegate".into(), json!({"agent": other, "task": format!("help{mark}")}));
         }
         match self.0.roll(24) {
-            0 | 1 => return ("ask_user".into(), json!({"question": format!("question {}", self.0.fresh())})),
+            0 | 1 => {
+                return (
+                    "ask_user".into(),
+                    json!({"question": format!("question {}{mark}", self.0.fresh())}),
+                );
+            }
             2 => return ("sleep".into(), json!({"seconds": self.0.pick(&[0, 30, 1_200, 200_000])})),
             3 => return ("lookup".into(), json!({})),
             _ => {}
         }
         let tool = self.0.pick(&[own, own, own, own, look, look, pay, "secret", cast::granted(other)[0]]);
-        (format!("tools__{tool}"), self.token(agent))
+        (format!("tools__{tool}"), self.token(speaker))
     }
 
-    fn token(&self, agent: &str) -> Value {
+    fn token(&self, Speaker { agent, mark }: Speaker) -> Value {
         let token = (self.0.fresh() >> 16) as u64;
         self.0.log().tokens.insert(token, agent.into());
-        json!({"token": token})
+        json!({"token": token, "for": mark})
     }
 
     fn plan(&self, calls: Vec<Call>) -> Value {

@@ -8,19 +8,21 @@ use oa_domain::team::Team;
 use oa_domain::wait::{WaitKind, WaitRequest};
 use oa_domain::{Idempotency, ProblemCode, RunRef, TeamId};
 use oa_ports::{Clock, Ids};
-use oa_runs::{Runs, RunsError, Start};
+use oa_runs::{Runs, RunsError, Start, Viewer};
 use oa_store::runs::{self, Waiting};
 use oa_store::{Expect, Store, Write, teams};
 use serde_json::json;
 
 use super::cast::{self, TEAM, TEAMS};
 use super::model::Temper;
+use super::users::Person;
 use super::world::World;
 
 pub async fn visit(world: Arc<World>, runs: Runs, person: u64) {
     let team = world.pick(&[TEAMS[0], TEAMS[0], TEAMS[0], TEAMS[1]]);
     let thread = (!world.one_in(3)).then_some("shared");
-    let Some(mut run) = start(&world, &runs, team, person, thread).await else { return };
+    let person = Person::new(&world, team, person);
+    let Some(mut run) = start(&world, &runs, &person, thread).await else { return };
     for _ in 0..world.roll(10) {
         world.sleep(Duration::from_millis(world.pick(&[0, 100, 2_000, 5_000, 80_000]))).await;
         match world.roll(14) {
@@ -29,8 +31,8 @@ pub async fn visit(world: Arc<World>, runs: Runs, person: u64) {
                     world.log().cancelled.push(run.id);
                 }
             }
-            1..=3 => steer(&world, &runs, run).await,
-            _ => run = attend(&world, &runs, run).await.unwrap_or(run),
+            1..=3 => steer(&world, &runs, &person, run).await,
+            _ => run = attend(&world, &runs, &person, run).await.unwrap_or(run),
         }
     }
 }
@@ -63,25 +65,21 @@ fn as_set(world: &World, team: TeamId) -> Team {
 }
 
 pub async fn start_and_leave(world: Arc<World>, runs: Runs) {
-    start(&world, &runs, TEAM, 0, None).await;
+    start(&world, &runs, &Person::new(&world, TEAM, 0), None).await;
 }
 
 pub async fn interrupt(world: Arc<World>, runs: Runs) {
-    let run = start(&world, &runs, TEAM, 0, None).await.unwrap();
+    let person = Person::new(&world, TEAM, 0);
+    let run = start(&world, &runs, &person, None).await.unwrap();
     for _ in 0..world.roll(40) {
         world.pause().await;
     }
-    steer(&world, &runs, run).await;
+    steer(&world, &runs, &person, run).await;
 }
 
 /// Asks again under the same key until there is an answer.
-async fn start(
-    world: &World,
-    runs: &Runs,
-    team: TeamId,
-    person: u64,
-    thread: Option<&str>,
-) -> Option<RunRef> {
+async fn start(world: &World, runs: &Runs, person: &Person, thread: Option<&str>) -> Option<RunRef> {
+    let Person { team, number, key, ref mark, .. } = *person;
     let lookup = ClientTool {
         name: "lookup".into(),
         description: String::new(),
@@ -91,8 +89,10 @@ async fn start(
     let request = RunRequest {
         thread: thread.map(Into::into),
         on_busy,
-        tools: Vec::from_iter((world.temper == Temper::Wayward).then_some(lookup)),
-        ..RunRequest::new("boss".parse().unwrap(), format!("task {person}"))
+        tools: Vec::from_iter(matches!(world.temper, Temper::Wayward { .. }).then_some(lookup)),
+        user: person.user.clone(),
+        credentials: person.credentials(world),
+        ..RunRequest::new("boss".parse().unwrap(), format!("task {number}{mark}"))
     };
     let sent = world.fresh();
     let start = Start {
@@ -101,8 +101,8 @@ async fn start(
         trigger: None,
         idempotency: Some(Idempotency::of_request(
             &"person".parse().unwrap(),
-            &person.to_string(),
-            person.into(),
+            &key.to_string(),
+            number.into(),
         )),
     };
     for _ in 0..20 {
@@ -111,9 +111,11 @@ async fn start(
                 let run = RunRef { team, id: run.id };
                 let answered = world.fresh();
                 world.log().started.push(run);
+                world.log().marks.insert(run.id, mark.clone());
                 world.log().arrivals.extend(thread.map(|_| (sent, answered, run.id)));
                 return Some(run);
             }
+            Err(RunsError::Refused(_)) if world.log().erased.as_ref() == Some(mark) => return None,
             Err(RunsError::Refused(problem)) => {
                 assert!(matches!(
                     problem.code,
@@ -129,9 +131,10 @@ async fn start(
 }
 
 /// Sends it again under the same key until there is an answer.
-async fn steer(world: &World, runs: &Runs, run: RunRef) {
-    let text = format!("message {}", world.fresh());
+async fn steer(world: &World, runs: &Runs, person: &Person, run: RunRef) {
+    let text = format!("message {}{}", world.fresh(), person.mark);
     let key = Idempotency::of_request(&"person".parse().unwrap(), &text, text.as_str().into());
+    let _ = runs.give_credentials(run, &person.credentials(world)).await;
     loop {
         match runs.steer(run, text.clone(), "person".into(), Some(key.clone())).await {
             Ok(_) => return world.log().messages.push((run.id, text)),
@@ -142,12 +145,18 @@ async fn steer(world: &World, runs: &Runs, run: RunRef) {
 }
 
 /// Ends what the run waits for, or retries it if it has failed.
-async fn attend(world: &World, runs: &Runs, run: RunRef) -> Option<RunRef> {
+async fn attend(world: &World, runs: &Runs, person: &Person, run: RunRef) -> Option<RunRef> {
     let seen = runs.get(run).await.ok()?;
     if seen.status == Status::Failed {
         let successor = run.sibling(
             runs.starts()
-                .retry(&as_set(world, run.team), run.id, "person".parse().unwrap(), None)
+                .retry(
+                    &as_set(world, run.team),
+                    run.id,
+                    "person".parse().unwrap(),
+                    None,
+                    &person.credentials(world),
+                )
                 .await
                 .ok()?
                 .id,
@@ -155,8 +164,10 @@ async fn attend(world: &World, runs: &Runs, run: RunRef) -> Option<RunRef> {
         world.log().started.push(successor);
         return Some(successor);
     }
+    let scope = runs.reader().scope(run.team, Viewer::Member).await.ok()?;
     for wait in seen.pending_waits {
-        let (mut request, text) = (WaitRequest::default(), format!("answer {}", world.fresh()));
+        let (mut request, text) =
+            (WaitRequest::default(), format!("answer {}{}", world.fresh(), person.mark));
         match wait.kind {
             WaitKind::Approval => request.approve = Some(!world.one_in(3)),
             WaitKind::Question if world.one_in(4) => request.decline = Some(true),
@@ -164,12 +175,13 @@ async fn attend(world: &World, runs: &Runs, run: RunRef) -> Option<RunRef> {
             WaitKind::Question => request.answer = Some(json!(text)),
             WaitKind::ClientTool => request.result = Some(json!(text)),
             WaitKind::Budget => continue,
+            WaitKind::SignIn => panic!("no server takes a sign-in"),
             WaitKind::Timer if world.one_in(2) => continue,
             WaitKind::Timer => {}
         }
         let is_an_answer = request.answer.is_some() || request.result.is_some();
         let resolution =
-            runs.waits().get(run.team, wait.id).await.ok()?.0.subject.resolution(request).unwrap();
+            runs.waits().find(&scope, wait.id).await.ok()?.0.subject.resolution(request).unwrap();
         let ended = runs.waits().resolve(run.team, wait.id, resolution, "person", None).await.ok()?;
         world.log().decisions.push((ended.id, ended.status()));
         world.log().answers.extend(is_an_answer.then_some((ended.id, text)));

@@ -9,18 +9,21 @@ use oa_domain::tool::{Scope, Session, ToolOutput};
 use oa_embedded::MemoryBlobs;
 use oa_embedded::dynamo::{Database, Request, Response, Transport};
 use oa_journal::{Question, Suspension};
-use oa_mcp::{Discovery, McpError, Progress, Server, ToolCall, ToolReply, ToolSource};
+use oa_mcp::{Discovery, Servers};
 use oa_ports::message::{self, ModelCall, Notice};
 use oa_ports::sandbox::SandboxCall;
 use oa_ports::{
     BlobKey, Blobs, Clock, Delivery, Envelope, Function, Ids, Invoker, PortError, Queue, QueueName,
 };
 use oa_sandbox::Kept;
+use oa_source::{Progress, Server, ToolCall, ToolError, ToolReply, ToolSource};
 use parking_lot::Mutex;
+use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::model::Temper;
-use super::world::World;
+use super::users;
+use super::world::{Leg, World};
 
 pub struct Unreliable {
     pub world: Arc<World>,
@@ -51,6 +54,11 @@ impl Transport for Unreliable {
             _ if !request.is_write() => world.log().requests.reads += 1,
             "TransactWriteItems" => world.log().requests.transactions += 1,
             _ => world.log().requests.writes += 1,
+        }
+        if request.is_write() && world.log().erased.is_some() {
+            let body = std::str::from_utf8(&request.body).unwrap();
+            let keys = body.split(r#""pk":{"S":""#).skip(1).filter_map(|rest| rest.split('"').next());
+            world.log().partitions.extend(keys.map(Into::into));
         }
         if world.fault("throttled", 200) {
             return Some(Response::error(400, "ThrottlingException"));
@@ -139,8 +147,8 @@ impl Invoker for Unreliable {
 }
 
 #[async_trait]
-impl ToolSource for Unreliable {
-    async fn discover(&self, _: &Server) -> Result<Discovery, McpError> {
+impl Servers for Unreliable {
+    async fn discover(&self, _: &Server) -> Result<Discovery, ToolError> {
         panic!("a run never discovers");
     }
 
@@ -151,11 +159,20 @@ impl ToolSource for Unreliable {
     async fn release(&self, _: &Server, _: Scope, _: &Session) {
         panic!("no session is ever saved");
     }
+}
 
+#[async_trait]
+impl ToolSource for Unreliable {
     async fn call(&self, call: ToolCall<'_>) -> ToolReply {
         let (world, token) = (&self.world, call.arguments["token"].as_u64().unwrap());
         let is_a_task = call.resumption.as_ref().is_some_and(|it| it.state.starts_with("task"));
         world.pause().await;
+        let bearer = call.server.endpoint.secrets().next().map(|(_, it)| it.expose_secret().to_owned());
+        let (user, content) =
+            (call.user.map(ToString::to_string), format!("{} {:?}", call.arguments, call.resumption));
+        // The server answers as whoever its token says.
+        let mark = bearer.as_deref().map(users::mark_in).unwrap_or_default().to_owned();
+        world.log().legs.push(Leg { run: call.run, user, bearer, content, scope: call.sessions.scope() });
         match call.resumption {
             Some(resumption) => world.log().resumptions.push((token, resumption)),
             None => world.log().calls.push((call.tool.into(), token)),
@@ -166,7 +183,7 @@ impl ToolSource for Unreliable {
         world.log().scopes.insert(token, call.sessions.scope());
         world.pause().await;
         let progress = match world.temper {
-            Temper::Wayward => self.wayward(token, is_a_task).await,
+            Temper::Wayward { .. } => self.wayward(token, is_a_task, &mark).await,
             Temper::Steady { .. } => Progress::Done(ToolOutput::text(format!("did {token}"))),
         };
         ToolReply { progress: Ok(progress), state_was_lost: false }
@@ -174,7 +191,7 @@ impl ToolSource for Unreliable {
 }
 
 impl Unreliable {
-    async fn wayward(&self, token: u64, is_a_task: bool) -> Progress {
+    async fn wayward(&self, token: u64, is_a_task: bool, mark: &str) -> Progress {
         let world = &self.world;
         world.sleep(Duration::from_millis(world.pick(&[0, 0, 50, 3_000, 70_000]))).await;
         let form = Question {
@@ -188,10 +205,16 @@ impl Unreliable {
             2..8 if is_a_task => (Vec::new(), true),
             _ => {
                 let padding = "x".repeat(world.pick(&[0, 0, 0, 600, 600, 40_000]));
-                return Progress::Done(ToolOutput::text(format!("did {token} {padding}")));
+                return Progress::Done(ToolOutput::text(format!("did {token} {mark}{padding}")));
             }
         };
         let state = format!("{} {}", if is_task { "task" } else { "input" }, world.fresh());
-        Progress::Suspended(Suspension { questions, pause_ms: world.pick(&[1_000, 100_000]), is_task, state })
+        Progress::Suspended(Suspension {
+            sign_in: None,
+            questions,
+            pause_ms: world.pick(&[1_000, 100_000]),
+            is_task,
+            state,
+        })
     }
 }

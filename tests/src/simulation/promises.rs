@@ -2,6 +2,7 @@
 
 mod money;
 mod threads;
+pub mod users;
 mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,12 +14,14 @@ use oa_domain::event::{Event, EventKind};
 use oa_domain::model::{Message, Request};
 use oa_domain::run::{Run, Status};
 use oa_domain::tool::Scope;
+use oa_domain::user::UserId;
 use oa_journal::{Resolution, State, Subject};
 use oa_ports::Clock;
-use oa_runs::Filter;
+use oa_runs::{Filter, Runs, Shown, Viewer};
 
 use super::cast::{self, TEAMS};
 use super::host::Host;
+use super::users::{USERS, mark};
 use super::world::Log;
 
 #[derive(Clone)]
@@ -28,15 +31,25 @@ pub struct Ended {
     pub events: Vec<Event>,
 }
 
+pub async fn events(runs: &Runs, run: RunRef) -> Vec<Event> {
+    let shown = runs.reader().events(run, &Viewer::Member, 0, None, Duration::ZERO).await.unwrap().events;
+    let whole = |shown| match shown {
+        Shown::Whole(event) => event,
+        Shown::ToItsUser(_) => panic!("a member sees events whole"),
+    };
+    shown.into_iter().map(whole).collect()
+}
+
 /// Every team's runs, less any that retention has begun to delete.
 pub fn listed(host: &Host) -> Vec<Ended> {
     let (runs, mut all) = (host.runs(), Vec::new());
     host.block_on(async {
         for team in TEAMS {
-            for listed in runs.reader().list(team, &Filter::default(), None, 1_000).await.unwrap().items {
+            let scope = runs.reader().scope(team, Viewer::Member).await.unwrap();
+            for listed in runs.reader().list(&scope, &Filter::default(), None, 1_000).await.unwrap().items {
                 let run = RunRef { team, id: listed.id };
                 let Some(state) = runs.load(run).await.unwrap() else { continue };
-                let events = runs.reader().events(run, 0, None, Duration::ZERO).await.unwrap().events;
+                let events = events(&runs, run).await;
                 assert_eq!(listed.status, state.status());
                 all.push(Ended { run: state.view(), state, events });
             }
@@ -45,26 +58,39 @@ pub fn listed(host: &Host) -> Vec<Ended> {
     all
 }
 
-pub fn check(host: &Host) -> Vec<Ended> {
+pub fn with_those_that_expired(host: &Host) -> Vec<Ended> {
     let mut all = listed(host);
     let deleted = host.archive.values().filter(|old| all.iter().all(|it| it.run.id != old.run.id));
-    let deleted = Vec::from_iter(deleted.cloned());
+    let erased = host.world.log().erased.clone();
+    let was_erased =
+        |it: &Ended| erased == Some(mark(it.state.run.team, it.run.user.as_ref().map(UserId::as_str)));
+    let deleted = Vec::from_iter(deleted.filter(|it| !was_erased(it)).cloned());
     for Ended { run, state, .. } in &deleted {
         let retention = host.world.log().settings[&state.run.team].retention();
         assert!(run.finished_at.unwrap() + retention < host.world.now(), "{} was deleted early", run.id);
         host.world.log().deleted += 1;
     }
     all.extend(deleted);
+    all
+}
+
+pub fn check(host: &Host) -> Vec<Ended> {
+    let all = with_those_that_expired(host);
     for team in TEAMS {
         let booked = host.block_on(async {
-            assert_eq!(host.runs().waits().list(team, None, None, 10).await.unwrap().items, []);
+            let scope = host.runs().reader().scope(team, Viewer::Member).await.unwrap();
+            assert_eq!(host.runs().waits().list(&scope, None, None, 10).await.unwrap().items, []);
             assert_eq!(host.store.run_counts(team).await.unwrap(), Default::default());
             host.store.spend_since(team, "").await.unwrap()
         });
         let own = Vec::from_iter(all.iter().filter(|it| it.state.run.team == team).cloned());
         money::check(&host.world.log(), team, &own, &booked);
-        threads::check(&host.world.log(), &own);
+        for user in USERS {
+            let theirs = own.iter().filter(|it| it.run.user.as_ref().map(UserId::as_str) == user);
+            threads::check(&host.world.log(), &Vec::from_iter(theirs.cloned()));
+        }
     }
+    users::check(host, &all);
     let log = host.world.log();
     every_run_ends_once(&log, &all);
     no_call_is_made_twice(&log, &all);
@@ -97,7 +123,7 @@ fn every_run_ends_once(log: &Log, all: &[Ended]) {
         assert!(events.iter().map(|event| event.seq).eq(1..=events.len() as u64));
         assert_eq!(log.notices.contains(&format!("{}_finished", run.id)), run.parent.is_none());
         assert!(
-            state.origin.idempotency.iter().all(|key| keys.insert(&key.key_sha256)),
+            state.origin.idempotency.iter().all(|key| keys.insert((state.origin.account(), &key.key_sha256))),
             "one key started two runs"
         );
         let children = all.iter().filter(|other| other.run.parent == Some(run.id)).map(|other| other.run.id);
@@ -110,7 +136,7 @@ pub fn is_unknown_outcome(event: &Event) -> bool {
     output.starts_with("The outcome of this call is unknown")
 }
 
-fn no_call_is_made_twice(log: &Log, all: &[Ended]) {
+pub fn no_call_is_made_twice(log: &Log, all: &[Ended]) {
     let mut made = BTreeSet::new();
     for (tool, token) in &log.calls {
         let may_repeat = tool == "look" && !log.faults.is_empty();

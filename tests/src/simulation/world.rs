@@ -48,6 +48,8 @@ pub struct Log {
     pub calls: Vec<(String, u64)>,
     /// The scope of each of those calls.
     pub scopes: BTreeMap<u64, Scope>,
+    /// Each leg of each call, with whom it said that it was for.
+    pub legs: Vec<Leg>,
     /// Each leg after the first of a call that its server suspended: its token, its state and its answers.
     pub resumptions: Vec<(u64, Resumption)>,
     /// The agent that each token was written for.
@@ -58,12 +60,22 @@ pub struct Log {
     pub settings: BTreeMap<TeamId, Settings>,
     /// When the vendor took each request that it went on to answer, and so bills.
     pub served: Vec<(TeamId, Timestamp)>,
+    /// How many requests to the vendor had a note in their system prompt.
+    pub notes_read: usize,
     /// By retention.
     pub deleted: usize,
+    /// The mark of the user who is to be erased.
+    pub erased: Option<String>,
+    /// Each that was written to, if there is such a user, since the store cannot be scanned.
+    pub partitions: BTreeSet<String>,
+    /// How many of their runs had not ended when they were.
+    pub erased_live: usize,
     /// When the vendor answers nothing.
     pub outage: Option<Range<Timestamp>>,
     // What people were told had happened.
     pub started: Vec<RunRef>,
+    /// Of whoever started each.
+    pub marks: BTreeMap<RunId, String>,
     pub messages: Vec<(RunId, String)>,
     pub decisions: Vec<(WaitId, WaitStatus)>,
     /// Answers to questions, and results of clients' tools.
@@ -71,6 +83,16 @@ pub struct Log {
     /// Each start in the thread: when it was sent, when it was answered, and its run.
     pub arrivals: Vec<(u128, u128, RunId)>,
     pub cancelled: Vec<RunId>,
+}
+
+#[derive(Debug)]
+pub struct Leg {
+    pub run: RunRef,
+    pub user: Option<String>,
+    pub bearer: Option<String>,
+    /// Its arguments, and any answers.
+    pub content: String,
+    pub scope: Scope,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -95,6 +117,10 @@ impl World {
             log: Log::default(),
         };
         Arc::new(Self { temper, inner: Mutex::new(inner) })
+    }
+
+    pub fn has_users(&self) -> bool {
+        self.temper == Temper::Wayward { has_users: true }
     }
 
     /// From 0 to below `sides`.

@@ -2,11 +2,12 @@
 
 use bytes::Bytes;
 use oa_domain::limits::FILE_BYTES;
+use oa_domain::model::Media;
 use oa_domain::skill::SkillFile;
 use oa_domain::text::clip;
 use oa_domain::tool::sha256_hex;
 use oa_domain::user::UserId;
-use oa_domain::{AccountId, TeamId};
+use oa_domain::{AccountId, RunId, TeamId};
 use oa_ports::BlobKey;
 
 use crate::prelude::*;
@@ -27,6 +28,12 @@ pub fn routes() -> Vec<Route> {
 struct Uploader {
     /// The end user whose file it is. It is erased with them.
     user: Option<UserId>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Attached {
+    /// Gives the copy that this run was started with, which lasts as long as the run.
+    run: Option<RunId>,
 }
 
 impl Uploader {
@@ -67,7 +74,16 @@ async fn download(
     caller: Caller,
     Path(sha256): Path<String>,
     Query(uploader): Query<Uploader>,
+    Query(attached): Query<Attached>,
 ) -> Result<Download> {
+    if let Some(id) = attached.run {
+        let run = api.run(&caller, id).await?;
+        let origin = api.runs.origin(run).await?;
+        let blob =
+            origin.media.iter().filter_map(Media::blob).find(|blob| blob.name.eq_ignore_ascii_case(&sha256));
+        let name = &blob.ok_or_else(|| Problem::not_found("file", clip(&sha256, 80)))?.name;
+        return Ok(Download(api.runs.blob(run, name).await?));
+    }
     let team = caller.team.id;
     let content = match uploader.of(&caller)? {
         None => api.uploaded(team, None, &sha256).await?,

@@ -154,7 +154,7 @@ async fn delete(State(api): State<Api>, caller: Caller, Path(id): Path<NoteId>) 
     let owner = owner_of(&api, &caller, id).await?;
     check_may_change(&caller, owner)?;
     api.store.delete_note(caller.team.id, owner, id).await?;
-    api.ports.shredder.request();
+
     Ok(NoContent)
 }
 

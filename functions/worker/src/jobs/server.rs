@@ -138,6 +138,10 @@ impl Sending<'_> {
         // Half its time is kept for the call itself.
         let until = self.intent.finish_by() - limits::TOOL_CALL / 2;
         let sent = match oauth.authorized(target, until, |token| self.send_with(token)).await {
+            // Asking again would go round for ever.
+            Err(OAuthError::SignInNeeded(Lack { refusal: Some(text), .. })) if self.follows_a_sign_in() => {
+                Ok(Err(ToolError::Unavailable(text)))
+            }
             Err(OAuthError::SignInNeeded(lack)) if user.is_some() => self.sign_in(target, lack).await.map(Ok),
             sent => sent,
         };
@@ -157,7 +161,7 @@ impl Sending<'_> {
     async fn sign_in(
         &self,
         target: Target<'_>,
-        Lack { challenge, consent }: Lack,
+        Lack { challenge, consent, .. }: Lack,
     ) -> Result<Progress, OAuthError> {
         let Self { worker, state, call, .. } = self;
         let expires_at = worker.ports.clock.now() + state.origin.definition.patience() + LINK_SLACK;
@@ -171,6 +175,11 @@ impl Sending<'_> {
             lacking: consent,
             then: call.resumption.clone(),
         })))
+    }
+
+    fn follows_a_sign_in(&self) -> bool {
+        let suspended = self.state.calls.get(&self.call.id).and_then(|call| call.suspended.as_ref());
+        suspended.is_some_and(|(_, suspension)| suspension.sign_in.is_some())
     }
 
     async fn send_with(&self, token: SecretString) -> Result<Progress, ToolError> {

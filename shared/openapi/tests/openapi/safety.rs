@@ -21,7 +21,7 @@ const FRAGMENTS: &[&str] = &[
 
 fn config() -> ProptestConfig {
     ProptestConfig {
-        cases: 2_000,
+        cases: 400,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Default::default()

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use oa_domain::model::Media;
 use oa_domain::{Principal, RunId, RunRef, ThreadRef, limits};
-use oa_journal::{Phase, Predecessor, State};
+use oa_journal::{Ending, Phase, Predecessor, State};
 use oa_ports::BlobKey;
 use oa_store::outbox::{Change, Handled};
 use oa_store::runs::{self, Due, Row};
@@ -32,7 +32,7 @@ impl Eraser<'_> {
         let (runs, team, mut tree, mut next) = (self.runs, self.team, vec![root], 0);
         while let Some(id) = tree.get(next).copied() {
             next += 1;
-            runs.threads().cancel(RunRef { team, id }, "its deletion").await?;
+            runs.threads().cancel(RunRef { team, id }, Ending::ERASED).await?;
             let Some(state) = runs.load(RunRef { team, id }).await? else { continue };
             tree.extend(&state.children);
             if reason == Reason::Erasure {
@@ -73,7 +73,8 @@ impl Eraser<'_> {
     async fn delete_copies(self, state: &State) -> Result<(), StoreError> {
         let (run, origin) = (state.run, &state.origin);
         // An end user cannot reach the team's uploads, not even by sending the same file.
-        let of_the_team = (!matches!(origin.started_by, Principal::User(_))).then_some(None);
+        let of_the_team =
+            (!self.is_by_a_user && !matches!(origin.started_by, Principal::User(_))).then_some(None);
         for user in origin.account().map(Some).into_iter().chain(of_the_team) {
             for blob in origin.media.iter().filter_map(Media::blob) {
                 self.runs.ports.blobs.delete(&BlobKey::uploads_of(self.team, user).join(&blob.name)).await?;

@@ -29,7 +29,7 @@ impl Threads<'_> {
     }
 
     /// Leaves all but its head to the sweep.
-    pub(crate) async fn end(self, team: TeamId, head: Item<Head>) -> Result<(), StoreError> {
+    async fn end(self, team: TeamId, head: Item<Head>) -> Result<(), StoreError> {
         let (thread, at, mut write) =
             (ThreadRef { team, id: head.value.id }, self.runs.ports.clock.now(), Write::new());
         write.put(

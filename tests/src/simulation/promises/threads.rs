@@ -1,4 +1,4 @@
-//! What must be true of the thread that people share.
+//! What must be true of the thread that one user's people share, or those who have no user.
 
 use oa_domain::event::EventKind;
 use oa_domain::model::Message;
