@@ -9,7 +9,6 @@ import re
 import secrets
 import sys
 import time
-import urllib.error
 import urllib.parse
 import urllib.request
 from collections import Counter
@@ -157,20 +156,13 @@ def check_others(host: Host, packages: Path, options: argparse.Namespace) -> Non
     counts: Counter[str] = Counter()
     for number, document in enumerate(Random(options.seed).sample(documents, options.others)):
         name, path = f"other-{number}", str(document.relative_to(packages))
-        try:
-            # The document's own server is never the base URL, so nothing can be sent to it.
-            host.api(
-                "apis", {"name": name, "openapi": f"{files}/{urllib.parse.quote(path)}", "base_url": files}
-            )
-        except urllib.error.HTTPError as refusal:
-            detail = refusal.read().decode()
-            expect(
-                f"whether {path} was refused as a bad document ({detail})",
-                refusal.code in (400, 413, 422),
-                True,
-            )
-            print(f"  {path}: {detail}")
+        # The document's own server is never the base URL, so nothing can be sent to it.
+        api = {"name": name, "openapi": f"{files}/{urllib.parse.quote(path)}", "base_url": files}
+        reply = host.request("POST", "apis", api)
+        if reply.status in (400, 413, 422):
+            print(f"  {path}: {reply.body.decode()}")
             continue
+        expect(f"the status for {path}", reply.status, 201)
         tools = host.tools(name)
         counts.update(
             documents=1, operations=len(tools), tools=sum(not tool.get("set_aside") for tool in tools)
