@@ -14,7 +14,7 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPResponse
 from typing import Any
 from urllib.error import HTTPError
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 import boto3
 import stack
@@ -120,6 +120,12 @@ class Customers(OnStack):
         self.assertEqual((call.order, call.token, call.customer), ("7", credential, self.user))
         self.assertIn(run["id"], call.key or "")
         self.assertFalse(is_kept())
+
+    def test_an_id_in_a_path_names_no_other_user(self) -> None:
+        for user in ("%61", "a#b", "b/../a", "https://id.example.com/a", "a b\\c"):
+            token = self.api(f"users/{quote(user, safe='')}/tokens", {"agents": ["a"]})["token"]
+            run = stack.call(f"{self.api.server}/teams/{self.api.name}/runs", token, {"agent": "a", "input": "go"})
+            self.assertEqual(self.finished(run)["user"], user)
 
     def test_a_note_reaches_the_users_next_run_and_nobody_elses(self) -> None:
         self.finished(self.start(task("remember", text="Lives in Oslo")))

@@ -11,6 +11,7 @@ mod crud;
 mod error;
 mod etag;
 mod extract;
+pub mod gateway;
 mod idempotency;
 mod openapi;
 mod openid;

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use lambda_http::tower::ServiceExt;
+use lambda_http::{Request, RequestExt, service_fn};
 use oa_api::{Api, Config, Host, OperatorToken};
 use oa_aws::{Error, RotatingSecret, Stack};
 use oa_ports::{PortError, Ports};
@@ -47,5 +49,20 @@ async fn main() -> Result<(), Error> {
         host: Host::Aws,
         supplied: Vec::new(),
     });
-    lambda_http::run(api.router()).await
+    let router = api.router();
+    let serve = |request: Request| {
+        let router = router.clone();
+        async move { Ok::<_, Error>(router.oneshot(as_sent(request)?).await?) }
+    };
+    lambda_http::run(service_fn(serve)).await
+}
+
+fn as_sent(mut request: Request) -> Result<Request, http::Error> {
+    let path = oa_api::gateway::encoded_path(request.method(), request.raw_http_path());
+    let query = request.query_string_parameters().to_query_string();
+    let target = if query.is_empty() { path } else { format!("{path}?{query}") };
+    let mut uri = request.uri().clone().into_parts();
+    uri.path_and_query = Some(target.try_into()?);
+    *request.uri_mut() = uri.try_into()?;
+    Ok(request)
 }

@@ -43,11 +43,13 @@ impl FromStr for UserId {
 
     fn from_str(id: &str) -> Result<Self, Problem> {
         let is_plain = id.trim() == id && !id.contains(char::is_control) && !matches!(id, "." | "..");
-        if is_plain && (1..=ID_BYTES).contains(&id.len()) {
+        // API Gateway cuts a path at `?`, and makes `%2F` a slash.
+        let fits_a_path = !id.contains('?') && !id.contains("/sign-ins/");
+        if is_plain && fits_a_path && (1..=ID_BYTES).contains(&id.len()) {
             return Ok(Self(id.into()));
         }
         Err(Problem::invalid(format!(
-            "a user's id is 1 to {ID_BYTES} bytes, with no control character or space around it, and is not `.` or `..`"
+            "a user's id is 1 to {ID_BYTES} bytes, with no `?`, `/sign-ins/`, control character or space around it, and is not `.` or `..`"
         )))
     }
 }

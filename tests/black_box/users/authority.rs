@@ -118,7 +118,7 @@ impl Authority {
         assert!(text(link).starts_with(&self.site.url), "{link}");
         let location = redirect_of(&format!("{}&account={account}", text(link))).await;
         let callback = Url::parse(&location.expect("the link was refused")).unwrap();
-        assert_eq!(callback.path(), "/oauth/callback");
+        assert!(callback.path().ends_with("/oauth/callback"), "{callback}");
         callback.query().unwrap().into()
     }
 

@@ -36,8 +36,9 @@ async fn a_bad_user_metadata_or_credential_is_refused() {
     let (_oa, model, team) = setup().await;
     let many =
         |value: &str| Value::from_iter((0..17).map(|n| (format!("http://127.0.0.1:{}", 9_000 + n), value)));
-    let mut faults =
-        Vec::from_iter(["", " one", "one\n", "..", &"x".repeat(257)].map(|id| json!({"user": id})));
+    let mut faults = Vec::from_iter(
+        ["", " one", "one\n", "..", "a?b", "a/sign-ins/b", &"x".repeat(257)].map(|id| json!({"user": id})),
+    );
     faults.extend([
         json!({"metadata": many("x")}),
         json!({"metadata": {"n": 1}}),
@@ -177,6 +178,7 @@ async fn a_triggers_user_is_a_template_and_an_event_without_it_is_refused() {
         .await
         .expect(201);
     super::erasure::deliver(&team, "1", &json!({"to": "x"})).await.expect(422);
+    super::erasure::deliver(&team, "3", &json!({"from": {"name": "one"}})).await.expect(422);
     super::erasure::deliver(&team, "2", &json!({"from": "one"})).await.expect(202);
     assert_eq!(each(&team.list("runs").await, "user"), ["mail:one"]);
 }
