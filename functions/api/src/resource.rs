@@ -100,7 +100,7 @@ impl Api {
         attempt().await
     }
 
-    /// As [`Api::retrying`], for an attempt that opens the team's ledger.
+    /// As [`Api::retrying`], for many attempts on one item, such as the team's ledger.
     pub(crate) async fn in_turn<T, F>(&self, team: TeamId, attempt: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,

@@ -46,6 +46,7 @@ pub const CALLS_OF_A_SCRIPT: usize = 1_000;
 pub const UNREAD_MESSAGES: usize = 100;
 pub const QUEUED_RUNS: i64 = 10_000;
 pub const QUEUED_RUNS_OF_A_USER: usize = 10;
+pub const HOURLY_UPLOADS_OF_A_USER: u32 = 200;
 pub const NOTE_BYTES: usize = 2 * KIB;
 pub const NOTES_OF_AN_OWNER: usize = 10_000;
 pub const CLIENT_TOOLS: usize = 128;

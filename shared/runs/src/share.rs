@@ -1,11 +1,12 @@
 //! How much of a team one end user may take with their own token.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::try_join_all;
 use oa_domain::run::Status;
 use oa_domain::team::Team;
-use oa_domain::{Principal, ProblemCode, RunId, RunRef, Timestamp, limits};
+use oa_domain::{AccountId, Principal, Problem, ProblemCode, RunId, RunRef, TeamId, Timestamp, limits};
 use oa_journal::Origin;
 use oa_store::users::{self, Account};
 use oa_store::{Expect, Item, StoreError, Write};
@@ -14,7 +15,7 @@ use crate::start::conflict;
 use crate::{Runs, RunsError};
 
 const MINUTE_MS: i64 = 60_000;
-/// An hour, and the minute that starts are rounded down to.
+/// An hour, and the minute that counts are rounded down to.
 const WINDOW: Duration = Duration::from_secs(61 * 60);
 
 /// A user's account, for the write that creates a run of theirs.
@@ -35,19 +36,12 @@ impl<'a> Share<'a> {
         origin: &Origin,
     ) -> Result<Option<Self>, RunsError> {
         let Some(account) = origin.account() else { return Ok(None) };
-        let found = runs.store.get::<Account>(&users::account_key(team.id, account)).await?;
-        let mut account = found.ok_or_else(|| conflict("the user was erased meanwhile".into()))?;
+        let mut account = runs.account(team.id, account).await?;
         let is_limited = matches!(origin.started_by, Principal::User(_));
-        let (now, starts) = (runs.ports.clock.now(), &mut account.value.starts);
-        starts.retain(|minute, _| now.since(*minute) < WINDOW);
-        let most = team.settings.end_users.clone().unwrap_or_default().runs_per_hour();
-        if is_limited && starts.values().sum::<u32>() >= most {
-            let next = starts.keys().next().map_or(now, |first| *first + WINDOW);
-            let detail =
-                format!("you are at your limit of runs, which is {most} an hour; try again after {next}");
-            return Err(ProblemCode::RateLimited.because(detail).into());
+        if is_limited {
+            let most = team.settings.end_users.clone().unwrap_or_default().runs_per_hour();
+            count(&mut account.value.starts, runs.ports.clock.now(), most, "runs")?;
         }
-        *starts.entry(Timestamp(now.0 - now.0.rem_euclid(MINUTE_MS))).or_default() += 1;
         Ok(Some(Self { runs, run, account, is_limited }))
     }
 
@@ -79,4 +73,39 @@ impl<'a> Share<'a> {
         let runs = try_join_all(rows).await?.into_iter().flatten().map(|row| row.run);
         Ok(runs.filter(|run| run.status == Status::Queued).map(|run| run.id).collect())
     }
+}
+
+impl Runs {
+    /// Refuses a user who has uploaded all that they may this hour.
+    pub async fn count_upload(&self, team: TeamId, account: AccountId) -> Result<(), RunsError> {
+        let (Item { key, revision, mut value }, mut write) =
+            (self.account(team, account).await?, Write::new());
+        count(&mut value.uploads, self.ports.clock.now(), limits::HOURLY_UPLOADS_OF_A_USER, "uploads")?;
+        write.put(key, &value, Expect::Revision(revision))?;
+        self.store.commit(&write).await?;
+        Ok(())
+    }
+
+    async fn account(&self, team: TeamId, account: AccountId) -> Result<Item<Account>, RunsError> {
+        let found = self.store.get(&users::account_key(team, account)).await?;
+        found.ok_or_else(|| conflict("the user was erased meanwhile".into()))
+    }
+}
+
+/// Adds one to this minute, unless the last hour has `most`.
+fn count(
+    by_minute: &mut BTreeMap<Timestamp, u32>,
+    now: Timestamp,
+    most: u32,
+    what: &str,
+) -> Result<(), Problem> {
+    by_minute.retain(|minute, _| now.since(*minute) < WINDOW);
+    if by_minute.values().sum::<u32>() >= most {
+        let next = by_minute.keys().next().map_or(now, |first| *first + WINDOW);
+        let detail =
+            format!("you are at your limit of {what}, which is {most} an hour; try again after {next}");
+        return Err(ProblemCode::RateLimited.because(detail));
+    }
+    *by_minute.entry(Timestamp(now.0 - now.0.rem_euclid(MINUTE_MS))).or_default() += 1;
+    Ok(())
 }

@@ -22,6 +22,8 @@ pub struct UserEntry {
 pub struct Account {
     /// How many runs they started with their own token, by the minute, over the last hour.
     pub starts: BTreeMap<Timestamp, u32>,
+    /// The same for their uploads.
+    pub uploads: BTreeMap<Timestamp, u32>,
     /// Those of their starts that were queued, and may still be.
     pub queued: Vec<RunId>,
 }

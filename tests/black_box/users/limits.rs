@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use oa_domain::tool::sha256_hex;
+
 use super::*;
 
 async fn try_start(user: &Team, fields: Value) -> Answer {
@@ -32,6 +34,22 @@ async fn each_user_has_so_many_starts_an_hour_even_all_at_once() {
     try_start(&team, json!({"user": "one"})).await.expect(202);
     let _oa = oa.restart_after(Duration::from_secs(2 * 60 * 60 + 60)).await;
     try_start(&team.end_user("one", &["a"]).await, json!({})).await.expect(202);
+}
+
+#[tokio::test]
+async fn each_user_has_200_uploads_an_hour() {
+    let oa = Oa::start().await;
+    let team = oa.team().await;
+    team.add_agent(json!({"name": "a"})).await;
+    let (one, two) = (team.end_user("one", &["a"]).await, team.end_user("two", &["a"]).await);
+    for batch in 0..20 {
+        futures::future::join_all((0..10).map(|file| one.upload(format!("{batch} {file}")))).await;
+    }
+    let path = format!("files/{}", sha256_hex("more"));
+    assert_limited(Answer::of(one.request("PUT", &path).body("more")).await, "rate_limited");
+    one.get(&path).await.expect(404);
+    two.upload("more").await;
+    Answer::of(team.request("PUT", &format!("{path}?user=one")).body("more")).await.expect(201);
 }
 
 #[tokio::test]

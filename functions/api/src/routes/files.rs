@@ -61,11 +61,16 @@ async fn upload(
         ))
         .into());
     }
-    let account = match uploader.of(&caller)? {
-        Some(user) => Some(api.store.enrol(caller.team.id, &user).await?.account),
-        None => None,
+    let team = caller.team.id;
+    let account = match (uploader.of(&caller)?, caller.viewer.user()) {
+        (_, Some(own)) => {
+            api.in_turn(team, || async { Ok(api.runs.count_upload(team, own.account).await?) }).await?;
+            Some(own.account)
+        }
+        (Some(named), None) => Some(api.store.enrol(team, &named).await?.account),
+        (None, None) => None,
     };
-    api.ports.blobs.put(&BlobKey::uploads_of(caller.team.id, account).join(&sha256), content).await?;
+    api.ports.blobs.put(&BlobKey::uploads_of(team, account).join(&sha256), content).await?;
     Ok(Created(SkillFile { sha256, bytes }))
 }
 
