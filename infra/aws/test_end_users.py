@@ -124,7 +124,9 @@ class Customers(OnStack):
     def test_an_id_in_a_path_names_no_other_user(self) -> None:
         for user in ("%61", "a#b", "b/../a", "https://id.example.com/a", "a b\\c"):
             token = self.api(f"users/{quote(user, safe='')}/tokens", {"agents": ["a"]})["token"]
-            run = stack.call(f"{self.api.server}/teams/{self.api.name}/runs", token, {"agent": "a", "input": "go"})
+            run = stack.call(
+                f"{self.api.server}/teams/{self.api.name}/runs", token, {"agent": "a", "input": "go"}
+            )
             self.assertEqual(self.finished(run)["user"], user)
 
     def test_a_note_reaches_the_users_next_run_and_nobody_elses(self) -> None:
