@@ -168,7 +168,7 @@ fn occasion(cause: &Cause, redelivered: bool) -> Occasion {
     match cause {
         Cause::Idle => Occasion::Write,
         _ if redelivered => Occasion::Redelivery,
-        Cause::Restart { .. } => Occasion::Restart,
+        Cause::Restart { at } => Occasion::Restart { at: *at },
         Cause::Sweep => Occasion::Sweep,
         Cause::Advance | Cause::Call => Occasion::Wake,
         _ => Occasion::Write,

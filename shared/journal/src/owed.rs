@@ -58,8 +58,8 @@ pub enum Occasion {
     Sweep,
     /// Whatever an invocation that died was about to send, and the calls that it held.
     Redelivery,
-    /// Everything that a local host had in memory.
-    Restart,
+    /// Everything that a local host had in memory before it started again, at this time.
+    Restart { at: Timestamp },
 }
 
 impl Owed {
@@ -69,7 +69,7 @@ impl Owed {
             // Its holder is almost always alive, and a restart gives up on every call at once.
             (Self::Deadline { .. }, _) => occasion == Occasion::Redelivery,
             _ if is_new => true,
-            (_, Occasion::Redelivery | Occasion::Restart) => true,
+            (_, Occasion::Redelivery | Occasion::Restart { .. }) => true,
             (Self::Wake { .. }, Occasion::Wake) => true,
             // A model's silence, and a child's own live item, stand in for these.
             (Self::Model { .. } | Self::StartChild(_), Occasion::Sweep) => false,
@@ -87,9 +87,18 @@ impl State {
         let is_parking = self.is_idle() && before.is_some_and(|before| before.records < self.records);
         let is_due = |owed: &Owed| match owed {
             Owed::TellParent { .. } | Owed::AdmitNext { .. } | Owed::CheckBudget(_) if is_parking => true,
+            // Another step came before the restart's own. Its call is under way, and would be paid for twice.
+            Owed::Model { .. } if self.has_requested_since(occasion) => !sent.contains(owed),
             _ => owed.is_sent(occasion, !sent.contains(owed)),
         };
         self.owed().into_iter().filter(is_due).collect()
+    }
+
+    fn has_requested_since(&self, occasion: Occasion) -> bool {
+        matches!(
+            (occasion, self.attempt),
+            (Occasion::Restart { at: restart }, Some(Attempt { wait: ModelWait::Sent { at, .. }, .. })) if at > restart
+        )
     }
 
     fn owed(&self) -> Vec<Owed> {

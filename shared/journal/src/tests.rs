@@ -114,20 +114,32 @@ fn a_wait_sets_the_wake_up_and_the_end_of_its_run_cancels_it() {
 }
 
 #[test]
+fn a_restart_repeats_only_a_model_call_from_before_it() {
+    let (new, call) = (created("go", None), [Owed::Model { request: 1 }]);
+    let asking = after(&new, started(None)).unwrap();
+    let (earlier, later) =
+        (Occasion::Restart { at: Timestamp(999) }, Occasion::Restart { at: Timestamp(1_001) });
+    assert_eq!(asking.to_send(Some(&asking), later), call);
+    assert_eq!(asking.to_send(Some(&asking), earlier), []);
+    assert_eq!(asking.to_send(Some(&new), earlier), call);
+}
+
+#[test]
 fn each_message_is_sent_again_only_when_it_may_have_been_lost() {
-    use Occasion::{Redelivery, Restart, Sweep, Wake, Write};
-    let after_a_crash = [Redelivery, Restart];
+    use Occasion::{Redelivery, Sweep, Wake, Write};
+    const RESTART: Occasion = Occasion::Restart { at: AT };
+    let after_a_crash = [Redelivery, RESTART];
     for (owed, occasions) in [
         (Owed::Model { request: 1 }, &after_a_crash[..]),
         (Owed::StartChild(RUN.id), &after_a_crash),
         (Owed::Deadline { at: AT }, &[Redelivery]),
-        (Owed::Wake { at: AT }, &[Wake, Sweep, Redelivery, Restart]),
-        (Owed::Advance { records: 1 }, &[Sweep, Redelivery, Restart]),
-        (Owed::CancelChild(RUN.id), &[Sweep, Redelivery, Restart]),
-        (Owed::AdmitNext { status: Status::Cancelled }, &[Sweep, Redelivery, Restart]),
-        (Owed::FinishNotice, &[Sweep, Redelivery, Restart]),
+        (Owed::Wake { at: AT }, &[Wake, Sweep, Redelivery, RESTART]),
+        (Owed::Advance { records: 1 }, &[Sweep, Redelivery, RESTART]),
+        (Owed::CancelChild(RUN.id), &[Sweep, Redelivery, RESTART]),
+        (Owed::AdmitNext { status: Status::Cancelled }, &[Sweep, Redelivery, RESTART]),
+        (Owed::FinishNotice, &[Sweep, Redelivery, RESTART]),
     ] {
-        let all = [Write, Wake, Sweep, Redelivery, Restart].into_iter();
+        let all = [Write, Wake, Sweep, Redelivery, RESTART].into_iter();
         assert_eq!(
             Vec::from_iter(all.filter(|occasion| owed.is_sent(*occasion, false))),
             occasions,

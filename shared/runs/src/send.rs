@@ -26,8 +26,8 @@ impl Runs {
         after: &State,
         occasion: Occasion,
     ) -> Result<(), StoreError> {
-        let was_lost =
-            occasion == Occasion::Restart && before.is_some_and(|it| it.requests == after.requests);
+        let was_lost = matches!(occasion, Occasion::Restart { .. })
+            && before.is_some_and(|it| it.requests == after.requests);
         let sends =
             after.to_send(before, occasion).into_iter().map(|owed| self.send_one(after, owed, was_lost));
         try_join_all(sends).await?;
