@@ -7,13 +7,15 @@ from typing import Any
 import schemathesis
 
 TEAM, PEER, RUN = (os.environ[f"FUZZ_{name}"] for name in ("TEAM", "PEER", "RUN"))
+ADDRESSES = ("url", "base_url", "issuer")
+DOCUMENT = {"openapi": "3.1.0", "servers": [{"url": PEER}], "paths": {"/orders": {"get": {}}}}
 
 
 def confined(value: Any) -> Any:
     """Puts the peer in place of every URL that the server could connect to."""
     if not isinstance(value, dict):
         return value
-    return {key: PEER if key == "url" and isinstance(v, str) else confined(v) for key, v in value.items()}
+    return {key: PEER if key in ADDRESSES and isinstance(v, str) else confined(v) for key, v in value.items()}
 
 
 @schemathesis.hook
@@ -29,6 +31,8 @@ def before_call(context: Any, case: Any, kwargs: Any) -> None:
     if not isinstance(case.body, dict):
         return
     body = case.body = confined(case.body)
+    if isinstance(body.get("openapi"), str):
+        body["openapi"] = DOCUMENT
     if goes_to_sample:
         same = ["agent", "name", "id"] if case.method == "PUT" else ["agent"]
         body.update({key: "sample" for key in same if key in body})

@@ -130,7 +130,7 @@ test(
     await w.addProvider(await scriptedModel(t, ({ step }) => ({ say: [`Answer ${step + 1}.`] })));
     await w.api("POST", "agents", { name: "a", model: "local/scripted" });
     await w.run("a", "Nobody's task.");
-    const [user, plan] = ["ann/<b>&?", '<img src="x">'];
+    const [user, plan] = ["ann/<b>&#", '<img src="x">'];
     const first = await w.api("POST", "runs", {
       agent: "a",
       input: "Her task.",

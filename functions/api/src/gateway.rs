@@ -1,7 +1,7 @@
 //! Undoes what API Gateway does to a path.
 //!
-//! An HTTP API decodes the path before a function sees it. Decoded again by the router, the user
-//! `%61` would be the user `a`, and so would `a#b` and `b/../a`.
+//! An HTTP API decodes the path, all but `%25`, before a function sees it. Read as a URL again, the
+//! user `a#b` would be the user `a`, and so would `b/../a`.
 
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -10,6 +10,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 
 /// The path as its client sent it.
 pub fn encoded_path(method: &Method, decoded: &str) -> String {
+    let decoded = decoded.replace("%25", "%");
     let segments = match *decoded.splitn(5, '/').collect::<Vec<_>>() {
         ["", "teams", team, "users", rest] => {
             [&["", "teams", team, "users"], &*of_user(method, rest)].concat()
@@ -36,7 +37,7 @@ mod tests {
     #[test]
     fn a_users_id_stays_one_segment_that_is_decoded_once() {
         for (method, decoded, sent) in [
-            (Method::GET, "%61", "%2561"),
+            (Method::GET, "%2561", "%2561"),
             (Method::DELETE, "a#b", "a%23b"),
             (Method::DELETE, "a/tokens", "a%2Ftokens"),
             (Method::POST, "b/../a/tokens", "b%2F..%2Fa/tokens"),
@@ -51,6 +52,6 @@ mod tests {
     #[test]
     fn other_paths_keep_their_segments() {
         assert_eq!(encoded_path(&Method::GET, "/"), "/");
-        assert_eq!(encoded_path(&Method::GET, "/teams/t/x/a b/100%.md"), "/teams/t/x/a%20b/100%25.md");
+        assert_eq!(encoded_path(&Method::GET, "/teams/t/x/a b/100%25.md"), "/teams/t/x/a%20b/100%25.md");
     }
 }
