@@ -129,6 +129,7 @@ Globals:
         OA_DEAD_MODELS_QUEUE: !Ref DeadModelsQueue
         OA_PROVIDER_FUNCTION: !Sub ${AWS::StackName}-provider
         OA_SANDBOX_FUNCTION: !Sub ${AWS::StackName}-sandbox
+        OA_WORKSPACE_FUNCTION: !Sub ${AWS::StackName}-workspace
 
 Resources:
   # ---- Data. It outlives the stack.
@@ -157,6 +158,9 @@ Resources:
     Properties:
       PublicAccessBlockConfiguration:
         {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      # For the signed URLs of large files. One is all the authority there is, whichever page has it.
+      CorsConfiguration:
+        CorsRules: [{AllowedOrigins: ["*"], AllowedMethods: [GET, PUT], AllowedHeaders: ["*"], MaxAge: 600}]
       # A table restored to an earlier time needs the blobs that were deleted since.
       VersioningConfiguration: {Status: Enabled}
       LifecycleConfiguration:
@@ -166,6 +170,7 @@ Resources:
             Prefix: teams/
             NoncurrentVersionExpiration: {NoncurrentDays: 35}
             ExpiredObjectDeleteMarker: true
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
           - Id: uploads
             Status: Enabled
             Prefix: uploads/
@@ -356,6 +361,18 @@ Resources:
       LoggingConfig: {LogGroup: !Ref SandboxLogs}
       VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
       Layers: [!If [HasCaBundle, !Ref CaBundleLayer, !Ref AWS::NoValue]]
+
+  # In no VPC: all that it calls is S3, by URLs that its caller has signed.
+  Workspace:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: workspace}}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-workspace
+      Role: !GetAtt WorkspaceRole.Arn
+      Timeout: 240
+      # A whole core, and room for a command's limit beside what it has written.
+      MemorySize: 2048
+      LoggingConfig: {LogGroup: !Ref SandboxLogs}
 
   Drain:
     Type: AWS::Serverless::Function
@@ -593,7 +610,7 @@ Resources:
                 Resource: [!GetAtt StepsQueue.Arn, !GetAtt CallsQueue.Arn, !GetAtt ModelsQueue.Arn, !GetAtt NoticesQueue.Arn]
               - Effect: Allow
                 Action: [lambda:InvokeFunction]
-                Resource: [!GetAtt Provider.Arn, !GetAtt Sandbox.Arn]
+                Resource: [!GetAtt Provider.Arn, !GetAtt Sandbox.Arn, !GetAtt Workspace.Arn]
               - Effect: Allow
                 Action: [kms:Encrypt, kms:Decrypt]
                 Resource: !GetAtt Key.Arn
@@ -604,8 +621,8 @@ Resources:
                   Action: [lambda:InvokeFunction]
                   Resource: !Ref ToolFunctionArns
                 - !Ref AWS::NoValue
-              # A wildcard there must not reach the stack itself. The worker needs provider and sandbox,
-              # so for those two it is the code that refuses them as tools.
+              # A wildcard there must not reach the stack itself. The worker needs provider, sandbox and
+              # workspace, so for those it is the code that refuses them as tools.
               - !If
                 - HasToolFunctions
                 - Effect: Deny
@@ -623,6 +640,7 @@ Resources:
                     - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-housekeeping:*
                     - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-provider:*
                     - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-sandbox:*
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-workspace:*
                 - !Ref AWS::NoValue
 
   ProviderRole:
@@ -661,9 +679,10 @@ Resources:
               - Effect: Allow
                 Action: [s3:GetObject]
                 Resource: [!Sub "${Bucket.Arn}/teams/*"]
+              # Beside a run's media it keeps their transcripts and scaled copies, and can replace nothing else.
               - Effect: Allow
                 Action: [s3:PutObject]
-                Resource: [!Sub "${Bucket.Arn}/transit/steps/*"]
+                Resource: [!Sub "${Bucket.Arn}/transit/steps/*", !Sub "${Bucket.Arn}/teams/*/runs/*-*"]
               # A request that a budget holds back goes on its queue again.
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
@@ -679,7 +698,7 @@ Resources:
                 Resource: [!GetAtt StepsQueue.Arn, !GetAtt CallsQueue.Arn, !GetAtt ModelsQueue.Arn, !GetAtt NoticesQueue.Arn]
               - Effect: Allow
                 Action: [lambda:InvokeFunction]
-                Resource: [!GetAtt Sandbox.Arn]
+                Resource: [!GetAtt Sandbox.Arn, !GetAtt Workspace.Arn]
               - Effect: Allow
                 Action: [kms:Decrypt]
                 Resource: !GetAtt Key.Arn
@@ -704,6 +723,21 @@ Resources:
       ManagedPolicyArns: !If [InVpc, [!Ref VpcPolicy], !Ref AWS::NoValue]
       Policies:
         - PolicyName: sandbox
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt SandboxLogs.Arn
+
+  WorkspaceRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      Policies:
+        - PolicyName: workspace
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
@@ -1127,17 +1161,20 @@ Resources:
             ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Api}"],
             ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Worker}"],
             ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Provider}"],
-            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Sandbox}"]]}},
+            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Sandbox}"],
+            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Workspace}"]]}},
           {"type": "metric", "width": 8, "properties": {"title": "Throttles", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
             ["AWS/Lambda", "Throttles", "FunctionName", "${Api}"],
             ["AWS/Lambda", "Throttles", "FunctionName", "${Worker}"],
             ["AWS/Lambda", "Throttles", "FunctionName", "${Provider}"],
-            ["AWS/Lambda", "Throttles", "FunctionName", "${Sandbox}"]]}},
+            ["AWS/Lambda", "Throttles", "FunctionName", "${Sandbox}"],
+            ["AWS/Lambda", "Throttles", "FunctionName", "${Workspace}"]]}},
           {"type": "metric", "width": 8, "properties": {"title": "Crashes", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
             ["AWS/Lambda", "Errors", "FunctionName", "${Api}"],
             ["AWS/Lambda", "Errors", "FunctionName", "${Worker}"],
             ["AWS/Lambda", "Errors", "FunctionName", "${Provider}"],
             ["AWS/Lambda", "Errors", "FunctionName", "${Sandbox}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${Workspace}"],
             ["AWS/Lambda", "Errors", "FunctionName", "${Trigger}"],
             ["AWS/Lambda", "Errors", "FunctionName", "${Housekeeping}"],
             ["AWS/Lambda", "Errors", "FunctionName", "${Drain}"]]}},

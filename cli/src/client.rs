@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use oa_domain::Name;
+use oa_domain::limits::FILE_BYTES;
 use oa_domain::tool::sha256_hex;
 use oa_domain::user::UserId;
-use reqwest::header::ETAG;
-use reqwest::{Method, RequestBuilder, Response};
+use reqwest::header::{ETAG, LOCATION};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::{Host, Url};
 
 use crate::error::{Error, Result};
@@ -142,14 +143,33 @@ impl Api {
     /// A user's upload is theirs alone, and is erased with them.
     pub async fn upload_for(&self, user: Option<&UserId>, bytes: Vec<u8>) -> Result<String> {
         let sha256 = sha256_hex(&bytes);
-        let request = self.at("files").at(&sha256).with_some("user", user).request(Method::PUT);
+        let files = self.at("files");
+        let request = if bytes.len() <= FILE_BYTES {
+            files.at(&sha256).with_some("user", user).request(Method::PUT)
+        } else {
+            let upload =
+                files.with_some("user", user).post(&json!({"sha256": sha256, "size": bytes.len()})).await?;
+            self.signed(&text(&upload["url"]))?.request(Method::PUT)
+        };
         self.answer(request.header("content-type", "application/octet-stream").body(bytes)).await?;
         Ok(sha256)
     }
 
     pub async fn download(&self) -> Result<Vec<u8>> {
-        let response = self.answer(self.request(Method::GET)).await?;
-        Ok(response.bytes().await.map_err(|error| self.unreachable(&error))?.into())
+        let mut response =
+            self.request(Method::GET).send().await.map_err(|error| self.unreachable(&error))?;
+        let location = response.headers().get(LOCATION).and_then(|location| location.to_str().ok());
+        if let Some(location) = location.filter(|_| response.status() == StatusCode::TEMPORARY_REDIRECT) {
+            let signed = self.signed(location)?;
+            response =
+                signed.request(Method::GET).send().await.map_err(|error| signed.unreachable(&error))?;
+        }
+        Ok(self.accepted(response).await?.bytes().await.map_err(|error| self.unreachable(&error))?.into())
+    }
+
+    /// Its address may be another's, who must not be sent the token.
+    fn signed(&self, url: &str) -> Result<Self> {
+        Self::new(self.url.join(url).map_err(|_| Error::invalid(self.not_oa()))?, None)
     }
 
     fn request(&self, method: Method) -> RequestBuilder {
@@ -172,7 +192,10 @@ impl Api {
     }
 
     async fn answer(&self, request: RequestBuilder) -> Result<Response> {
-        let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        self.accepted(request.send().await.map_err(|error| self.unreachable(&error))?).await
+    }
+
+    async fn accepted(&self, response: Response) -> Result<Response> {
         let status = response.status();
         if status.is_success() {
             return Ok(response);

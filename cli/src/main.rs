@@ -40,9 +40,15 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result {
-    // The sandbox's child process has a runtime of its own, and its standard output is not for people.
-    if std::env::args_os().nth(1).is_some_and(|word| word == oa_sandbox::SUBCOMMAND) {
-        return oa_sandbox::serve().map_err(Error::io(Path::new("the sandbox")));
+    // A confined child has a runtime of its own, and its standard output is not for people.
+    match std::env::args_os().nth(1).as_ref().and_then(|word| word.to_str()) {
+        Some(oa_sandbox::SUBCOMMAND) => {
+            return oa_sandbox::serve().map_err(Error::io(Path::new("the sandbox")));
+        }
+        Some(oa_workspace::SUBCOMMAND) => {
+            return oa_workspace::serve().map_err(Error::io(Path::new("the workspace")));
+        }
+        _ => {}
     }
     let cli = Cli::parse();
     let runtime = tokio::runtime::Runtime::new().map_err(Error::io(Path::new("the runtime")))?;

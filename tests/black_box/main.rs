@@ -3,6 +3,7 @@
 
 mod api;
 mod cli;
+mod files;
 mod graph;
 mod host;
 mod money;

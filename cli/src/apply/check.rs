@@ -89,7 +89,7 @@ pub async fn plugins(changes: &mut [Change]) -> Result<Vec<Manifest>> {
         }
         let program = std::env::current_exe().map_err(Error::io(Path::new("the oa program")))?;
         let publish = Publish { source: put.resource.source() };
-        let compiled = plugin_tools::ask(&Pool::new(program, Vec::new()), publish)
+        let compiled = plugin_tools::ask(&Pool::new(oa_child::Launcher::new(program), Vec::new()), publish)
             .await?
             .about(put.resource.origin())?;
         put.before.take_if(|before| !compiled.manifest.kind_id.is(&before.name));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 use oa_domain::Name;
-use oa_domain::limits::FILE_BYTES;
+use oa_domain::limits::ATTACHMENT_BYTES;
 use oa_domain::user::UserId;
 use serde_json::json;
 
@@ -27,7 +27,8 @@ pub enum Files {
 impl Files {
     pub async fn run(self, session: &Session) -> Result {
         let Self::Upload { team, file, user } = self;
-        let sha256 = session.team(&team)?.upload_for(user.as_ref(), input::bytes(&file, FILE_BYTES)?).await?;
+        let sha256 =
+            session.team(&team)?.upload_for(user.as_ref(), input::bytes(&file, ATTACHMENT_BYTES)?).await?;
         session.format.changed(&json!({"sha256": sha256}), &sha256)
     }
 }

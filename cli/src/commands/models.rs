@@ -55,7 +55,7 @@ pub struct Written {
     #[command(flatten)]
     model: Model,
     /// [default: chat]
-    #[arg(long = "type", value_name = "TYPE", value_parser = ["chat", "decision", "embedding"])]
+    #[arg(long = "type", value_name = "TYPE", value_parser = ["chat", "decision", "embedding", "transcription", "speech"])]
     kind: Option<String>,
     /// Dollars for a million input tokens
     #[arg(long, value_name = "USD", value_parser = price)]
@@ -69,6 +69,15 @@ pub struct Written {
     /// The same for tokens written to the cache [default: the input price]
     #[arg(long, value_name = "USD", value_parser = price)]
     cache_write_price: Option<f64>,
+    /// Dollars for a minute of audio, for a transcription model
+    #[arg(long, value_name = "USD", value_parser = price)]
+    minute_price: Option<f64>,
+    /// Dollars for a million characters, for a speech model
+    #[arg(long, value_name = "USD", value_parser = price)]
+    characters_price: Option<f64>,
+    /// The media that it takes, when oa does not know or is wrong
+    #[arg(long, value_delimiter = ',', num_args = 0.., value_parser = ["image", "audio", "pdf"])]
+    media: Option<Vec<String>>,
     /// How many tokens the model holds, so that a conversation is summarised in time
     #[arg(long, value_name = "TOKENS")]
     context_window: Option<u32>,
@@ -92,6 +101,9 @@ impl Written {
         set(&mut prices, "output", self.output_price);
         set(&mut prices, "cache_read", self.cache_read_price);
         set(&mut prices, "cache_write", self.cache_write_price);
+        set(&mut prices, "minute", self.minute_price);
+        set(&mut prices, "characters", self.characters_price);
+        set(&mut body, "media", self.media.as_ref());
         set(&mut body, "type", self.kind.as_ref());
         set(&mut body, "context_window", self.context_window);
         set(&mut body, "dialect", self.dialect.as_ref());
@@ -107,6 +119,8 @@ const COLUMNS: &[Column] = &[
     ("OUT", "/prices/output"),
     ("CACHE READ", "/prices/cache_read"),
     ("CACHE WRITE", "/prices/cache_write"),
+    ("$/MINUTE", "/prices/minute"),
+    ("$/M CHARACTERS", "/prices/characters"),
     ("PRICED BY", "/price_source"),
 ];
 

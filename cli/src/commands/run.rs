@@ -13,7 +13,7 @@ use tracing_subscriber::filter::LevelFilter;
 
 use super::Session;
 use super::dev::{log_to_stderr, stop_signal, url_of};
-use super::runs::{Following, Task, Work, id_of};
+use super::runs::{Download, Following, Task, Work, id_of};
 use crate::apply::{self, Plan};
 use crate::client::Api;
 use crate::error::{Error, Result};
@@ -21,9 +21,11 @@ use crate::folder::{self, Resource};
 use crate::follow::{Approvals, Attendance, Questions};
 use crate::kind::{Kind, KindExt};
 use crate::output::{elements, text};
+use crate::terminal;
 
 const TEAM: &str = "local";
-const MODEL_SETTINGS: [&str; 3] = ["default_model", "decision_model", "embedding_model"];
+const MODEL_SETTINGS: [&str; 5] =
+    ["default_model", "decision_model", "embedding_model", "transcription_model", "speech_model"];
 
 #[derive(clap::Args)]
 #[command(
@@ -42,6 +44,9 @@ pub struct Run {
     /// Run every agent on this model
     #[arg(long, value_name = "PROVIDER/MODEL")]
     model: Option<ModelName>,
+    /// The folder for the files that the run makes [default: a new one, named after the run]
+    #[arg(long)]
+    dir: Option<PathBuf>,
     /// A range of private addresses that plugins and web_fetch may reach
     #[arg(long, value_name = "CIDR", value_delimiter = ',')]
     allow_net: Vec<IpNet>,
@@ -103,7 +108,16 @@ impl Run {
         let request = work.request(&team, agent, !self.following.quiet).await?;
         let run = team.at("runs").post(&request).await?;
         let unattended = Attendance { approvals: Approvals::Deny, questions: Questions::Decline };
-        self.following.to_the_end(&team, id_of(&run)?, unattended, session.format).await
+        let id = id_of(&run)?;
+        let ended = self.following.to_the_end(&team, id, unattended, session.format).await;
+        // The platform goes with this command, and they would go with it.
+        let (route, dir) =
+            (team.at("runs").at(id), self.dir.clone().unwrap_or_else(|| id.to_string().into()));
+        let paths = elements(&route.get().await?["files"]).iter().map(|file| text(&file["path"])).collect();
+        let download =
+            Download { paths: if self.dir.is_none() { paths } else { Vec::new() }, dir, force: false };
+        download.save(&route).await?.iter().for_each(|file| terminal::note(format!("saved {file}")));
+        ended
     }
 }
 

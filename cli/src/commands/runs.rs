@@ -1,5 +1,7 @@
 //! `oa runs`.
 
+use std::path::PathBuf;
+
 use clap::{Args, Subcommand};
 use oa_domain::limits::INPUT_BYTES;
 use oa_domain::run::{OnBusy, RunRequest};
@@ -16,11 +18,13 @@ use crate::kind::Kind;
 use crate::output::{Column, Format, elements, text, with_users};
 
 mod behalf;
+mod download;
 mod filter;
 mod following;
 mod task;
 
 pub use behalf::{Behalf, BehalfFlags};
+pub use download::Download;
 use filter::Filter;
 use following::Then;
 pub use following::{Following, id_of, is_an_end_users_view};
@@ -81,6 +85,20 @@ pub enum Runs {
     },
     /// Show the agent as the run used it, even if it has since changed or been deleted
     Definition(Run),
+    /// Save the files that a run has made
+    Download {
+        #[command(flatten)]
+        run: Run,
+        /// As the run lists them [default: all]
+        #[arg(value_name = "PATH")]
+        paths: Vec<String>,
+        /// The folder to save them in
+        #[arg(long, default_value = ".")]
+        dir: PathBuf,
+        /// Replace files that are there and differ
+        #[arg(long)]
+        force: bool,
+    },
     /// List the runs that a run delegated to
     Children(Run),
     /// Send a live run a message, which reaches its next turn
@@ -199,6 +217,13 @@ impl Runs {
                 let mut events = events(run.route(session)?.at("events"), after).await?;
                 events.iter_mut().filter(|_| format == Format::Table).for_each(add_detail);
                 format.list(&events, EVENTS, "there are no such events")
+            }
+            Self::Download { run, paths, dir, force } => {
+                let saved = Download { paths, dir, force }.save(&run.route(session)?).await?;
+                if saved.is_empty() {
+                    return Err(Error::invalid("the run has made no files in /work/outputs"));
+                }
+                format.changed(&json!({"files": saved}), saved.join("\n"))
             }
             Self::Children(run) => format.list(
                 &run.route(session)?.at("children").list().await?,

@@ -11,7 +11,7 @@ interface PluginManifest {
     /** The kind's permanent name. */
     kindId: string;
     displayName: string;
-    /** Other media are stripped before `complete` is called. */
+    /** Of other media, `complete` is given the text, a transcript or a note. */
     mediaSupport?: MediaType[] | Partial<Record<MediaType, boolean>>;
   };
   /** The only hosts that may be fetched: `HOST`, `HOST:PORT`, or the host of a URL setting. */
@@ -44,14 +44,16 @@ interface HostFetchRequest {
   method?: string;
   url: string | URL;
   headers?: Record<string, string | undefined> | [string, string][] | Map<string, string>;
-  body?: string;
+  body?: string | ArrayBuffer | ArrayBufferView;
 }
 
 interface HostFetchResponse {
   status: number;
   /** By lower-case name. */
   headers: Record<string, string>;
+  /** As UTF-8. */
   body: string;
+  readonly bytes: Uint8Array;
 }
 
 interface TeamModel {
@@ -59,7 +61,7 @@ interface TeamModel {
   name: string;
   provider: string;
   id: string;
-  type: "chat" | "decision" | "embedding";
+  type: "chat" | "decision" | "embedding" | "transcription" | "speech";
 }
 
 type ModelProviderHandler<Request, Reply> = (
@@ -74,6 +76,8 @@ interface ModelProvider {
   choose?: ModelProviderHandler<DecisionRequest<ChoiceQuestion>, DecisionResponse<ChoiceAnswer>>;
   score?: ModelProviderHandler<DecisionRequest<ScoreQuestion>, DecisionResponse<ScoreAnswer>>;
   embed?: ModelProviderHandler<EmbeddingRequest, EmbeddingResponse>;
+  transcribe?: ModelProviderHandler<TranscriptionRequest, TranscriptionResponse>;
+  speak?: ModelProviderHandler<SpeechRequest, SpeechResponse>;
 }
 
 /** `rateLimited` and `unavailable` are retried. All but `requestRejected` raise an alert. */
@@ -99,7 +103,7 @@ interface ModelProviderFailure {
   readonly message: string;
 }
 
-type MediaType = "image" | "audio";
+type MediaType = "image" | "audio" | "pdf";
 
 interface CompletionRequest {
   schemaVersion: 1;
@@ -199,6 +203,43 @@ interface EmbeddingRequest {
 interface EmbeddingResponse {
   vectors: number[][];
   inputTokens: number;
+}
+
+interface Recording {
+  /** A `data:` URL in base64. */
+  url: string;
+  contentType: string;
+}
+
+interface TranscriptionRequest {
+  model: string;
+  audio: Recording;
+  /** ISO 639-1. Without it, the model finds out. */
+  language?: string;
+}
+
+interface TranscriptionResponse {
+  text: string;
+  /** What is charged for. Without it, oa estimates the length. */
+  seconds?: number;
+}
+
+interface SpeechRequest {
+  model: string;
+  text: string;
+  voice?: string;
+}
+
+interface SpeechResponse {
+  audio: Recording;
+}
+
+interface Uint8Array {
+  toBase64(): string;
+}
+
+interface Uint8ArrayConstructor {
+  fromBase64(base64: string): Uint8Array;
 }
 
 /** Shown by `oa plugins test`, and by nothing else. */

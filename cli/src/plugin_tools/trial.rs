@@ -8,9 +8,10 @@ use oa_domain::decision::{Choice, Question};
 use oa_domain::limits::PLUGIN_BYTES;
 use oa_domain::model::{Failure, Message, ModelName, Params, Request};
 use oa_domain::provider::Timeouts;
+use oa_domain::speech::Audio;
 use oa_net::IpNet;
 use oa_plugin::manifest::{CheckedSettings, Manifest, SettingType};
-use oa_plugin::{completion, decision};
+use oa_plugin::{completion, decision, speech};
 use oa_ports::sandbox::{Compiled, Configured, HandlerOutcome, PluginHandler, Publish, SandboxCall};
 use oa_ports::{Call, message};
 use oa_sandbox::Pool;
@@ -36,7 +37,7 @@ pub struct Test {
     /// The model id that the handlers are given
     #[arg(long, value_name = "ID", default_value = "test")]
     model: String,
-    /// The user's message, the state to decide on, and the text to embed
+    /// The user's message, the state to decide on, and the text to embed or speak
     #[arg(long, value_name = "TEXT", default_value = "Hello! Please reply with one short sentence.")]
     input: String,
     /// A setting that is not secret
@@ -57,7 +58,7 @@ impl Test {
     pub async fn run(mut self, format: Format) -> Result {
         let source = input::text(&self.file, PLUGIN_BYTES)?;
         let program = std::env::current_exe().map_err(Error::io(Path::new("the oa program")))?;
-        let pool = Pool::new(program, self.allow_net.clone());
+        let pool = Pool::new(oa_child::Launcher::new(program), self.allow_net.clone());
         let Compiled { manifest, code, warnings } =
             ask(&pool, Publish { source }).await?.about(input::label(&self.file))?;
         warnings.iter().for_each(terminal::warn);
@@ -145,6 +146,8 @@ impl Test {
                 output_schema: None,
             }),
             PluginHandler::Embed => oa_plugin::embed_request(&self.model, std::slice::from_ref(&self.input)),
+            PluginHandler::Transcribe => speech::transcribe_request(&self.model, &Audio::silence()),
+            PluginHandler::Speak => speech::speak_request(&self.model, &self.input, None),
             _ => decision::request(&self.model, &self.input.as_str().into(), &[&question(handler)]),
         }
     }
@@ -177,6 +180,13 @@ fn check(handler: PluginHandler, reply: &Value) -> Result<String, Failure> {
         PluginHandler::Embed => {
             let (vectors, tokens) = oa_plugin::embed_reply(reply, 1)?;
             format!("a vector of {} ({tokens} tokens in)", count(vectors.concat().len(), "number"))
+        }
+        PluginHandler::Transcribe => {
+            format!("{} (of half a second of silence)", json!(speech::transcribe_reply(reply)?.text))
+        }
+        PluginHandler::Speak => {
+            let Audio { content_type, bytes } = speech::speak_reply(reply)?;
+            format!("{} of {content_type}", count(bytes.len(), "byte"))
         }
         _ => {
             let (_, tokens) = decision::reply(&handler.to_string(), &[&question(handler)], reply)?;

@@ -31,6 +31,7 @@ async fn main() -> Result<(), Error> {
     let api = Api::new(Config {
         ports: Ports {
             queue: stack.queues()?,
+            transfers: stack.transfers(),
             keys: stack.keys()?,
             invoker: stack.invoker(Duration::from_secs(4))?,
             feed: stack.feed(&store),

@@ -28,11 +28,20 @@ impl Api {
     /// The settings that name one of its models, and the triggers whose agents call one.
     pub(crate) async fn needing_provider(&self, team: TeamId, provider: &Name) -> Result<Vec<String>> {
         let settings = self.store.team(team).await?.map(|team| team.value.settings).unwrap_or_default();
-        let Settings { default_model, decision_model, embedding_model, .. } = settings;
+        let Settings {
+            default_model,
+            decision_model,
+            embedding_model,
+            transcription_model,
+            speech_model,
+            ..
+        } = settings;
         let settings = [
             ("default_model", default_model),
             ("decision_model", decision_model),
             ("embedding_model", embedding_model),
+            ("transcription_model", transcription_model),
+            ("speech_model", speech_model),
         ];
         let mut users: Vec<_> = settings
             .into_iter()

@@ -22,6 +22,22 @@ pub struct OrNoContent<R>(pub Option<R>);
 /// A user's file, which a browser must never render.
 pub struct Download(pub Bytes);
 
+/// A file that may be too large for a function to return.
+pub enum Served {
+    Here(Download),
+    /// A signed URL.
+    At(String),
+}
+
+impl IntoResponse for Served {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Here(download) => download.into_response(),
+            Self::At(url) => axum::response::Redirect::temporary(&url).into_response(),
+        }
+    }
+}
+
 impl<T: Serialize> IntoResponse for Json<T> {
     fn into_response(self) -> Response {
         axum::Json(self.0).into_response()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::limits::CACHE_AGE;
-use oa_domain::model::{Failure, FailureKind};
+use oa_domain::model::{Failure, FailureKind, ModelName};
 use oa_domain::provider::{ModelType, Provider};
 use oa_domain::team::Settings;
 use oa_domain::text::clip;
@@ -35,6 +35,8 @@ pub(crate) struct Account {
     pub secrets: BTreeMap<String, SecretString>,
     /// The team's `monthly_budget_usd`.
     pub budget: Option<f64>,
+    /// The team's.
+    pub transcription_model: Option<ModelName>,
     /// A fresh id from just before it was read. Ids sort by time.
     read_at: u128,
     /// Why no call can be made until someone changes the provider.
@@ -170,6 +172,7 @@ impl Accounts {
             settings,
             secrets,
             budget,
+            transcription_model: team_settings.transcription_model.clone(),
             read_at,
             fault: None,
         };

@@ -1,17 +1,17 @@
 //! One attempt at a reply: fitted to its model, sent again without what the vendor refuses, and read.
 
-use oa_domain::model::{Assistant, Dialect, Failure, FailureKind, Message, Reply, Request, Stop, Tokens};
+use oa_domain::model::{Assistant, Dialect, Failure, Reply, Request, Stop, Tokens};
 use oa_domain::provider::ModelType;
 
 use crate::account::Account;
 use crate::dialect::{self, Rules};
-use crate::files::Files;
+use crate::files::{Files, Room};
 use crate::live::Live;
-use crate::prepare::{self, LeftOut};
+use crate::media::{Fitter, Owner, Refused};
 use crate::reasoning::Opening;
 use crate::size::{self, Size};
 use crate::vendor::{self, Asked};
-use crate::{Providers, reasoning};
+use crate::{Providers, prepare, reasoning};
 
 /// A vendor names one fault at a time.
 const CONCESSIONS: usize = 5;
@@ -19,56 +19,102 @@ const CONCESSIONS: usize = 5;
 const FEW_TOKENS: u64 = 64;
 
 pub(crate) struct Completion<'a> {
-    pub providers: &'a Providers,
-    pub account: &'a Account,
-    /// As the engine wrote it, with its media gathered.
-    pub request: Request,
-    pub files: Files,
-    pub left_out: LeftOut,
-    pub learned: Dialect,
-    pub rules: Rules,
-    pub size: Size,
+    providers: &'a Providers,
+    account: &'a Account,
+    /// As the engine wrote it.
+    request: Request,
+    /// None for a trial, which has no media.
+    owner: Option<Owner>,
+    learned: Dialect,
+    rules: Rules,
+    size: Size,
+    refused: Refused,
+    warnings: Vec<String>,
 }
 
-impl Completion<'_> {
-    pub async fn make(mut self, live: &mut Live) -> Result<Reply, Failure> {
-        let (account, known) = (self.account, self.learned.clone());
-        account.check_chats(&self.request.model.id)?;
-        let mut outcome = self.send(live).await;
-        for _ in 0..CONCESSIONS {
-            match &outcome {
-                Err(failure) if live.written == 0 && self.concede(failure) => outcome = self.send(live).await,
-                _ => break,
-            }
+/// Why an attempt gave no reply.
+pub(crate) enum Unmade {
+    /// The request's media could not be got ready, which is no fault of this model's vendor.
+    Unprepared(Failure),
+    Failed(Failure),
+}
+
+impl From<Unmade> for Failure {
+    fn from((Unmade::Unprepared(failure) | Unmade::Failed(failure)): Unmade) -> Self {
+        failure
+    }
+}
+
+impl<'a> Completion<'a> {
+    pub fn new(
+        providers: &'a Providers,
+        account: &'a Account,
+        request: Request,
+        owner: Option<Owner>,
+        learned: Dialect,
+        rules: Rules,
+        size: Size,
+    ) -> Self {
+        Self {
+            providers,
+            account,
+            request,
+            owner,
+            learned,
+            rules,
+            size,
+            refused: Refused::default(),
+            warnings: Vec::new(),
         }
+    }
+
+    pub async fn make(mut self, live: &mut Live) -> Result<Reply, Unmade> {
+        let (account, known) = (self.account, self.learned.clone());
+        account.check_chats(&self.request.model.id).map_err(Unmade::Failed)?;
+        let mut concessions = 0;
+        let (outcome, warnings) = loop {
+            let (request, files, warnings) = self.with_media().await.map_err(Unmade::Unprepared)?;
+            let outcome = self.send(request.clone(), &files, live).await;
+            concessions += 1;
+            match &outcome {
+                Err(failure)
+                    if concessions <= CONCESSIONS && live.written == 0 && self.concede(failure, &request) => {
+                }
+                _ => break (outcome, warnings),
+            }
+        };
         let mut reply = match outcome {
             Ok(reply) => self.read(reply),
             Err(Failure { stop: Some(stop @ Stop::MalformedCall), was_accepted, .. }) => {
                 let tokens = was_accepted.then(|| self.size.estimate(live.reported, live.written));
                 Reply::new(Assistant::default(), stop, tokens.unwrap_or_default())
             }
-            Err(failure) => return Err(failure),
+            Err(failure) => return Err(Unmade::Failed(failure)),
         };
         if self.learned != known {
             self.providers.dialects.keep(account, &self.request.model.id, self.learned.clone()).await;
         }
         live.show_all(&reply.assistant.text).await;
-        reply.warnings.extend(dialect::describe(
-            &self.learned,
-            &self.request,
-            &self.rules,
-            !self.left_out.0.is_empty(),
-        ));
-        reply.warnings.append(&mut self.left_out.0);
+        reply.warnings.extend(dialect::describe(&self.learned, &self.request, &self.rules));
+        reply.warnings.extend(warnings.into_iter().chain(self.warnings));
         Ok(reply)
     }
 
-    async fn send(&mut self, live: &mut Live) -> Result<Reply, Failure> {
-        let (account, rules, mut request) = (self.account, &self.rules, self.request.clone());
-        prepare::leave_out_refused(&mut request, account, rules, &mut self.left_out);
+    async fn with_media(&self) -> Result<(Request, Files, Vec<String>), Failure> {
+        let mut request = self.request.clone();
+        let Some(owner) = &self.owner else {
+            return Ok((request, Files::new(&self.providers.ports, Room::STREAMED), Vec::new()));
+        };
+        let mut fitter = Fitter::new(self.providers, self.account, &self.rules, owner, self.refused);
+        fitter.fit(&mut request).await?;
+        Ok((request, fitter.files, fitter.warnings))
+    }
+
+    async fn send(&self, mut request: Request, files: &Files, live: &mut Live) -> Result<Reply, Failure> {
+        let (account, rules) = (self.account, &self.rules);
         let aliases = prepare::fit(&mut request, account, rules);
         live.opening = Opening::of(rules);
-        let asked = Asked { account, request: &request, rules, files: &self.files, size: self.size };
+        let asked = Asked { account, request: &request, rules, files, size: self.size };
         let completed = self.providers.vendor(account, ModelType::Chat)?.complete(asked, live).await;
         let mut reply = completed.map_err(vendor::noting_overflow)?;
         aliases.restore(&mut reply.assistant.tool_calls);
@@ -76,18 +122,17 @@ impl Completion<'_> {
     }
 
     /// Whether the request has changed for it.
-    fn concede(&mut self, failure: &Failure) -> bool {
+    fn concede(&mut self, failure: &Failure, sent: &Request) -> bool {
         let words = failure.message.to_lowercase();
         // One agent's schema says nothing of the model.
         let is_of_its_schema = ["invalid schema for", "too complex"].iter().any(|it| words.contains(it));
         if is_of_its_schema && self.request.output_schema.take().is_some() {
-            self.left_out
-                .0
+            self.warnings
                 .push("the vendor refused this output_schema, so only oa holds the answer to it".into());
             return true;
         }
         let mut learned = self.learned.clone();
-        if dialect::concede(&mut learned, failure, &self.request, &self.rules) {
+        if dialect::concede(&mut learned, failure, sent, &self.rules) {
             let window = self.rules.context_window.and_then(|tokens| tokens.try_into().ok());
             let rules = Rules::of(self.account, &self.request.model.id, window, &learned);
             // The model's entry may insist.
@@ -96,19 +141,8 @@ impl Completion<'_> {
                 return true;
             }
         }
-        // This is about one file, and so no lesson. A person's own attachment is the point of its run, and stays.
-        let is_from_a_tool =
-            |message: &Message| matches!(message, Message::Tool { media, .. } if !media.is_empty());
-        let is_of_an_image = failure.kind == FailureKind::RequestRejected
-            && !failure.context_overflow
-            && failure.stop.is_none()
-            && words.contains("image")
-            && self.request.messages.iter().any(|message| is_from_a_tool(message));
-        if is_of_an_image {
-            let why = "the vendor refused one of the tools' images";
-            self.left_out.remove(&mut self.request, |message, _| is_from_a_tool(message).then_some(why));
-        }
-        is_of_an_image
+        let refused = self.refused.after(failure, sent);
+        std::mem::replace(&mut self.refused, refused) != refused
     }
 
     fn read(&self, mut reply: Reply) -> Reply {

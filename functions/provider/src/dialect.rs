@@ -8,7 +8,7 @@ mod refusal;
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
-use oa_domain::model::{CallIds, Dialect, Feature, ThinkingOff};
+use oa_domain::model::{CallIds, Dialect, Feature, MediaKind, ThinkingOff};
 use oa_plugin::kinds::BuiltIn;
 
 pub(crate) use self::memory::Memory;
@@ -41,6 +41,14 @@ impl Rules {
         // The conversation needs most of a small window.
         rules.max_tokens =
             rules.max_tokens.min(rules.context_window.map_or(u32::MAX, |all| (all / 4).max(1)));
+        for kind in account.provider.model(model).and_then(|entry| entry.media.as_ref()).into_iter().flatten()
+        {
+            match kind {
+                MediaKind::Pdf => rules.set(Feature::Pdfs, true),
+                MediaKind::Audio => rules.set(Feature::Audio, true),
+                MediaKind::Image => {}
+            }
+        }
         [learned].into_iter().chain(own).for_each(|dialect| rules.take(dialect));
         rules
     }

@@ -11,11 +11,13 @@ mod dialect;
 mod direct;
 mod files;
 mod live;
+mod media;
 mod meter;
 mod plugin;
 mod prepare;
 mod reasoning;
 mod size;
+mod speech;
 #[cfg(test)]
 mod tests;
 mod transport;

@@ -18,6 +18,7 @@ async fn main() -> Result<(), Error> {
     let (store, queues) = (stack.store()?, stack.queues()?);
     let ports = Ports {
         queue: queues.clone(),
+        transfers: stack.transfers(),
         keys: stack.keys()?,
         invoker: stack.invoker(Duration::from_secs(60))?,
         feed: stack.feed(&store),

@@ -4,7 +4,7 @@ use oa_domain::model::{Failure, ModelName, Tokens};
 use oa_domain::provider::ModelType;
 use oa_domain::usage::{Bill, Charge};
 use oa_domain::{Name, Nonce, TeamId, Timestamp};
-use oa_money::{Books, Budget, Pricing, Room};
+use oa_money::{Books, Budget, Pricing, Quantity, Room};
 use oa_store::StoreError;
 use oa_store::usage::Reservation;
 
@@ -15,6 +15,8 @@ use crate::size::Size;
 pub(crate) struct Meter<'a> {
     pub pricing: Pricing,
     pub size: Size,
+    /// The most that a call which is not charged by tokens could come to.
+    pub most: Option<Quantity>,
     books: Books<'a>,
     team: TeamId,
     budget: Option<Budget<'a>>,
@@ -35,6 +37,7 @@ impl<'a> Meter<'a> {
         Self {
             pricing: Pricing::of(&account.provider, &model.id),
             size,
+            most: None,
             books,
             team: account.team,
             budget: account.budget.map(|dollars| Budget { books, team: account.team, dollars }),
@@ -52,7 +55,7 @@ impl<'a> Meter<'a> {
             None if needs_price => "max_cost_usd",
             None => return Ok(()),
         };
-        Err(Failure::of_setup(oa_money::unpriced(&self.model, limit)))
+        Err(Failure::of_setup(oa_money::unpriced(&self.model, kind, limit)))
     }
 
     /// After [`Room::Enough`] the call may begin, and must be closed by `deadline`.
@@ -64,12 +67,14 @@ impl<'a> Meter<'a> {
         let mut room = if looks_first { budget.room().await? } else { Room::Enough };
         if room == Room::Enough {
             let window = self.pricing.context_window.map_or(u64::MAX, |tokens| tokens.get().into());
-            let usage = self.pricing.most(
-                self.size.most_input.min(window.max(self.size.likely_input)),
-                self.size.most_output,
-                self.at,
-            );
-            let most = Charge { usage, ..self.charge(Tokens::default()) };
+            let input = self.size.most_input.min(window.max(self.size.likely_input));
+            let most = match self.most {
+                Some(quantity) => self.charge(quantity),
+                None => Charge {
+                    usage: self.pricing.most(input, self.size.most_output, self.at),
+                    ..self.charge(Tokens::default().into())
+                },
+            };
             let reservation =
                 Reservation { id: Nonce(self.books.ports.ids.fresh()), team: self.team, most, deadline };
             room = budget.reserve(&reservation).await?;
@@ -91,11 +96,11 @@ impl<'a> Meter<'a> {
         self.reservation.is_some()
     }
 
-    /// Books the attempt. `tokens` is none for one that the vendor did not accept.
+    /// Books the attempt. `used` is none for one that the vendor did not accept.
     ///
     /// It never fails, since the reply is worth more: a reservation that is left is charged at its deadline.
-    pub async fn close(&mut self, tokens: Option<Tokens>) -> Option<Bill> {
-        let mut bill = tokens.map(|tokens| self.bill(tokens));
+    pub async fn close(&mut self, used: Option<Quantity>) -> Option<Bill> {
+        let mut bill = used.map(|used| self.bill(used));
         let booked = match (self.reservation.take(), &bill) {
             (Some(reservation), _) => {
                 let settled = self.settle(&reservation, bill.as_ref()).await;
@@ -117,7 +122,11 @@ impl<'a> Meter<'a> {
 
     /// As [`Meter::close`], for a reply that goes to a run. With no budget, that books it along with others.
     pub async fn close_for_run(&mut self, tokens: Tokens) -> Option<Bill> {
-        if self.reservation.is_some() { self.close(Some(tokens)).await } else { Some(self.bill(tokens)) }
+        if self.reservation.is_some() {
+            self.close(Some(tokens.into())).await
+        } else {
+            Some(self.bill(tokens.into()))
+        }
     }
 
     async fn settle(&self, reservation: &Reservation, bill: Option<&Bill>) -> Result<(), StoreError> {
@@ -133,12 +142,12 @@ impl<'a> Meter<'a> {
         Self { at, ..self }
     }
 
-    fn bill(&self, tokens: Tokens) -> Bill {
-        Bill { id: Nonce(self.books.ports.ids.fresh()), charge: self.charge(tokens), is_booked: false }
+    fn bill(&self, used: Quantity) -> Bill {
+        Bill { id: Nonce(self.books.ports.ids.fresh()), charge: self.charge(used), is_booked: false }
     }
 
-    fn charge(&self, tokens: Tokens) -> Charge {
-        let usage = self.pricing.usage(tokens, self.at);
+    fn charge(&self, used: Quantity) -> Charge {
+        let usage = self.pricing.usage(used, self.at);
         Charge { agent: self.agent.clone(), model: self.model.to_string(), at: self.at, usage }
     }
 }

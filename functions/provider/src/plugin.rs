@@ -5,18 +5,20 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use oa_domain::TeamId;
 use oa_domain::decision::DecideRequest;
 use oa_domain::limits::CACHE_AGE;
 use oa_domain::model::{Failure, FailureKind, Reply};
 use oa_domain::provider::Provider;
-use oa_plugin::{completion, decision};
+use oa_domain::speech::{Audio, Transcript};
+use oa_domain::{Problem, TeamId};
+use oa_plugin::{completion, decision, speech};
 use oa_ports::sandbox::{Configured, ListedModel, PluginHandler, RunHandler};
 use oa_ports::{BlobKey, Cache, Ports};
 use oa_store::{Named, Resource, Store};
 use serde_json::Value;
 
 use crate::account::Account;
+use crate::direct::unavailable;
 use crate::live::Live;
 use crate::vendor::{Answers, Asked, Vectors, Vendor};
 
@@ -84,10 +86,6 @@ impl PluginVendor {
     }
 }
 
-fn unavailable(error: impl ToString) -> Failure {
-    FailureKind::Unavailable.because(error.to_string())
-}
-
 #[async_trait]
 impl Vendor for PluginVendor {
     async fn complete(
@@ -104,6 +102,27 @@ impl Vendor for PluginVendor {
         let (vectors, input_tokens) =
             oa_plugin::embed_reply(&reply, inputs.len()).map_err(Failure::accepted)?;
         Ok(Vectors { vectors, input_tokens })
+    }
+
+    async fn transcribe(&self, account: &Account, model: &str, audio: &Audio) -> Result<Transcript, Failure> {
+        let room = crate::files::Room::PLUGIN.all;
+        Problem::check_size("a recording for a plugin", audio.bytes.len(), room)
+            .map_err(|problem| FailureKind::RequestRejected.because(problem.detail))?;
+        let reply =
+            self.call(account, PluginHandler::Transcribe, speech::transcribe_request(model, audio)).await?;
+        speech::transcribe_reply(&reply).map_err(Failure::accepted)
+    }
+
+    async fn speak(
+        &self,
+        account: &Account,
+        model: &str,
+        text: &str,
+        voice: Option<&str>,
+    ) -> Result<Audio, Failure> {
+        let reply =
+            self.call(account, PluginHandler::Speak, speech::speak_request(model, text, voice)).await?;
+        speech::speak_reply(&reply).map_err(Failure::accepted)
     }
 
     /// Makes one call for each type of question, and puts the answers back in the questions' order.

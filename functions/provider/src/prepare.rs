@@ -1,7 +1,6 @@
 //! Fits a request to the model that gets it.
 
 mod arguments;
-mod media;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +10,6 @@ use oa_domain::text::head;
 use oa_domain::tool::{is_portable_char, sha256_hex};
 
 pub(crate) use self::arguments::Aliases;
-pub(crate) use self::media::{LeftOut, leave_out_refused, misfit};
 use crate::account::Account;
 use crate::dialect::Rules;
 
@@ -21,7 +19,7 @@ pub(crate) fn fit(request: &mut Request, account: &Account, rules: &Rules) -> Al
     request.output_schema.take_if(|_| !rules.has(Feature::NativeSchema));
     fit_turns(&mut request.messages, &account.origin(&request.model.id), rules);
     if !rules.has(Feature::ImagesInResults) {
-        media::move_out_of_results(&mut request.messages);
+        move_out_of_results(&mut request.messages);
     }
     if !rules.has(Feature::UserAfterTool) {
         answer_results(&mut request.messages);
@@ -80,5 +78,22 @@ fn answer_results(messages: &mut Vec<Arc<Message>>) {
                 .push(Arc::new(Message::Assistant(Assistant { text: "OK.".into(), ..Assistant::default() })));
         }
         messages.push(message);
+    }
+}
+
+/// The media of a turn's results then follow them all.
+fn move_out_of_results(messages: &mut Vec<Arc<Message>>) {
+    let (mut all, mut media) = (std::mem::take(messages).into_iter().peekable(), Vec::new());
+    while let Some(mut message) = all.next() {
+        if !message.media().is_empty()
+            && let Message::Tool { media: own, .. } = Arc::make_mut(&mut message)
+        {
+            media.append(own);
+        }
+        messages.push(message);
+        if !media.is_empty() && !all.peek().is_some_and(|next| matches!(**next, Message::Tool { .. })) {
+            let text = "The media in the tool results above:".into();
+            messages.push(Arc::new(Message::User { text, media: std::mem::take(&mut media) }));
+        }
     }
 }

@@ -2,12 +2,16 @@
 
 use oa_domain::model::{Assistant, BYTES_OF_A_TOKEN, MediaKind, Message, Request, Tokens};
 
+use crate::media::PDF_PAGES;
+
 /// What a vendor adds of its own: its tool instructions, and the marks around each message.
 const FRAMING: usize = 1_000;
 const FRAMING_OF_A_MESSAGE: usize = 16;
 /// The dearest model's charge for a large image, and for an hour of speech.
 const MOST_OF_AN_IMAGE: usize = 50_000;
 const MOST_OF_AUDIO: usize = 120_000;
+/// A vendor shows its model each page of a PDF, beside its text.
+const MOST_OF_A_PAGE: usize = 5_000;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Size {
@@ -56,6 +60,10 @@ fn most(message: &Message) -> usize {
     let media = message.media().iter().map(|medium| match medium.kind {
         MediaKind::Image => MOST_OF_AN_IMAGE,
         MediaKind::Audio => MOST_OF_AUDIO,
+        MediaKind::Pdf => medium
+            .pdf
+            .as_ref()
+            .map_or(0, |pdf| pdf.text_bytes + pdf.pages.min(PDF_PAGES) as usize * MOST_OF_A_PAGE),
     });
     let reasoning = match message {
         Message::Assistant(Assistant { thinking: Some(thinking), .. }) => thinking.replay.len(),

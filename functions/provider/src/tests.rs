@@ -293,28 +293,6 @@ async fn reasoning_goes_only_to_the_model_that_wrote_it() {
 }
 
 #[tokio::test]
-async fn media_that_a_model_cannot_take_is_stripped() {
-    let bench = Bench::new().await;
-    let media = |kind, content_type: &str| Media {
-        kind,
-        content_type: content_type.into(),
-        content: Content::Data("AAAA".into()),
-    };
-    let media = vec![media(MediaKind::Image, "image/png"), media(MediaKind::Audio, "audio/wav")];
-    let asked = vec![Message::User { text: "What is it?".into(), media }];
-    for (model, parts) in
-        [("p/m", &["text", "image_url", "input_audio"][..]), ("p/blind", &["text", "input_audio"])]
-    {
-        bench.ask(model, asked.clone()).await.unwrap();
-        let sent = bench.sent_messages();
-        assert_eq!(
-            Vec::from_iter(sent[0]["content"].as_array().unwrap().iter().map(|part| &part["type"])),
-            parts
-        );
-    }
-}
-
-#[tokio::test]
 async fn the_stacks_role_signs_only_for_a_team_that_the_operator_allows() {
     let bench = Bench::new().await;
     bench.set_provider(BuiltIn::Bedrock, json!({"useStackRole": true, "region": "eu-west-1"})).await;

@@ -4,27 +4,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use oa_domain::limits::{MODEL_CALL, MODEL_SILENCE};
-use oa_domain::model::{Dialect, Failure, Reply, Tokens, Unsent};
+use oa_domain::limits::{MODEL_CALL, MODEL_SILENCE, TOOL_CALL};
+use oa_domain::model::{Dialect, Failure, MediaKind, Reply, Tokens, Unsent};
 use oa_domain::provider::ModelType;
 use oa_domain::usage::Bill;
 use oa_domain::{Backoff, RunRef};
 use oa_money::Room;
 use oa_ports::message::{self, Cause, ModelCall, Step};
+use oa_ports::provider::Terms;
 use oa_ports::{Delivery, Handler, Retry};
 use oa_store::StoreError;
 use oa_store::runs::{self, Live as LiveRun};
 
+use crate::Providers;
 use crate::account::Account;
 use crate::alerts::Try;
-use crate::completion::Completion;
+use crate::completion::{Completion, Unmade};
 use crate::dialect::Rules;
-use crate::files::{self, Files};
 use crate::live::Live;
+use crate::media::{Fitter, Owner, Refused};
 use crate::meter::Meter;
-use crate::prepare::LeftOut;
 use crate::size::Size;
-use crate::{Providers, prepare};
 
 /// A younger request is taken to be wanted, which spares an ordinary turn a read.
 const JUST_ASKED: Duration = Duration::from_millis(250);
@@ -82,6 +82,18 @@ impl Providers {
             let learned = self.dialects.recall(&account, &call.body.model.id).await?;
             let rules = Rules::of(&account, &call.body.model.id, meter.pricing.context_window, &learned);
             meter.size.most_output = call.body.params.max_tokens.unwrap_or(rules.max_tokens).into();
+            // Under a budget, the chat's own reservation could leave no room for a transcription.
+            let has_audio =
+                call.body.messages.iter().flat_map(|it| it.media()).any(|it| it.kind == MediaKind::Audio);
+            if has_audio && account.budget.is_some() && meter.has_room().await? {
+                let owner = owner(&call);
+                if let Err(failure) = Fitter::new(self, &account, &rules, &owner, Refused::default())
+                    .fit(&mut call.body.clone())
+                    .await
+                {
+                    return refused(failure);
+                }
+            }
             let refusal = match meter.check_price(ModelType::Chat, call.needs_price) {
                 Err(failure) => Cause::Model { request, outcome: Err(failure), bill: None },
                 Ok(()) => match meter.open(now + MODEL_CALL + SLACK, age > JUST_ASKED).await? {
@@ -106,32 +118,13 @@ impl Providers {
         learned: Dialect,
         rules: Rules,
     ) -> Result<Option<Cause>, StoreError> {
-        let ModelCall { run, request, attempt, stream, mut body, .. } = call;
+        let owner = owner(&call);
+        let ModelCall { run, request, attempt, stream, body, .. } = call;
         let answer = |outcome: Result<Reply, Failure>, bill: Option<Bill>| {
             Ok(Some(Cause::Model { request, outcome: outcome.map(Box::new), bill }))
         };
-        let room = if account.plugin.is_some() { files::Room::PLUGIN } else { files::Room::STREAMED };
-        let (mut files, mut left_out) = (Files::new(&self.ports), LeftOut::default());
-        prepare::leave_out_refused(&mut body, account, &rules, &mut left_out);
-        let gathered = files.gather(run, &mut body, room, prepare::misfit(&rules), &mut left_out).await;
-        if !matches!(gathered, Ok(Ok(()))) {
-            meter.close(None).await;
-        }
-        if let Err(failure) = gathered? {
-            return answer(Err(failure), None);
-        }
-
         let mut live = Live::new(&self.ports, stream.then_some((run, request)));
-        let completion = Completion {
-            providers: self,
-            account,
-            request: body,
-            files,
-            left_out,
-            learned,
-            rules,
-            size: meter.size,
-        };
+        let completion = Completion::new(self, account, body, Some(owner), learned, rules, meter.size);
         let outcome = tokio::select! {
             biased;
             outcome = completion.make(&mut live) => Some(outcome),
@@ -140,7 +133,11 @@ impl Providers {
             () = self.stopping.cancelled() => if meter.has_reserved() { None } else { return Ok(None) },
         };
         let so_far = meter.size.estimate(live.reported, live.written);
-        let Some(outcome) = outcome else { return Ok(meter.close(Some(so_far)).await.map(Cause::Billed)) };
+        let outcome = match outcome {
+            None => return Ok(meter.close(Some(so_far.into())).await.map(Cause::Billed)),
+            Some(Err(Unmade::Unprepared(failure))) => return answer(Err(failure), meter.close(None).await),
+            Some(outcome) => outcome.map_err(Failure::from),
+        };
         match self.publish(account, outcome, Try::Number(attempt)).await {
             Ok(mut reply) => {
                 let bill = meter.close_for_run(reply.tokens).await;
@@ -149,7 +146,7 @@ impl Providers {
                 answer(Ok(reply), bill)
             }
             Err(failure) => {
-                let bill = meter.close(failure.was_accepted.then_some(so_far)).await;
+                let bill = meter.close(failure.was_accepted.then_some(so_far.into())).await;
                 answer(Err(failure), bill)
             }
         }
@@ -172,7 +169,7 @@ impl Providers {
         // A request from format 1 does not say when it was made.
         let made = if call.agent.is_some() { call.at } else { self.ports.clock.now() };
         let mut meter = self.meter(account, call).dated(made);
-        match meter.close(Some(meter.size.estimate(Tokens::default(), 0))).await {
+        match meter.close(Some(meter.size.estimate(Tokens::default(), 0).into())).await {
             Some(bill) => self.tell(call.run, Cause::Billed(bill)).await,
             None => Ok(()),
         }
@@ -196,7 +193,14 @@ impl Providers {
         }
     }
 
-    async fn tell(&self, run: RunRef, cause: Cause) -> Result<(), StoreError> {
+    pub(crate) async fn tell(&self, run: RunRef, cause: Cause) -> Result<(), StoreError> {
         Ok(self.ports.queue.post(&Step { run, cause, sent_at: self.ports.clock.now() }).await?)
+    }
+}
+
+fn owner(call: &ModelCall) -> Owner {
+    Owner {
+        run: call.run,
+        terms: Terms { agent: call.agent.clone(), needs_price: call.needs_price, patience: TOOL_CALL },
     }
 }

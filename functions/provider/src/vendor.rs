@@ -4,6 +4,7 @@
 //! its reply into a [`turn::Turn`]. Sending, streaming and classifying failures are shared.
 
 mod anthropic;
+mod audio;
 mod bedrock;
 mod chat;
 mod claude;
@@ -25,6 +26,7 @@ use async_trait::async_trait;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use oa_domain::decision::{Answer, DecideRequest};
 use oa_domain::model::{Failure, FailureKind, Reply, Request};
+use oa_domain::speech::{Audio, Transcript};
 use oa_plugin::kinds::BuiltIn;
 use oa_ports::Clock;
 
@@ -60,6 +62,20 @@ pub(crate) trait Vendor: Send + Sync {
 
     async fn decide(&self, _account: &Account, _model: &str, _: &DecideRequest) -> Result<Answers, Failure> {
         Err(Failure::of_setup("its kind has no decision models"))
+    }
+
+    async fn transcribe(&self, _account: &Account, _model: &str, _: &Audio) -> Result<Transcript, Failure> {
+        Err(Failure::of_setup("its kind has no transcription models"))
+    }
+
+    async fn speak(
+        &self,
+        _account: &Account,
+        _model: &str,
+        _text: &str,
+        _voice: Option<&str>,
+    ) -> Result<Audio, Failure> {
+        Err(Failure::of_setup("its kind has no speech models"))
     }
 }
 

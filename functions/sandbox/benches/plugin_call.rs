@@ -44,8 +44,10 @@ async fn measure() -> Result<()> {
     tokio::spawn(async { axum::serve(listener, vendor).await });
 
     let loopback: IpNet = "127.0.0.0/8".parse()?;
-    let (pool, net) =
-        (Pool::new(std::env::current_exe()?, vec![loopback]), Client::new(Guard::new([loopback])));
+    let (pool, net) = (
+        Pool::new(oa_child::Launcher::new(std::env::current_exe()?), vec![loopback]),
+        Client::new(Guard::new([loopback])),
+    );
     let source = include_str!("../../../docs/examples/plugins/ollama.ts").into();
     let published = pool.answer(message::encode(&SandboxCall::from(Publish { source }))?).await?;
     let Compiled { manifest, code, .. } = message::decode::<std::result::Result<_, Problem>>(&published)??;

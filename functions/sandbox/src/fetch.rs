@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use http::Method;
 use oa_net::{Client, HostRule, NetError, Request};
 use oa_plugin::split_host;
@@ -19,7 +20,8 @@ pub struct Fetch {
     method: String,
     url: String,
     headers: Vec<(String, String)>,
-    body: Option<String>,
+    #[serde(flatten)]
+    body: Body,
 }
 
 #[derive(Serialize)]
@@ -27,7 +29,15 @@ pub struct Fetched {
     status: u16,
     /// By lower-case name. The values of a repeated header are joined with commas.
     headers: BTreeMap<String, String>,
-    body: String,
+    #[serde(flatten)]
+    body: Body,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Body {
+    Text(String),
+    Base64(String),
 }
 
 /// Serves the fetches of one handler call.
@@ -86,7 +96,13 @@ impl<'a> Fetcher<'a> {
         for (name, value) in headers {
             request = request.header(name, value);
         }
-        if let Some(body) = body.filter(|body| !body.is_empty()) {
+        let body = match body {
+            Body::Text(text) => text.into_bytes(),
+            Body::Base64(base64) => {
+                BASE64_STANDARD.decode(base64).map_err(|error| NetError::Invalid(error.to_string()))?
+            }
+        };
+        if !body.is_empty() {
             request = request.body(body);
         }
 
@@ -103,6 +119,12 @@ impl<'a> Fetcher<'a> {
             values.collect::<Vec<_>>().join(", ")
         };
         let headers = all.keys().map(|name| (name.to_string(), joined(name))).collect();
-        Ok(Fetched { status: response.status().as_u16(), headers, body: response.text().await? })
+        let (status, body) = (response.status().as_u16(), String::from_utf8(response.bytes().await?.into()));
+        Ok(Fetched {
+            status,
+            headers,
+            body: body
+                .map_or_else(|bytes| Body::Base64(BASE64_STANDARD.encode(bytes.as_bytes())), Body::Text),
+        })
     }
 }

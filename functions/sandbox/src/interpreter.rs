@@ -24,6 +24,7 @@ const GUEST_FILE: &str = "guest";
 
 pub struct Options {
     pub time: Duration,
+    pub memory: usize,
     pub printed_bytes: usize,
     /// Behind `Math.random` and `crypto`.
     pub random: Box<dyn Fn() -> f64>,
@@ -36,8 +37,8 @@ pub enum Halt {
     Threw { message: String, at: Option<Position> },
     #[error("it ran for longer than the limit of {0:?}")]
     Time(Duration),
-    #[error("it needed more memory than the limit of {} MiB", limits::MEMORY / MIB)]
-    Memory,
+    #[error("it needed more memory than the limit of {} MiB", .0 / MIB)]
+    Memory(usize),
     #[error("it awaits a promise that nothing will settle")]
     Stuck,
     /// It gave us something that cannot be used.
@@ -58,21 +59,22 @@ pub struct Ran<T> {
 }
 
 pub fn run<T>(options: Options, work: impl for<'js> FnOnce(&Guest<'js>) -> Result<T, Halt>) -> Ran<T> {
-    let Options { time, printed_bytes, random } = options;
+    let Options { time, memory, printed_bytes, random } = options;
     let deadline = Rc::new(Cell::new(Instant::now() + time));
     let printed = Rc::new(RefCell::new(Printed { text: String::new(), room: Some(printed_bytes) }));
-    let result = fresh_context(deadline.clone()).map_err(|_| Halt::Memory).and_then(|context| {
-        context.with(|ctx| {
-            let bridge = bridge(&ctx, printed.clone(), random).map_err(|_| Halt::Memory)?;
-            work(&Guest { ctx, bridge, time, deadline })
-        })
-    });
+    let result =
+        fresh_context(deadline.clone(), memory).map_err(|_| Halt::Memory(memory)).and_then(|context| {
+            context.with(|ctx| {
+                let bridge = bridge(&ctx, printed.clone(), random).map_err(|_| Halt::Memory(memory))?;
+                work(&Guest { ctx, bridge, time, memory, deadline })
+            })
+        });
     Ran { result, printed: printed.take().text }
 }
 
-fn fresh_context(deadline: Rc<Cell<Instant>>) -> rquickjs::Result<Context> {
+fn fresh_context(deadline: Rc<Cell<Instant>>, memory: usize) -> rquickjs::Result<Context> {
     let runtime = Runtime::new()?;
-    runtime.set_memory_limit(limits::MEMORY);
+    runtime.set_memory_limit(memory);
     runtime.set_max_stack_size(limits::STACK);
     runtime.set_interrupt_handler(Some(Box::new(move || Instant::now() >= deadline.get())));
     Context::full(&runtime)
@@ -111,6 +113,7 @@ pub struct Guest<'js> {
     ctx: Ctx<'js>,
     bridge: Object<'js>,
     time: Duration,
+    memory: usize,
     deadline: Rc<Cell<Instant>>,
 }
 
@@ -139,7 +142,9 @@ impl<'js> Guest<'js> {
     /// Runs all that can run. Gives the text that `promise` resolved to, if it has.
     pub fn advance(&self, promise: &Promise<'js>) -> Result<Option<String>, Halt> {
         if let Err(error) = self.ctx.drain_jobs() {
-            return Err(error.into_value(&self.ctx).map_or(Halt::Memory, |thrown| self.halt(thrown)));
+            return Err(error
+                .into_value(&self.ctx)
+                .map_or(Halt::Memory(self.memory), |thrown| self.halt(thrown)));
         }
         self.attempt(|| promise.result().transpose())
     }
@@ -185,7 +190,7 @@ impl<'js> Guest<'js> {
             _ if Instant::now() >= self.deadline() => Err(self.out_of_time()),
             Ok(value) => Ok(value),
             Err(rquickjs::Error::Exception) => Err(self.halt(self.ctx.catch())),
-            Err(rquickjs::Error::Allocation) => Err(Halt::Memory),
+            Err(rquickjs::Error::Allocation) => Err(Halt::Memory(self.memory)),
             Err(error) => Err(Halt::Unusable(error.to_string())),
         }
     }
@@ -196,7 +201,7 @@ impl<'js> Guest<'js> {
         }
         // With no memory left even for an error, QuickJS throws null.
         if thrown.is_null() {
-            return Halt::Unusable(format!("{}, or it threw null", Halt::Memory));
+            return Halt::Unusable(format!("{}, or it threw null", Halt::Memory(self.memory)));
         }
         let at = thrown.as_exception().and_then(|error| position(&error.stack()?));
         let shown = self.bridge.get::<_, Function>("show").and_then(|show| show.call((thrown,)));
@@ -204,7 +209,7 @@ impl<'js> Guest<'js> {
             Ok(Coerced::<String>(message)) if !message.starts_with("InternalError: out of memory") => {
                 Halt::Threw { message, at }
             }
-            _ => Halt::Memory,
+            _ => Halt::Memory(self.memory),
         }
     }
 }

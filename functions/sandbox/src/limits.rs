@@ -5,6 +5,8 @@ use std::time::Duration;
 use oa_domain::limits::MIB;
 
 pub const MEMORY: usize = 64 * MIB;
+/// A recording crosses the bridge as base64, in several copies.
+pub const SPEECH_MEMORY: usize = 192 * MIB;
 /// Half of the smallest stack that a thread of ours has.
 pub const STACK: usize = MIB;
 
@@ -20,6 +22,8 @@ pub const PUBLISH_TIME: Duration = Duration::from_secs(5);
 pub const SCRIPT_OUTPUT: usize = MIB;
 /// For a handler's reply, and for the calls that a script awaits together. A Lambda's reply is 6 MB.
 pub const REPLY: usize = 4 * MIB;
+/// As much as a fetch can give, in base64.
+pub const SPEECH_REPLY: usize = 12 * MIB;
 pub const PLUGIN_PRINTED: usize = MIB / 16;
 pub const ERROR_MESSAGE: usize = 2_000;
 

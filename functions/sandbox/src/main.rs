@@ -13,7 +13,8 @@ fn main() -> Result<(), Error> {
 #[tokio::main(flavor = "current_thread")]
 async fn function() -> Result<(), Error> {
     oa_aws::log::init();
-    let mut pool = Pool::new(std::env::current_exe()?, oa_aws::allowed_ranges()?);
+    let mut pool =
+        Pool::new(oa_child::Launcher::on_lambda(std::env::current_exe()?), oa_aws::allowed_ranges()?);
     if let Some(pem) = oa_aws::ca_bundle()? {
         pool = pool.with_ca_bundle(pem);
     }

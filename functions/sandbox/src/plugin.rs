@@ -36,7 +36,7 @@ pub struct Declared {
 pub fn declarations(program: &Program) -> Result<Declared, Halt> {
     let input =
         json!({"settings": {}, "secrets": {}, "models": [], "handlers": PluginHandler::ALL, "call": null});
-    let json = execute(program, &input, None, limits::PUBLISH_TIME).result?;
+    let json = execute(program, &input, None, limits::PUBLISH_TIME, limits::MEMORY).result?;
     serde_json::from_str(&json).map_err(|error| Halt::Unusable(format!("its manifest is unusable: {error}")))
 }
 
@@ -53,12 +53,16 @@ pub fn run(net: &oa_net::Client, call: &RunHandler) -> HandlerOutcome {
         "models": models,
         "call": {"handler": handler, "request": request},
     });
+    let (memory, reply_bytes) = match handler {
+        PluginHandler::Transcribe | PluginHandler::Speak => (limits::SPEECH_MEMORY, limits::SPEECH_REPLY),
+        _ => (limits::MEMORY, limits::REPLY),
+    };
     let fetcher = Fetcher::new(net, &call.egress, call.fetch_timeout);
-    let Ran { result, printed } = execute(&program, &input, Some(&fetcher), call.timeout);
+    let Ran { result, printed } = execute(&program, &input, Some(&fetcher), call.timeout, memory);
 
     let scrub = |text: &str| oa_net::scrub(text, secrets.values().map(String::as_str));
     let reply = match result {
-        Ok(json) => read_reply(&json),
+        Ok(json) => read_reply(&json, reply_bytes),
         Err(halt) => {
             let cause = program.explain(&halt);
             let failure =
@@ -75,8 +79,15 @@ pub fn run(net: &oa_net::Client, call: &RunHandler) -> HandlerOutcome {
     HandlerOutcome { reply, printed: scrub(&printed) }
 }
 
-fn execute(program: &Program, input: &Value, fetcher: Option<&Fetcher>, time: Duration) -> Ran<String> {
-    let options = Options { time, printed_bytes: limits::PLUGIN_PRINTED, random: Box::new(rand::random) };
+fn execute(
+    program: &Program,
+    input: &Value,
+    fetcher: Option<&Fetcher>,
+    time: Duration,
+    memory: usize,
+) -> Ran<String> {
+    let options =
+        Options { time, memory, printed_bytes: limits::PLUGIN_PRINTED, random: Box::new(rand::random) };
     interpreter::run(options, |guest| {
         let driver = include_str!("js/plugin.js");
         let end = guest.start(driver, input, program.javascript.clone(), program.is_module)?;
@@ -121,10 +132,10 @@ struct Fail {
     context_overflow: Option<bool>,
 }
 
-fn read_reply(json: &str) -> Result<Value, Failure> {
+fn read_reply(json: &str, most_bytes: usize) -> Result<Value, Failure> {
     let rejected = |cause: String| FailureKind::RequestRejected.because(cause);
     let what = "the plugin's reply";
-    Problem::check_size(what, json.len(), limits::REPLY).map_err(|problem| rejected(problem.detail))?;
+    Problem::check_size(what, json.len(), most_bytes).map_err(|problem| rejected(problem.detail))?;
     let reply: Value = serde_json::from_str(json).map_err(|error| rejected(format!("{what}: {error}")))?;
     check_nesting(what, &reply).map_err(|halt| rejected(halt.to_string()))?;
     if reply["failure"] != true {

@@ -1,15 +1,14 @@
 //! Runs calls in child processes, one call at a time in each.
 //!
 //! The interpreter's own limits stop nearly everything. A process stops the rest: a crash, a stack
-//! overflow in the compiler, or a loop that swallows its interrupts. A child has no environment, so
-//! none of its parent's keys.
+//! overflow in the compiler, or a loop that swallows its interrupts. Only a child that calls
+//! plugins' handlers has a network; the others are sealed.
 
 use std::io;
-use std::path::PathBuf;
-use std::process::Stdio;
 use std::time::Duration;
 
 use bytes::Bytes;
+use oa_child::{Confinement, Launcher, Slots};
 use oa_domain::model::{Failure, FailureKind};
 use oa_domain::{Problem, TeamId};
 use oa_net::IpNet;
@@ -18,27 +17,23 @@ use oa_ports::{PortError, message};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::{ChildStdin, ChildStdout, Command};
 
 use crate::limits;
 
 mod child;
-mod slots;
 
 pub use child::serve;
-use slots::Slots;
 
-/// The argument on which a program that is given to [`Pool::new`] must call [`serve`].
+/// The argument on which the launcher's program must call [`serve`].
 pub const SUBCOMMAND: &str = "sandbox";
 
 const IDLE_CHILDREN: usize = 8;
 /// How long past its limit a call has to stop by itself, and say where it was.
 const GRACE: Duration = Duration::from_secs(2);
-/// How a child finds the system's certificates.
-const INHERITED: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
+const SHARED_SLOTS: usize = 124;
+const SLOTS_OF_A_TEAM: usize = 4;
 
-/// The first frame that a child is sent. It answers with an empty one.
+/// The first frame that a child is sent.
 #[derive(Serialize, Deserialize)]
 struct Network {
     allowed: Vec<IpNet>,
@@ -46,7 +41,7 @@ struct Network {
 }
 
 pub struct Pool {
-    program: PathBuf,
+    launcher: Launcher,
     network: Network,
     idle: Mutex<Vec<Child>>,
     slots: Slots,
@@ -54,9 +49,9 @@ pub struct Pool {
 
 impl Pool {
     /// Starts nothing until it is called. `allow_net` is the private ranges that plugins may reach.
-    pub fn new(program: PathBuf, allow_net: Vec<IpNet>) -> Self {
+    pub fn new(launcher: Launcher, allow_net: Vec<IpNet>) -> Self {
         let network = Network { allowed: allow_net, ca_bundle: None };
-        Self { program, network, idle: Mutex::default(), slots: Slots::default() }
+        Self { launcher, network, idle: Mutex::default(), slots: Slots::new(SHARED_SLOTS, SLOTS_OF_A_TEAM) }
     }
 
     /// Plugins also trust the certificate authorities in `pem`.
@@ -75,7 +70,10 @@ impl Pool {
             None if matches!(call, Glance::RunScript { skipped: 1.., .. }) => {
                 return message::encode(&ScriptOutcome::Forgotten);
             }
-            None => self.start().await.map_err(|error| PortError::new("starting the sandbox", &error))?,
+            None => self
+                .start(call.confinement())
+                .await
+                .map_err(|error| PortError::new("starting the sandbox", &error))?,
         };
         match tokio::time::timeout(call.time() + GRACE, child.exchange(&payload)).await {
             Ok(Ok(answer)) => {
@@ -102,60 +100,42 @@ impl Pool {
     /// The child that has kept the call's script, or else one that has kept none.
     fn take_idle(&self, call: &Glance) -> Option<Child> {
         let mut idle = self.idle.lock();
-        idle.retain_mut(|child| matches!(child.process.try_wait(), Ok(None)));
-        let keeping = |script: Option<&str>| idle.iter().rposition(|child| child.script.as_deref() == script);
+        idle.retain_mut(|child| child.process.is_alive());
+        let keeping = |script: Option<&str>| {
+            idle.iter().rposition(|child| {
+                child.confinement == call.confinement() && child.script.as_deref() == script
+            })
+        };
         let found = match call {
             Glance::RunScript { skipped: 1.., .. } => keeping(call.script()),
-            _ => keeping(call.script())
-                .or_else(|| keeping(None))
-                .or((idle.len() >= IDLE_CHILDREN).then_some(0)),
+            _ => keeping(call.script()).or_else(|| keeping(None)).or_else(|| {
+                idle.iter()
+                    .position(|child| child.confinement == call.confinement())
+                    .filter(|_| idle.len() >= IDLE_CHILDREN)
+            }),
         };
         Some(idle.remove(found?))
     }
 
-    async fn start(&self) -> io::Result<Child> {
-        let mut command = Command::new(&self.program);
-        command.arg(SUBCOMMAND).env_clear().env("TZ", "UTC").kill_on_drop(true);
-        command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        // Ctrl-C reaches a whole process group, and would read as a crash of the calls under way.
-        #[cfg(unix)]
-        command.process_group(0);
-        let mut process = command.spawn()?;
-        let (input, output) =
-            process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let mut child = Child { process, input, output, script: None };
-        child.exchange(&serde_json::to_vec(&self.network)?).await?;
-        Ok(child)
+    async fn start(&self, confinement: Confinement) -> io::Result<Child> {
+        let mut process = self.launcher.start(SUBCOMMAND, confinement, None).await?;
+        process.send(&serde_json::to_vec(&self.network)?).await?;
+        Ok(Child { process, confinement, script: None })
     }
 }
 
-/// Dropping it kills it.
 struct Child {
-    process: tokio::process::Child,
-    input: ChildStdin,
-    output: ChildStdout,
+    process: oa_child::Child,
+    confinement: Confinement,
     /// The id of the script that it has kept.
     script: Option<String>,
 }
 
 impl Child {
     async fn exchange(&mut self, payload: &[u8]) -> io::Result<Bytes> {
-        self.input.write_all(&frame(payload)?).await?;
-        let length = self.output.read_u32().await? as usize;
-        if length > limits::MEMORY {
-            return Err(io::ErrorKind::InvalidData.into());
-        }
-        let mut answer = vec![0; length];
-        self.output.read_exact(&mut answer).await?;
-        Ok(answer.into())
+        self.process.send(payload).await?;
+        self.process.receive(limits::MEMORY).await
     }
-}
-
-/// The length in four big-endian bytes, then the payload.
-fn frame(payload: &[u8]) -> io::Result<Vec<u8>> {
-    let length = u32::try_from(payload.len()).map_err(io::Error::other)?;
-    Ok([&length.to_be_bytes(), payload].concat())
 }
 
 /// As much of a `SandboxCall` as it takes to time it, and to answer for a child that cannot.
@@ -189,6 +169,10 @@ impl Glance {
             Self::RunScript { id, .. } => Some(id),
             _ => None,
         }
+    }
+
+    fn confinement(&self) -> Confinement {
+        if matches!(self, Self::RunHandler { .. }) { Confinement::Networked } else { Confinement::Sealed }
     }
 
     fn team(&self) -> Option<TeamId> {

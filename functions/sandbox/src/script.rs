@@ -28,6 +28,7 @@ type Caller<'a> = dyn FnMut(&[ScriptCall]) -> Option<Vec<PastCall>> + 'a;
 
 fn run(script: &RunScript, caller: &mut Caller<'_>) -> ScriptOutcome {
     let options = Options {
+        memory: limits::MEMORY,
         time: limits::SCRIPT_TIME,
         printed_bytes: limits::SCRIPT_OUTPUT,
         random: seeded(script.seed),

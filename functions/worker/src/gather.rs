@@ -1,13 +1,16 @@
 //! Reading what the engine must know.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use oa_domain::RunId;
+use oa_domain::files::{Extent, Node, NodeKind, OUTPUTS};
+use oa_domain::model::BlobRef;
 use oa_domain::tool::ToolOutput;
-use oa_engine::{Decision, Facts, Halt, Input, Need};
+use oa_engine::{Arrival, Decision, Facts, Halt, Input, Need, Report};
 use oa_journal::{Ending, Outcome, Spent, State, Used};
-use oa_ports::Retry;
 use oa_ports::message::Cause;
+use oa_ports::{BlobKey, Retry};
 use oa_store::StoreError;
 use oa_tools::Access;
 
@@ -31,6 +34,9 @@ impl Worker {
                 Err(Halt::Needs(Need::Seats)) => facts.seats = Some(self.runs.seats(state).await?),
                 Err(Halt::Needs(Need::Past(history))) => {
                     facts.past = Some(self.runs.threads().past_of(state.run, &history).await?)
+                }
+                Err(Halt::Needs(Need::Files(since))) => {
+                    facts.files = Some(self.runs.threads().files(state, since).await?)
                 }
                 Err(Halt::Needs(Need::Agent(name))) => {
                     let agent = self.store.agent(&access.team, &name).await?;
@@ -98,11 +104,29 @@ impl Worker {
             }
         };
         let spent = Some(Spent::Tree(self.runs.view(&child).await?.tree_usage));
-        let report = Outcome {
-            spent,
-            used: Some(Used::Agent(agent)),
-            ..self.toolbox.results.keep(parent.run, output).await
-        };
+        let kept = self.toolbox.results.keep(parent, output, false).await;
+        let outcome = Outcome { spent, used: Some(Used::Agent(agent)), ..kept.outcome };
+        let report = Report { outcome, arrivals: self.outputs_of(&child, parent).await?, ..kept };
         Ok(Some(Input::Child { child, report: Some(Arc::new(report)) }))
+    }
+
+    /// As the parent's own, since a child ends first and so is deleted first.
+    async fn outputs_of(&self, child: &State, parent: &State) -> Result<Vec<Arrival>, StoreError> {
+        let (mut arrivals, mut copied) = (Vec::new(), HashSet::new());
+        for (name, node) in child.files.outputs() {
+            let mut node = Node { stored_at: self.ports.clock.now(), ..node.clone() };
+            if let NodeKind::File(Extent { blob, size, .. }) = &mut node.kind {
+                let own = BlobRef::own(blob.name.clone());
+                if *size > 0 && copied.insert(blob.clone()) {
+                    self.ports
+                        .blobs
+                        .copy(&BlobKey::of(child.run, blob), &BlobKey::of(parent.run, &own))
+                        .await?;
+                }
+                *blob = own;
+            }
+            arrivals.push(Arrival { path: format!("{OUTPUTS}/{name}"), node, original: None });
+        }
+        Ok(arrivals)
     }
 }

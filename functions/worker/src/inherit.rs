@@ -1,8 +1,10 @@
 //! What a run's conversation takes from its thread, and from the run that it retries.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use oa_domain::model::{BlobRef, Media};
+use oa_domain::files::Node;
+use oa_domain::model::Media;
 use oa_domain::team::Team;
 use oa_domain::{ThreadRef, Timestamp};
 use oa_engine::Inheritance;
@@ -72,7 +74,7 @@ impl Worker {
         Ok(Inheritance { unread, ..Inheritance::default() })
     }
 
-    /// Copies the blobs of its own that the conversation names, so that each run can be deleted alone.
+    /// Copies the blobs of its own that its conversation and its files name, so that each run can be deleted alone.
     async fn take_over(
         &self,
         from: Arc<State>,
@@ -80,10 +82,15 @@ impl Worker {
         resumes: bool,
     ) -> Result<Inheritance, StoreError> {
         let (messages, results) = (from.closed_conversation(), from.conversation.results.to_vec());
-        let media = messages.iter().flat_map(|message| message.media()).filter_map(Media::blob);
-        let own: Vec<_> =
-            media.chain(results.iter().map(|it| &it.blob)).filter(|blob| blob.owner.is_none()).collect();
-        for BlobRef { name, .. } in own {
+        let media = messages
+            .iter()
+            .chain(&from.conversation.task)
+            .flat_map(|message| message.media())
+            .flat_map(Media::blobs);
+        let files = from.files.changes.values().flatten().filter_map(Node::extent).map(|extent| &extent.blob);
+        let all = media.chain(results.iter().map(|it| &it.blob).chain(files).cloned());
+        let own: BTreeSet<_> = all.filter(|blob| blob.owner.is_none()).map(|blob| blob.name).collect();
+        for name in &own {
             self.ports
                 .blobs
                 .copy(&BlobKey::run(from.run).join(name), &BlobKey::run(to.run).join(name))

@@ -7,11 +7,7 @@ use std::sync::Arc;
 
 use oa_domain::tool::ToolOutput;
 use oa_engine::{Input, Job, Returned};
-use oa_journal::CallId;
-use oa_journal::Intent;
-use oa_journal::Outcome;
-use oa_journal::Phase;
-use oa_journal::State;
+use oa_journal::{CallId, Intent, Outcome, Phase, State};
 use oa_store::StoreError;
 use oa_tools::{Access, Context, Done};
 
@@ -28,8 +24,7 @@ impl Worker {
         job: Job,
     ) -> Option<Input> {
         let Phase::Intended(intent) = state.calls.get(&call)?.phase else { return None };
-        let not_made =
-            |why| Returned::Outcome(Outcome::error(format!("The call was not made: {why}")).into());
+        let not_made = |why| Returned::error(format!("The call was not made: {why}"));
         let result = if self.ports.clock.now() > intent.start_by() {
             not_made("oa could not start it in time. Try it again.")
         } else {
@@ -65,10 +60,14 @@ impl Worker {
                 script::Progress::Awaits(calls) => return Ok(Returned::Awaits(calls)),
             },
         };
-        Ok(Returned::Outcome(self.outcome(state, done).await.into()))
+        Ok(self.report(state, call, done).await)
     }
 
-    async fn outcome(&self, state: &State, Done { output, spent, used }: Done) -> Outcome {
-        Outcome { spent, used, ..self.toolbox.results.keep(state.run, output).await }
+    async fn report(&self, state: &State, call: CallId, done: Done) -> Returned {
+        let Done { output, spent, used, changes, arrivals } = done;
+        let mut report = self.toolbox.results.keep(state, output, call.is_part()).await;
+        report.outcome = Outcome { spent, used, changes, ..report.outcome };
+        report.arrivals.extend(arrivals);
+        Returned::Report(report.into())
     }
 }

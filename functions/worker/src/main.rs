@@ -17,6 +17,7 @@ async fn main() -> Result<(), Error> {
     let queues = stack.queues()?;
     let ports = Ports {
         queue: queues.clone(),
+        transfers: stack.transfers(),
         keys: stack.keys()?,
         invoker: stack.invoker(Duration::from_secs(60))?,
         ..stack.ports()

@@ -4,7 +4,7 @@ use futures::future::try_join_all;
 use oa_domain::agent::{Agent, ToolSelection};
 use oa_domain::skill::Skill;
 use oa_domain::text::clip;
-use oa_engine::{Delegates, Setup};
+use oa_engine::{Delegates, Intake, Setup};
 use oa_journal::State;
 use oa_store::StoreError;
 use oa_tools::Access;
@@ -50,7 +50,15 @@ impl Worker {
             Some(owner) => self.toolbox.memories.for_a_start(team, owner, &state.origin.input, NOTES).await?,
             None => Vec::new(),
         };
+        let inheritance = self.inherit(state, &access.team).await?;
+        let attachments = match inheritance.resumes && inheritance.from.is_some() {
+            // It has them as the run that it retries did.
+            true => Intake::default(),
+            false => self.toolbox.results.take_in_attachments(state).await?,
+        };
         Ok(Setup {
+            attachments,
+            files_since: state.place.map(|_| self.ports.clock.now() - access.team.settings.retention()),
             notes,
             server_instructions: server_instructions.collect(),
             tools,
@@ -59,7 +67,7 @@ impl Worker {
             delegates: delegates
                 .map(|a| (a.name, clip(&a.body.definition.description, 1024).into()))
                 .collect(),
-            inheritance: self.inherit(state, &access.team).await?,
+            inheritance,
         })
     }
 }

@@ -95,8 +95,8 @@ impl Worker {
     ) -> Result<Option<Turn>, Retry> {
         let turn = self.turn(run, None, results, hand_over_at).await?;
         for result in results.iter().filter(|_| turn.as_ref().is_some_and(|turn| turn.after.is_finished())) {
-            if let Input::Returned { call, holder, result: Returned::Outcome(outcome) } = result {
-                self.runs.aftermath().late_result(run, *call, *holder, outcome).await?;
+            if let Input::Returned { call, holder, result: Returned::Report(report) } = result {
+                self.runs.aftermath().late_result(run, *call, *holder, &report.outcome).await?;
             }
         }
         Ok(turn)

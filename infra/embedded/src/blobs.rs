@@ -1,13 +1,15 @@
 //! Blobs in a folder, or in memory.
 
 use std::collections::BTreeMap;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use oa_ports::{BlobKey, Blobs, PortError};
+use oa_ports::{BlobKey, Blobs, PortError, Slice};
 use parking_lot::Mutex;
 
 use crate::blocking;
@@ -65,8 +67,33 @@ impl Blobs for FolderBlobs {
         blocking("reading a blob", move || unless_absent(fs::read(file).map(Bytes::from))).await
     }
 
+    async fn get_range(&self, key: &BlobKey, range: Range<u64>) -> Result<Option<Slice>, PortError> {
+        let file = self.file(key);
+        blocking("reading a blob", move || {
+            let Some(mut file) = unless_absent(fs::File::open(file))? else { return Ok(None) };
+            let total = file.metadata()?.len();
+            let mut bytes = vec![0; range.end.min(total).saturating_sub(range.start) as usize];
+            file.seek(SeekFrom::Start(range.start))?;
+            file.read_exact(&mut bytes)?;
+            Ok(Some(Slice { bytes: bytes.into(), total }))
+        })
+        .await
+    }
+
+    /// A blob's file is only ever replaced, so two keys can share one.
     async fn copy(&self, from: &BlobKey, to: &BlobKey) -> Result<bool, PortError> {
-        copy_through_memory(self, from, to).await
+        let (source, file) = (self.file(from), self.file(to));
+        let link = move || {
+            let folder = file.parent().unwrap_or(&file);
+            fs::create_dir_all(folder)?;
+            fs::hard_link(source, &file)?;
+            fs::File::open(folder)?.sync_all()
+        };
+        match blocking("copying a blob", link).await {
+            Ok(()) => Ok(true),
+            // The key is taken, there is nothing to copy, or the file system has no links.
+            Err(_) => copy_through_memory(self, from, to).await,
+        }
     }
 
     async fn delete(&self, key: &BlobKey) -> Result<(), PortError> {

@@ -9,6 +9,7 @@ mod invoke;
 mod keys;
 mod queue;
 mod rig;
+mod transfers;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -21,6 +22,7 @@ pub use invoke::LocalInvoker;
 pub use keys::LocalKeys;
 pub use queue::{Consumer, LocalQueue};
 pub use rig::{CountingIds, ManualClock, RecordingBus, Rig};
+pub use transfers::{Grant, LINKS, LocalTransfers};
 
 /// Writes a file that only its owner can read, whole or not at all, and durably.
 ///

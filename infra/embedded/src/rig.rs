@@ -12,7 +12,7 @@ use oa_store::Store;
 use parking_lot::Mutex;
 
 use crate::dynamo::{self, Database, Transport};
-use crate::{LocalFeed, LocalInvoker, LocalKeys, LocalQueue, MemoryBlobs};
+use crate::{LocalFeed, LocalInvoker, LocalKeys, LocalQueue, LocalTransfers, MemoryBlobs};
 
 /// Nothing consumes its queues or serves its invoker until its user does.
 pub struct Rig {
@@ -45,6 +45,7 @@ impl Rig {
             ids,
             queue: queue.clone(),
             blobs: blobs.clone(),
+            transfers: Arc::new(LocalTransfers::new(blobs.clone(), clock.clone())),
             keys: Arc::new(LocalKeys::new([0; 32])),
             invoker: invoker.clone(),
             feed: Arc::new(LocalFeed::default()),

@@ -29,7 +29,7 @@ pub struct Parts {
     pub supplied: Vec<SuppliedProvider>,
 }
 
-/// All but the sandbox, which has no ports and is reached only through the invoker.
+/// All but the sandbox and the workspace, which have no ports and are reached only through the invoker.
 pub struct Functions {
     pub api: Api,
     pub worker: Arc<Worker>,

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use oa_embedded::{Consumer, LocalFeed, LocalInvoker, LocalQueue, dynamo};
+use oa_child::Launcher;
+use oa_embedded::{Consumer, LocalFeed, LocalInvoker, LocalQueue, LocalTransfers, dynamo};
 use oa_net::{Guard, IpNet};
 use oa_ports::{Clock, Function, Ports, QueueName, SystemClock, SystemIds};
 use oa_store::Store;
@@ -16,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::data::{self, DataFolder};
 use crate::keeping::{Forgetting, KeepingQueue, NoBus};
-use crate::{Functions, Parts, StartError, http, supplied, timers};
+use crate::{Functions, Parts, StartError, http, links, supplied, timers};
 
 /// How long a stop waits for tool calls under way, whose outcome would otherwise be unknown.
 const GRACE: Duration = Duration::from_secs(5);
@@ -42,7 +43,7 @@ pub struct System {
     pub clock: Arc<dyn Clock>,
     /// Reads an environment variable.
     pub variable: fn(&str) -> Option<String>,
-    /// A program that serves [`oa_sandbox::SUBCOMMAND`].
+    /// A program that serves [`oa_sandbox::SUBCOMMAND`] and [`oa_workspace::SUBCOMMAND`].
     pub sandbox: PathBuf,
 }
 
@@ -95,6 +96,7 @@ impl Host {
         let keeping =
             Arc::new(KeepingQueue { store: store.clone(), queue: Arc::clone(&queue), clock: clock.clone() });
         let invoker = Arc::new(LocalInvoker::default());
+        let transfers = Arc::new(LocalTransfers::new(folder.blobs.clone(), clock.clone()));
         let shredder = Arc::new(timers::LocalShredder::default());
         let own = || {
             format!("http://{address}")
@@ -113,6 +115,7 @@ impl Host {
                 ids,
                 queue: keeping.clone(),
                 blobs: folder.blobs.clone(),
+                transfers: transfers.clone(),
                 keys: folder.keys.clone(),
                 invoker: invoker.clone(),
                 feed: Arc::new(LocalFeed::default()),
@@ -129,7 +132,7 @@ impl Host {
         })
         .with_traces(collector);
         resume(&functions, &keeping).await.map_err(StartError::Resume)?;
-        serve_sandbox(&invoker, sandbox, options.allow_net);
+        serve_confined(&invoker, Launcher::new(sandbox), options.allow_net, transfers.clone());
         functions.answer_calls(&invoker);
 
         let (stopping, mut awaited, mut abandoned) =
@@ -150,7 +153,12 @@ impl Host {
             stop.cancelled().await;
             providers.hang_up();
         });
-        abandoned.spawn(http::serve(listener, functions.api.router(), half, stopping.clone()));
+        abandoned.spawn(http::serve(
+            listener,
+            functions.api.router().merge(links::router(transfers)),
+            half,
+            stopping.clone(),
+        ));
         abandoned.spawn(timers::fire_crons(functions.triggers, Arc::clone(&clock)));
         abandoned.spawn(timers::keep_house(functions.housekeeping, clock));
         abandoned.spawn(timers::shred(shredder.clone(), folder.database.clone()));
@@ -202,8 +210,18 @@ async fn resume(
     Ok(kept.resume().await?)
 }
 
-fn serve_sandbox(invoker: &LocalInvoker, program: PathBuf, allow_net: Vec<IpNet>) {
-    let pool = Arc::new(oa_sandbox::Pool::new(program, allow_net));
+fn serve_confined(
+    invoker: &LocalInvoker,
+    launcher: Launcher,
+    allow_net: Vec<IpNet>,
+    links: Arc<LocalTransfers>,
+) {
+    let supervisor = Arc::new(oa_workspace::Supervisor::new(launcher.clone(), links));
+    invoker.serve(Function::Workspace, move |payload| {
+        let supervisor = Arc::clone(&supervisor);
+        async move { supervisor.answer(payload).await }
+    });
+    let pool = Arc::new(oa_sandbox::Pool::new(launcher, allow_net));
     invoker.serve(Function::Sandbox, move |payload| {
         let pool = Arc::clone(&pool);
         async move { pool.answer(payload).await }

@@ -8,6 +8,7 @@ mod functions;
 mod host;
 mod http;
 mod keeping;
+mod links;
 mod supplied;
 mod timers;
 

@@ -1,11 +1,11 @@
 //! One request to an HTTP API, and its reply as a model should get it.
 
+use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use http::StatusCode;
 use mime::Mime;
 use oa_domain::limits;
-use oa_domain::model::MediaKind;
-use oa_domain::tool::{Endpoint, ToolOutput};
+use oa_domain::tool::{Endpoint, ToolFile, ToolOutput};
 use oa_net::{NetError, Request};
 use oa_openapi::Operation;
 use oa_source::{Challenge, ToolCall, ToolError};
@@ -28,7 +28,7 @@ pub async fn call(
         HEADERS_SHOWN.into_iter().filter_map(|name| Some(format!("{name}: {}", reply.header(name)?)));
     let headers = Vec::from_iter(headers).join("\n");
     let mut output = match reply.bytes().await {
-        Ok(body) => read(&body, kind.as_ref()),
+        Ok(body) => read(body, kind.as_ref()),
         Err(error) => ToolOutput::error(format!(
             "The API answered HTTP {status}, but its reply could not be read: {error}"
         )),
@@ -95,30 +95,15 @@ fn heading(status: StatusCode, is_safe: bool) -> String {
     }
 }
 
-fn read(body: &[u8], kind: Option<&Mime>) -> ToolOutput {
-    let essence = kind.map_or("no type", Mime::essence_str);
-    let about = format!("{essence}, {} bytes", body.len());
-    if MediaKind::of(essence).is_some() && (1..=limits::FILE_BYTES).contains(&body.len()) {
-        return ToolOutput {
-            media: vec![(essence.into(), body.into())],
-            ..ToolOutput::text(format!("[{about}]"))
-        };
+fn read(body: Bytes, kind: Option<&Mime>) -> ToolOutput {
+    let content_type = oa_media::content_type(&body, kind.map(Mime::as_ref), None);
+    if !oa_media::is_text(&content_type) {
+        return ToolOutput::file(ToolFile { name: None, content_type, bytes: body });
     }
     let charset =
         kind.and_then(|kind| Encoding::for_label(kind.get_param(mime::CHARSET)?.as_str().as_bytes()));
-    match charset.unwrap_or(UTF_8).decode(body) {
-        (text, _, false) => ToolOutput::text(text),
-        (text, charset, true)
-            if essence.starts_with("text/") || essence.ends_with("json") || essence.ends_with("xml") =>
-        {
-            ToolOutput {
-                notice: Some(format!(
-                    "Some of the reply is not valid {}, and shows as \u{fffd}.",
-                    charset.name()
-                )),
-                ..ToolOutput::text(text)
-            }
-        }
-        _ => ToolOutput::text(format!("[{about}, which is not text and is not shown]")),
-    }
+    let (text, charset, is_damaged) = charset.unwrap_or(UTF_8).decode(&body);
+    let notice = is_damaged
+        .then(|| format!("Some of the reply is not valid {}, and shows as \u{fffd}.", charset.name()));
+    ToolOutput { notice, ..ToolOutput::text(text) }
 }

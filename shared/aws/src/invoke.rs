@@ -56,6 +56,7 @@ pub(crate) struct Lambdas {
     bucket: Bucket,
     provider: String,
     sandbox: String,
+    workspace: String,
     /// How long a call waits for Lambda to have room for it.
     patience: Duration,
 }
@@ -66,13 +67,21 @@ impl Lambdas {
         let config = aws_sdk_lambda::config::Builder::from(config);
         let config = config.retry_config(RetryConfig::disabled()).timeout_config(timeouts).build();
         let (provider, sandbox) = (setting("OA_PROVIDER_FUNCTION")?, setting("OA_SANDBOX_FUNCTION")?);
-        Ok(Self { client: aws_sdk_lambda::Client::from_conf(config), bucket, provider, sandbox, patience })
+        Ok(Self {
+            client: aws_sdk_lambda::Client::from_conf(config),
+            bucket,
+            provider,
+            sandbox,
+            workspace: setting("OA_WORKSPACE_FUNCTION")?,
+            patience,
+        })
     }
 
     async fn call(&self, function: Function, payload: Payload) -> Result<Bytes, PortError> {
         let name = match function {
             Function::Provider => &self.provider,
             Function::Sandbox => &self.sandbox,
+            Function::Workspace => &self.workspace,
         };
         let answer_key = transit_key("calls");
         let call = Call { payload, answer_url: self.bucket.url_to_write(&answer_key, LONGEST_CALL).await? };

@@ -10,6 +10,7 @@ mod not_granted;
 mod s3;
 mod secret;
 pub mod sqs;
+mod transfers;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +19,7 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
 use lambda_runtime::{LambdaEvent, service_fn};
 use oa_net::{Guard, IpNet};
-use oa_ports::{Bus, Feed, Invoker, Keys, Ports, SystemClock, SystemIds};
+use oa_ports::{Bus, Feed, Invoker, Keys, Ports, SystemClock, SystemIds, Transfers};
 use oa_store::Store;
 use oa_store::feed::PolledFeed;
 use serde::Serialize;
@@ -27,6 +28,7 @@ use tracing::Instrument;
 
 pub use lambda_runtime::Error;
 pub use secret::RotatingSecret;
+pub use transfers::SignedUrls;
 
 use not_granted::NotGranted;
 use s3::Bucket;
@@ -57,6 +59,7 @@ impl Stack {
             clock: Arc::new(SystemClock),
             ids: Arc::new(SystemIds),
             blobs: Arc::new(self.bucket.clone()),
+            transfers: Arc::new(NotGranted),
             queue: Arc::new(NotGranted),
             keys: Arc::new(NotGranted),
             invoker: Arc::new(NotGranted),
@@ -68,6 +71,10 @@ impl Stack {
 
     pub fn queues(&self) -> Result<Arc<sqs::Queues>, Error> {
         Ok(Arc::new(sqs::Queues::new(&self.config, self.bucket.clone())?))
+    }
+
+    pub fn transfers(&self) -> Arc<dyn Transfers> {
+        Arc::new(self.bucket.clone())
     }
 
     pub fn keys(&self) -> Result<Arc<dyn Keys>, Error> {
@@ -108,7 +115,7 @@ pub fn public_url() -> Result<url::Url, Error> {
 /// The names of the stack's own functions.
 pub fn own_functions() -> Result<Vec<String>, Error> {
     let stack = setting("OA_STACK")?;
-    Ok(["api", "drain", "housekeeping", "provider", "sandbox", "trigger", "worker"]
+    Ok(["api", "drain", "housekeeping", "provider", "sandbox", "trigger", "worker", "workspace"]
         .map(|it| format!("{stack}-{it}"))
         .into())
 }

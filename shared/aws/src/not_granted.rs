@@ -1,12 +1,17 @@
 //! Stands for the ports that a function's role has no access to.
 
+use std::ops::Range;
+use std::time::Duration;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use oa_domain::event::Delta;
 use oa_domain::{Purpose, RunRef, Sealed, TeamId};
 use oa_ports::Interest;
 use oa_ports::message::Notice;
-use oa_ports::{Bus, Envelope, Feed, Function, Invoker, Keys, PortError, Queue, Watch};
+use oa_ports::{
+    BlobKey, Bus, Envelope, Feed, Function, Invoker, Keys, Link, PortError, Queue, Transfers, Watch,
+};
 use secrecy::SecretString;
 
 pub(crate) struct NotGranted;
@@ -37,6 +42,21 @@ impl Keys for NotGranted {
 impl Invoker for NotGranted {
     async fn invoke(&self, _: Function, _: Bytes) -> Result<Bytes, PortError> {
         refuse("calling a function")
+    }
+}
+
+#[async_trait]
+impl Transfers for NotGranted {
+    async fn link_to_read(&self, _: &BlobKey, _: Duration) -> Result<Link, PortError> {
+        refuse("signing a URL")
+    }
+
+    async fn link_to_write(&self, _: &BlobKey, _: Option<u64>, _: Duration) -> Result<Link, PortError> {
+        refuse("signing a URL")
+    }
+
+    async fn copy_range(&self, _: &BlobKey, _: Range<u64>, _: &BlobKey) -> Result<(), PortError> {
+        refuse("copying a blob")
     }
 }
 

@@ -1,5 +1,6 @@
 //! Blobs, and the messages and payloads that are too large to travel themselves.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -8,12 +9,12 @@ use aws_sdk_s3::error::ProvideErrorMetadata;
 use aws_sdk_s3::presigning::PresigningConfig;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use bytes::Bytes;
-use oa_ports::{BlobKey, Blobs, Ids, PortError, SystemIds};
+use oa_ports::{BlobKey, Blobs, Ids, PortError, Slice, SystemIds};
 
 #[derive(Clone)]
 pub(crate) struct Bucket {
-    client: aws_sdk_s3::Client,
-    name: String,
+    pub client: aws_sdk_s3::Client,
+    pub name: String,
 }
 
 /// A fresh key under `transit/`. A lifecycle rule removes whatever its receiver doesn't.
@@ -64,6 +65,11 @@ impl Bucket {
         Ok(request.await.map_err(|error| PortError::new(SIGNING, &error))?.uri().into())
     }
 
+    /// It is URL-encoded, and `%` is the only character of a key that this changes.
+    pub(crate) fn source(&self, key: &BlobKey) -> String {
+        format!("{}/{}", self.name, key.as_str().replace('%', "%25"))
+    }
+
     async fn remove_page(&self, keys: impl Iterator<Item = String>) -> Result<(), PortError> {
         let operation = "deleting blobs";
         let objects: Result<_, _> = keys.map(|key| ObjectIdentifier::builder().key(key).build()).collect();
@@ -77,10 +83,15 @@ impl Bucket {
     }
 }
 
-const SIGNING: &str = "signing a URL";
+pub(crate) const SIGNING: &str = "signing a URL";
 
-fn lasting(lifetime: Duration) -> Result<PresigningConfig, PortError> {
+pub(crate) fn lasting(lifetime: Duration) -> Result<PresigningConfig, PortError> {
     PresigningConfig::expires_in(lifetime).map_err(|error| PortError::new(SIGNING, &error))
+}
+
+/// As a `Range` header, whose end is inclusive.
+pub(crate) fn bytes(range: &Range<u64>) -> String {
+    format!("bytes={}-{}", range.start, range.end.saturating_sub(1))
 }
 
 #[async_trait]
@@ -93,10 +104,41 @@ impl Blobs for Bucket {
         self.read(key.as_str()).await
     }
 
+    async fn get_range(&self, key: &BlobKey, range: Range<u64>) -> Result<Option<Slice>, PortError> {
+        let operation = "reading a blob";
+        let object = match self
+            .client
+            .get_object()
+            .bucket(&self.name)
+            .key(key.as_str())
+            .range(bytes(&range))
+            .send()
+            .await
+        {
+            Ok(object) => object,
+            Err(error) if error.code() == Some("NoSuchKey") => return Ok(None),
+            // An empty object has no first byte.
+            Err(error) if error.code() == Some("InvalidRange") && range.start == 0 => {
+                return Ok(Some(Slice { bytes: Bytes::new(), total: 0 }));
+            }
+            Err(error) => return Err(PortError::new(operation, &error)),
+        };
+        let total = object.content_range().and_then(|it| it.rsplit_once('/')?.1.parse().ok());
+        let bytes =
+            object.body.collect().await.map_err(|error| PortError::new(operation, &error))?.into_bytes();
+        Ok(Some(Slice { total: total.unwrap_or(bytes.len() as u64), bytes }))
+    }
+
     async fn copy(&self, from: &BlobKey, to: &BlobKey) -> Result<bool, PortError> {
-        // The source is URL-encoded, and `%` is the only character of a key that this changes.
-        let source = format!("{}/{}", self.name, from.as_str().replace('%', "%25"));
-        match self.client.copy_object().bucket(&self.name).key(to.as_str()).copy_source(source).send().await {
+        match self
+            .client
+            .copy_object()
+            .bucket(&self.name)
+            .key(to.as_str())
+            .copy_source(self.source(from))
+            .send()
+            .await
+        {
             Ok(_) => Ok(true),
             Err(error) if error.code() == Some("NoSuchKey") => Ok(false),
             Err(error) => Err(PortError::new("copying a blob", &error)),

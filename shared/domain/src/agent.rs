@@ -46,6 +46,8 @@ pub struct Definition {
     pub ask_user: bool,
     pub sleep: bool,
     pub client_tools: bool,
+    pub workspace: bool,
+    pub speak: bool,
     /// For built-in tools.
     pub ask: Vec<Rule>,
     pub wait_seconds: u32,

@@ -13,8 +13,19 @@ pub const TOOLS_OF_A_SERVER: usize = 2_000;
 pub const AGENTS_OF_A_TEAM: usize = 10_000;
 
 pub const INPUT_BYTES: usize = MIB;
+/// A file that passes through the API itself. A larger one goes by a signed URL.
 pub const FILE_BYTES: usize = 4 * MIB;
 pub const ATTACHMENTS: usize = 20;
+pub const ATTACHMENT_BYTES: usize = 32 * MIB;
+/// Of a run's attachments together, unless none is over [`FILE_BYTES`].
+pub const ATTACHED_BYTES: usize = 64 * MIB;
+/// The text that a model is given of a run's attachments together. It reads the rest in parts.
+pub const ATTACHED_TEXT_BYTES: usize = 256 * KIB;
+pub const WORKSPACE_BYTES: usize = 256 * MIB;
+/// Files, folders and links.
+pub const WORKSPACE_ENTRIES: usize = 10_000;
+pub const COMMAND: Duration = Duration::from_secs(120);
+pub const SPOKEN_CHARACTERS: usize = 4_096;
 pub const SKILL_FILES: usize = 500;
 pub const SKILL_BYTES: usize = 32 * MIB;
 pub const PLUGIN_BYTES: usize = MIB;
@@ -37,7 +48,7 @@ pub const DIRECT_CALL: Duration = Duration::from_secs(25);
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// For a sleep, and for an agent's `wait_seconds`.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
-/// The images and audio of one model request. Past it, the oldest are left out.
+/// The media of one model request. Past it, the oldest are left out.
 pub const REQUEST_MEDIA_BYTES: usize = ATTACHMENTS * FILE_BYTES;
 
 pub const STEPS: u32 = 1_000;

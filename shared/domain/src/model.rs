@@ -6,18 +6,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{RunId, Timestamp, display_as_serialized};
+use crate::{Timestamp, display_as_serialized};
 
 mod choice;
 mod dialect;
+mod media;
 
 pub use choice::{BadModelName, ModelChoice, ModelConfig, ModelName, Params, ThinkingLevel};
 pub use dialect::{CallIds, Dialect, Feature, ThinkingOff};
+pub use media::{BlobRef, Content, Media, MediaKind, Pdf};
 
 /// For estimates, where no vendor has counted.
 pub const BYTES_OF_A_TOKEN: usize = 4;
-/// About what vendors charge for a photograph.
-const TOKENS_OF_MEDIA: usize = 1500;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Request {
@@ -82,7 +82,7 @@ impl Message {
 
     /// How much context it takes, as so many bytes of text would.
     pub fn weight(&self) -> usize {
-        self.size() + self.media().len() * TOKENS_OF_MEDIA * BYTES_OF_A_TOKEN
+        self.size() + self.media().iter().map(Media::weight).sum::<usize>()
     }
 
     /// The bytes of text in it.
@@ -123,73 +123,6 @@ pub struct Thinking {
     pub replay: String,
     /// The provider and model that wrote it. No other is sent it.
     pub origin: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Media {
-    pub kind: MediaKind,
-    pub content_type: String,
-    #[serde(flatten)]
-    pub content: Content,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Content {
-    /// How media are kept and queued.
-    Blob(BlobRef),
-    /// Base64, which the provider function puts in a blob's place.
-    Data(String),
-}
-
-/// One of a run's blobs.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct BlobRef {
-    pub name: String,
-    /// None for the run in whose journal or request it stands.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub owner: Option<RunId>,
-}
-
-impl BlobRef {
-    pub fn own(name: String) -> Self {
-        Self { name, owner: None }
-    }
-}
-
-impl Media {
-    pub fn blob(&self) -> Option<&BlobRef> {
-        match &self.content {
-            Content::Blob(blob) => Some(blob),
-            Content::Data(_) => None,
-        }
-    }
-
-    /// Empty for a blob that has not been read.
-    pub fn data(&self) -> &str {
-        match &self.content {
-            Content::Blob(_) => "",
-            Content::Data(base64) => base64,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum MediaKind {
-    Image,
-    Audio,
-}
-
-impl MediaKind {
-    /// The kind of a content type that vendors take.
-    pub fn of(content_type: &str) -> Option<Self> {
-        match content_type {
-            "image/png" | "image/jpeg" | "image/gif" | "image/webp" => Some(Self::Image),
-            "audio/wav" | "audio/mpeg" | "audio/ogg" | "audio/flac" => Some(Self::Audio),
-            _ => None,
-        }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -327,4 +260,4 @@ pub enum Unsent {
     Budget { until: Timestamp },
 }
 
-display_as_serialized!(MediaKind, Stop, FailureKind);
+display_as_serialized!(Stop, FailureKind);

@@ -42,7 +42,7 @@ impl Provider {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Timeouts {
-    /// For `complete` and `embed`. 30 when left out.
+    /// For `complete`, `embed`, `transcribe` and `speak`. 30 when left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub complete: Option<u32>,
     /// For each decision handler. 10 when left out.
@@ -91,7 +91,7 @@ pub struct ModelEntry {
     pub kind: ModelType,
     #[serde(default)]
     pub prices: Option<Prices>,
-    /// The media that the model takes, when that is less than its provider's kind does.
+    /// The media that the model takes, when oa does not know or is wrong. Its provider's kind must have them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub media: Option<Vec<MediaKind>>,
     /// The tokens that the model holds. A conversation is summarised when it has filled 80% of them.
@@ -132,6 +132,8 @@ pub enum ModelType {
     Chat,
     Decision,
     Embedding,
+    Transcription,
+    Speech,
 }
 
 display_as_serialized!(ModelType);

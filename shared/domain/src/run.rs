@@ -90,11 +90,25 @@ pub(crate) fn no_parameters() -> Value {
     serde_json::json!({"type": "object", "properties": {}})
 }
 
-/// An image or audio file that was uploaded to `files/{sha256}`.
+/// A file that was uploaded.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Attachment {
     pub sha256: String,
+    /// What the model and the workspace call it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Its bytes decide whether it is text, an image, a recording or a PDF. This can add a text's `charset`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content_type: Option<String>,
+}
+
+/// A file that a run made or changed in `/work/outputs`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RunFile {
+    /// Inside that folder.
+    pub path: String,
+    pub size: u64,
     pub content_type: String,
 }
 
@@ -116,6 +130,7 @@ pub struct Run {
     /// The answer. A run that failed with one in hand has it here too, so go by `status`.
     pub output: Option<String>,
     pub output_json: Option<Value>,
+    pub files: Vec<RunFile>,
     pub error: Option<RunError>,
     pub steps: u32,
     pub usage: Usage,

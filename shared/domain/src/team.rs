@@ -21,6 +21,8 @@ pub struct Settings {
     pub default_model: Option<ModelName>,
     pub decision_model: Option<ModelName>,
     pub embedding_model: Option<ModelName>,
+    pub transcription_model: Option<ModelName>,
+    pub speech_model: Option<ModelName>,
     pub search: Option<WebSearch>,
     pub retention_days: Option<u32>,
     pub operator_limits: Quota,

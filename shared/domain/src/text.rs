@@ -41,6 +41,20 @@ pub fn remedy<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Strin
     }
 }
 
+/// The most that each may keep for all to fit in `room`, taking from the longest first.
+pub fn fair_share(lengths: impl IntoIterator<Item = usize>, room: usize) -> usize {
+    let (mut lengths, mut left) = (Vec::from_iter(lengths), room);
+    lengths.sort_unstable();
+    for (index, length) in lengths.iter().enumerate() {
+        let share = left / (lengths.len() - index);
+        if *length > share {
+            return share;
+        }
+        left -= length;
+    }
+    room
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

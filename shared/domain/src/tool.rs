@@ -181,13 +181,27 @@ pub struct Handshake {
 pub struct ToolOutput {
     pub text: String,
     pub is_error: bool,
-    /// Images and audio, each with a content type that [`crate::model::MediaKind::of`] knows.
-    pub media: Vec<(String, Vec<u8>)>,
+    pub files: Vec<ToolFile>,
     /// For the model, and kept apart from `text`, which a script takes as data.
     pub notice: Option<String>,
 }
 
+/// A part of a result that is not text.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ToolFile {
+    pub name: Option<String>,
+    /// As its source says, which is often wrong.
+    pub content_type: String,
+    pub bytes: bytes::Bytes,
+}
+
 impl ToolOutput {
+    /// A result that is one file. Its text says so, for a model that is sent no media.
+    pub fn file(file: ToolFile) -> Self {
+        let label = format!("[{}, {} bytes]", file.content_type, file.bytes.len());
+        Self { files: vec![file], ..Self::text(label) }
+    }
+
     pub fn text(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }

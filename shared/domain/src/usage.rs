@@ -98,7 +98,7 @@ pub struct Bill {
 
 /// US dollars for a million tokens. A cache price that is left out is the input price. Another counts as 0,
 /// except under a limit in dollars, which refuses the model.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -109,6 +109,12 @@ pub struct Prices {
     pub cache_read: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_write: Option<f64>,
+    /// For a minute of audio, of a transcription model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub minute: Option<f64>,
+    /// For a million characters, of a speech model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub characters: Option<f64>,
 }
 
 impl Prices {
@@ -129,8 +135,13 @@ mod tests {
 
     #[test]
     fn each_input_token_is_charged_at_one_price() {
-        let prices =
-            Prices { input: Some(3.0), output: Some(15.0), cache_read: Some(0.25), cache_write: Some(4.0) };
+        let prices = Prices {
+            input: Some(3.0),
+            output: Some(15.0),
+            cache_read: Some(0.25),
+            cache_write: Some(4.0),
+            ..Prices::default()
+        };
         let tokens = Tokens { input: 1000, output: 100, cached: 600, cache_write: 100, estimated: false };
         assert_eq!(prices.cost(tokens), (900.0 + 150.0 + 400.0 + 1500.0) / 1e6);
     }

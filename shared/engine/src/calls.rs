@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::Nonce;
-use oa_journal::{Call, CallId, Entry, Intent, Outcome, Phase, Resolution, Subject, Wait};
+use oa_journal::{Call, CallId, Entry, Intent, Phase, Resolution, Subject, Wait};
 use serde_json::Value;
 
 use crate::budget::{self, Moment};
 use crate::resolve::{Action, Permit, resolve};
-use crate::{Draft, Job, Returned, Step, delegation, patterns, tidy, waits};
+use crate::{Draft, Job, Returned, Step, delegation, files, patterns, tidy, waits};
 
 /// A call that kills its worker every time must not do so for ever.
 const TRIES: u32 = 3;
@@ -22,8 +22,8 @@ const UNKNOWN: &str = "The outcome of this call is unknown: oa was interrupted w
 pub fn advance(draft: &mut Draft<'_>) -> Step {
     let now = draft.facts.now;
     give_up(draft, |intent| now >= intent.deadline())?;
-    // A script can spend on decisions without another turn.
-    if draft.state.origin.definition.decide
+    // A script can spend on decisions and speech without another turn.
+    if (draft.state.origin.definition.decide || draft.state.origin.definition.speak)
         && draft.state.calls.values().any(|call| call.phase == Phase::Open)
         && let Some(error) = budget::overspend(draft, Moment::AfterAReply)?
     {
@@ -34,7 +34,7 @@ pub fn advance(draft: &mut Draft<'_>) -> Step {
         match call.phase {
             Phase::Open | Phase::Expanded => act(draft, id, &call)?,
             Phase::Waiting(wait) => waits::expire_if_due(draft, id, wait)?,
-            Phase::Intended(_) | Phase::Delegated { .. } | Phase::Ended(_) => {}
+            Phase::Deferred(_) | Phase::Intended(_) | Phase::Delegated { .. } | Phase::Ended(_) => {}
         }
     }
     Ok(())
@@ -46,7 +46,10 @@ pub fn take_result(draft: &mut Draft<'_>, id: CallId, holder: Nonce, result: &Re
         return Ok(());
     }
     match result {
-        Returned::Outcome(outcome) => draft.end(id, Outcome::clone(outcome)),
+        Returned::Report(report) => {
+            let outcome = files::take_report(draft, id, report)?;
+            draft.end(id, outcome)
+        }
         Returned::Suspended(suspension) => {
             draft.push(Entry::Suspended { call: id, suspension: suspension.clone() })
         }
@@ -124,6 +127,7 @@ fn act(draft: &mut Draft<'_>, id: CallId, call: &Call) -> Step {
             draft.push(Entry::Waiting { call: id, subject, expires_at })
         }
         Ok(Permit { approval: Some(_), .. }) if approval.is_none() => draft.refuse(id, UNKNOWN),
+        Ok(Permit { uses_files: true, .. }) if is_open && files::defer(draft, id)? => Ok(()),
         Ok(Permit { action, .. }) => match action {
             Action::Run { job, repeatable }
                 if call.suspended.as_ref().is_some_and(|(_, it)| is_open || repeatable || it.is_task) =>
@@ -135,7 +139,7 @@ fn act(draft: &mut Draft<'_>, id: CallId, call: &Call) -> Step {
             Action::Wait { subject, expires_at } => {
                 draft.push(Entry::Waiting { call: id, subject, expires_at })
             }
-            Action::Delegate { agent, task } => delegation::delegate(draft, id, &agent, task),
+            Action::Delegate { agent, task, files } => delegation::delegate(draft, id, &agent, task, files),
         },
     }
 }

@@ -151,9 +151,12 @@ impl<'a> Whole<'a> {
     }
 
     fn gain(&self, covers: usize) -> usize {
-        let task = self.state.origin.task();
-        let attachments = if self.keeps(covers, &task) { 0 } else { task.weight() - task.size() };
+        let attachments = self.covered_task(covers).map_or(0, |task| task.weight() - task.size());
         weight(self.messages.iter().take(covers)).saturating_sub(self.preamble(covers).len() + attachments)
+    }
+
+    fn covered_task(&self, covers: usize) -> Option<&Message> {
+        self.state.conversation.task.as_deref().filter(|task| !self.keeps(covers, task))
     }
 
     fn keeps(&self, covers: usize, message: &Message) -> bool {
@@ -162,10 +165,10 @@ impl<'a> Whole<'a> {
 
     /// What comes before a summary, because no model is trusted to carry it over.
     fn preamble(&self, covers: usize) -> String {
-        let (origin, conversation) = (&self.state.origin, &self.state.conversation);
+        let conversation = &self.state.conversation;
         let mut text = String::new();
-        if !self.keeps(covers, &origin.task()) {
-            let _ = write!(text, "{}\n\n", origin.input);
+        if let Some(Message::User { text: task, .. }) = self.covered_task(covers) {
+            let _ = write!(text, "{task}\n\n");
         }
         for message in conversation.heard.iter().filter(|it| !self.keeps(covers, &Message::user(&***it))) {
             let _ = write!(text, "A person later added: {message}\n\n");

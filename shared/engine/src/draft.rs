@@ -1,9 +1,13 @@
 //! A decision in the making.
 
+use oa_domain::files::Tree;
 use oa_domain::run::ErrorCode;
 use oa_journal::{CallId, Entry, Outcome, State};
 
 use crate::{Decision, Facts, Halt, Step};
+
+/// Room for two about each attachment, and a few more.
+const WARNINGS: usize = 60;
 
 pub struct Draft<'a> {
     /// As it will be once `decision` is committed.
@@ -25,6 +29,20 @@ impl<'a> Draft<'a> {
 
     pub fn tell(&mut self, text: &str) -> Step {
         self.push(Entry::Told { text: text.into() })
+    }
+
+    /// A warning is given once, and only so many are kept.
+    pub fn warn(&mut self, text: &str) -> Step {
+        let warnings = &self.state.warnings;
+        if warnings.len() >= WARNINGS || warnings.iter().any(|given| given == text) {
+            return Ok(());
+        }
+        self.push(Entry::Warned { text: text.into() })
+    }
+
+    /// The run's files as they are now.
+    pub fn tree(&self) -> Result<Tree, Halt> {
+        Ok(self.state.files.over(&*self.facts.files(&self.state)?))
     }
 
     pub fn fail(&mut self, code: ErrorCode, message: impl Into<String>) -> Step {

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use oa_domain::agent::Agent;
+use oa_domain::files::Tree;
 use oa_domain::memory::Note;
 use oa_domain::model::ToolSpec;
 use oa_domain::{Name, Nonce, ResourceId, Timestamp};
 use oa_journal::{Fill, History, Past, Seat, Span, State, StoredResult};
 
-use crate::{Grants, Halt};
+use crate::{Grants, Halt, Intake};
 
 #[derive(Clone)]
 pub struct Facts {
@@ -23,6 +24,8 @@ pub struct Facts {
     pub setup: Option<Setup>,
     pub seats: Option<Vec<Seat>>,
     pub past: Option<Arc<Past>>,
+    /// Those that its thread had as it started.
+    pub files: Option<Arc<Tree>>,
     pub agents: BTreeMap<Name, Option<(ResourceId, Agent)>>,
     pub results: BTreeMap<String, String>,
 }
@@ -32,6 +35,8 @@ pub enum Need {
     Setup,
     Seats,
     Past(History),
+    /// Its thread's files that were stored since then.
+    Files(Timestamp),
     Agent(Name),
     /// The whole text of a stored result.
     Result(String),
@@ -52,6 +57,9 @@ pub struct Setup {
     /// The remembered notes that fit its input.
     pub notes: Vec<Note>,
     pub inheritance: Inheritance,
+    pub attachments: Intake,
+    /// For a run in a thread: what the thread stored before this has passed the team's retention.
+    pub files_since: Option<Timestamp>,
 }
 
 /// What a run's conversation takes from other runs.
@@ -79,7 +87,18 @@ pub struct Inheritance {
 impl Facts {
     pub fn new(now: Timestamp, nonce: Nonce, grants: Arc<Grants>) -> Self {
         let (agents, results) = Default::default();
-        Self { now, nonce, may_call: true, grants, setup: None, seats: None, past: None, agents, results }
+        Self {
+            now,
+            nonce,
+            may_call: true,
+            grants,
+            setup: None,
+            seats: None,
+            past: None,
+            files: None,
+            agents,
+            results,
+        }
     }
 
     pub(crate) fn setup(&self) -> Result<&Setup, Halt> {
@@ -93,6 +112,13 @@ impl Facts {
     pub(crate) fn past(&self, state: &State) -> Result<Arc<Past>, Halt> {
         match &state.conversation.history {
             Some(history) => self.past.clone().ok_or_else(|| Halt::Needs(Need::Past(history.clone()))),
+            None => Ok(Arc::default()),
+        }
+    }
+
+    pub(crate) fn files(&self, state: &State) -> Result<Arc<Tree>, Halt> {
+        match state.files.since.or_else(|| self.setup.as_ref()?.files_since) {
+            Some(since) => self.files.clone().ok_or(Halt::Needs(Need::Files(since))),
             None => Ok(Arc::default()),
         }
     }

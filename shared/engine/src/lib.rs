@@ -12,6 +12,7 @@ mod compaction;
 mod delegation;
 mod draft;
 mod facts;
+mod files;
 mod grants;
 mod miscall;
 mod model;
@@ -33,6 +34,7 @@ use serde_json::Value;
 
 use draft::Draft;
 pub use facts::{Facts, Inheritance, Need, Setup};
+pub use files::{Arrival, Intake, Report};
 pub use grants::{Delegates, GrantedBuiltin, GrantedNotes, GrantedTool, Grants};
 pub use patterns::is_a_patterns_tool;
 pub use resolve::{Job, callable_names, check_call};
@@ -58,7 +60,7 @@ pub enum Input {
     /// A child as it is now, with its report once it has ended.
     Child {
         child: Arc<State>,
-        report: Option<Arc<Outcome>>,
+        report: Option<Arc<Report>>,
     },
     ParentEnded,
     AgentDeleted,
@@ -74,10 +76,16 @@ pub enum Input {
 
 #[derive(Debug, Clone)]
 pub enum Returned {
-    Outcome(Arc<Outcome>),
+    Report(Arc<Report>),
     Suspended(Arc<Suspension>),
     /// A script needs these calls, by tool and arguments, before it can go on.
     Awaits(Vec<(String, Value)>),
+}
+
+impl Returned {
+    pub fn error(text: String) -> Self {
+        Self::Report(Arc::new(Outcome::error(text).into()))
+    }
 }
 
 #[derive(Debug, Clone, Default)]

@@ -15,7 +15,6 @@ use crate::budget::Moment;
 use crate::{Draft, Step, answer, budget, compaction, miscall, patterns, tidy};
 
 const BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(30) };
-const WARNINGS: usize = 20;
 
 /// For a run with no call under way.
 pub fn request_next(draft: &mut Draft<'_>) -> Step {
@@ -69,11 +68,7 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply, receipt: Option<Receipt>
     let is_an_answer = purpose == CallPurpose::Step && reply.stop == Stop::Stop && faults.is_empty();
     let stop =
         if is_an_answer && miscall::is_in(draft, &assistant.text) { Stop::MalformedCall } else { reply.stop };
-    for text in &reply.warnings {
-        if draft.state.warnings.len() < WARNINGS && !draft.state.warnings.contains(text) {
-            draft.push(Entry::Warned { text: text.clone() })?;
-        }
-    }
+    reply.warnings.iter().try_for_each(|text| draft.warn(text))?;
     draft.push(Entry::Replied { assistant, stop, usage, context_window: reply.context_window, receipt })?;
 
     // A summary that was paid for is kept for the thread, even if it ends the run's budget.

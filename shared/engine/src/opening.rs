@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use oa_domain::Name;
 use oa_domain::agent::Definition;
+use oa_domain::files::Changes;
 use oa_domain::memory::Note;
 use oa_domain::model::{Message, ToolSpec};
 use oa_domain::run::ErrorCode;
 use oa_journal::{Conversation, Entry, History, Opening, Origin, Prefix, Span, State};
 
 use crate::patterns::{self, Pattern};
-use crate::{Draft, Grants, Inheritance, Offer, Setup, Step, resolve};
+use crate::{Draft, Grants, Inheritance, Offer, Setup, Step, files, resolve};
 
 pub fn start(draft: &mut Draft<'_>) -> Step {
     let (grants, origin) = (&draft.facts.grants, draft.state.origin.clone());
@@ -33,7 +34,17 @@ pub fn start(draft: &mut Draft<'_>) -> Step {
         |from: &&State| inheritance.resumes && from.origin.definition.pattern == origin.definition.pattern;
     let resumed = inheritance.from.as_deref().filter(same_work);
     let basis = || History::basis(&prefix, &origin.definition.model);
+    let (mut files, listing) = files::place(draft, &setup.attachments.arrivals)?;
+    let mut attached = setup.attachments.reading.clone();
+    attached.text.extend(files::can_use_paths(draft).then_some(listing));
+    if let Some(from) = inheritance.from.as_ref().filter(|_| inheritance.resumes) {
+        files = Changes::clone(&from.files.changes);
+        attached = from.conversation.reading(&from.origin);
+    }
     let opening = Opening {
+        attached: (!origin.attachments.is_empty()).then_some(attached),
+        files,
+        files_since: setup.files_since,
         day: Some(day),
         history: inheritance.span.map(|span| History { span, basis: basis() }),
         since: inheritance.since,
@@ -41,14 +52,15 @@ pub fn start(draft: &mut Draft<'_>) -> Step {
         messages: messages(&origin, &prefix, inheritance),
         adds_task: !inheritance.resumes,
         replaces_turn: inheritance.replaces_turn,
-        results: inheritance.results.clone(),
+        results: [&*inheritance.results, &setup.attachments.documents].concat(),
         heard: inheritance.from.iter().filter(|_| inheritance.resumes).flat_map(|from| heard(from)).collect(),
         stage: resumed.map_or(pattern.first_stage(), |from| from.drafts.stage),
         draft: resumed.and_then(|from| from.drafts.standing.clone()),
         rejected: resumed.map(|from| from.drafts.rejected.clone()).unwrap_or_default(),
         prefix,
     };
-    draft.push(Entry::Started(Box::new(opening)))
+    draft.push(Entry::Started(Box::new(opening)))?;
+    setup.attachments.warnings.iter().try_for_each(|warning| draft.warn(warning))
 }
 
 fn heard(state: &State) -> impl Iterator<Item = Arc<str>> {
@@ -102,7 +114,10 @@ fn tools(state: &State, grants: &Grants, setup: &Setup, pattern: &dyn Pattern) -
     granted.extend(builtins(Offer::Always));
     granted.extend(builtins(Offer::WhenSearching).filter(|_| setup.searches_tools));
     granted.extend(resolve::client_tools(state, grants).cloned());
-    let can_have_results = !granted.is_empty() || pattern.makes_results() || setup.inheritance.has_results;
+    let can_have_results = !granted.is_empty()
+        || pattern.makes_results()
+        || setup.inheritance.has_results
+        || !setup.attachments.documents.is_empty();
     let mut tools = pattern.offer(granted);
     tools.extend(builtins(Offer::WithResults).filter(|_| can_have_results));
     tools

@@ -38,13 +38,15 @@ pub enum Job {
 pub enum Action {
     Run { job: Job, repeatable: bool },
     Wait { subject: Subject, expires_at: Timestamp },
-    Delegate { agent: Name, task: String },
+    Delegate { agent: Name, task: String, files: Option<Vec<String>> },
 }
 
 pub struct Permit {
     pub action: Action,
     /// What a person must approve first.
     pub approval: Option<Subject>,
+    /// It must find the files as the commands before it leave them.
+    pub uses_files: bool,
 }
 
 /// Every name that a script may call.
@@ -91,6 +93,7 @@ pub fn resolve(
         return Ok(Permit {
             action: Action::Wait { subject, expires_at: now + agent.patience() },
             approval: None,
+            uses_files: false,
         });
     };
     let approval = builtin.asks(arguments).then(|| approval_of(tool, arguments));
@@ -99,13 +102,14 @@ pub fn resolve(
         Effect::Reads | Effect::Idempotent => Action::Run { job, repeatable: true },
         Effect::Writes => Action::Run { job, repeatable: false },
         Effect::Waits { subject, expires_at } => Action::Wait { subject, expires_at },
-        Effect::Delegates { agent, task } => Action::Delegate { agent, task },
+        Effect::Delegates { agent, task, files } => Action::Delegate { agent, task, files },
         Effect::Forwards { tool, arguments } => {
             let inner = of_a_server(state, grants, &tool, &Arc::new(arguments))?;
-            return Ok(Permit { approval: inner.approval.or(approval), action: inner.action });
+            return Ok(Permit { approval: inner.approval.or(approval), ..inner });
         }
     };
-    Ok(Permit { action, approval })
+    let uses_files = builtin.tool.is_a_command || matches!(action, Action::Delegate { files: Some(_), .. });
+    Ok(Permit { action, approval, uses_files })
 }
 
 fn of_a_server(state: &State, grants: &Grants, name: &str, arguments: &Arc<Value>) -> Result<Permit, String> {
@@ -128,6 +132,7 @@ fn of_a_server(state: &State, grants: &Grants, name: &str, arguments: &Arc<Value
     Ok(Permit {
         action: Action::Run { job, repeatable: granted.tool.repeatable },
         approval: granted.asks(arguments).then(|| approval_of(name, arguments)),
+        uses_files: false,
     })
 }
 

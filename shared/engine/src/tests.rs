@@ -117,7 +117,7 @@ fn a_stale_reply_or_result_changes_nothing() {
     run.model_calls("s__write");
     let before = run.state.clone();
     run.step(&[Input::Model { request: 1, outcome: Err(overflow()), receipt: None }]);
-    let result = Returned::Outcome(Outcome::text("from another holder").into());
+    let result = Returned::Report(Arc::new(Outcome::text("from another holder").into()));
     run.step(&[Input::Returned { call: [1, 1, 0].into(), holder: Nonce(0), result }]);
     assert_eq!(run.state, before);
 }
@@ -128,7 +128,7 @@ fn every_summary_keeps_the_task_and_what_people_said_word_for_word() {
     run.commit(Entry::Steered { text: "Never email.".into(), by: String::new(), idempotency: None });
     for _ in 0..2 {
         run.model_calls("s__read");
-        run.tool_returns(Returned::Outcome(Outcome::text("x".repeat(5_000)).into()));
+        run.tool_returns(Returned::Report(Arc::new(Outcome::text("x".repeat(5_000)).into())));
         run.model_gives(Err(overflow()));
         run.model_says("");
         run.model_says("Things were read.");

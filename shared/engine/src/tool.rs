@@ -13,6 +13,8 @@ use crate::Grants;
 pub struct Builtin {
     pub name: &'static str,
     pub offer: Offer,
+    /// It works on the run's files, so its calls go one at a time, in order.
+    pub is_a_command: bool,
     pub spec: fn() -> ToolSpec,
     /// Asked of the run's own version of its agent, and of the current one.
     pub is_granted: fn(&Definition, &Grants) -> bool,
@@ -52,6 +54,8 @@ pub enum Effect {
     Delegates {
         agent: Name,
         task: String,
+        /// The paths of those that it is given.
+        files: Option<Vec<String>>,
     },
     /// It stands for a call of this tool of a server.
     Forwards {

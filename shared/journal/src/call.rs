@@ -5,13 +5,14 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
+use oa_domain::files::Changes;
 use oa_domain::model::{Media, ModelName};
 use oa_domain::usage::Usage;
 use oa_domain::{Bound, Nonce, RunId, Timestamp, WaitId, limits};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Question;
+use crate::{Question, StoredResult};
 
 /// Where a call stands in its run. Vendors' ids can be missing or repeated, so they identify nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -79,6 +80,8 @@ pub enum Phase {
     /// The engine has yet to act on it, or on how its wait ended.
     Open,
     Waiting(WaitId),
+    /// It is open again once this call has ended.
+    Deferred(CallId),
     Intended(Intent),
     Delegated {
         child: RunId,
@@ -173,6 +176,12 @@ pub struct Outcome {
     /// The run's blob with the whole text, when `text` is only its start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stored: Option<String>,
+    /// The whole text of each of its files that the model is given only the start of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub documents: Vec<StoredResult>,
+    /// To the run's files. They are in the same entry as the result, so that neither is kept alone.
+    #[serde(default, skip_serializing_if = "Changes::is_empty")]
+    pub changes: Changes,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spent: Option<Spent>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -197,6 +206,7 @@ impl Outcome {
 pub enum Spent {
     /// By the run itself. The provider function has booked it.
     Decision(Usage),
+    Speech(Usage),
     /// Only in format 1, where the run booked its decisions.
     Model(ModelName, Usage),
     /// By a child and its descendants.

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use oa_domain::Timestamp;
-use oa_domain::model::{Assistant, BYTES_OF_A_TOKEN, BlobRef, Media, Message};
+use oa_domain::model::{Assistant, BYTES_OF_A_TOKEN, BlobRef, Message};
 use serde::{Deserialize, Serialize};
 
-use crate::{History, Opening, Origin, Prefix, Summary};
+use crate::{History, Opening, Origin, Prefix, Reading, Summary};
 
 /// A summary names this many stored results, and the earlier ones go with it.
 const RESULTS_CARRIED: usize = 200;
@@ -17,6 +17,8 @@ pub struct Conversation {
     /// What comes before `messages`. It stays in the thread's log.
     pub history: Option<History>,
     pub messages: Vec<Arc<Message>>,
+    /// Its input with its attachments, once it has started.
+    pub task: Option<Arc<Message>>,
     /// The oldest time that it goes back to, if that is another run's.
     pub since: Option<Timestamp>,
     /// Messages from people that no step has read.
@@ -74,6 +76,12 @@ impl Conversation {
         all.clone().skip(all.count().saturating_sub(RESULTS_CARRIED)).cloned().collect()
     }
 
+    /// What its task has beyond its input.
+    pub fn reading(&self, origin: &Origin) -> Reading {
+        let Some(Message::User { text, media }) = self.task.as_deref() else { return Reading::default() };
+        Reading { text: text.get(origin.input.len()..).unwrap_or_default().into(), media: media.clone() }
+    }
+
     pub(crate) fn last_reply(&self) -> Option<&Assistant> {
         self.messages.iter().rev().find_map(|message| match &**message {
             Message::Assistant(assistant) => Some(assistant),
@@ -82,11 +90,20 @@ impl Conversation {
     }
 
     pub(crate) fn open(&mut self, opening: &Opening, origin: &Origin) {
-        let task = opening.adds_task.then(|| Arc::new(origin.task()));
+        let task = Arc::new(match opening.attached.clone() {
+            Some(Reading { text, media }) => Message::User { text: origin.input.clone() + &text, media },
+            None => origin.unread_task(),
+        });
         *self = Self {
             prefix: opening.prefix.clone(),
             history: opening.history.clone(),
-            messages: opening.messages.iter().cloned().chain(task).collect(),
+            messages: opening
+                .messages
+                .iter()
+                .cloned()
+                .chain(opening.adds_task.then(|| task.clone()))
+                .collect(),
+            task: Some(task),
             since: opening.since,
             inbox: std::mem::take(&mut self.inbox),
             heard: opening.heard.clone(),
@@ -122,11 +139,11 @@ impl Conversation {
     }
 
     /// `covers` counts from the start of the history.
-    pub(crate) fn compact(&mut self, summary: &Summary, covers: usize, attachments: &[Media]) {
+    pub(crate) fn compact(&mut self, summary: &Summary, covers: usize) {
         let own = self.messages.iter().skip(covers.saturating_sub(summary.inherited));
         let kept: Vec<_> = summary.kept.iter().chain(own).map(Self::without_thinking).collect();
         // The task's own message may be among the kept, and its attachments must not double.
-        let mut media = attachments.to_vec();
+        let mut media = self.task.as_ref().map(|task| task.media().to_vec()).unwrap_or_default();
         media.retain(|medium| kept.iter().all(|message| !message.media().contains(medium)));
         let first = Arc::new(Message::User { text: summary.text.clone(), media });
         self.messages = std::iter::once(first).chain(kept).collect();

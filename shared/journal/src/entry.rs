@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use oa_domain::model::{Assistant, Message, Stop, ToolSpec};
+use oa_domain::files::Changes;
+use oa_domain::model::{Assistant, Media, Message, Stop, ToolSpec};
 use oa_domain::run::{ErrorCode, RunError};
 use oa_domain::usage::{Bill, Usage};
 use oa_domain::{Idempotency, Name, Nonce, RunId, ThreadId, Timestamp, WaitId};
@@ -121,6 +122,11 @@ pub enum Entry {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         idempotency: Option<Idempotency>,
     },
+    /// It must wait until another call has ended, so that it finds the files as that left them.
+    Deferred {
+        call: CallId,
+        behind: CallId,
+    },
     Intended {
         call: CallId,
         holder: Nonce,
@@ -174,7 +180,15 @@ pub struct Opening {
     pub fill: Fill,
     /// What it took over from the run that it retries.
     pub messages: Vec<Arc<Message>>,
-    /// Whether its input follows them.
+    /// What the model is given of its attachments, which follows its input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attached: Option<Reading>,
+    /// Its attachments, or what the run that it retries had changed.
+    #[serde(skip_serializing_if = "Changes::is_empty")]
+    pub files: Changes,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files_since: Option<Timestamp>,
+    /// Whether its input follows `messages`.
     pub adds_task: bool,
     /// It goes on with the thread's turn before its own, which so drops out of the conversation.
     pub replaces_turn: bool,
@@ -185,6 +199,12 @@ pub struct Opening {
     pub draft: Option<Arc<str>>,
     /// The drafts that a critique turned down in the run that it retries.
     pub rejected: Vec<Arc<str>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub text: String,
+    pub media: Vec<Media>,
 }
 
 /// One message that replaces those that it covers. The run no longer needs its history after it.

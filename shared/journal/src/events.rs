@@ -52,10 +52,12 @@ impl Timeline {
                 tool: state.calls.get(call).map(|call| call.tool.to_string()).unwrap_or_default(),
                 output: outcome.text.clone(),
                 is_error: outcome.is_error,
-                usage: outcome
-                    .spent
-                    .as_ref()
-                    .map(|(Spent::Decision(usage) | Spent::Model(_, usage) | Spent::Tree(usage))| *usage),
+                usage: outcome.spent.as_ref().map(
+                    |(Spent::Decision(usage)
+                     | Spent::Speech(usage)
+                     | Spent::Model(_, usage)
+                     | Spent::Tree(usage))| *usage,
+                ),
             }],
             Entry::Compacted(_) => match state.aside.as_ref().map(|aside| aside.kind) {
                 Some(AsideKind::Summary { covers, .. }) => vec![EventKind::Compacted { messages: covers }],

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::state::Steer;
 use crate::{
-    AsideKind, Attempt, Call, CallId, Conversation, Drafts, End, Entry, Fill, Flaw, Intent, ModelWait,
+    AsideKind, Attempt, Call, CallId, Conversation, Drafts, End, Entry, Files, Fill, Flaw, Intent, ModelWait,
     Opening, Outcome, Phase, Place, Record, Resolution, Spend, Spent, Stage, State, StoredResult, Subject,
     Summary, Suspension, Wait, Waits,
 };
@@ -55,6 +55,7 @@ impl State {
             is_queued: false,
             has_credentials: false,
             conversation: Conversation::default(),
+            files: Files::default(),
             aside: None,
             steers: Vec::new(),
             filtered_from: None,
@@ -174,6 +175,10 @@ impl State {
                 self.resolve(*call, end)?;
             }
             Entry::Suspended { call, suspension } => self.suspend(*call, suspension)?,
+            Entry::Deferred { call, behind } => {
+                self.calls.get(behind).filter(|it| it.outcome().is_none()).ok_or(Illegal::Phase(*behind))?;
+                self.shift(*call, Phase::Deferred(*behind), |phase| *phase == Phase::Open)?;
+            }
             Entry::Intended { call, holder, repeatable } => {
                 let intent = Intent { holder: *holder, at, repeatable: *repeatable };
                 let call = self.shift(*call, Phase::Intended(intent), is_unsettled)?;
@@ -228,6 +233,7 @@ impl State {
         }
         self.conversation.open(opening, &self.origin);
         self.drafts = Drafts::of(opening);
+        self.files = Files { since: opening.files_since, changes: opening.files.clone().into() };
         Ok(())
     }
 
@@ -291,7 +297,7 @@ impl State {
         let Some(AsideKind::Summary { covers, .. }) = self.aside.take().map(|aside| aside.kind) else {
             return Err(Illegal::NoSummary);
         };
-        self.conversation.compact(summary, covers, &self.origin.media);
+        self.conversation.compact(summary, covers);
         Ok(())
     }
 
@@ -371,11 +377,16 @@ impl State {
         if let Some(name) = outcome.stored.clone() {
             self.conversation.store(StoredResult { blob: BlobRef::own(name), tool });
         }
+        outcome.documents.iter().for_each(|document| self.conversation.store(document.clone()));
+        self.files.change(&outcome.changes);
+        for call in self.calls.values_mut().filter(|call| call.phase == Phase::Deferred(id)) {
+            call.phase = Phase::Open;
+        }
         match &outcome.spent {
             Some(Spent::Model(model, usage)) => {
                 self.spend.add(self.updated_at, self.charge(model, self.updated_at, *usage), None);
             }
-            Some(Spent::Decision(usage)) => self.spend.own += *usage,
+            Some(Spent::Decision(usage) | Spent::Speech(usage)) => self.spend.own += *usage,
             Some(Spent::Tree(usage)) => self.spend.delegated += *usage,
             None => {}
         }

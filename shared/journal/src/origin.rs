@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use oa_domain::agent::{Agent, Bindings, Definition};
-use oa_domain::model::{Media, Message, ToolSpec};
+use oa_domain::files::Extent;
+use oa_domain::model::{BlobRef, Content, Media, MediaKind, Message, ToolSpec};
 use oa_domain::usage::Usage;
 use oa_domain::user::User;
 use oa_domain::{AccountId, Bound, Idempotency, Name, Principal, ResourceId, RunId};
@@ -17,7 +18,8 @@ pub struct Origin {
     pub definition: Definition,
     pub bindings: Bindings,
     pub input: String,
-    pub media: Vec<Media>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attached>,
     pub thread: Option<String>,
     pub stream: bool,
     /// The tools that its caller answers.
@@ -38,6 +40,20 @@ pub struct Origin {
     pub user: Option<User>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: BTreeMap<String, String>,
+}
+
+/// A file that a run was started with.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Attached {
+    /// Also the name of its blob, unless it was passed on.
+    pub sha256: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// None for a file that was passed on, until its run reads it.
+    pub content_type: Option<String>,
+    /// Where its parent has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passed_on: Option<Extent>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -73,7 +89,7 @@ impl Origin {
             definition: agent.definition,
             bindings: agent.bindings,
             input,
-            media: Vec::new(),
+            attachments: Vec::new(),
             thread: None,
             stream: false,
             tools: Vec::new(),
@@ -89,9 +105,21 @@ impl Origin {
         }
     }
 
-    /// The message that gives the model its input.
-    pub fn task(&self) -> Message {
-        Message::User { text: self.input.clone(), media: self.media.clone() }
+    /// Its input, with those attachments that need no reading first.
+    pub(crate) fn unread_task(&self) -> Message {
+        let (mut text, mut media) = (self.input.clone(), Vec::new());
+        for Attached { sha256, name, content_type, .. } in &self.attachments {
+            let content = Content::Blob(BlobRef::own(sha256.clone()));
+            let medium = content_type.as_ref().and_then(|it| Media::new(it, name.clone(), content));
+            match medium.filter(|medium| medium.kind != MediaKind::Pdf) {
+                Some(medium) => media.push(medium),
+                None => {
+                    text +=
+                        &format!("\n({} was attached, and never read)", name.as_deref().unwrap_or("A file"))
+                }
+            }
+        }
+        Message::User { text, media }
     }
 
     pub fn agent(&self) -> Bound {

@@ -9,7 +9,7 @@ use oa_domain::usage::Usage;
 use oa_domain::{Idempotency, RunId, RunRef, Timestamp, WaitId, limits};
 
 use crate::{
-    Ancestor, Aside, AsideKind, Attempt, Call, CallId, Conversation, Drafts, Ending, Entry, ModelWait,
+    Ancestor, Aside, AsideKind, Attempt, Call, CallId, Conversation, Drafts, Ending, Entry, Files, ModelWait,
     Origin, Phase, Place, Spend, Used, Wait, Waits,
 };
 
@@ -30,6 +30,7 @@ pub struct State {
     pub has_credentials: bool,
 
     pub conversation: Conversation,
+    pub files: Files,
     pub aside: Option<Aside>,
     pub(crate) steers: Vec<Steer>,
     /// Where the reply that a vendor's filter stopped is among the messages.
@@ -243,7 +244,7 @@ impl State {
     fn only_waits(&self) -> bool {
         !self.calls.is_empty()
             && self.calls.iter().all(|(id, call)| match call.phase {
-                Phase::Waiting(_) | Phase::Ended(_) => true,
+                Phase::Waiting(_) | Phase::Deferred(_) | Phase::Ended(_) => true,
                 Phase::Delegated { waiting, .. } => waiting,
                 Phase::Expanded => !self.parts_have_ended(*id),
                 Phase::Open | Phase::Intended(_) => false,

@@ -41,6 +41,7 @@ impl State {
                 Some(Ending::Succeeded { output, fits_schema: true }) => serde_json::from_str(output).ok(),
                 _ => None,
             },
+            files: self.files.listing(),
             error: self.error().cloned(),
             steps: self.steps,
             usage: self.usage(),

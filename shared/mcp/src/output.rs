@@ -7,8 +7,7 @@ use std::iter::once;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use oa_domain::limits::TOOL_RESULT_BYTES;
-use oa_domain::model::MediaKind;
-use oa_domain::tool::ToolOutput;
+use oa_domain::tool::{ToolFile, ToolOutput};
 use rmcp::model::ErrorData;
 use serde_json::Value;
 
@@ -27,14 +26,14 @@ pub fn read(result: &Value) -> ToolOutput {
         None | Some(Value::Null) => &[],
         Some(only) => std::slice::from_ref(only),
     };
-    let mut media = Vec::new();
-    let mut parts: Vec<_> = blocks.iter().map(|block| describe(block, &mut media)).collect();
+    let mut files = Vec::new();
+    let mut parts: Vec<_> = blocks.iter().map(|block| describe(block, &mut files)).collect();
     parts.retain(|part| !part.trim().is_empty());
     let mut structured = result["structuredContent"].clone();
     if !structured.is_null() {
         let said = said_in(blocks);
         if !leaves(&structured).all(|leaf| said.contains(&leaf)) || parts.is_empty() {
-            take_out_binary(&mut structured, &said, &mut media);
+            take_out_binary(&mut structured, &said, &mut files);
             parts.push(structured.to_string());
         }
     }
@@ -44,10 +43,10 @@ pub fn read(result: &Value) -> ToolOutput {
         _ if is_error => "The tool failed and gave no reason.".into(),
         _ => "The tool succeeded and returned nothing.".into(),
     };
-    if text.len() + media.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() > TOOL_RESULT_BYTES {
+    if text.len() + files.iter().map(|file| file.bytes.len()).sum::<usize>() > TOOL_RESULT_BYTES {
         return ToolOutput::error(TOO_LARGE);
     }
-    ToolOutput { text, is_error, media, notice: None }
+    ToolOutput { text, is_error, files, notice: None }
 }
 
 pub fn of_error(error: &ErrorData) -> ToolOutput {
@@ -76,23 +75,23 @@ fn leaves(value: &Value) -> Box<dyn Iterator<Item = Cow<'_, str>> + '_> {
     }
 }
 
-fn take_out_binary(value: &mut Value, said: &HashSet<Cow<'_, str>>, media: &mut Vec<(String, Vec<u8>)>) {
+fn take_out_binary(value: &mut Value, said: &HashSet<Cow<'_, str>>, files: &mut Vec<ToolFile>) {
     let content_type = field(value, "mimeType").to_owned();
     match value {
         Value::String(text) if text.len() > REPEATED_BYTES && said.contains(text.as_str()) => {
             *text = "[given above]".into()
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| take_out_binary(item, said, media)),
+        Value::Array(items) => items.iter_mut().for_each(|item| take_out_binary(item, said, files)),
         Value::Object(fields) => {
             for (name, inner) in fields {
-                take_out_binary(inner, said, media);
+                take_out_binary(inner, said, files);
                 if let Value::String(data) = inner
                     && matches!(name.as_str(), "data" | "blob")
                     && !content_type.is_empty()
                     && data.len() > REPEATED_BYTES
                     && BASE64.decode(&data).is_ok()
                 {
-                    *data = binary("file", &content_type, data, media);
+                    *data = binary("file", &content_type, data, files);
                 }
             }
         }
@@ -100,7 +99,7 @@ fn take_out_binary(value: &mut Value, said: &HashSet<Cow<'_, str>>, media: &mut 
     }
 }
 
-fn describe(block: &Value, media: &mut Vec<(String, Vec<u8>)>) -> String {
+fn describe(block: &Value, files: &mut Vec<ToolFile>) -> String {
     match field(block, "type") {
         "text" | "" => {
             let mut said = block.get("text").unwrap_or(block).clone();
@@ -110,20 +109,20 @@ fn describe(block: &Value, media: &mut Vec<(String, Vec<u8>)>) -> String {
             let written = json.clone();
             json.iter_mut()
                 .chain([&mut said])
-                .for_each(|value| take_out_binary(value, &HashSet::new(), media));
+                .for_each(|value| take_out_binary(value, &HashSet::new(), files));
             match json.filter(|json| Some(json) != written.as_ref()).unwrap_or(said) {
                 Value::String(text) => text,
                 Value::Null => String::new(),
                 other => other.to_string(),
             }
         }
-        kind @ ("image" | "audio") => binary(kind, field(block, "mimeType"), field(block, "data"), media),
+        kind @ ("image" | "audio") => binary(kind, field(block, "mimeType"), field(block, "data"), files),
         "resource" => {
             let resource = &block["resource"];
             let label = format!("resource {}", field(resource, "uri"));
             match resource["text"].as_str() {
                 Some(text) => format!("[{label}]\n{text}"),
-                None => binary(&label, field(resource, "mimeType"), field(resource, "blob"), media),
+                None => binary(&label, field(resource, "mimeType"), field(resource, "blob"), files),
             }
         }
         "resource_link" => {
@@ -138,21 +137,20 @@ fn describe(block: &Value, media: &mut Vec<(String, Vec<u8>)>) -> String {
 }
 
 /// The label stays in the text, so that a model which is sent no media still knows that there was some.
-fn binary(label: &str, content_type: &str, base64: &str, media: &mut Vec<(String, Vec<u8>)>) -> String {
+fn binary(label: &str, content_type: &str, base64: &str, files: &mut Vec<ToolFile>) -> String {
     let Ok(bytes) = BASE64.decode(base64.split_whitespace().collect::<String>()) else {
         return format!("[{label}: not valid base64]");
     };
     let about = format!("{label}: {content_type}, {} bytes", bytes.len());
-    if MediaKind::of(content_type).is_some() && !bytes.is_empty() {
-        media.push((content_type.into(), bytes));
-        return format!("[{about}]");
+    match str::from_utf8(&bytes) {
+        Ok(text) if oa_media::is_text(content_type) => return format!("[{about}]\n{text}"),
+        _ if bytes.is_empty() => {}
+        _ => {
+            let name = label.strip_prefix("resource ").and_then(oa_domain::files::name_in);
+            files.push(ToolFile { name, content_type: content_type.into(), bytes: bytes.into() });
+        }
     }
-    let is_text =
-        content_type.starts_with("text/") || ["json", "xml"].iter().any(|end| content_type.ends_with(end));
-    match String::from_utf8(bytes) {
-        Ok(text) if is_text => format!("[{about}]\n{text}"),
-        _ => format!("[{about}, not shown]"),
-    }
+    format!("[{about}]")
 }
 
 fn field<'a>(object: &'a Value, name: &str) -> &'a str {
@@ -183,10 +181,6 @@ mod tests {
             (
                 resource(json!({"uri": "a:b", "mimeType": "text/plain", "blob": "aGk="})),
                 "[resource a:b: text/plain, 2 bytes]\nhi",
-            ),
-            (
-                resource(json!({"uri": "a:b", "mimeType": "application/zip", "blob": "aGk="})),
-                "[resource a:b: application/zip, 2 bytes, not shown]",
             ),
             (one(json!({"type": "resource_link", "uri": "a:b", "name": "B"})), "[link: a:b, B]"),
             (
@@ -222,17 +216,22 @@ mod tests {
             json!({"structuredContent": {"content": [image]}}),
             json!({"content": [{"type": "text", "text": image.to_string()}], "structuredContent": image}),
         ] {
-            let ToolOutput { text, media, .. } = read(&result);
-            assert!(text.contains("300 bytes") && !text.contains("aGkh") && media.len() == 1, "{text}");
+            let ToolOutput { text, files, .. } = read(&result);
+            assert!(text.contains("300 bytes") && !text.contains("aGkh") && files.len() == 1, "{text}");
         }
     }
 
     #[test]
-    fn an_image_becomes_media_and_leaves_a_label() {
+    fn binary_content_becomes_a_file_and_leaves_a_label() {
         let output =
             read(&json!({"content": [{"type": "image", "mimeType": "image/png", "data": "aG\nk="}]}));
         assert_eq!(output.text, "[image: image/png, 2 bytes]");
-        assert_eq!(output.media, [("image/png".to_owned(), b"hi".to_vec())]);
+        assert_eq!(
+            output.files,
+            [ToolFile { name: None, content_type: "image/png".into(), bytes: "hi".into() }]
+        );
+        let zip = json!({"type": "resource", "resource": {"uri": "file:///d/a.zip", "mimeType": "application/zip", "blob": "aGk="}});
+        assert_eq!(read(&json!({"content": [zip]})).files[0].name.as_deref(), Some("a.zip"));
     }
 
     #[test]

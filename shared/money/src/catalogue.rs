@@ -67,6 +67,7 @@ impl Listing {
             cache_read: rate(Tokens { input: SAMPLE, cached: SAMPLE, ..none }).filter(|it| *it != input),
             cache_write: rate(Tokens { input: SAMPLE, cache_write: SAMPLE, ..none })
                 .filter(|it| *it != input),
+            ..Prices::default()
         })
     }
 }

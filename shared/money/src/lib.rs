@@ -5,4 +5,4 @@ mod catalogue;
 mod pricing;
 
 pub use budget::{Books, Budget, Room};
-pub use pricing::{Pricing, entry, is_operators, unpriced};
+pub use pricing::{Pricing, Quantity, entry, is_operators, unpriced};

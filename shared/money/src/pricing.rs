@@ -17,6 +17,20 @@ pub struct Pricing {
     pub context_window: Option<NonZeroU32>,
 }
 
+/// What a call is charged by.
+#[derive(Debug, Clone, Copy)]
+pub enum Quantity {
+    Tokens(Tokens),
+    Audio { seconds: f64, estimated: bool },
+    Characters(usize),
+}
+
+impl From<Tokens> for Quantity {
+    fn from(tokens: Tokens) -> Self {
+        Self::Tokens(tokens)
+    }
+}
+
 impl Pricing {
     pub fn of(provider: &Provider, model: &str) -> Self {
         let (own, window) =
@@ -33,11 +47,25 @@ impl Pricing {
     /// Whether a limit in dollars can bind a call. Only a chat model has output.
     pub fn is_priced(&self, kind: ModelType, at: Timestamp) -> bool {
         let is_whole = |own: Prices| own.input.is_some() && (own.output.is_some() || kind != ModelType::Chat);
-        self.own.is_none_or(is_whole) && self.cost(Tokens::default(), at).is_some()
+        match kind {
+            ModelType::Transcription => self.own.is_some_and(|own| own.minute.is_some()),
+            ModelType::Speech => self.own.is_some_and(|own| own.characters.is_some()),
+            _ => self.own.is_none_or(is_whole) && self.cost(Tokens::default(), at).is_some(),
+        }
     }
 
-    pub fn usage(&self, tokens: Tokens, at: Timestamp) -> Usage {
-        Usage::of(tokens, self.cost(tokens, at))
+    pub fn usage(&self, quantity: Quantity, at: Timestamp) -> Usage {
+        let own = self.own.unwrap_or_default();
+        match quantity {
+            Quantity::Tokens(tokens) => Usage::of(tokens, self.cost(tokens, at)),
+            Quantity::Audio { seconds, estimated } => Usage::of(
+                Tokens { estimated, ..Tokens::default() },
+                own.minute.map(|price| price * seconds / 60.0),
+            ),
+            Quantity::Characters(count) => {
+                Usage::of(Tokens::default(), own.characters.map(|price| price * count as f64 / 1e6))
+            }
+        }
     }
 
     /// What so many tokens come to if the input goes at its dearest rate.
@@ -75,10 +103,15 @@ pub fn entry(provider: &Provider, model: &Model, now: Timestamp) -> ModelEntry {
 }
 
 /// Why a call is refused under `limit`, and what to do about it.
-pub fn unpriced(model: &ModelName, limit: &str) -> String {
+pub fn unpriced(model: &ModelName, kind: ModelType, limit: &str) -> String {
+    let (lack, them, flags) = match kind {
+        ModelType::Transcription => ("a minute", "one", "--type transcription --minute-price USD"),
+        ModelType::Speech => ("its characters", "one", "--type speech --characters-price USD"),
+        _ => ("its input or its output", "both", "--input-price USD --output-price USD"),
+    };
     format!(
-        "{model} has no price for its input or its output, so {limit} could not bind; give both, which may be 0, with `oa models create TEAM \
-         {model} --input-price USD --output-price USD`, or with `oa models replace` if it is listed"
+        "{model} has no price for {lack}, so {limit} could not bind; give {them}, which may be 0, with `oa models create TEAM \
+         {model} {flags}`, or with `oa models replace` if it is listed"
     )
 }
 
@@ -108,15 +141,20 @@ mod tests {
     fn a_known_model_has_its_vendors_prices_and_window_under_any_of_its_names() {
         let anthropic = provider("anthropic", json!({}), json!([{"id": CLAUDE}]));
         let shown = entry(&anthropic, &anthropic.models[0], NOW);
-        let prices =
-            Prices { input: Some(3.0), output: Some(15.0), cache_read: Some(0.3), cache_write: Some(3.75) };
+        let prices = Prices {
+            input: Some(3.0),
+            output: Some(15.0),
+            cache_read: Some(0.3),
+            cache_write: Some(3.75),
+            ..Prices::default()
+        };
         assert_eq!(
             (shown.price_source, shown.defaults.unwrap().prices),
             (Some(PriceSource::Default), Some(prices))
         );
         let dated = Pricing::of(&anthropic, "claude-sonnet-4-5-20250929");
         let tokens = Tokens { input: 1_000, output: 100, cached: 600, cache_write: 100, estimated: false };
-        assert!((dated.usage(tokens, NOW).cost_usd.unwrap() - prices.cost(tokens)).abs() < 1e-12);
+        assert!((dated.usage(tokens.into(), NOW).cost_usd.unwrap() - prices.cost(tokens)).abs() < 1e-12);
         assert!(dated.context_window.unwrap().get() >= 200_000);
         assert!((dated.most(1_000, 0, NOW).cost_usd.unwrap() - 0.003_75).abs() < 1e-12);
         for (kind, model) in
@@ -155,7 +193,7 @@ mod tests {
             "https://llm.example.com",
             "https://api.openai.com.example.org",
         ] {
-            assert_eq!(at(url, "gpt-5").usage(Tokens::default(), NOW).unpriced_calls, 1, "{url}");
+            assert_eq!(at(url, "gpt-5").usage(Tokens::default().into(), NOW).unpriced_calls, 1, "{url}");
         }
         assert!(!at("https://api.openai.com/v1", "no-such-model").is_priced(ModelType::Chat, NOW));
         assert!(!at("https://openrouter.ai/api/v1", "openrouter/auto").is_priced(ModelType::Chat, NOW));

@@ -38,6 +38,11 @@ impl Response {
         Self { status, headers, url, body, limit, read: 0 }
     }
 
+    /// For a caller that can tell only from the headers how much it will take.
+    pub fn limited(self, limit: usize) -> Self {
+        Self { limit: limit.min(self.limit), ..self }
+    }
+
     pub fn status(&self) -> StatusCode {
         self.status
     }

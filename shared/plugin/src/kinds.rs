@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use crate::manifest::{Egress, Manifest, Setting, SettingType};
-use oa_domain::model::MediaKind::{Audio, Image};
-use oa_domain::provider::ModelType::{Chat, Embedding};
+use oa_domain::model::MediaKind::{Audio, Image, Pdf};
+use oa_domain::provider::ModelType::{Chat, Embedding, Speech, Transcription};
 use oa_domain::{Name, Problem};
 
 pub const API_KEY: &str = "apiKey";
@@ -100,12 +100,12 @@ impl BuiltIn {
         let mut egress = vec![Egress::Setting { setting: BASE_URL.into() }];
         let (display_name, media, model_types, settings) = match self {
             Self::Anthropic => {
-                ("Anthropic", vec![Image], vec![Chat], vec![key, url("https://api.anthropic.com")])
+                ("Anthropic", vec![Image, Pdf], vec![Chat], vec![key, url("https://api.anthropic.com")])
             }
             Self::OpenAi => {
                 let account = [text(ORGANIZATION, "Organization ID"), text(PROJECT, "Project ID")];
                 let settings = [[key, url("https://api.openai.com/v1")], account].concat();
-                ("OpenAI", vec![Image], vec![Chat, Embedding], settings)
+                ("OpenAI", vec![Image, Pdf], vec![Chat, Embedding, Transcription, Speech], settings)
             }
             Self::OpenAiCompatible => {
                 let url = text(BASE_URL, "Base URL, such as http://localhost:8000/v1");
@@ -115,7 +115,12 @@ impl BuiltIn {
                     ..setting(MAX_TOKENS_FIELD, "Name of the output limit", SettingType::Enum)
                 };
                 let settings = vec![Setting { required: true, ..url }, key, limit];
-                ("OpenAI-compatible", vec![Image, Audio], vec![Chat, Embedding], settings)
+                (
+                    "OpenAI-compatible",
+                    vec![Image, Audio, Pdf],
+                    vec![Chat, Embedding, Transcription, Speech],
+                    settings,
+                )
             }
             Self::Bedrock => {
                 egress.push(Egress::Host("bedrock-runtime.REGION.amazonaws.com".into()));
@@ -129,11 +134,11 @@ impl BuiltIn {
                     Setting { default: Some(false.into()), ..role },
                     text(BASE_URL, "Base URL, in place of the region's"),
                 ];
-                ("Amazon Bedrock", vec![Image], vec![Chat, Embedding], settings)
+                ("Amazon Bedrock", vec![Image, Pdf], vec![Chat, Embedding], settings)
             }
             Self::Gemini => {
                 let settings = vec![key, url("https://generativelanguage.googleapis.com")];
-                ("Google Gemini", vec![Image, Audio], vec![Chat, Embedding], settings)
+                ("Google Gemini", vec![Image, Audio, Pdf], vec![Chat, Embedding], settings)
             }
             Self::Ollama => {
                 ("Ollama", vec![Image], vec![Chat, Embedding], vec![url("http://localhost:11434"), key])

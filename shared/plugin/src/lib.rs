@@ -17,6 +17,7 @@ pub mod completion;
 pub mod decision;
 pub mod kinds;
 pub mod manifest;
+pub mod speech;
 
 /// Reads what a plugin's code made. An error names the field.
 pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, String> {

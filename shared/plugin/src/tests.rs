@@ -20,6 +20,8 @@ fn a_request_has_exactly_the_published_shape_and_hands_thinking_back() {
     let reply = json!({"assistant": {"text": null, "toolCalls": [call], "thinking": thinking}, "usage": {}, "stopReason": "tool_calls"});
     let image = Media {
         kind: MediaKind::Image,
+        name: None,
+        pdf: None,
         content_type: "image/png".into(),
         content: oa_domain::model::Content::Data("AAAA".into()),
     };

@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::hash::Hash;
+use std::ops::Range;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use oa_domain::model::BlobRef;
 use oa_domain::{AccountId, ResourceId, RunRef, TeamId};
 
 use crate::PortError;
@@ -16,6 +18,14 @@ pub trait Blobs: Send + Sync {
 
     async fn get(&self, key: &BlobKey) -> Result<Option<Bytes>, PortError>;
 
+    /// As much of `range` as the value has. The range must not be empty.
+    async fn get_range(&self, key: &BlobKey, range: Range<u64>) -> Result<Option<Slice>, PortError> {
+        Ok(self.get(key).await?.map(|value| {
+            let within = |at: u64| value.len().min(at as usize);
+            Slice { bytes: value.slice(within(range.start)..within(range.end)), total: value.len() as u64 }
+        }))
+    }
+
     /// False when there is nothing at `from`.
     async fn copy(&self, from: &BlobKey, to: &BlobKey) -> Result<bool, PortError>;
 
@@ -24,6 +34,12 @@ pub trait Blobs: Send + Sync {
 
     /// Deletes everything whose key continues `folder` with a slash.
     async fn delete_under(&self, folder: &BlobKey) -> Result<(), PortError>;
+}
+
+pub struct Slice {
+    pub bytes: Bytes,
+    /// The size of the whole value.
+    pub total: u64,
 }
 
 /// A path of ASCII letters, digits, `-`, `_` and `%`, safe as an S3 key and as a file name.
@@ -39,6 +55,11 @@ impl BlobKey {
         Self::team(run.team).join("runs").join(run.id)
     }
 
+    /// A blob that `run` refers to.
+    pub fn of(run: RunRef, blob: &BlobRef) -> Self {
+        Self::run(run.sibling(blob.owner.unwrap_or(run.id))).join(&blob.name)
+    }
+
     /// The folder of a skill, server or plugin. What is in it is named by its SHA-256.
     pub fn resource(team: TeamId, id: ResourceId) -> Self {
         Self::team(team).join("resources").join(id)
@@ -52,6 +73,22 @@ impl BlobKey {
     /// One end user's uploads, or without a user the team's.
     pub fn uploads_of(team: TeamId, user: Option<AccountId>) -> Self {
         user.map_or(Self::uploads(team), |account| Self::uploads(team).join(account))
+    }
+
+    /// Where an upload by URL lands, beside the key that it is given once its bytes have been checked.
+    pub fn unchecked(&self) -> Self {
+        self.beside("unchecked")
+    }
+
+    /// For something that is made from this blob, and goes with it.
+    pub fn beside(&self, what: impl fmt::Display) -> Self {
+        Self(format!("{self}-{what}"))
+    }
+
+    /// None for text that is no key.
+    pub fn parse(text: &str) -> Option<Self> {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_%".contains(&byte);
+        text.split('/').all(|part| !part.is_empty() && part.bytes().all(is_plain)).then(|| Self(text.into()))
     }
 
     /// Adds one segment. Whatever it holds, it cannot leave the folder.

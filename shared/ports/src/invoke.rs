@@ -11,6 +11,7 @@ use crate::{PortError, message};
 pub enum Function {
     Provider,
     Sandbox,
+    Workspace,
 }
 
 #[async_trait]
@@ -49,3 +50,21 @@ impl dyn Invoker {
         message::decode(&answer).map_err(|error| PortError::new("reading a function's answer", &error))
     }
 }
+
+/// Makes each variant of a function's enum of calls a [`Call`], with the type of its answer.
+macro_rules! answers {
+    ($function:ident, $any:ident: $($call:ident => $answer:ty),+) => {$(
+        impl From<$call> for $any {
+            fn from(call: $call) -> Self {
+                Self::$call(call)
+            }
+        }
+
+        impl crate::Call for $call {
+            const FUNCTION: crate::Function = crate::Function::$function;
+            type Any = $any;
+            type Answer = $answer;
+        }
+    )+};
+}
+pub(crate) use answers;

@@ -15,10 +15,12 @@ pub mod provider;
 mod queue;
 pub mod sandbox;
 mod shredder;
+mod transfers;
+pub mod workspace;
 
 use std::sync::Arc;
 
-pub use blobs::{BlobKey, Blobs};
+pub use blobs::{BlobKey, Blobs, Slice};
 pub use cache::Cache;
 pub use clock::{Clock, Ids, SystemClock, SystemIds};
 pub use feed::{Feed, Interest, Watch};
@@ -28,6 +30,7 @@ pub use keys::Keys;
 pub use queue::{Bus, Delivery, Envelope, Handler, Queue, QueueName, Retry};
 
 pub use shredder::{NothingToShred, Shredder};
+pub use transfers::{Link, Links, Transfers};
 
 /// Everything that a host provides apart from the store.
 #[derive(Clone)]
@@ -36,6 +39,7 @@ pub struct Ports {
     pub ids: Arc<dyn Ids>,
     pub queue: Arc<dyn Queue>,
     pub blobs: Arc<dyn Blobs>,
+    pub transfers: Arc<dyn Transfers>,
     pub keys: Arc<dyn Keys>,
     pub invoker: Arc<dyn Invoker>,
     pub feed: Arc<dyn Feed>,

@@ -5,17 +5,19 @@ use std::time::Duration;
 use oa_domain::decision::{DecideRequest, Decision};
 use oa_domain::model::{Failure, ModelName};
 use oa_domain::provider::ModelType;
+use oa_domain::speech::Audio;
 use oa_domain::usage::{Prices, Usage};
 use oa_domain::{Name, TeamId, limits};
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Function};
+use crate::invoke::answers;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProviderCall {
     Decide(Decide),
     Embed(Embed),
+    Speak(Speak),
     Trial(Trial),
 }
 
@@ -58,6 +60,21 @@ pub struct Embeddings {
     pub vectors: Vec<Vec<f32>>,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Speak {
+    pub team: TeamId,
+    pub model: ModelName,
+    pub text: String,
+    pub voice: Option<String>,
+    pub terms: Terms,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Spoken {
+    pub audio: Audio,
+    pub usage: Usage,
+}
+
 /// The smallest call of a type, on the provider's settings as they are now and not as cached.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Trial {
@@ -68,22 +85,10 @@ pub struct Trial {
     pub prices: Option<Prices>,
 }
 
-macro_rules! answers {
-    ($call:ident, $answer:ty) => {
-        impl From<$call> for ProviderCall {
-            fn from(call: $call) -> Self {
-                Self::$call(call)
-            }
-        }
-
-        impl Call for $call {
-            const FUNCTION: Function = Function::Provider;
-            type Any = ProviderCall;
-            type Answer = Result<$answer, Failure>;
-        }
-    };
-}
-
-answers!(Decide, Decision);
-answers!(Embed, Embeddings);
-answers!(Trial, Usage);
+answers!(
+    Provider, ProviderCall:
+    Decide => Result<Decision, Failure>,
+    Embed => Result<Embeddings, Failure>,
+    Speak => Result<Spoken, Failure>,
+    Trial => Result<Usage, Failure>
+);

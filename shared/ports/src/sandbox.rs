@@ -17,7 +17,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Call, Function};
+use crate::invoke::answers;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -139,8 +139,8 @@ impl Configured<'_> {
             None => Some((setting.key.clone(), setting.default.as_ref()?.as_str()?.into())),
         };
         let seconds = match handler.serves() {
-            ModelType::Chat | ModelType::Embedding => self.timeouts.complete.unwrap_or(30),
             ModelType::Decision => self.timeouts.decision.unwrap_or(10),
+            _ => self.timeouts.complete.unwrap_or(30),
         };
         RunHandler {
             team: None,
@@ -165,10 +165,13 @@ pub enum PluginHandler {
     Choose,
     Score,
     Embed,
+    Transcribe,
+    Speak,
 }
 
 impl PluginHandler {
-    pub const ALL: [Self; 5] = [Self::Complete, Self::Noul, Self::Choose, Self::Score, Self::Embed];
+    pub const ALL: [Self; 7] =
+        [Self::Complete, Self::Noul, Self::Choose, Self::Score, Self::Embed, Self::Transcribe, Self::Speak];
 
     pub fn answering(question: &Question) -> Self {
         match question {
@@ -183,6 +186,8 @@ impl PluginHandler {
             Self::Complete => ModelType::Chat,
             Self::Noul | Self::Choose | Self::Score => ModelType::Decision,
             Self::Embed => ModelType::Embedding,
+            Self::Transcribe => ModelType::Transcription,
+            Self::Speak => ModelType::Speech,
         }
     }
 }
@@ -213,20 +218,4 @@ pub struct HandlerOutcome {
     pub printed: String,
 }
 
-macro_rules! answers {
-    ($($call:ident => $answer:ty),+) => {$(
-        impl From<$call> for SandboxCall {
-            fn from(call: $call) -> Self {
-                Self::$call(call)
-            }
-        }
-
-        impl Call for $call {
-            const FUNCTION: Function = Function::Sandbox;
-            type Any = SandboxCall;
-            type Answer = $answer;
-        }
-    )+};
-}
-
-answers!(RunScript => ScriptOutcome, Publish => Result<Compiled, Problem>, RunHandler => HandlerOutcome);
+answers!(Sandbox, SandboxCall: RunScript => ScriptOutcome, Publish => Result<Compiled, Problem>, RunHandler => HandlerOutcome);

@@ -191,6 +191,7 @@ impl Eraser<'_> {
             }
         }
         store.delete_all(threads::log(thread).query()).await?;
+        store.delete_all(threads::layers(thread).query()).await?;
         // Only a worker can sign in to the servers that hold them.
         let sessions = threads::sessions(self.team, oa_domain::tool::Scope::Thread(id));
         if !store.keys(sessions.query().limit(1)).await?.is_empty() {

@@ -17,6 +17,7 @@ use crate::{Runs, announce};
 const GRACE: Duration = Duration::from_secs(30);
 const TEXT_IN_A_ROW: usize = 512;
 const WAITS_IN_A_ROW: usize = 10;
+const FILES_IN_A_ROW: usize = 10;
 const TOOLS_TAUGHT: usize = 50;
 
 impl Runs {
@@ -177,6 +178,8 @@ pub(crate) fn abridged(mut run: Run) -> Run {
     }
     let is_long = |value: &serde_json::Value| value.to_string().len() > TEXT_IN_A_ROW;
     cut |= run.output_json.take_if(|json| is_long(json)).is_some();
+    cut |= run.files.len() > FILES_IN_A_ROW;
+    run.files.truncate(FILES_IN_A_ROW);
     cut |= run.pending_waits.len() > WAITS_IN_A_ROW;
     run.pending_waits.truncate(WAITS_IN_A_ROW);
     for wait in &mut run.pending_waits {

@@ -8,6 +8,7 @@
 mod admission;
 mod aftermath;
 mod announce;
+mod attachments;
 mod commit;
 mod control;
 mod credentials;
@@ -63,6 +64,7 @@ pub struct Runs {
     states: Arc<Warm<State>>,
     timelines: Arc<Warm<Timeline>>,
     turns: Arc<threads::TurnCache>,
+    bases: Arc<threads::BaseCache>,
     cold_reads: Arc<Semaphore>,
 }
 
@@ -74,6 +76,7 @@ impl Runs {
             states: Arc::default(),
             timelines: Arc::default(),
             turns: Arc::new(threads::turn_cache()),
+            bases: Arc::new(threads::base_cache()),
             cold_reads: Arc::new(Semaphore::new(COLD_READS)),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oa_domain::files::Extent;
 use oa_domain::run::{Run, Status};
 use oa_domain::{Problem, RunId, RunRef, TeamId};
 use oa_journal::{Origin, Record, Seat, State};
@@ -113,6 +114,19 @@ impl Runs {
                 format::read(&item.key, format, &self.blob(run, &blob).await?).map(Some)
             }
         }
+    }
+
+    /// None once the run that stored it has been deleted.
+    pub async fn file(&self, run: RunRef, extent: &Extent) -> Result<Option<bytes::Bytes>, StoreError> {
+        if extent.size == 0 {
+            return Ok(Some(bytes::Bytes::new()));
+        }
+        Ok(self
+            .ports
+            .blobs
+            .get_range(&BlobKey::of(run, &extent.blob), extent.range())
+            .await?
+            .map(|slice| slice.bytes))
     }
 
     /// One of the blobs that the run's journal names.

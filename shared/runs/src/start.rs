@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use oa_domain::agent::Definition;
-use oa_domain::model::{BlobRef, Content, Media, MediaKind, ModelName, ToolSpec};
+use oa_domain::model::{ModelName, ToolSpec};
 use oa_domain::provider::{ModelType, Provider};
-use oa_domain::run::{Attachment, ClientTool, OnBusy, Run, RunRequest, Status};
+use oa_domain::run::{ClientTool, OnBusy, Run, RunRequest, Status};
 use oa_domain::team::Team;
 use oa_domain::text::clip;
 use oa_domain::tool::is_portable;
@@ -63,15 +63,17 @@ impl Starts<'_> {
         let Some((agent_id, definition)) = self.runs.store.agent(team, &agent).await? else {
             return Err(no_agent(&agent).into());
         };
-        let media = attachments.iter().map(medium).collect::<Result<_, _>>()?;
         let tools = client_tools(&definition.definition, tools)?;
-        let origin = Origin::new(agent_id, definition, input, started_by);
-        let origin = Origin { media, thread, stream, tools, trigger, idempotency, user, metadata, ..origin };
         let mut folders = vec![BlobKey::uploads_of(team.id, account)];
-        if account.is_some() && !matches!(origin.started_by, Principal::User(_)) {
+        if account.is_some() && !matches!(started_by, Principal::User(_)) {
             folders.push(BlobKey::uploads(team.id));
         }
-        self.admit(team, origin, on_busy, &folders, &credentials).await
+        let (attachments, sources): (_, Vec<_>) =
+            self.runs.find_uploads(&attachments, &folders).await?.into_iter().unzip();
+        let origin = Origin::new(agent_id, definition, input, started_by);
+        let origin =
+            Origin { attachments, thread, stream, tools, trigger, idempotency, user, metadata, ..origin };
+        self.admit(team, origin, on_busy, &sources, &credentials).await
     }
 
     /// Starts a run that goes on from where a failed one stopped, on its agent as that is now.
@@ -101,7 +103,7 @@ impl Starts<'_> {
             return Err(conflict(format!("the agent `{name}` that run {id} belonged to no longer exists")));
         };
         let origin = Origin {
-            media: was.media.clone(),
+            attachments: was.attachments.clone(),
             thread: was.thread.clone(),
             stream: was.stream,
             tools: was.tools.clone(),
@@ -112,7 +114,9 @@ impl Starts<'_> {
             idempotency,
             ..Origin::new(agent_id, agent, was.input.clone(), by)
         };
-        self.admit(team, origin, OnBusy::Queue, &[BlobKey::run(failed.run)], credentials).await
+        let sources =
+            Vec::from_iter(was.attachments.iter().map(|it| BlobKey::run(failed.run).join(&it.sha256)));
+        self.admit(team, origin, OnBusy::Queue, &sources, credentials).await
     }
 
     async fn admit(
@@ -120,7 +124,7 @@ impl Starts<'_> {
         team: &Team,
         origin: Origin,
         on_busy: OnBusy,
-        media_folders: &[BlobKey],
+        sources: &[BlobKey],
         credentials: &Credentials,
     ) -> Result<Run, RunsError> {
         match self.check_providers(team, &origin).await {
@@ -132,14 +136,14 @@ impl Starts<'_> {
         let credentials = &self.runs.seal(team.id, credentials).await?;
         let run = RunRef { team: team.id, id: RunId(self.runs.ports.ids.fresh()) };
         let admitted = async {
-            self.copy_media(run, &origin.media, media_folders).await?;
+            self.runs.copy_attachments(run, &origin.attachments, sources).await?;
             Admission { runs: self.runs, team, run, origin: &origin, on_busy, credentials }.create().await
         };
         let admitted = admitted.await;
         // After any other error the run may exist.
         let unused =
             admitted.as_ref().map_or_else(|e| matches!(e, RunsError::Refused(_)), |r| r.id != run.id);
-        if unused && !origin.media.is_empty() {
+        if unused && !origin.attachments.is_empty() {
             self.runs.ports.blobs.delete_under(&BlobKey::run(run)).await?;
         }
         admitted
@@ -231,23 +235,8 @@ impl Starts<'_> {
         };
         match Pricing::of(provider, &model.id).is_priced(ModelType::Chat, self.runs.ports.clock.now()) {
             true => Ok(()),
-            false => Err(Problem::invalid(oa_money::unpriced(model, limit))),
+            false => Err(Problem::invalid(oa_money::unpriced(model, ModelType::Chat, limit))),
         }
-    }
-
-    async fn copy_media(self, run: RunRef, media: &[Media], folders: &[BlobKey]) -> Result<(), RunsError> {
-        'media: for BlobRef { name, .. } in media.iter().filter_map(Media::blob) {
-            for folder in folders {
-                if self.runs.ports.blobs.copy(&folder.join(name), &BlobKey::run(run).join(name)).await? {
-                    continue 'media;
-                }
-            }
-            return Err(Problem::invalid(format!(
-                "attachment {name} has not been uploaded; PUT it to files/{name} first"
-            ))
-            .into());
-        }
-        Ok(())
     }
 }
 
@@ -258,9 +247,6 @@ fn check(request: &RunRequest) -> Result<(), Problem> {
     }
     check_metadata(&request.metadata)?;
     request.credentials.checked()?;
-    if request.attachments.len() > limits::ATTACHMENTS {
-        return Err(Problem::invalid(format!("a run takes at most {} attachments", limits::ATTACHMENTS)));
-    }
     match &request.thread {
         Some(thread) if !(1..=LABEL_BYTES).contains(&thread.len()) || thread.contains(char::is_control) => {
             Err(Problem::invalid(format!(
@@ -269,23 +255,6 @@ fn check(request: &RunRequest) -> Result<(), Problem> {
         }
         _ => Ok(()),
     }
-}
-
-fn medium(Attachment { sha256, content_type }: &Attachment) -> Result<Media, Problem> {
-    if sha256.len() != 64 || !sha256.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        return Err(Problem::invalid("an attachment's `sha256` must be 64 hexadecimal digits"));
-    }
-    let kind = MediaKind::of(content_type).ok_or_else(|| {
-        Problem::invalid(format!(
-            "an attachment cannot be {:?}; use image/png, jpeg, gif or webp, or audio/wav, mpeg, ogg or flac",
-            clip(content_type, 80)
-        ))
-    })?;
-    Ok(Media {
-        kind,
-        content_type: content_type.clone(),
-        content: Content::Blob(BlobRef::own(sha256.to_ascii_lowercase())),
-    })
 }
 
 fn client_tools(agent: &Definition, tools: Vec<ClientTool>) -> Result<Vec<ToolSpec>, Problem> {

@@ -3,6 +3,7 @@
 
 mod delete;
 mod format_1;
+mod layers;
 mod list;
 mod log;
 mod turns;
@@ -14,6 +15,7 @@ use oa_store::{Item, StoreError};
 
 use crate::{Runs, RunsError};
 
+pub(crate) use self::layers::{BaseCache, base_cache};
 pub use self::list::ThreadFilter;
 pub use self::log::Context;
 pub(crate) use self::log::{TurnCache, turn_cache};

@@ -43,7 +43,12 @@ impl Fold for State {
         let text = self.origin.input.len()
             + prefix.system.len() * 2
             + messages.iter().map(|it| it.size()).sum::<usize>();
-        text + (4 + prefix.tools.len() * 2 + self.calls.len() + self.waits.count()) * KIB
+        text + (4
+            + prefix.tools.len() * 2
+            + self.calls.len()
+            + self.waits.count()
+            + self.files.changes.len() / 2)
+            * KIB
     }
 }
 

@@ -13,7 +13,7 @@ use oa_domain::skill::Skill;
 use oa_domain::team::Team;
 use oa_domain::tool::{Session, ToolServer};
 use oa_domain::trigger::{Attempt, Delivery, Notification, Trigger};
-use oa_journal::{Record, Seat, Turn};
+use oa_journal::{Layer, Record, Seat, Turn};
 use oa_plugin::manifest::Plugin;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -48,6 +48,7 @@ formats! {
     Agent: [v1::agent],
     ToolServer: [v1::server],
     Notification: [v1::unchanged],
+    Plugin: [v1::unchanged],
     Provider: [v1::provider],
     Record: [v1::record],
     Team: [v1::unchanged],
@@ -61,7 +62,7 @@ formats! {
     AuditEntry,
     Delivery,
     Delta,
-    Plugin,
+    Layer,
     RunId,
     Seat,
     Session,
@@ -89,7 +90,8 @@ formats! {
     teams::DeletedTeam,
     teams::TeamEntry,
     threads::Head,
-    threads::Logged,
+    threads::Logged<Layer>,
+    threads::Logged<Turn>,
     triggers::Alarm,
     usage::Announced,
     usage::Reservation,

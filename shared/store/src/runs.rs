@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use oa_domain::run::{LateResult, Run, RunError, Status};
+use oa_domain::run::{LateResult, Run, RunError, RunFile, Status};
 use oa_domain::tool::sha256_hex;
 use oa_domain::usage::Usage;
 use oa_domain::user::UserId;
@@ -78,6 +78,8 @@ struct StoredRun {
     input: String,
     output: Option<String>,
     output_json: Option<serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    files: Vec<RunFile>,
     error: Option<RunError>,
     steps: u32,
     usage: Usage,

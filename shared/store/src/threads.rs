@@ -3,7 +3,6 @@
 use oa_domain::tool::Scope;
 use oa_domain::user::User;
 use oa_domain::{AccountId, Bound, RunId, TeamId, ThreadId, ThreadRef, Timestamp};
-use oa_journal::Turn;
 use serde::{Deserialize, Serialize};
 
 use crate::Key;
@@ -25,12 +24,12 @@ pub struct Head {
     pub used_at: Timestamp,
 }
 
-/// One item of a thread's log.
+/// What a run has left to its thread: its turn, or its layer of the files.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Logged {
-    Inline(Box<Turn>),
-    /// A turn too large for an item, in one of its run's blobs.
+pub enum Logged<T> {
+    Inline(Box<T>),
+    /// Too large for an item, in one of its run's blobs.
     Spilled {
         run: RunId,
         blob: String,
@@ -68,6 +67,15 @@ pub fn log(thread: ThreadRef) -> Partition {
 
 pub fn turn_key(thread: ThreadRef, number: u64) -> Key {
     log(thread).key(format_args!("{number:010}"))
+}
+
+/// Holds a layer under the number of each turn that changed the thread's files.
+pub fn layers(thread: ThreadRef) -> Partition {
+    heads(thread.team).within(thread.id).within("files")
+}
+
+pub fn layer_key(thread: ThreadRef, number: u64) -> Key {
+    layers(thread).key(format_args!("{number:010}"))
 }
 
 /// Holds, under its id, the id of each run that waits for its turn.

@@ -1,9 +1,10 @@
 //! What a built-in tool's file says about it.
 
 use oa_domain::agent::Definition;
+use oa_domain::files::Changes;
 use oa_domain::model::ToolSpec;
 use oa_domain::tool::ToolOutput;
-use oa_engine::{Builtin, Effect, Grants, Offer, Scene, read_arguments};
+use oa_engine::{Arrival, Builtin, Effect, Grants, Offer, Scene, read_arguments};
 use oa_journal::{CallId, Spent, State, Used};
 use oa_store::StoreError;
 use schemars::generate::SchemaSettings;
@@ -17,6 +18,7 @@ use crate::{Access, Toolbox};
 pub(crate) trait Tool: DeserializeOwned + JsonSchema {
     const NAME: &'static str;
     const OFFER: Offer = Offer::Always;
+    const IS_A_COMMAND: bool = false;
 
     fn is_granted(agent: &Definition, grants: &Grants) -> bool;
 
@@ -41,11 +43,13 @@ pub struct Done {
     pub output: ToolOutput,
     pub spent: Option<Spent>,
     pub used: Option<Used>,
+    pub changes: Changes,
+    pub arrivals: Vec<Arrival>,
 }
 
 impl From<ToolOutput> for Done {
     fn from(output: ToolOutput) -> Self {
-        Self { output, spent: None, used: None }
+        Self { output, spent: None, used: None, changes: Changes::new(), arrivals: Vec::new() }
     }
 }
 
@@ -53,6 +57,7 @@ pub(crate) const fn declare<T: Tool>() -> Builtin {
     Builtin {
         name: T::NAME,
         offer: T::OFFER,
+        is_a_command: T::IS_A_COMMAND,
         spec: spec::<T>,
         is_granted: T::is_granted,
         effect: |arguments, scene| read_arguments::<T>(arguments)?.effect(scene),

@@ -37,6 +37,8 @@ builtins! {
     find_agents::FindAgents,
     web_search::WebSearch,
     web_fetch::WebFetch,
+    bash::Bash,
+    speak::Speak,
     decide::Decide,
     ask_user::AskUser,
     sleep::Sleep,

@@ -6,11 +6,15 @@
 mod access;
 mod builtin;
 mod builtins;
+mod intake;
 mod results;
 
 mod web;
+mod workspace;
 
-use oa_ports::Ports;
+use std::time::Duration;
+
+use oa_ports::{BlobKey, Cache, Ports};
 use oa_runs::Runs;
 use oa_search::Search;
 use oa_store::Store;
@@ -19,6 +23,8 @@ pub use access::{Access, AccessReader};
 pub use builtin::{Context, Done};
 pub use builtins::{BUILTINS, call, check_rules};
 pub use results::Results;
+
+const RESULT_SIZES: usize = 1024;
 
 /// What the tools work with.
 pub struct Toolbox {
@@ -30,6 +36,8 @@ pub struct Toolbox {
     /// For `web_fetch` and `web_search`.
     net: oa_net::Client,
     pub results: Results,
+    /// A key names its content, so an entry is never stale.
+    result_sizes: Cache<BlobKey, u64>,
 }
 
 impl Toolbox {
@@ -38,7 +46,8 @@ impl Toolbox {
         Self {
             memories: oa_search::Memories::new(search.clone()),
             search,
-            results: Results(runs.clone()),
+            results: Results { runs: runs.clone(), ports: ports.clone() },
+            result_sizes: Cache::new(RESULT_SIZES, Duration::MAX),
 
             store,
             ports,

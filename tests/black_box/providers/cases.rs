@@ -228,8 +228,8 @@ async fn attachments_reach_only_the_kinds_that_take_them() {
         let team = &vendor.team;
         team.add_agent(json!({"name": "a", "model": vendor.model()})).await;
         let attachments = json!([
-            {"sha256": team.upload("a picture").await, "content_type": "image/png"},
-            {"sha256": team.upload("some sound").await, "content_type": "audio/wav"},
+            {"sha256": team.upload(png("a picture")).await, "content_type": "image/png"},
+            {"sha256": team.upload(b"RIFF\0\0\0\0WAVEsome sound").await, "content_type": "audio/wav"},
         ]);
         let run =
             team.post("runs", json!({"agent": "a", "input": "What?", "attachments": attachments})).await;

@@ -5,4 +5,4 @@ mod dialects;
 mod ollama;
 mod operation;
 mod traces;
-mod vendor;
+pub mod vendor;

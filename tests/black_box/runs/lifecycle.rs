@@ -136,7 +136,7 @@ async fn an_attachment_reaches_the_model_in_its_run_and_in_the_threads_next() {
     let (oa, mcp, model) =
         (Oa::start().await, echo_server().await, Model::replying([Reply::text("seen")]).await);
     let team = team_of(&oa, &model, &mcp, json!({})).await;
-    let picture = json!([{"sha256": team.upload("pixels").await, "content_type": "image/png"}]);
+    let picture = json!([{"sha256": team.upload(png("pixels")).await, "content_type": "image/png"}]);
     for attachments in [picture, json!([])] {
         let start = json!({"agent": "a", "input": "look", "thread": "t", "attachments": attachments});
         team.finished(&team.post("runs", start).await.expect(202)).await;

@@ -115,7 +115,7 @@ async fn after_a_summary_each_attachment_is_sent_once() {
     let model = model.await;
     let team = oa.team_with(&model).await;
     team.add_agent(json!({"name": "a"})).await;
-    let picture = json!([{"sha256": team.upload("pixels").await, "content_type": "image/png"}]);
+    let picture = json!([{"sha256": team.upload(png("pixels")).await, "content_type": "image/png"}]);
     for attachments in [json!([]), picture] {
         let start = json!({"agent": "a", "input": "look", "thread": "t", "attachments": attachments});
         assert_eq!(team.finished(&team.post("runs", start).await.expect(202)).await["status"], "succeeded");

@@ -8,8 +8,8 @@ use super::*;
 async fn attachments_that_are_streamed_arrive_whole_in_order_and_with_their_length() {
     let (oa, model) = (Oa::start().await, Model::replying([Reply::text("seen")]).await);
     let team = plain_team(&oa, &model, json!({})).await;
-    let files =
-        [(1, 2_000_000), (2, 10), (3, 1_500_001), (4, 1_100_002)].map(|(byte, length)| vec![byte; length]);
+    let files = [(1, 2_000_000), (2, 10), (3, 1_500_001), (4, 1_100_002)]
+        .map(|(byte, length)| png(vec![byte; length]));
     let mut attachments = Vec::new();
     for file in &files {
         attachments.push(json!({"sha256": team.upload(file).await, "content_type": "image/png"}));

@@ -46,7 +46,7 @@ async fn say(team: &Team, input: &str) -> Value {
 }
 
 async fn with_image(team: &Team, input: &str, bytes: impl AsRef<[u8]>) -> Value {
-    let attachments = json!([{"sha256": team.upload(bytes).await, "content_type": "image/png"}]);
+    let attachments = json!([{"sha256": team.upload(png(bytes)).await, "content_type": "image/png"}]);
     let start = json!({"agent": "a", "input": input, "thread": "t", "attachments": attachments});
     team.finished(&team.post("runs", start).await.expect(202)).await
 }

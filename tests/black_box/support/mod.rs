@@ -46,3 +46,8 @@ pub fn assert_contains(haystack: impl AsRef<str>, needle: &str) {
     let haystack = haystack.as_ref();
     assert!(haystack.contains(needle), "expected {needle:?} in:\n{}", oa_domain::text::clip(haystack, 4_000));
 }
+
+/// What oa takes for a PNG, and passes on unread.
+pub fn png(content: impl AsRef<[u8]>) -> Vec<u8> {
+    [b"\x89PNG\r\n\x1a\n\0", content.as_ref()].concat()
+}

@@ -103,6 +103,7 @@ impl Host {
             ids: world.clone(),
             queue: unreliable.clone(),
             blobs: unreliable.clone(),
+            transfers: Arc::new(oa_embedded::LocalTransfers::new(unreliable.clone(), world.clone())),
             keys: Arc::new(LocalKeys::new([0; 32])),
             invoker: unreliable.clone(),
             feed: Arc::new(LocalFeed::default()),

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::etag::{IfMatch, Made, Tagged};
 use crate::extract::{Json, Path, Query};
 use crate::idempotency::IdempotencyKey;
-use crate::reply::{Accepted, Created, Download, NoContent, OCTET_STREAM, OrNoContent};
+use crate::reply::{Accepted, Created, Download, NoContent, OCTET_STREAM, OrNoContent, Served};
 
 pub trait Describe {
     fn as_argument(_: &mut Operation<'_>) {}
@@ -137,6 +137,13 @@ impl Describe for Download {
     fn as_result(operation: &mut Operation<'_>) {
         let media = json!({"schema": {"type": "string", "format": "binary"}});
         operation.gives(200, "The file.", Some((OCTET_STREAM, media)));
+    }
+}
+
+impl Describe for Served {
+    fn as_result(operation: &mut Operation<'_>) {
+        Download::as_result(operation);
+        operation.gives(307, "It is larger than 4 MiB. Get it from `Location`, with no token.", None);
     }
 }
 

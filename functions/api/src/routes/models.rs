@@ -224,21 +224,18 @@ async fn accept(
     was: Option<ModelType>,
 ) -> Result<()> {
     let name = model_name("id", &provider.name, &model.id)?;
-    if let Some(Prices { input, output, cache_read, cache_write }) = model.prices
-        && [input, output, cache_read, cache_write]
+    if let Some(Prices { input, output, cache_read, cache_write, minute, characters }) = model.prices
+        && [input, output, cache_read, cache_write, minute, characters]
             .iter()
             .flatten()
             .any(|price| !(0.0..=HIGHEST_PRICE).contains(price))
     {
-        return Err(Problem::invalid(format!(
-            "prices: each is from 0 to {HIGHEST_PRICE} US dollars for a million tokens"
-        ))
-        .into());
+        return Err(Problem::invalid(format!("prices: each is from 0 to {HIGHEST_PRICE} US dollars")).into());
     }
     let (manifest, _) = providers::kind(api, team, &provider.body.kind, Some(&provider.body)).await?;
     if !manifest.model_types.contains(&model.kind) {
         let served: Vec<_> = manifest.model_types.iter().map(ToString::to_string).collect();
-        let (kind, served) = (&manifest.kind_id, served.join(" and "));
+        let (kind, served) = (&manifest.kind_id, served.join(", "));
         return Err(Problem::invalid(format!(
             "type: the kind `{kind}` serves {served} models, not {}",
             model.kind

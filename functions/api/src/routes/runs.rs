@@ -25,7 +25,7 @@ pub fn routes() -> Vec<Route> {
     let finished = json!({
         "id": id, "agent": "triage", "agent_version": 3, "thread": null, "thread_id": null,
         "user": null, "metadata": {}, "parent": null, "root": id, "depth": 0,
-        "status": "succeeded", "input": "The export button does nothing.", "output": "bug", "output_json": null,
+        "status": "succeeded", "input": "The export button does nothing.", "output": "bug", "output_json": null, "files": [],
         "error": null, "steps": 1, "usage": usage, "tree_usage": usage, "unread_messages": [],
         "pending_waits": [], "pending_approvals": [], "trigger": null, "retry_of": null, "retried_by": null,
         "late_results": [], "warnings": [], "started_by": "ci",

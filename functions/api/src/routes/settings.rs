@@ -30,6 +30,8 @@ struct SettingsView {
     default_model: Option<ModelName>,
     decision_model: Option<ModelName>,
     embedding_model: Option<ModelName>,
+    transcription_model: Option<ModelName>,
+    speech_model: Option<ModelName>,
     search: Option<SearchView>,
     retention_days: u32,
     /// The limits in force.
@@ -71,6 +73,8 @@ fn view(settings: Settings, caller: &Caller) -> SettingsView {
         default_model: settings.default_model,
         decision_model: settings.decision_model,
         embedding_model: settings.embedding_model,
+        transcription_model: settings.transcription_model,
+        speech_model: settings.speech_model,
         search: settings
             .search
             .map(|search| SearchView { kind: search.kind, url: search.url.map(Into::into) }),
@@ -130,6 +134,13 @@ async fn apply(request: &SettingsRequest, api: &Api, caller: &Caller, settings: 
         ("default_model", ModelType::Chat, &request.default_model, &mut settings.default_model),
         ("decision_model", ModelType::Decision, &request.decision_model, &mut settings.decision_model),
         ("embedding_model", ModelType::Embedding, &request.embedding_model, &mut settings.embedding_model),
+        (
+            "transcription_model",
+            ModelType::Transcription,
+            &request.transcription_model,
+            &mut settings.transcription_model,
+        ),
+        ("speech_model", ModelType::Speech, &request.speech_model, &mut settings.speech_model),
     ] {
         let model = given.clone().apply(setting.clone());
         if let Some(new) = model.as_ref().filter(|_| model != *setting) {
@@ -189,12 +200,18 @@ fn limit<N: Copy + Default + Display + PartialOrd>(
 /// Only a decision model must be listed under its provider, since listing it is what tries it.
 async fn check_model(api: &Api, team: TeamId, field: &str, kind: ModelType, model: &ModelName) -> Result<()> {
     let ModelName { provider, id } = model;
-    let fault = match api
-        .store
-        .find::<Provider>(team, provider)
-        .await?
-        .map(|item| item.value.body.model(id).map(|m| m.kind))
-    {
+    let found = api.store.find::<Provider>(team, provider).await?.map(|item| item.value.body);
+    if let Some(found) = &found {
+        let (manifest, _) = super::providers::kind(api, team, &found.kind, Some(found)).await?;
+        if matches!(kind, ModelType::Transcription | ModelType::Speech)
+            && !manifest.model_types.contains(&kind)
+        {
+            return Err(
+                Problem::invalid(format!("{field}: the kind `{}` has no {kind} models", found.kind)).into()
+            );
+        }
+    }
+    let fault = match found.map(|found| found.model(id).map(|model| model.kind)) {
         None => format!("the team has no provider `{provider}`; add it first"),
         Some(None) if kind == ModelType::Decision => {
             format!("add `{id}` to `{provider}` with type `decision` first")

@@ -33,6 +33,14 @@ const ROWS: &[Row] = &[
     (&[Chat, Ollama, Bedrock], "", "", &[Lacks(ImagesInResults)]),
     (&[Anthropic], "", "", &[Has(CacheMarks), ImageSide(8_000)]),
     (&[Bedrock], "", "", &[Lacks(NativeSchema), ImageSide(8_000)]),
+    // PDFs.
+    (&[Chat, Bedrock], "", "", &[Lacks(Pdfs)]),
+    (&[Chat], "api.openai.com", "", &[Has(Pdfs), Lacks(Audio)]),
+    (&[Chat], "api.openai.com", "audio", &[Has(Audio)]),
+    (&[Chat], "openrouter.ai", "claude gemini gpt-4o gpt-4-1 gpt-5 gpt-6", &[Has(Pdfs)]),
+    (&[Bedrock], "", "claude nova-lite nova-pro nova-premier nova-2", &[Has(Pdfs)]),
+    // Other makers serve these on Anthropic's or OpenAI's API, and some drop a document unsaid.
+    (&[], "", "deepseek kimi glm minimax qwen3 gpt-oss gpt-3-5 claude-3-haiku claude-3-opus", &[Lacks(Pdfs)]),
     // The limit of a reply.
     (
         &[],
@@ -117,6 +125,8 @@ pub(super) fn rules(kind: Option<BuiltIn>, host: &str, family: &str) -> Rules {
         StreamUsage,
         ReasoningReplay,
         Images,
+        Pdfs,
+        Audio,
         ImagesInResults,
         UserAfterTool,
         FinishReason,

@@ -4,7 +4,7 @@
 
 use oa_domain::model::Feature::{self, *};
 use oa_domain::model::{
-    CallIds, Dialect, Failure, FailureKind, Message, Request, ThinkingLevel, ThinkingOff,
+    CallIds, Dialect, Failure, FailureKind, MediaKind, Message, Request, ThinkingLevel, ThinkingOff,
 };
 use oa_plugin::kinds::BuiltIn;
 
@@ -12,7 +12,7 @@ use super::Rules;
 use crate::vendor::CUT_BY_OLLAMA;
 
 /// Each feature, what to make of it, and words of which any shows that. They are compared without `_`.
-const SIGNS: [(Feature, bool, &[&str]); 11] = [
+const SIGNS: [(Feature, bool, &[&str]); 13] = [
     (OllamaApi, true, &[CUT_BY_OLLAMA]),
     (MaxCompletionTokens, true, &["use 'maxcompletiontokens'"]),
     (StreamUsage, false, &["streamoptions", "includeusage"]),
@@ -65,6 +65,30 @@ const SIGNS: [(Feature, bool, &[&str]); 11] = [
             "content must be a string",
         ],
     ),
+    (
+        Pdfs,
+        false,
+        &[
+            "variant `file`",
+            "not support pdf",
+            "support file",
+            "support document",
+            "content must be a string",
+        ],
+    ),
+    (
+        Audio,
+        false,
+        &[
+            "variant `inputaudio`",
+            "support audio",
+            "audio input is not supported",
+            "at most 0 audio",
+            "either text or imageurl",
+            "not a multimodal",
+            "content must be a string",
+        ],
+    ),
     (ImagesInResults, false, &["image field", "image content in tool", "toolresult"]),
 ];
 
@@ -77,7 +101,7 @@ pub(crate) fn concede(learned: &mut Dialect, failure: &Failure, request: &Reques
     let is_about_the_request = match failure.kind {
         FailureKind::RequestRejected => true,
         FailureKind::KeyRejected => says(&["prompt caching"]),
-        FailureKind::Unavailable => says(&["image input is not supported", "parse grammar"]),
+        FailureKind::Unavailable => says(&["input is not supported", "parse grammar"]),
         FailureKind::NoCredit | FailureKind::RateLimited => false,
     };
     if rules.kind.is_none() || failure.stop.is_some() || !is_about_the_request {
@@ -108,16 +132,9 @@ pub(crate) fn concede(learned: &mut Dialect, failure: &Failure, request: &Reques
 }
 
 /// What a run is told of the lessons that bear on `request`.
-pub(crate) fn describe(
-    learned: &Dialect,
-    request: &Request,
-    rules: &Rules,
-    has_left_out: bool,
-) -> Vec<String> {
+pub(crate) fn describe(learned: &Dialect, request: &Request, rules: &Rules) -> Vec<String> {
     let in_force = learned.features.iter().filter(|(feature, is_had)| rules.has(**feature) == **is_had);
-    let features = in_force.filter(|(feature, _)| {
-        is_at_stake(**feature, request, rules) || (**feature == Images && has_left_out)
-    });
+    let features = in_force.filter(|(feature, _)| is_at_stake(**feature, request, rules));
     let mut changes =
         Vec::from_iter(features.map(|(feature, is_had)| format!("features.{feature}: {is_had}")));
     let off = learned.thinking_off.filter(|_| request.params.thinking == Some(ThinkingLevel::Off));
@@ -139,13 +156,16 @@ pub(crate) fn describe(
 
 fn is_at_stake(feature: Feature, request: &Request, rules: &Rules) -> bool {
     let messages = || request.messages.iter().map(|message| &**message);
+    let has = |kind| messages().flat_map(Message::media).any(|medium| medium.kind == kind);
     match feature {
         NativeSchema => request.output_schema.is_some(),
         Patterns => request.tools.iter().any(|tool| {
             let schema = tool.parameters.to_string();
             schema.contains("\"pattern") || schema.contains("\"format\"")
         }),
-        Images => messages().any(|message| !message.media().is_empty()),
+        Images => has(MediaKind::Image),
+        Pdfs => has(MediaKind::Pdf),
+        Audio => has(MediaKind::Audio),
         ImagesInResults => {
             messages().any(|it| matches!(it, Message::Tool { media, .. } if !media.is_empty()))
         }

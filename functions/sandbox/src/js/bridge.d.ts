@@ -34,6 +34,14 @@ interface Bridge {
 
 type Driver<Input> = (bridge: Bridge, input: Input, load: () => unknown) => Promise<string>;
 
+interface Fetched {
+  status: number;
+  headers: Record<string, string>;
+  /** One of these two is set. */
+  text?: string;
+  base64?: string;
+}
+
 interface PluginInput {
   settings: Record<string, unknown>;
   secrets: Record<string, string>;

@@ -5,6 +5,20 @@
   /** @type {(values: Record<string, unknown>, key: string) => unknown} */
   const own = (values, key) => (Object.hasOwn(values, key) ? values[key] : undefined);
 
+  /** @param {unknown} body */
+  const sent = (body) => {
+    if (typeof body === "string") return { text: body };
+    if (body instanceof ArrayBuffer) return { base64: new Uint8Array(body).toBase64() };
+    if (ArrayBuffer.isView(body)) return { base64: new Uint8Array(body.buffer, body.byteOffset, body.byteLength).toBase64() };
+    throw new TypeError("host.fetch takes its body as a string or as bytes: use JSON.stringify");
+  };
+  /** Only the form in which the body came is made at once.
+   * @param {Fetched} fetched */
+  const received = ({ text, base64, ...head }) => {
+    const bytes = () => (base64 === undefined ? new TextEncoder().encode(text) : Uint8Array.fromBase64(base64));
+    const body = text === undefined ? { get: () => new TextDecoder().decode(bytes()) } : { value: text, writable: true };
+    return Object.defineProperties(head, { body: { ...body, enumerable: true }, bytes: { get: bytes } });
+  };
   const host = {
     settings: {
       get: (/** @type {string} */ key) => own(input.settings, key),
@@ -15,20 +29,18 @@
     async fetch(request) {
       const { method, url, headers, body } = request ?? {};
       if (!url) throw new TypeError("host.fetch takes one object: {method, url, headers, body}");
-      if (typeof (body ?? "") !== "string") {
-        throw new TypeError("host.fetch takes its body as a string: use JSON.stringify");
-      }
       /** @type {unknown[][]} */
       const pairs = Array.isArray(headers) || headers instanceof Map ? [...headers] : Object.entries(headers ?? {});
       const set = pairs.filter(([, value]) => value !== undefined && value !== null);
-      return bridge.ask({
+      const asked = bridge.ask({
         fetch: {
           method: String(method ?? "GET"),
           url: String(url),
           headers: set.map(([name, value]) => [name, String(value)]),
-          body,
+          ...sent(body ?? ""),
         },
       });
+      return received(/** @type {Fetched} */ (await asked));
     },
   };
 

@@ -242,7 +242,7 @@ async fn a_provider_that_sets_nothing_gets_the_default_settings_and_timeouts() {
     };
     let calls = PluginHandler::ALL.map(|handler| configured.call(handler, json!({})));
     let seconds = calls.each_ref().map(|call| (call.timeout.as_secs(), call.fetch_timeout.as_secs()));
-    assert_eq!(seconds, [(30, 10), (10, 10), (10, 10), (10, 10), (30, 10)]);
+    assert_eq!(seconds, [(30, 10), (10, 10), (10, 10), (10, 10), (30, 10), (30, 10), (30, 10)]);
     assert_eq!(reply(calls[0].clone()).await, json!([2, "demo"]));
 }
 

@@ -155,7 +155,13 @@ fn model_types(members: &[(String, bool)], warnings: &mut Vec<String>) -> Result
         }
     }
     let mut types = Vec::new();
-    for kind in [ModelType::Chat, ModelType::Decision, ModelType::Embedding] {
+    for kind in [
+        ModelType::Chat,
+        ModelType::Decision,
+        ModelType::Embedding,
+        ModelType::Transcription,
+        ModelType::Speech,
+    ] {
         let needed = PluginHandler::ALL.into_iter().filter(|handler| handler.serves() == kind);
         let (set, missing): (Vec<_>, Vec<_>) = needed.partition(|handler| handlers.contains(handler));
         match (set.first(), missing.first()) {

@@ -9,7 +9,7 @@ use oa_domain::auth::AuthKind;
 use oa_domain::tool::{ToolOutput, ToolServer};
 use oa_domain::{Bound, limits};
 use oa_engine::Returned;
-use oa_journal::{CallId, Intent, Outcome, Phase, Resolution, Resumption, SignIn, State, Suspension, Used};
+use oa_journal::{CallId, Intent, Phase, Resolution, Resumption, SignIn, State, Suspension, Used};
 use oa_oauth::{Lack, Link, OAuthError, Target};
 use oa_runs::RunsError;
 use oa_source::{Progress, Server, ToolCall, ToolError, ToolSource};
@@ -81,9 +81,7 @@ impl Worker {
     ) -> Result<Returned, StoreError> {
         let bound = &call.server;
         let Some(stored) = access.servers.get(&bound.id) else {
-            return Ok(Returned::Outcome(
-                Outcome::error(format!("`{}` has been deleted.", bound.name)).into(),
-            ));
+            return Ok(Returned::error(format!("`{}` has been deleted.", bound.name)));
         };
         let server = self.open_server(state.run.team, bound.id, stored).await?;
         let sending = Sending {
@@ -107,7 +105,7 @@ impl Worker {
             ));
         }
         let done = Done { used: Some(Used::Tool(call.server, call.tool)), ..output.into() };
-        Ok(Returned::Outcome(self.outcome(state, done).await.into()))
+        Ok(self.report(state, call.id, done).await)
     }
 }
 

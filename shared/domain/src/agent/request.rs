@@ -77,6 +77,12 @@ pub struct AgentRequest {
     /// Lets whoever starts a run give it `tools` that they answer themselves.
     #[serde(default)]
     pub client_tools: bool,
+    /// Grants `bash`: a shell with Python, on files that last for the thread or the run.
+    #[serde(default)]
+    pub workspace: bool,
+    /// Grants `speak`, which makes a recording with the team's `speech_model`.
+    #[serde(default)]
+    pub speak: bool,
     /// The built-in tools that need a person's approval.
     #[serde(default)]
     pub ask: Vec<Ask>,
@@ -142,6 +148,8 @@ impl AgentRequest {
             ask_user: false,
             sleep: false,
             client_tools: false,
+            workspace: false,
+            speak: false,
             ask: Vec::new(),
             wait_seconds: default_wait_seconds(),
             mcp_servers: Vec::new(),
@@ -177,6 +185,8 @@ impl From<AgentRequest> for Definition {
             ask_user: request.ask_user,
             sleep: request.sleep,
             client_tools: request.client_tools,
+            workspace: request.workspace,
+            speak: request.speak,
             ask: request.ask.into_iter().map(Into::into).collect(),
             wait_seconds: request.wait_seconds,
             mcp_servers: request.mcp_servers.into_iter().map(Into::into).collect(),
@@ -212,6 +222,8 @@ impl From<Definition> for AgentRequest {
             ask_user: definition.ask_user,
             sleep: definition.sleep,
             client_tools: definition.client_tools,
+            workspace: definition.workspace,
+            speak: definition.speak,
             ask: definition.ask.into_iter().map(Into::into).collect(),
             wait_seconds: definition.wait_seconds,
             mcp_servers: definition.mcp_servers.into_iter().map(Into::into).collect(),

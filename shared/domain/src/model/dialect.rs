@@ -49,6 +49,10 @@ pub enum Feature {
     /// It wants `reasoning_content` on each of its turns, even an empty one.
     ReasoningRequired,
     Images,
+    /// It reads a PDF. Otherwise it is given the text.
+    Pdfs,
+    /// It hears a recording. Otherwise it is given a transcript.
+    Audio,
     /// It takes an image inside a tool's result. Otherwise the image follows as a user's.
     ImagesInResults,
     /// It takes a user's message straight after a tool's result.

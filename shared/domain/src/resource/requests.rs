@@ -49,6 +49,12 @@ pub struct SettingsRequest {
     pub decision_model: Patch<ModelName>,
     #[serde(skip_serializing_if = "Patch::is_keep")]
     pub embedding_model: Patch<ModelName>,
+    /// Transcribes the recordings that an agent's model cannot hear.
+    #[serde(skip_serializing_if = "Patch::is_keep")]
+    pub transcription_model: Patch<ModelName>,
+    /// The voice of `speak`.
+    #[serde(skip_serializing_if = "Patch::is_keep")]
+    pub speech_model: Patch<ModelName>,
     #[serde(skip_serializing_if = "Patch::is_keep")]
     pub search: Patch<SearchRequest>,
     /// How long finished runs are kept. 90 by default.

@@ -9,7 +9,7 @@ use super::UserId;
 use crate::agent::{Definition, Pattern};
 use crate::event::{CallPurpose, Event, EventKind};
 use crate::model::Stop;
-use crate::run::{ErrorCode, Run, RunError, Status};
+use crate::run::{ErrorCode, Run, RunError, RunFile, Status};
 use crate::wait::{Wait, WaitKind};
 use crate::{Name, Principal, RunId, ThreadId, Timestamp};
 
@@ -24,6 +24,7 @@ pub struct UserRun {
     input: String,
     output: Option<String>,
     output_json: Option<Value>,
+    files: Vec<RunFile>,
     error: Option<RunError>,
     unread_messages: Vec<String>,
     pending_waits: Vec<Wait>,
@@ -51,6 +52,7 @@ impl From<Run> for UserRun {
             // What a failed run had in hand may be a draft that was turned down.
             output: run.output.filter(|_| run.status == Status::Succeeded),
             output_json: run.output_json,
+            files: run.files,
             error: run.error.as_ref().map(error),
             unread_messages: run.unread_messages,
             metadata: if matches!(run.started_by, Principal::User(_)) {

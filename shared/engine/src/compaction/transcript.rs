@@ -4,26 +4,17 @@ use std::fmt::Write as _;
 use std::sync::Arc;
 
 use oa_domain::model::Message;
-use oa_domain::text::clip;
+use oa_domain::text::{clip, fair_share};
 
 /// At most about `bytes`, taken from the longest messages first.
 pub fn of(messages: &[Arc<Message>], bytes: usize) -> String {
     let lines: Vec<_> = messages.iter().map(|message| line(message)).collect();
-    let mut lengths: Vec<_> = lines.iter().map(String::len).collect();
-    lengths.sort_unstable();
-    let (mut left, mut share) = (bytes, usize::MAX);
-    for (index, length) in lengths.iter().enumerate() {
-        share = left / (lengths.len() - index);
-        if *length > share {
-            break;
-        }
-        left -= length;
-    }
+    let share = fair_share(lines.iter().map(String::len), bytes);
     lines.iter().map(|line| clip(line, share)).collect::<Vec<_>>().join("\n")
 }
 
 fn line(message: &Message) -> String {
-    let media: String = message.media().iter().map(|medium| format!("[{}] ", medium.content_type)).collect();
+    let media: String = message.media().iter().map(|medium| format!("[{}] ", medium.label())).collect();
     match message {
         Message::User { text, .. } => format!("User: {media}{text}"),
         Message::Tool { name, text, is_error: true, .. } => format!("Error from {name}: {media}{text}"),

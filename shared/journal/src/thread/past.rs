@@ -88,10 +88,8 @@ fn withdraw_media(message: &mut Arc<Message>) {
     }
     if let Some((text, media)) = Arc::make_mut(message).content_mut() {
         for medium in media.drain(..) {
-            *text += &format!(
-                "\n({} left out: the model's vendor refused a request with it)",
-                medium.content_type
-            );
+            *text +=
+                &format!("\n({} left out: the model's vendor refused a request with it)", medium.label());
         }
     }
 }

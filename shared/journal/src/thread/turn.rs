@@ -11,7 +11,7 @@ use oa_domain::{RunId, Timestamp};
 use serde_json::{Value, json};
 
 use super::{History, Refusal, Said, Turn};
-use crate::{End, Ending, Predecessor, Prefix, Resolution, State, Subject};
+use crate::{Attached, End, Ending, Predecessor, Prefix, Resolution, State, Subject};
 
 impl History {
     pub fn basis(prefix: &Prefix, model: &ModelConfig) -> String {
@@ -27,7 +27,7 @@ impl State {
         let (conversation, run) = (&self.conversation, self.run.id);
         let mut messages = self.closed_conversation();
         if self.started_at.is_none() {
-            messages.insert(0, Arc::new(self.origin.task()));
+            messages.insert(0, Arc::new(self.origin.unread_task()));
         }
         messages.truncate(self.filtered_from.unwrap_or(usize::MAX));
         let mut results = conversation.results.to_vec();
@@ -78,12 +78,10 @@ impl State {
         }
         all.sort_by_key(|said| said.at);
         if !matches!(self.origin.follows, Some(Predecessor::Retry(_))) {
-            let files = self.origin.media.iter().filter_map(|medium| {
-                Some(Attachment {
-                    sha256: medium.blob()?.name.clone(),
-                    content_type: medium.content_type.clone(),
-                })
-            });
+            let files =
+                self.origin.attachments.iter().cloned().map(
+                    |Attached { sha256, name, content_type, .. }| Attachment { sha256, name, content_type },
+                );
             all.insert(
                 0,
                 Said { files: files.collect(), ..said(Speaker::User, &self.origin.input, self.created_at) },

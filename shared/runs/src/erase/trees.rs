@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use oa_domain::model::Media;
 use oa_domain::{Principal, RunId, RunRef, ThreadRef, limits};
 use oa_journal::{Ending, Phase, Predecessor, State};
 use oa_ports::BlobKey;
@@ -76,8 +75,10 @@ impl Eraser<'_> {
         let of_the_team =
             (!self.is_by_a_user && !matches!(origin.started_by, Principal::User(_))).then_some(None);
         for user in origin.account().map(Some).into_iter().chain(of_the_team) {
-            for blob in origin.media.iter().filter_map(Media::blob) {
-                self.runs.ports.blobs.delete(&BlobKey::uploads_of(self.team, user).join(&blob.name)).await?;
+            for attached in origin.attachments.iter().filter(|it| it.passed_on.is_none()) {
+                let upload = BlobKey::uploads_of(self.team, user).join(&attached.sha256);
+                self.runs.ports.blobs.delete(&upload.unchecked()).await?;
+                self.runs.ports.blobs.delete(&upload).await?;
             }
         }
         let streamed = if origin.stream { state.requests } else { 0 };

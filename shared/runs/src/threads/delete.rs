@@ -51,10 +51,9 @@ impl Threads<'_> {
         turn: Option<u64>,
     ) -> Result<(), StoreError> {
         if let Some(number) = turn {
-            self.runs
-                .store
-                .commit(Write::new().delete(threads::turn_key(thread, number), Expect::Anything))
-                .await?;
+            for key in [threads::layer_key(thread, number), threads::turn_key(thread, number)] {
+                self.runs.store.commit(Write::new().delete(key, Expect::Anything)).await?;
+            }
         }
         let Some(head) = self.head(thread).await?.filter(|head| head.value.last_run == run) else {
             return Ok(());
@@ -73,7 +72,8 @@ impl Threads<'_> {
         let reaches_back = |since: Timestamp| Some(since) <= row.run.finished_at;
         Ok(last.is_some_and(|last| {
             !last.is_finished()
-                && (last.started_at.is_none() || last.conversation.since.is_some_and(reaches_back))
+                && (last.started_at.is_none()
+                    || [last.conversation.since, last.files.since].into_iter().flatten().any(reaches_back))
         }))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::limits::MIB;
-use oa_domain::{RunRef, ThreadRef, Timestamp};
+use oa_domain::{RunRef, TeamId, ThreadRef, Timestamp};
 use oa_journal::{Fill, History, Past, Span, State, Turn};
 use oa_ports::{BlobKey, Cache};
 use oa_store::threads::{self, Logged};
@@ -42,34 +42,41 @@ impl Threads<'_> {
         turn: Turn,
     ) -> Result<(), StoreError> {
         let (run, key) = (RunRef { team: thread.team, id: turn.run }, threads::turn_key(thread, turn.number));
-        let json = serde_json::to_vec(&turn).map_err(|error| corrupt(run, error))?;
-        let logged = match json.len() {
-            ..=INLINE_RECORD_BYTES => Logged::Inline(Box::new(turn)),
+        write.put(key, &self.logged(run, turn).await?, Expect::Anything).map(drop)
+    }
+
+    pub(super) async fn logged<T: Format>(self, run: RunRef, value: T) -> Result<Logged<T>, StoreError> {
+        let json = serde_json::to_vec(&value).map_err(|error| corrupt(run, error))?;
+        Ok(match json.len() {
+            ..=INLINE_RECORD_BYTES => Logged::Inline(Box::new(value)),
             _ => Logged::Spilled {
                 run: run.id,
                 blob: self.runs.put_blob(run, json.into()).await?,
-                format: Turn::CURRENT,
+                format: T::CURRENT,
             },
-        };
-        write.put(key, &logged, Expect::Anything).map(drop)
+        })
+    }
+
+    /// None when its run has been deleted since the item was read.
+    pub(super) async fn unspill<T: Format>(
+        self,
+        team: TeamId,
+        item: Item<Logged<T>>,
+    ) -> Result<Option<T>, StoreError> {
+        match item.value {
+            Logged::Inline(value) => Ok(Some(*value)),
+            Logged::Spilled { run, blob, format } => {
+                let json =
+                    self.runs.ports.blobs.get(&BlobKey::run(RunRef { team, id: run }).join(blob)).await?;
+                json.map(|json| format::read(&item.key, format, &json)).transpose()
+            }
+        }
     }
 
     pub(super) async fn read(self, thread: ThreadRef, query: Query) -> Result<Vec<Turn>, StoreError> {
         let mut turns = Vec::new();
-        for Item { key, value, .. } in self.runs.store.all::<Logged>(query).await? {
-            match value {
-                Logged::Inline(turn) => turns.push(*turn),
-                Logged::Spilled { run, blob, format } => {
-                    // Its run may have been deleted since the query.
-                    let json = self
-                        .runs
-                        .ports
-                        .blobs
-                        .get(&BlobKey::run(RunRef { team: thread.team, id: run }).join(blob))
-                        .await?;
-                    turns.extend(json.map(|json| format::read(&key, format, &json)).transpose()?);
-                }
-            }
+        for item in self.runs.store.all::<Logged<Turn>>(query).await? {
+            turns.extend(self.unspill(thread.team, item).await?);
         }
         Ok(turns)
     }

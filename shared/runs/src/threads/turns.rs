@@ -90,7 +90,10 @@ impl Threads<'_> {
             _ => {}
         }
         match place.turn.filter(|_| after.is_finished() && !before.is_some_and(State::is_finished)) {
-            Some(number) => self.put_turn(write, thread, after.turn(number)).await,
+            Some(number) => {
+                self.put_layer(write, thread, number, after).await?;
+                self.put_turn(write, thread, after.turn(number)).await
+            }
             None => Ok(()),
         }
     }

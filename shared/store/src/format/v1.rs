@@ -51,12 +51,16 @@ pub(super) fn journal_item(item: &mut Value) {
 pub(super) fn record(record: &mut Value) {
     let at = record["at"].clone();
     for entry in items(record, "/entries") {
-        items(entry, "/created/media").for_each(medium);
+        for medium in items(entry, "/created/media") {
+            *medium = json!({"sha256": medium["data"], "content_type": medium["content_type"]});
+        }
         items(entry, "/ended/outcome/media").for_each(medium);
         entry.get_mut("started").into_iter().for_each(opening);
         approval_as_wait(entry, &at);
         if let Some(origin) = fields(entry, "/created") {
             origin.get_mut("definition").into_iter().for_each(definition);
+            let media = origin.shift_remove("media").unwrap_or(json!([]));
+            origin.insert("attachments".into(), media);
             if let Some(Value::String(key)) = origin.shift_remove("idempotency_key") {
                 origin.insert("idempotency".into(), json!({"key_sha256": sha256_hex(key)}));
             }
@@ -123,7 +127,10 @@ fn approval_as_wait(entry: &mut Value, at: &Value) {
 
 fn definition(definition: &mut Value) {
     if let Some(definition) = definition.as_object_mut() {
-        definition.extend(["ask_user", "sleep", "client_tools"].map(|grant| (grant.into(), false.into())));
+        definition.extend(
+            ["ask_user", "sleep", "client_tools", "workspace", "speak"]
+                .map(|grant| (grant.into(), false.into())),
+        );
         definition
             .extend([("ask".into(), json!([])), ("wait_seconds".into(), DEFAULT_WAIT.as_secs().into())]);
         definition.extend([("apis".into(), json!([])), ("memory".into(), "none".into())]);

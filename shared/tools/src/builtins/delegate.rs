@@ -13,6 +13,8 @@ pub struct Delegate {
     agent: Name,
     /// All it needs: it sees nothing else.
     task: String,
+    /// The paths of files or folders in /work to give it. The files that it makes come back.
+    files: Option<Vec<String>>,
 }
 
 impl Tool for Delegate {
@@ -24,6 +26,6 @@ impl Tool for Delegate {
     }
 
     fn effect(self, _: &Scene<'_>) -> Result<Effect, String> {
-        Ok(Effect::Delegates { agent: self.agent, task: self.task })
+        Ok(Effect::Delegates { agent: self.agent, task: self.task, files: self.files.filter(|paths| !paths.is_empty()) })
     }
 }

@@ -2,11 +2,10 @@
 
 use oa_domain::skill::{ENTRY_FILE, Skill, split_front_matter};
 use oa_domain::text::{clip, nearest};
-use oa_domain::{Bound, TeamId};
+use oa_domain::Bound;
 use oa_journal::Used;
 use oa_ports::BlobKey;
 
-use crate::Toolbox;
 use super::prelude::*;
 
 /// Reads a skill's instructions, or one of its files.
@@ -36,7 +35,7 @@ impl Tool for LoadSkill {
             Err(refusal) => return Ok(ToolOutput::error(refusal).into()),
         };
         let path = self.path.as_deref().filter(|path| !path.is_empty());
-        let output = read(context.toolbox, context.state.run.team, skill, path).await?;
+        let output = read(context, skill, path).await?;
         Ok(Done { used: Some(Used::Skill(skill.clone())), ..output.into() })
     }
 }
@@ -50,7 +49,8 @@ impl LoadSkill {
     }
 }
 
-async fn read(toolbox: &Toolbox, team: TeamId, bound: &Bound, path: Option<&str>) -> Result<ToolOutput, StoreError> {
+async fn read(context: &Context<'_>, bound: &Bound, path: Option<&str>) -> Result<ToolOutput, StoreError> {
+    let (toolbox, team) = (context.toolbox, context.state.run.team);
         let Some(skill) = toolbox.store.find_bound::<Skill>(team, bound).await? else {
             return Ok(ToolOutput::error(format!("The skill `{}` has been deleted.", bound.name)));
         };
@@ -81,6 +81,9 @@ async fn read(toolbox: &Toolbox, team: TeamId, bound: &Bound, path: Option<&str>
             files.keys().filter(|path| *path != ENTRY_FILE).map(|path| format!("\n- {path}")).collect();
         Ok(ToolOutput::text(match others.is_empty() {
             true => body,
+        false if context.state.origin.definition.workspace => {
+            format!("{}\n\nIts other files are in /skills/{}, where bash runs its scripts:{others}", body.trim_end(), bound.name)
+        }
             false => format!(
                 "{}\n\nIts other files, which load_skill reads but does not run:{others}",
                 body.trim_end()

@@ -1,11 +1,12 @@
 //! Fetching a page and reading it as text.
 
+use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
-use oa_domain::limits::{FILE_BYTES, TOOL_RESULT_BYTES};
+use oa_domain::limits::{ATTACHMENT_BYTES, TOOL_RESULT_BYTES};
 use oa_domain::model::MediaKind;
 use oa_domain::text::clip;
-use oa_domain::tool::ToolOutput;
+use oa_domain::tool::{ToolFile, ToolOutput};
 use oa_net::{NetError, Request};
 use url::Url;
 
@@ -22,8 +23,6 @@ enum FetchError {
     Net(#[from] NetError),
     #[error(transparent)]
     PastLimit(#[from] PastLimit),
-    #[error("the page is {0}, which cannot be read as text")]
-    NotText(String),
     #[error("the page's text is larger than the limit of 8 MiB")]
     TooLarge,
     #[error("the page could not be converted")]
@@ -35,10 +34,13 @@ pub async fn fetch(net: &oa_net::Client, url: &str, extent: Extent) -> ToolOutpu
 }
 
 async fn try_fetch(net: &oa_net::Client, url: &str, extent: Extent) -> Result<ToolOutput, FetchError> {
-    let reply = net.send(Request::get(url.parse()?).header("accept", ACCEPT)).await?;
+    let reply = net.send(Request::get(url.parse()?).header("accept", ACCEPT).limit(ATTACHMENT_BYTES)).await?;
     let (status, url) = (reply.status(), reply.url().clone());
     let kind = reply.header("content-type").and_then(|kind| kind.parse().ok()).unwrap_or(mime::TEXT_HTML);
-    let body = reply.bytes().await?;
+    // Only a file may be larger than a page.
+    let body = if oa_media::is_text(kind.essence_str()) { reply.limited(TOOL_RESULT_BYTES) } else { reply }
+        .bytes()
+        .await?;
     // A large page takes long enough to convert that other runs would notice.
     let page = tokio::task::spawn_blocking(move || read(&body, &kind, &url, extent)).await?;
     if status.is_success() {
@@ -50,16 +52,18 @@ async fn try_fetch(net: &oa_net::Client, url: &str, extent: Extent) -> Result<To
     ))
 }
 
-fn read(body: &[u8], kind: &Mime, url: &Url, extent: Extent) -> Result<ToolOutput, FetchError> {
+fn read(body: &Bytes, kind: &Mime, url: &Url, extent: Extent) -> Result<ToolOutput, FetchError> {
     let essence = kind.essence_str();
-    if MediaKind::of(essence) == Some(MediaKind::Image) && (1..=FILE_BYTES).contains(&body.len()) {
-        let label = format!("[image: {essence}, {} bytes]", body.len());
-        return Ok(ToolOutput { media: vec![(essence.into(), body.into())], ..ToolOutput::text(label) });
+    let found = oa_media::content_type(body, Some(kind.as_ref()), None);
+    if MediaKind::of(&found).is_some() || !oa_media::is_text(essence) {
+        let name = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();
+        return Ok(ToolOutput::file(ToolFile {
+            name: oa_domain::files::name_in(&name),
+            content_type: found,
+            bytes: body.clone(),
+        }));
     }
     let is_html = matches!(essence, "text/html" | "application/xhtml+xml");
-    if !is_html && !is_text(kind) {
-        return Err(FetchError::NotText(essence.into()));
-    }
     let charset = (kind.get_param(mime::CHARSET))
         .and_then(|label| Encoding::for_label(label.as_str().as_bytes()))
         .or_else(|| charset_of_xml(body))
@@ -86,19 +90,17 @@ fn charset_of_xml(body: &[u8]) -> Option<&'static Encoding> {
     Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding)
 }
 
-fn is_text(kind: &Mime) -> bool {
-    let format = kind.suffix().unwrap_or(kind.subtype());
-    kind.type_() == mime::TEXT
-        || matches!(format.as_str(), "json" | "x-ndjson" | "xml" | "yaml" | "x-yaml" | "toml" | "javascript")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn page(body: &[u8], kind: &str) -> Result<String, String> {
-        let read =
-            read(body, &kind.parse().unwrap(), &"https://example.com/a/b".parse().unwrap(), Extent::Main);
+        let read = read(
+            &body.to_vec().into(),
+            &kind.parse().unwrap(),
+            &"https://example.com/a/b".parse().unwrap(),
+            Extent::Main,
+        );
         read.map(|page| page.text).map_err(|error| error.to_string())
     }
 
@@ -128,9 +130,9 @@ mod tests {
     }
 
     #[test]
-    fn data_is_left_as_it_is_and_a_binary_file_is_refused() {
+    fn data_is_left_as_it_is_and_a_file_is_known_by_its_bytes() {
         assert_eq!(page(br#"{"a": "<b>"}"#, "application/ld+json").as_deref(), Ok(r#"{"a": "<b>"}"#));
-        assert!(page(b"%PDF", "application/pdf").unwrap_err().contains("application/pdf"));
+        assert_eq!(page(b"%PDF-1.4", "text/html").as_deref(), Ok("[application/pdf, 8 bytes]"));
     }
 
     proptest::proptest! {

@@ -7,22 +7,18 @@ use oa_domain::TeamId;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-const SHARED: usize = 124;
-/// No other team can take these, so a crowd of slow calls holds up only its own team.
-const OF_A_TEAM: usize = 4;
-
 pub struct Slots {
     shared: Arc<Semaphore>,
+    of_a_team: usize,
     own: Mutex<HashMap<Option<TeamId>, Weak<Semaphore>>>,
 }
 
-impl Default for Slots {
-    fn default() -> Self {
-        Self { shared: Arc::new(Semaphore::new(SHARED)), own: Mutex::default() }
-    }
-}
-
 impl Slots {
+    /// No other team can take a team's own, so a crowd of slow calls holds up only its own team.
+    pub fn new(shared: usize, of_a_team: usize) -> Self {
+        Self { shared: Arc::new(Semaphore::new(shared)), of_a_team, own: Mutex::default() }
+    }
+
     pub async fn take(&self, team: Option<TeamId>) -> Option<OwnedSemaphorePermit> {
         tokio::select! {
             biased;
@@ -34,7 +30,7 @@ impl Slots {
     fn own(&self, team: Option<TeamId>) -> Arc<Semaphore> {
         let mut own = self.own.lock();
         own.get(&team).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let slots = Arc::new(Semaphore::new(OF_A_TEAM));
+            let slots = Arc::new(Semaphore::new(self.of_a_team));
             own.retain(|_, slots| slots.strong_count() > 0);
             own.insert(team, Arc::downgrade(&slots));
             slots
@@ -48,9 +44,12 @@ mod tests {
 
     use super::*;
 
+    const SHARED: usize = 3;
+    const OF_A_TEAM: usize = 2;
+
     #[test]
     fn a_team_that_has_every_shared_slot_keeps_no_other_waiting() {
-        let slots = Slots::default();
+        let slots = Slots::new(SHARED, OF_A_TEAM);
         let take = |team| slots.take(Some(TeamId(team))).now_or_never();
         let mut taken = Vec::from_iter(std::iter::from_fn(|| take(1)));
         assert_eq!((taken.len(), take(2).is_some()), (128, true));

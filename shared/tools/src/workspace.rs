@@ -1,0 +1,187 @@
+//! What a command is given of a run's files, and what is believed of its answer.
+
+use std::collections::{BTreeMap, HashMap};
+
+use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
+use oa_domain::files::{Changes, Extent, Node, NodeKind, ROOT, Tree, is_a_path, output_name};
+use oa_domain::limits::{WORKSPACE_BYTES, WORKSPACE_ENTRIES};
+use oa_domain::model::BlobRef;
+use oa_domain::skill::Skill;
+use oa_domain::tool::ToolOutput;
+use oa_domain::{Nonce, Timestamp};
+use oa_ports::BlobKey;
+use oa_ports::workspace::{Command, CommandOutcome, LINK_LIFETIME, RunCommand};
+use oa_store::StoreError;
+
+use crate::{Context, Done};
+
+const READS_AT_ONCE: usize = 16;
+
+#[derive(Default)]
+struct Mounts {
+    files: BTreeMap<String, Node>,
+    keys: HashMap<BlobRef, BlobKey>,
+}
+
+pub async fn run(context: &Context<'_>, text: String) -> Result<Done, StoreError> {
+    let (Context { toolbox, state, .. }, mut mounts) = (context, Mounts::default());
+    let (tree, transfers) = (toolbox.runs.threads().tree(state).await?, &toolbox.ports.transfers);
+    for (path, node) in &tree.0 {
+        mounts.add(format!("{ROOT}/{path}"), node.clone(), |blob| BlobKey::of(state.run, blob));
+    }
+    mounts.add_skills(context).await?;
+    mounts.add_results(context).await?;
+    let mut links = Vec::new();
+    for (blob, key) in mounts.keys {
+        links.push((blob, transfers.link_to_read(&key, LINK_LIFETIME).await?));
+    }
+    let pack = Nonce(toolbox.ports.ids.fresh()).to_string();
+    let pack_link =
+        transfers.link_to_write(&BlobKey::run(state.run).join(&pack), None, LINK_LIFETIME).await?;
+    let command = Command { text, files: mounts.files, pack: pack.clone() };
+    let stopped = |why: &str| {
+        ToolOutput::error(format!("The command was stopped: {why}. The files are as they were before it."))
+    };
+    Ok(
+        match toolbox
+            .ports
+            .invoker
+            .call(RunCommand { team: state.run.team, command, links, pack_link })
+            .await?
+        {
+            CommandOutcome::Stopped { why } => stopped(&why).into(),
+            CommandOutcome::Exited { status, stdout, stderr, changes } => {
+                match checked(changes, &tree, &pack, toolbox.ports.clock.now()) {
+                    Some(changes) => Done { changes, ..output(status, stdout, &stderr).into() },
+                    None => stopped("what it reported of its changes makes no sense").into(),
+                }
+            }
+        },
+    )
+}
+
+impl Mounts {
+    fn add(&mut self, path: String, node: Node, key: impl FnOnce(&BlobRef) -> BlobKey) {
+        if let Some(Extent { blob, .. }) =
+            node.extent().filter(|extent| !self.keys.contains_key(&extent.blob))
+        {
+            self.keys.insert(blob.clone(), key(blob));
+        }
+        self.files.insert(path, node);
+    }
+
+    /// With no digest, a copy that a command makes is stored anew. It must outlast its original.
+    fn lend(&mut self, path: String, key: BlobKey, size: u64, now: Timestamp) {
+        let extent = Extent {
+            blob: BlobRef::own(format!("lent/{}", self.keys.len())),
+            offset: 0,
+            size,
+            sha256: String::new(),
+        };
+        self.add(path, Node { mode: 0o555, ..Node::file(extent, now) }, |_| key);
+    }
+
+    async fn add_skills(
+        &mut self,
+        Context { toolbox, state, access, .. }: &Context<'_>,
+    ) -> Result<(), StoreError> {
+        let team = state.run.team;
+        let skills = access.grants.skills.iter().map(|skill| toolbox.store.find_bound::<Skill>(team, skill));
+        for skill in try_join_all(skills).await?.into_iter().flatten() {
+            for (path, file) in &skill.body.files {
+                let key = BlobKey::resource(team, skill.id).join(&file.sha256);
+                self.lend(format!("/skills/{}/{path}", skill.name), key, file.bytes as u64, skill.updated_at);
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_results(&mut self, Context { toolbox, state, .. }: &Context<'_>) -> Result<(), StoreError> {
+        let (past, now) = (toolbox.runs.threads().past(state).await?, toolbox.ports.clock.now());
+        let blobs = Vec::from_iter(
+            past.results.iter().chain(state.conversation.results.iter()).map(|it| it.blob.clone()),
+        );
+        let measure = |blob: BlobRef| async move {
+            let key = BlobKey::of(state.run, &blob);
+            if toolbox.result_sizes.get(&key, now).is_none()
+                && let Some(first) = toolbox.ports.blobs.get_range(&key, 0..1).await?
+            {
+                toolbox.result_sizes.put(key.clone(), now, first.total);
+            }
+            Ok::<_, StoreError>(toolbox.result_sizes.get(&key, now).map(|size| (blob.name, key, size)))
+        };
+        let measured: Vec<_> = stream::iter(blobs).map(measure).buffered(READS_AT_ONCE).try_collect().await?;
+        for (id, key, size) in measured.into_iter().flatten() {
+            self.lend(format!("/results/{id}"), key, size, now);
+        }
+        Ok(())
+    }
+}
+
+/// None unless every path is inside the workspace, and every file is one that it had or in the command's own pack.
+fn checked(mut changes: Changes, tree: &Tree, pack: &str, now: Timestamp) -> Option<Changes> {
+    let known: HashMap<_, _> =
+        tree.0.values().filter_map(|node| Some((node.extent()?, node.stored_at))).collect();
+    let pack = BlobRef::own(pack.into());
+    for (path, node) in &mut changes {
+        is_a_path(path).then_some(())?;
+        let Some(node) = node else { continue };
+        node.stored_at = match &node.kind {
+            NodeKind::File(extent) if extent.blob == pack => is_sound(extent).then_some(now)?,
+            NodeKind::File(extent) => *known.get(extent)?,
+            NodeKind::Folder | NodeKind::Link(_) => now,
+        };
+        node.content_type = output_name(path).filter(|_| node.extent().is_some()).map(oa_media::type_by_name);
+    }
+    (changes.len() <= WORKSPACE_ENTRIES + tree.0.len() * 2).then_some(changes)
+}
+
+fn is_sound(extent: &Extent) -> bool {
+    let is_a_digest = extent.sha256.len() == 64 && extent.sha256.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_a_digest && extent.size <= WORKSPACE_BYTES as u64
+}
+
+/// Standard output alone stays data that a script can parse. The rest comes first, since a long result is cut.
+fn output(status: i32, stdout: String, stderr: &str) -> ToolOutput {
+    let stderr = (!stderr.trim().is_empty()).then(|| format!("[standard error]\n{}", stderr.trim_end()));
+    let heading = (status != 0).then(|| format!("[exit status {status}]"));
+    let mut text = Vec::from_iter(heading.into_iter().chain(stderr)).join("\n");
+    match (text.is_empty(), stdout.is_empty()) {
+        (true, true) => text = "[no output]".into(),
+        (true, false) => text = stdout,
+        (false, true) => {}
+        (false, false) => text = format!("{text}\n[standard output]\n{stdout}"),
+    }
+    ToolOutput { is_error: status != 0, ..ToolOutput::text(text) }
+}
+
+#[cfg(test)]
+mod tests {
+    use oa_domain::RunId;
+
+    use super::*;
+
+    #[test]
+    fn a_command_cannot_claim_bytes_that_it_was_not_given_or_a_path_outside() {
+        let file = |name: &str, owner, size| {
+            let extent = Extent {
+                blob: BlobRef { name: name.into(), owner },
+                offset: 0,
+                size,
+                sha256: "0".repeat(64),
+            };
+            Node::file(extent, Timestamp(1))
+        };
+        let tree = Tree([("a".into(), file("old", Some(RunId(1)), 5))].into());
+        let stored_at = |path: &str, node| {
+            let changes = checked([(path.into(), Some(node))].into(), &tree, "pack", Timestamp(9))?;
+            changes[path].as_ref().map(|node| node.stored_at.0)
+        };
+        assert_eq!(stored_at("b", file("old", Some(RunId(1)), 5)), Some(1));
+        assert_eq!(stored_at("b", file("pack", None, 5)), Some(9));
+        assert_eq!(stored_at("b", file("old", Some(RunId(1)), 6)), None);
+        assert_eq!(stored_at("b", file("pack", Some(RunId(2)), 5)), None);
+        assert_eq!(stored_at("../b", file("pack", None, 5)), None);
+    }
+}
