@@ -52,7 +52,8 @@ need_cargo_lambda() {
 }
 
 need_ministack() {
-  python_tool ministack ministack ministack==1.5.33 aws-sam-translator==1.115.0 cryptography==51.0.1 boto3==1.43.106
+  python_tool ministack ministack ministack==1.5.33 aws-sam-translator==1.115.0 cryptography==51.0.1 boto3==1.43.106 \
+    openpyxl==3.1.5
 }
 
 need_js_linters() {

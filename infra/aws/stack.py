@@ -13,6 +13,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -54,6 +55,7 @@ def deploy(*parameters: str) -> None:
         sys.exit(done.stdout + done.stderr)
 
 
+@cache
 def resource(name: str) -> str:
     resources = boto3.client("cloudformation").describe_stack_resources(StackName=NAME)["StackResources"]
     return str(next(each["PhysicalResourceId"] for each in resources if each["LogicalResourceId"] == name))

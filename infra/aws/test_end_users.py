@@ -299,7 +299,7 @@ class ToolFunctions(OnStack):
             stack.call(f"{url}/orders", admin, self.definition(f"{stack.NAME}-other"), "PUT")
 
     def test_it_must_be_within_the_parameter_and_none_of_the_stacks_own(self) -> None:
-        functions = ("Api", "Worker", "Provider", "Sandbox", "Drain", "Trigger", "Housekeeping")
+        functions = ("Api", "Worker", "Provider", "Sandbox", "Workspace", "Drain", "Trigger", "Housekeeping")
         own = [
             stack.resource(function) + qualifier for function in functions for qualifier in ("", ":$LATEST")
         ]

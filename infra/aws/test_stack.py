@@ -17,6 +17,7 @@ from typing import Any
 from urllib.error import HTTPError
 
 import boto3
+import invoices
 import stack
 from peer import OUTPUT_TOKENS, Peer, task
 from stack import eventually
@@ -174,6 +175,13 @@ class Stack(unittest.TestCase):
         self.assertEqual(self.finished(run, seconds=120)["output"], "done")
         self.assertEqual(self.model.calls, 2)
         print(f"recovered in {time.monotonic() - killed:.0f} s", end=" ", flush=True)
+
+    def test_the_invoice_example_outlasts_a_workspace_killed_in_a_command(self) -> None:
+        def crash() -> None:
+            for pid in stack.processes("Workspace"):
+                os.kill(pid, signal.SIGKILL)
+
+        invoices.play(self.api.oa, f"{self.team}-books", lambda: stack.processes("Workspace"), crash)
 
     def test_waits_outlast_the_death_of_the_functions(self) -> None:
         agent = {"model": "test/scripted", "ask_user": True}

@@ -229,10 +229,12 @@ class Roles(unittest.TestCase):
         )
         self.assertNotIn("aws-marketplace", json.dumps(RESOURCES))
 
-    def test_the_sandbox_can_only_write_its_own_log(self) -> None:
-        (statement,) = allowed(RESOURCES["SandboxRole"]["Properties"])
-        self.assertEqual(statement["Action"], ["logs:CreateLogStream", "logs:PutLogEvents"])
-        self.assertEqual(statement["Resource"], {"Fn::GetAtt": ["SandboxLogs", "Arn"]})
+    def test_what_runs_untrusted_code_can_only_write_its_own_log(self) -> None:
+        for function in ("Sandbox", "Workspace"):
+            role = RESOURCES[function]["Properties"]["Role"]["Fn::GetAtt"][0]
+            (statement,) = allowed(RESOURCES[role]["Properties"])
+            self.assertEqual(statement["Action"], ["logs:CreateLogStream", "logs:PutLogEvents"])
+            self.assertEqual(statement["Resource"], {"Fn::GetAtt": ["SandboxLogs", "Arn"]})
 
     def test_each_secret_opens_only_where_it_is_used(self) -> None:
         expected = {"provider": ["Provider"], "tool": ["Api", "Worker"], "webhook": ["Api"]}
@@ -334,7 +336,7 @@ class EndUsers(unittest.TestCase):
         expected: list[str] = []
         for name, function in of_type("AWS::Lambda::Function").items():
             arn = prefix + function["FunctionName"]["Fn::Sub"]
-            expected += [f"{arn}:*"] if name in ("Provider", "Sandbox") else [arn, f"{arn}:*"]
+            expected += [f"{arn}:*"] if name in ("Provider", "Sandbox", "Workspace") else [arn, f"{arn}:*"]
         self.assertCountEqual([each["Fn::Sub"] for each in denial["Resource"]], expected)
 
 

@@ -1,6 +1,7 @@
 // Watching runs, and acting on them.
 
 import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 import { supportDesk } from "./support/desk.js";
 import { gate, scriptedModel } from "./support/peers.js";
@@ -171,5 +172,26 @@ test(
     await w.submit("Start");
     await w.see("Given data:image/png;base64,iVBORw0KGgo=");
     assert.equal((await w.api("GET", "runs")).items.length, 1);
+  }),
+);
+
+test(
+  "a large file is attached, and the file that the run makes of it is downloaded",
+  inBrowser(async (w, t) => {
+    const command = "cp inputs/big.bin outputs/copy.bin";
+    await w.addProvider(await scriptedModel(t, ({ step }) => (step ? { say: ["Copied."] } : { calls: [["bash", { command }]] })));
+    await w.api("POST", "agents", { name: "copier", model: "local/scripted", workspace: true });
+    await w.signIn();
+    await w.open("runs");
+    await w.press("Start run");
+    await w.field("Task").fill("Copy it.");
+    await w.page.getByText("Thread, user and attachments").click();
+    const buffer = Buffer.alloc(5 << 20, "\0\x01\x02");
+    await w.field("Attachments").setInputFiles({ name: "big.bin", mimeType: "application/octet-stream", buffer });
+    await w.submit("Start");
+    await w.see("5.2 MB");
+    const [download] = await Promise.all([w.page.waitForEvent("download"), w.press("copy.bin")]);
+    assert.equal(download.suggestedFilename(), "copy.bin");
+    assert.ok(buffer.equals(await readFile(await download.path())));
   }),
 );

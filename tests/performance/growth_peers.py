@@ -41,8 +41,9 @@ def random_text(length: int, start: str = "") -> str:
 
 
 def image(number: int, size: int = IMAGE_BYTES) -> bytes:
-    """Random after PNG's signature, and the same each time for a number."""
-    return b"\x89PNG\r\n\x1a\n" + random.Random(number).randbytes(size - 8)
+    """Random after the header of a PNG of 1000 by 1000, and the same each time for a number."""
+    header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + (1000).to_bytes(4) * 2
+    return header + random.Random(number).randbytes(size - len(header))
 
 
 def refusal(message: str, code: str = "invalid_request") -> web.HTTPBadRequest:

@@ -44,6 +44,7 @@ pub fn run(
             "it printed more than the limit of {} MiB; write to a file, or print less",
             limits::OUTPUT / MIB
         )),
+        (None, Ok(result)) if let Some(line) = passed_limit(&result.stderr.text_lossy()) => stopped(line),
         (None, Ok(ExecResult { stdout, stderr, exit_code, .. })) => {
             match changes::collect(&mut disk, &pack) {
                 Ok((changes, pack)) => {
@@ -56,6 +57,16 @@ pub fn run(
     }
 }
 
+/// Of a background job or a built-in tool that meets a limit, the shell only prints a line, and goes on.
+fn passed_limit(stderr: &str) -> Option<String> {
+    let line = stderr.lines().find(|line| {
+        line.starts_with("bash: line ") && line.contains(": resource limit exceeded: ")
+            || line.starts_with("bash: fork: retry: ")
+            || line.ends_with(") exceeded; output truncated")
+    });
+    line.map(String::from)
+}
+
 async fn execute(text: &str, disk: Arc<Mutex<Disk>>) -> bashkit::Result<ExecResult> {
     let limits = ExecutionLimits {
         timeout: COMMAND,
@@ -66,6 +77,9 @@ async fn execute(text: &str, disk: Arc<Mutex<Disk>>) -> bashkit::Result<ExecResu
         max_commands: ITERATIONS * 5,
         max_loop_iterations: ITERATIONS,
         max_total_loop_iterations: ITERATIONS,
+        // A fork bomb doubles at each level, and a loop may start a job for each file.
+        max_subshell_depth: 10,
+        max_background_jobs: 1_000,
         max_stdout_bytes: limits::OUTPUT,
         max_stderr_bytes: limits::OUTPUT,
         ..ExecutionLimits::default()

@@ -141,14 +141,13 @@ fn binary(label: &str, content_type: &str, base64: &str, files: &mut Vec<ToolFil
     let Ok(bytes) = BASE64.decode(base64.split_whitespace().collect::<String>()) else {
         return format!("[{label}: not valid base64]");
     };
+    let name = label.strip_prefix("resource ").and_then(oa_domain::files::name_in);
+    let content_type = oa_media::content_type(&bytes, Some(content_type), name.as_deref());
     let about = format!("{label}: {content_type}, {} bytes", bytes.len());
     match str::from_utf8(&bytes) {
-        Ok(text) if oa_media::is_text(content_type) => return format!("[{about}]\n{text}"),
+        Ok(text) if oa_media::is_text(&content_type) => return format!("[{about}]\n{text}"),
         _ if bytes.is_empty() => {}
-        _ => {
-            let name = label.strip_prefix("resource ").and_then(oa_domain::files::name_in);
-            files.push(ToolFile { name, content_type: content_type.into(), bytes: bytes.into() });
-        }
+        _ => files.push(ToolFile { name, content_type, bytes: bytes.into() }),
     }
     format!("[{about}]")
 }

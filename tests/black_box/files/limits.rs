@@ -2,6 +2,10 @@
 
 use super::*;
 
+const ZIP_BOMB: &str = "python3 -c \"import zipfile as z
+with z.ZipFile('/tmp/z', 'w', z.ZIP_DEFLATED, compresslevel=1) as made: made.writestr('x', bytes(20_000_000))
+for n in range(1000): z.ZipFile('/tmp/z').extractall(f'd{n}')\"";
+
 async fn assert_stopped(commands: &[(&str, &str)]) {
     let oa = Oa::dev().await;
     let desk = Desk::with_workspace(&oa).await;
@@ -19,9 +23,10 @@ async fn assert_stopped(commands: &[(&str, &str)]) {
 async fn a_runaway_shell_is_stopped_and_leaves_the_files_as_they_were() {
     assert_stopped(&[
         ("while :; do :; done", "loop iterations"),
-        (":(){ :|:& };:", "exceeded"),
+        (":(){ :|:& };:", "bash: "),
         ("f() { f; }; f", "depth"),
-        ("yes", "printed more"),
+        ("yes", "output limit"),
+        ("seq 200000 | wc -l", "line limit"),
         ("if then", "parse error"),
     ])
     .await;
@@ -32,6 +37,7 @@ async fn endless_output_and_a_full_workspace_are_stopped() {
     assert_stopped(&[
         ("python3 -c \"while True: print('x' * 100_000)\" > big", "printed more"),
         ("python3 -c \"open('m', 'wb').write(bytes(10_000_000))\"; for n in {1..30}; do cp m m$n; done; rm m*", "limit of 256 MiB"),
+        (ZIP_BOMB, "limit of 256 MiB"),
         ("touch f{1..5000} g{1..5001}", "limit of 10000 files"),
     ])
     .await;
@@ -42,4 +48,12 @@ async fn python_that_wants_too_much_memory_gets_an_error() {
     let oa = Oa::dev().await;
     let desk = Desk::with_workspace(&oa).await;
     assert_contains(&desk.sh("t", &["python3 -c 'bytearray(900_000_000)'"]).await[0], "MemoryError");
+}
+
+#[tokio::test]
+async fn an_endless_source_that_is_cut_short_passes_no_limit() {
+    let oa = Oa::dev().await;
+    let desk = Desk::with_workspace(&oa).await;
+    let lines = ["yes | head -2", "seq 1000000 | head -1", "while :; do echo a; done | head -1"];
+    assert_eq!(desk.sh("t", &lines).await, ["y\ny\n", "1\n", "a\n"]);
 }

@@ -5,6 +5,10 @@ use axum::response::IntoResponse;
 use super::samples::wav;
 use super::*;
 
+fn spoken(words: &str) -> Vec<u8> {
+    [wav(), words.into()].concat()
+}
+
 async fn voice_vendor() -> Site {
     Site::start(|hit| match (hit.uri.path(), hit.json()["input"] == "fail") {
         ("/v1/audio/transcriptions", _) => {
@@ -12,7 +16,7 @@ async fn voice_vendor() -> Site {
                 .into_response()
         }
         (_, true) => "<html>Sign in</html>".into_response(),
-        _ => ([("content-type", "audio/mpeg")], wav()).into_response(),
+        _ => ([("content-type", "audio/mpeg")], spoken(text(&hit.json()["input"]))).into_response(),
     })
     .await
 }
@@ -75,9 +79,9 @@ async fn a_recording_is_transcribed_once_and_speech_is_a_file_and_both_are_charg
         assert_eq!(hits[1].json(), json!({"model": "mouth", "input": "Tschüß", "voice": "alloy"}));
         assert_eq!(
             run["files"][1],
-            json!({"path": "speech.wav", "size": wav().len(), "content_type": "audio/wav"})
+            json!({"path": "speech.wav", "size": spoken("Tschüß").len(), "content_type": "audio/wav"})
         );
-        assert_eq!(download(&desk.team, &run, "speech-2.wav").await, wav());
+        assert_eq!(download(&desk.team, &run, "speech-2.wav").await, spoken("Again"));
         // Half a minute, and eleven characters.
         let is_whole = |run: &Value| (run["usage"]["cost_usd"].as_f64().unwrap() - 1.35).abs() < 1e-9;
         eventually("the run has both costs", async || Some(desk.team.finished(&run).await).filter(is_whole))

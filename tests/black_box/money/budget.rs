@@ -22,6 +22,7 @@ async fn a_burst_stops_at_the_cap_and_finishes_when_it_is_raised() {
     .await;
     until("the team is told", || !site.hits().is_empty()).await;
     comes_to(&team, 10).await;
+    reach(&team, "succeeded", 10).await;
     assert_eq!(model.requests().len(), 10);
     team.post("runs", json!({"agent": "a", "input": "more"})).await.refused(429, "monthly_budget_usd");
 

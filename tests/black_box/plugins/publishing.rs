@@ -10,9 +10,9 @@ fn saying(word: &str, more: &str) -> String {
 async fn a_plugin_is_listed_beside_the_built_in_kinds_of_its_own_team_only() {
     let oa = Oa::start().await;
     let (team, other) = (oa.team().await, oa.team().await);
-    let source = plugin("", "modelProvider.complete = () => say(1); modelProvider.transcribe = () => {}");
+    let source = plugin("", "modelProvider.complete = () => say(1); modelProvider.translate = () => {}");
     let published = publish(&team, &source).await;
-    assert_contains(text(&published["warnings"][0]), "transcribe");
+    assert_contains(text(&published["warnings"][0]), "translate");
     assert_eq!(team.get("plugins/acme").await.expect(200)["source"], source);
 
     let labels = each(&team.list("provider-kinds").await, "label");

@@ -94,7 +94,7 @@ async fn the_default_limit_follows_the_model() {
 async fn an_image_that_a_model_cannot_take_is_left_out_and_named() {
     let oa = Oa::start().await;
     for (id, height, refused, why) in [
-        ("anthropic/claude-sonnet-5", 8570, "never sent", "1280 by 8570"),
+        ("anthropic/claude-sonnet-5", 8570, "never sent", "cannot be scaled down: it is damaged"),
         ("blind", 720, "unknown variant `image_url`, expected `text`", "cannot take it"),
         ("picky", 720, "Invalid image input: it could not be decoded", "the vendor refused"),
     ] {

@@ -140,6 +140,9 @@ async fn an_attachment_reaches_the_model_in_its_run_and_in_the_threads_next() {
     for attachments in [picture, json!([])] {
         let start = json!({"agent": "a", "input": "look", "thread": "t", "attachments": attachments});
         team.finished(&team.post("runs", start).await.expect(202)).await;
-        assert_contains(model.last().body.to_string(), "data:image/png;base64,cGl4ZWxz");
+        assert_contains(
+            model.last().body.to_string(),
+            "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABcGl4ZWxz",
+        );
     }
 }

@@ -122,7 +122,7 @@ async fn after_a_summary_each_attachment_is_sent_once() {
     }
     let body = model.last().body.to_string();
     assert_contains(&body, "Much was said.");
-    assert_eq!(body.matches("base64,cGl4ZWxz").count(), 1);
+    assert_eq!(body.matches("cGl4ZWxz").count(), 1);
 }
 
 #[tokio::test]

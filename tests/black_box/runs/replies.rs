@@ -107,7 +107,7 @@ async fn a_finished_call_is_recorded_while_a_slow_one_works_and_results_keep_cal
 }
 
 #[tokio::test]
-async fn a_tools_image_is_sent_as_what_it_is_or_not_at_all() {
+async fn a_tools_image_is_sent_as_what_it_is() {
     let (jpeg, html) = ("/9j/4AAQSkZJRgAB", "PGh0bWw+PC9odG1sPg==");
     let images = [jpeg, html].map(|data| json!({"type": "image", "mimeType": "image/png", "data": data}));
     let result = McpReply::result(json!({"content": images}));
@@ -116,7 +116,7 @@ async fn a_tools_image_is_sent_as_what_it_is_or_not_at_all() {
     assert_eq!(team_of(&oa, &model, &mcp, json!({})).await.run("a", "go").await["output"], "seen");
     let body = model.last().body.to_string();
     assert_contains(&body, &format!("data:image/jpeg;base64,{jpeg}"));
-    assert_contains(&body, "An image in this result is left out");
+    assert_contains(&body, "<html></html>");
     assert!(!body.contains(html));
 }
 

@@ -101,7 +101,7 @@ async fn a_message_and_a_file_are_not_stored_again_for_each_later_run() {
         say(&team, "more").await;
     }
     assert_eq!((blobs(&oa), model.last().input().len()), (after_the_first, 240_000));
-    assert_contains(model.last().body.to_string(), "base64,cGl4ZWxz");
+    assert_contains(model.last().body.to_string(), "cGl4ZWxz");
 }
 
 #[tokio::test]
@@ -133,7 +133,7 @@ async fn a_refused_image_leaves_a_note_and_a_retry_sends_it_again() {
     assert_failed(&failed, "request_rejected", "cannot take that");
     assert_eq!(say(&team, "next").await["output"], "ok");
     assert_contains(&model.last().said_by("user")[1], "order 1042\n(image/png left out");
-    assert_contains(model.last().body.to_string(), "base64,cGl4ZWxz");
+    assert_contains(model.last().body.to_string(), "cGl4ZWxz");
 
     cured.store(true, Ordering::Relaxed);
     let retry = team.post(&path(&failed, "/retry"), json!({})).await.expect(202);
@@ -200,7 +200,7 @@ async fn an_image_that_the_model_has_taken_is_left_out_only_after_a_second_refus
             assert_failed(&say(&team, "forbidden").await, "request_rejected", "cannot take that");
         }
         assert_eq!(say(&team, "next").await["output"], "ok");
-        assert_eq!(model.last().body.to_string().contains("base64,cGl4ZWxz"), is_kept);
+        assert_eq!(model.last().body.to_string().contains("cGl4ZWxz"), is_kept);
     }
 }
 

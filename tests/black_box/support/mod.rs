@@ -49,5 +49,5 @@ pub fn assert_contains(haystack: impl AsRef<str>, needle: &str) {
 
 /// What oa takes for a PNG, and passes on unread.
 pub fn png(content: impl AsRef<[u8]>) -> Vec<u8> {
-    [b"\x89PNG\r\n\x1a\n\0", content.as_ref()].concat()
+    [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01", content.as_ref()].concat()
 }

@@ -30,7 +30,10 @@ async fn the_model_gets_the_meaning_of_every_shape_of_result() {
         (json!({"structuredContent": {"count": 3}}), r#"{"count":3}"#),
         (json!({"content": [{"type": "image", "mimeType": "image/png", "data": PNG}]}), "[image: image/png"),
         (json!({"content": [{"type": "resource", "resource": {"uri": "a:b", "text": "notes"}}]}), "notes"),
-        (json!({"content": [{"type": "resource", "resource": {"uri": "a:b", "blob": PNG}}]}), "not shown"),
+        (
+            json!({"content": [{"type": "resource", "resource": {"uri": "a:b", "blob": PNG}}]}),
+            "a:b: image/png",
+        ),
         (json!({"content": [{"type": "hologram"}, {"type": "text", "text": "the rest"}]}), "the rest"),
         (json!({"content": []}), "returned nothing"),
         (json!({}), "returned nothing"),

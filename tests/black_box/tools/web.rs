@@ -26,7 +26,7 @@ async fn site() -> Site {
             let chunk = Ok::<_, Infallible>(Bytes::from(vec![b'x'; 1 << 16]));
             Body::from_stream(futures::stream::repeat(chunk)).into_response()
         }
-        "/report" => ([("content-type", "application/pdf")], "%PDF").into_response(),
+        "/report" => ([("content-type", "application/pdf")], "%PDF-1.4").into_response(),
         _ => (StatusCode::NOT_FOUND, Html("<p>Try the index.</p>")).into_response(),
     })
     .await
@@ -45,7 +45,7 @@ async fn a_page_that_cannot_be_had_is_a_tool_error_that_says_why() {
     for (url, words) in [
         (format!("{}/loop", site.url), "redirected more than 10 times"),
         (format!("{}/endless", site.url), "limit of 8 MiB"),
-        (format!("{}/report", site.url), "application/pdf"),
+        (format!("{}/report", site.url), "damaged"),
         (format!("{}/gone", site.url), "HTTP 404 Not Found\n\nTry the index."),
         ("data:text/plain,hi".into(), "must start with http"),
         ("the menu".into(), "not a URL"),

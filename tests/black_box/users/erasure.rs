@@ -214,7 +214,7 @@ async fn a_deleted_run_takes_its_children_retries_notes_and_attachments() {
     let team = oa.team_with(&model).await;
     team.add_agent(json!({"name": "a", "delegation": "team", "memory": "user"})).await;
     let user = team.end_user("one", &["a"]).await;
-    let attachments = json!([{"sha256": user.upload(GONE).await, "content_type": "image/png"}]);
+    let attachments = json!([{"sha256": user.upload(png(GONE)).await}]);
     let input = delegating("a", &calling("remember", json!({"text": GONE})));
     let run = team.finished(&begin(&user, &input, json!({"attachments": attachments})).await).await;
     let retry = team.finished(&team.post(&run_path(&run, "/retry"), json!({})).await.expect(202)).await;
@@ -299,4 +299,23 @@ async fn a_run_stops_acting_for_its_user_before_an_interrupted_erasure_reaches_i
     })
     .await;
     assert_eq!(tool_calls(&mcp).len(), 0);
+}
+
+#[tokio::test]
+async fn an_erased_user_leaves_no_file_of_a_workspace() {
+    let (oa, model) = (Oa::dev().await, Model::scripted(obey).await);
+    let team = oa.team_with(&model).await;
+    team.add_agent(json!({"name": "a", "workspace": true})).await;
+    let user = team.end_user("one", &["a"]).await;
+    for command in
+        [format!("echo {GONE} > outputs/{GONE}; touch f{{1..40}}"), "cp outputs/* copy; rm f*".into()]
+    {
+        output(&user, &calling("bash", json!({"command": command})), json!({"thread": "t"})).await;
+    }
+    assert_contains(
+        output(&user, &calling("bash", json!({"command": "cat copy"})), json!({"thread": "t"})).await,
+        GONE,
+    );
+    team.delete("users/one").await.expect(204);
+    forgotten(&oa.data(), GONE).await;
 }

@@ -32,6 +32,7 @@ impl Belongings {
         let calls = json!([
             ["delegate", {"agent": "a", "task": asking(PRIVATE)}],
             ["s__echo", {"text": PRIVATE}],
+            ["bash", {"command": format!("echo {PRIVATE} > outputs/made")}],
         ]);
         let file = owner.upload(PRIVATE).await;
         output(owner, PRIVATE, json!({"thread": PRIVATE})).await;
@@ -39,6 +40,10 @@ impl Belongings {
         let run = begin(owner, &calls.to_string(), fields).await;
         let question = team.waiting_for(&run, "question").await;
         let approval = team.waiting_for(&run, "approval").await;
+        eventually("it has a file", async || {
+            (team.get(&run_path(&run, "/files/made")).await.status == 200).then_some(())
+        })
+        .await;
         let note = team.post("memories", json!({"user": OWNER, "text": PRIVATE})).await.expect(201);
         Self {
             child: text(&question["run"]).into(),
@@ -100,6 +105,7 @@ impl Belongings {
             let body = match (collection, template.rsplit('/').next().unwrap()) {
                 ("runs", "runs") => json!({"agent": "a", "input": "hello", "thread": "elsewhere"}),
                 ("runs", "messages") => json!({"text": "an intrusion"}),
+                ("files", "files") => json!({"sha256": self.file, "size": 1}),
                 ("waits", _) => json!({"answer": "an intrusion"}),
                 ("approvals", _) => json!({"approve": true}),
                 ("users", "tokens") => json!({"agents": ["a"]}),
@@ -107,7 +113,11 @@ impl Belongings {
                 _ => json!({}),
             };
             let filled = template.replace("{team}", &team.name).replace("{sha256}", &self.file);
-            let filled = filled.replace("{name}", name).replace("{server}", "s").replace("{version}", "1");
+            let filled = filled
+                .replace("{name}", name)
+                .replace("{server}", "s")
+                .replace("{version}", "1")
+                .replace("{path}", "made");
             for (method, operation) in operations.as_object().unwrap() {
                 let mut paths = Vec::from_iter(ids.iter().map(|id| filled.replace("{id}", id)));
                 if operation["parameters"]
@@ -157,7 +167,7 @@ impl Probe {
             _ if self.path.contains("?user=") => &[200, 403, 404, 422],
             "PUT" => &[422],
             _ if names_a_thing => &[404],
-            "POST" => &[202, 409],
+            "POST" => &[201, 202, 409],
             _ => &[200],
         }
     }
@@ -171,7 +181,7 @@ async fn no_route_shows_or_changes_a_users_things_for_a_token_that_is_not_theirs
         (oa.team_with(&model).await, Issuer::start().await, Issuer::start().await);
     team.add_server("s", &mcp).await;
     let grants = json!([{"name": "s", "ask": ["*"]}]);
-    team.add_agent(json!({"name": "a", "mcp_servers": grants, "ask_user": true, "delegation": "team"})).await;
+    team.add_agent(json!({"name": "a", "mcp_servers": grants, "ask_user": true, "delegation": "team", "workspace": true})).await;
     issuer.trusted_by(&team).await;
     let brief = team.post(&format!("users/{OWNER}/tokens"), json!({"agents": ["a"], "ttl_seconds": 1})).await;
     let expired = team.bearing(text(&brief.expect(201)["token"]));
@@ -244,10 +254,12 @@ async fn the_routes_that_are_open_to_end_users_are_these() {
         "get runs",
         "get runs/{id}",
         "get runs/{id}/events",
+        "get runs/{id}/files/{path}",
         "get threads",
         "get threads/{id}",
         "get threads/{id}/messages",
         "get waits/{id}",
+        "post files",
         "post runs",
         "post runs/{id}/cancel",
         "post runs/{id}/messages",

@@ -66,7 +66,7 @@ async fn a_user_sees_the_conversation_and_the_names_of_tools_and_nothing_else() 
     }
     assert_lacks(&theirs, HIDDEN);
     let run = user.finished(&started).await;
-    let fields = "agent created_at error finished_at id input metadata output output_json pending_waits \
+    let fields = "agent created_at error files finished_at id input metadata output output_json pending_waits \
         retried_by retry_of started_at status thread thread_id unread_messages user";
     for shown in [&started, &run, &user.list("runs").await[0]] {
         assert_eq!(keys(shown).join(" "), fields);

@@ -1,8 +1,11 @@
 //! Serving the web console.
 
+use std::time::Duration;
+
 use http::Uri;
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
-use oa_console::POLICY;
+use oa_domain::TeamId;
+use oa_ports::{BlobKey, Link};
 
 use crate::prelude::*;
 
@@ -13,13 +16,21 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-async fn page() -> Response {
+async fn page(State(api): State<Api>) -> Result<Response> {
+    // Signing a link takes no request, and all of them have one origin.
+    let Link(link) = api
+        .ports
+        .transfers
+        .link_to_read(&BlobKey::uploads_of(TeamId(0), None), Duration::from_secs(1))
+        .await?;
+    let link = link.parse::<Uri>().ok();
+    let storage = link.and_then(|it| Some(format!("{}://{}", it.scheme()?, it.authority()?)));
     let headers = [
         (CONTENT_TYPE, "text/html; charset=utf-8"),
-        (CONTENT_SECURITY_POLICY, POLICY),
+        (CONTENT_SECURITY_POLICY, &oa_console::policy(storage.as_deref())),
         (REFERRER_POLICY, "no-referrer"),
     ];
-    (headers, oa_console::page()).into_response()
+    Ok((headers, oa_console::page()).into_response())
 }
 
 async fn file(uri: Uri) -> Result<Response> {
@@ -28,7 +39,7 @@ async fn file(uri: Uri) -> Result<Response> {
     })?;
     let headers = [
         (CONTENT_TYPE, file.content_type),
-        (CONTENT_SECURITY_POLICY, POLICY),
+        (CONTENT_SECURITY_POLICY, &oa_console::policy(None)),
         (CACHE_CONTROL, "public, max-age=31536000, immutable"),
     ];
     Ok((headers, file.text).into_response())

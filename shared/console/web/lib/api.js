@@ -3,6 +3,9 @@
 /** The page's own folder, which holds a stage's name on some gateways. */
 const ROOT = new URL(".", location.href);
 
+/** A larger file goes to a link of its own. */
+const DIRECT_BYTES = 4 << 20;
+
 export class ApiError extends Error {
   /** @param {number} status 0 when there was no answer. @param {string} detail */
   constructor(status, detail) {
@@ -145,7 +148,18 @@ export class Api {
       throw new Error("Browsers hash files only on https or localhost. Open the console there, or use the oa command.");
     const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await file.arrayBuffer()));
     const sha256 = [...digest].map((byte) => byte.toString(16).padStart(2, "0")).join("");
-    await this.#fetch(this.url(["files", sha256]), { method: "PUT", body: file });
+    if (file.size <= DIRECT_BYTES) {
+      await this.#fetch(this.url(["files", sha256]), { method: "PUT", body: file });
+    } else {
+      const { url } = await this.send("POST", ["files"], { sha256, size: file.size });
+      const response = await fetch(url, { method: "PUT", body: file });
+      if (!response.ok) throw new ApiError(response.status, `The upload failed with status ${response.status}.`);
+    }
     return sha256;
+  }
+
+  /** @param {string[]} path @param {Params} [query] */
+  async blob(path, query = {}) {
+    return (await this.#fetch(this.url(path) + queryString(query), { signal: this.signal })).blob();
   }
 }

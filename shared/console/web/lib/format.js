@@ -12,6 +12,12 @@ export const count = (value) => (value < 10_000 ? whole : compact).format(value)
 /** @param {number} value @param {string} noun */
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+/** @param {number} bytes */
+export function size(bytes) {
+  if (bytes < 1000) return plural(bytes, "byte");
+  return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
 /** @param {Usage} usage */
 export const tokens = (usage) => usage.input_tokens + usage.output_tokens;
 

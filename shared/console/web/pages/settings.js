@@ -35,6 +35,16 @@ export default async function settings(view) {
       none: "None",
       hint: "Lets search match meaning as well as words.",
     }),
+    transcription_model: modelPicker("Transcription model", providers, old.transcription_model, {
+      type: "transcription",
+      none: "None",
+      hint: "Writes out the audio that an agent's model cannot hear.",
+    }),
+    speech_model: modelPicker("Speech model", providers, old.speech_model, {
+      type: "speech",
+      none: "None",
+      hint: "It answers the speak tool.",
+    }),
     search: searchFields(old),
     monthly_budget_usd: limit("Monthly budget, USD", "monthly_budget_usd"),
     max_live_runs: limit("Most live runs", "max_live_runs"),
@@ -67,6 +77,7 @@ export default async function settings(view) {
       fields.default_model.node,
       fields.decision_model.node,
       fields.embedding_model.node,
+      across(fields.transcription_model, fields.speech_model),
     ),
     group("Web search", "What web_search asks, for agents that are granted the web.", fields.search.node),
     group(

@@ -17,7 +17,7 @@ export function modelPicker(label, providers, initial, { type = "chat", none, hi
     const options = models
       .filter((model) => model.type === type)
       .map(({ id, prices }) => {
-        const price = prices ? ` · ${money(prices.input)} in, ${money(prices.output)} out` : "";
+        const price = prices?.input != null ? ` · ${money(prices.input)} in, ${money(prices.output)} out` : "";
         return h("option", { value: `${name}/${id}` }, `${name}/${id}${price}`);
       });
     return options.length ? h("optgroup", { label: name }, options) : [];

@@ -49,6 +49,8 @@ export default async function editor(view, old) {
     ]),
     web: checkField("Search and read the web", old?.web, "Adds web_search and web_fetch."),
     decide: checkField("Ask the team's decision model", old?.decide, "Adds decide."),
+    workspace: checkField("Work on files, with bash and Python", old?.workspace, "Adds bash. It has no network."),
+    speak: checkField("Record speech", old?.speak, "Adds speak, on the team's speech model."),
     memory: selectField(
       "Keeps notes",
       [
@@ -127,6 +129,7 @@ export default async function editor(view, old) {
       "The agent can use nothing else. A grant that you take away also stops in live runs.",
       [fields.mcp_servers, fields.apis, fields.skills].map(({ node }) => node),
       across(fields.web, fields.decide),
+      across(fields.workspace, fields.speak),
       fields.tool_selection.node,
     ),
     group("Memory", "A run starts with the notes that best fit its task.", fields.memory.node),

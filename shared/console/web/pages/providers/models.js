@@ -2,7 +2,7 @@
 
 import { h } from "../../lib/dom.js";
 import { count, money, words } from "../../lib/format.js";
-import { across, numberField, selectField, textField } from "../../ui/fields.js";
+import { across, numberField, selectField, shownWhen, textField } from "../../ui/fields.js";
 import { confirmDelete, formDialog } from "../../ui/forms.js";
 import { muted, rowButton, table, toast } from "../../ui/parts.js";
 
@@ -14,8 +14,21 @@ const PRICES = [
   ["cache_write", "Cache write"],
 ];
 
+/** The types of model that are not priced by tokens. @type {Record<string, [keyof Schemas["Prices"], string]>} */
+const UNITS = {
+  transcription: ["minute", "USD for a minute of audio"],
+  speech: ["characters", "USD for a million characters"],
+};
+
 /** A model's own prices replace the defaults as a whole. @param {Model} model */
 const pricesInForce = (model) => model.prices ?? model.defaults?.prices;
+
+/** @param {Model} model */
+function typeWithPrice(model) {
+  const { minute, characters } = pricesInForce(model) ?? {};
+  if (minute != null) return `${model.type}, ${money(minute)} a minute`;
+  return characters == null ? model.type : `${model.type}, ${money(characters)} a million characters`;
+}
 
 /** @param {Model} model */
 function windowInForce(model) {
@@ -49,7 +62,7 @@ export function modelTable(view, provider, kind) {
   /** @type {Column<Model>[]} */
   const columns = [
     { title: "Model", class: "fill", cell: (model) => h("code", "clip", model.id) },
-    { title: "Type", class: "minor", cell: (model) => muted(model.type) },
+    { title: "Type", class: "minor", cell: (model) => muted(typeWithPrice(model)) },
     { title: "Window", class: "minor number", cell: windowInForce },
     ...PRICES.map(([key, title]) => ({
       title,
@@ -78,6 +91,11 @@ export function editModel(view, provider, kind, old) {
     hint: "In tokens. A conversation is summarised when it has filled 80% of them.",
   });
   const prices = PRICES.map(([key, label]) => ({ key, ...numberField(label, old?.prices?.[key]) }));
+  const units = Object.entries(UNITS).map(([of, [key, label]]) => ({
+    of,
+    key,
+    ...numberField(label, old?.prices?.[key]),
+  }));
   const standard = PRICES.flatMap(([key, label]) => {
     const price = defaults?.prices?.[key];
     return price == null ? [] : [`${label.toLowerCase()} ${money(price)}`];
@@ -88,10 +106,10 @@ export function editModel(view, provider, kind, old) {
       ? "This model has no defaults, so without them its calls count tokens but no cost."
       : "Leave all four empty for its defaults, if it is a known model.";
   const action = async () => {
-    const given = prices.map(({ key, value }) => [key, value()]).filter(([, price]) => price !== undefined);
+    const given = [...prices, ...units.filter(({ of }) => of === type.value())].map(({ key, value }) => [key, value()]).filter(([, price]) => price !== undefined);
     const own = given.length ? Object.fromEntries(given) : undefined;
     // The API takes half a price, but a limit in dollars then refuses the model.
-    if (own && own.input === undefined) throw new Error("Give an input price too, even if it is 0.");
+    if (own && own.input === undefined && !(type.value() in UNITS)) throw new Error("Give an input price too, even if it is 0.");
     if (own && own.output === undefined && type.value() === "chat") {
       throw new Error("A chat model needs an output price too, even if it is 0.");
     }
@@ -120,5 +138,6 @@ export function editModel(view, provider, kind, old) {
     ),
     across(...prices.slice(0, 2)),
     across(...prices.slice(2)),
+    ...units.map(({ of, node }) => shownWhen(type, (chosen) => chosen === of, node)),
   );
 }

@@ -6,6 +6,7 @@ import { poll } from "../../lib/poll.js";
 import { dialog, form, formDialog } from "../../ui/forms.js";
 import { badge, button, card, code, facts, jsonBlock, link, notice, page, prose, stats, time } from "../../ui/parts.js";
 import { definitionOf } from "../agents/definition.js";
+import { outputs } from "./files.js";
 import { follow } from "./follow.js";
 import { starter, startRun } from "./start.js";
 import { Timeline } from "./timeline.js";
@@ -32,6 +33,7 @@ export default async function runPage(view) {
     refill(
       side,
       run.warnings.length > 0 && card("Warnings", null, h("div", "pad stack", run.warnings.map(prose))),
+      run.files.length > 0 && card("Files", null, h("div", "pad stack", outputs(view, run))),
       family.length > 1 && card("Delegation", null, tree(view, family, run)),
       card("Details", null, details(view, run)),
       Object.keys(run.metadata).length > 0 && card("Metadata", null, metadata(run)),

@@ -3,6 +3,7 @@
 import { h } from "../../lib/dom.js";
 import { fileField, selectField, textField } from "../../ui/fields.js";
 import { formDialog } from "../../ui/forms.js";
+import { attach } from "./files.js";
 
 /**
  * Starts runs so that sending the same request again, after an answer that was lost, gives the same run.
@@ -30,18 +31,10 @@ export async function startRun(view, initial) {
   const input = textField("Task", initial.input, { rows: 6, required: true, placeholder: "What should the agent do?" });
   const thread = textField("Thread", "", { hint: "Runs that share a thread's name continue one conversation." });
   const user = textField("User", initial.user, { hint: "Your own id for the person whom the run is for." });
-  const files = fileField(
-    "Attachments",
-    { multiple: true, accept: "image/*,audio/*" },
-    "Images and audio, up to 4 MiB each.",
-  );
+  const files = fileField("Attachments", { multiple: true }, "Any files, of up to 32 MiB each.");
   const start = starter(view);
   const action = async () => {
-    const upload = async (/** @type {File} */ file) => ({
-      sha256: await view.api.upload(file),
-      content_type: file.type,
-    });
-    const attachments = await Promise.all(files.value().map(upload));
+    const attachments = await attach(view, files.value());
     await start({
       agent: agent.value(),
       input: input.value(),
