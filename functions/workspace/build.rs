@@ -17,7 +17,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     for file in walkdir::WalkDir::new(&packages).sort_by_file_name() {
         let file = file?.into_path();
         let name = file.strip_prefix(&packages)?.to_string_lossy().replace('\\', "/");
-        if name.ends_with(".py") || name.ends_with("/METADATA") || name.contains("/LICEN") && file.is_file() {
+        let is_needed = name.ends_with(".py") || name.starts_with("tzdata/");
+        if (is_needed || name.ends_with("/METADATA") || name.contains("/LICEN")) && file.is_file() {
             writeln!(list, "({name:?}, include_bytes!({file:?})),")?;
         }
     }

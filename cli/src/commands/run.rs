@@ -111,12 +111,21 @@ impl Run {
         let id = id_of(&run)?;
         let ended = self.following.to_the_end(&team, id, unattended, session.format).await;
         // The platform goes with this command, and they would go with it.
-        let (route, dir) =
-            (team.at("runs").at(id), self.dir.clone().unwrap_or_else(|| id.to_string().into()));
-        let paths = elements(&route.get().await?["files"]).iter().map(|file| text(&file["path"])).collect();
-        let download =
-            Download { paths: if self.dir.is_none() { paths } else { Vec::new() }, dir, force: false };
-        download.save(&route).await?.iter().for_each(|file| terminal::note(format!("saved {file}")));
+        let route = team.at("runs").at(id);
+        let paths =
+            Vec::from_iter(elements(&route.get().await?["files"]).iter().map(|file| text(&file["path"])));
+        let apart = Download { paths, dir: id.to_string().into(), force: false };
+        let mut saved = Vec::new();
+        if let Some(dir) = self.dir {
+            match (Download { paths: Vec::new(), dir, force: false }).save(&route).await {
+                Ok(files) => saved = files,
+                Err(error) => terminal::warn(error.to_string()),
+            }
+        }
+        if saved.len() < apart.paths.len() {
+            saved.extend(apart.save(&route).await?);
+        }
+        saved.iter().for_each(|file| terminal::note(format!("saved {file}")));
         ended
     }
 }

@@ -1,9 +1,11 @@
 //! The text of a PDF, and what that lacks.
 
+mod notes;
 mod page;
 
 use std::fmt::Write as _;
 
+use hayro_interpret::hayro_syntax::object::Dict;
 use hayro_interpret::hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
 use hayro_interpret::{InterpreterCache, InterpreterSettings};
 use oa_domain::limits::{MIB, TOOL_RESULT_BYTES};
@@ -31,7 +33,7 @@ pub fn read(bytes: Vec<u8>) -> Result<PdfText, Unusable> {
         let (words, flaw) = page::read(page, &cache, settings.clone());
         has_text |= !words.is_empty();
         flaws.extend(flaw.map(|flaw| (flaw, number)));
-        let _ = write!(text, "[Page {number}]\n{words}\n\n");
+        let _ = write!(text, "[Page {number}]\n{words}{}\n\n", notes::read(page));
         if text.len() > TOOL_RESULT_BYTES {
             text.truncate(head(&text, TOOL_RESULT_BYTES).len());
             gaps.push(format!("that ends on page {number}, at the limit of {} MiB", TOOL_RESULT_BYTES / MIB));
@@ -46,6 +48,12 @@ pub fn read(bytes: Vec<u8>) -> Result<PdfText, Unusable> {
         let numbers = Vec::from_iter(flaws.iter().filter(|(it, _)| *it == flaw).map(|(_, number)| *number));
         gaps.extend((!numbers.is_empty()).then(|| format!("{} {lack}", listed(&numbers))));
     }
+    let catalog = pdf.xref().get::<Dict<'_>>(pdf.xref().root_id());
+    let stated = catalog.and_then(|it| it.get::<Dict<'_>>("Pages")?.get::<usize>("Count"));
+    let lacking = stated.filter(|stated| *stated > pages.len());
+    gaps.extend(
+        lacking.map(|stated| format!("only {} of its {stated} pages are there: it is damaged", pages.len())),
+    );
     gaps.extend((!has_text && gaps.is_empty()).then(|| "its pages are blank".into()));
     Ok(PdfText { pages: pages.len() as u32, text: text.trim_end().into(), gaps })
 }

@@ -2,6 +2,8 @@
 
 mod changes;
 mod disk;
+mod faults;
+mod jq;
 mod mount;
 #[cfg_attr(not(feature = "python"), path = "shell/no_python.rs")]
 mod python;
@@ -28,6 +30,9 @@ pub fn run(
     Command { text, files, pack }: Command,
     parent: Arc<Parent>,
 ) -> io::Result<(CommandOutcome, Vec<u8>)> {
+    if let Some(why) = faults::in_text(&text) {
+        return Ok((CommandOutcome::Stopped { why }, Vec::new()));
+    }
     let mut disk = Disk::new(files, Box::new(move |path| job::read(&parent, path)));
     python::install(&mut disk);
     let disk = Arc::new(Mutex::new(disk));
@@ -44,7 +49,9 @@ pub fn run(
             "it printed more than the limit of {} MiB; write to a file, or print less",
             limits::OUTPUT / MIB
         )),
-        (None, Ok(result)) if let Some(line) = passed_limit(&result.stderr.text_lossy()) => stopped(line),
+        (None, Ok(result)) if let Some(line) = faults::in_errors(&result.stderr.text_lossy()) => {
+            stopped(line)
+        }
         (None, Ok(ExecResult { stdout, stderr, exit_code, .. })) => {
             match changes::collect(&mut disk, &pack) {
                 Ok((changes, pack)) => {
@@ -55,16 +62,6 @@ pub fn run(
             }
         }
     }
-}
-
-/// Of a background job or a built-in tool that meets a limit, the shell only prints a line, and goes on.
-fn passed_limit(stderr: &str) -> Option<String> {
-    let line = stderr.lines().find(|line| {
-        line.starts_with("bash: line ") && line.contains(": resource limit exceeded: ")
-            || line.starts_with("bash: fork: retry: ")
-            || line.ends_with(") exceeded; output truncated")
-    });
-    line.map(String::from)
 }
 
 async fn execute(text: &str, disk: Arc<Mutex<Disk>>) -> bashkit::Result<ExecResult> {
@@ -85,7 +82,8 @@ async fn execute(text: &str, disk: Arc<Mutex<Disk>>) -> bashkit::Result<ExecResu
         ..ExecutionLimits::default()
     };
     let python = || Box::new(python::Python::new(disk.clone()));
-    let mut bash = Bash::builder()
+    let mut bash = faults::guard(Bash::builder())
+        .builtin("jq", Box::new(jq::Jq))
         .fs(Arc::new(PosixFs::new(Mount(disk.clone()))))
         .cwd(ROOT)
         .env("HOME", ROOT)

@@ -115,6 +115,7 @@ pub fn pass_on(tree: &Tree, parent: RunId, paths: &[String]) -> Result<Vec<Attac
     for written in paths {
         let path = written.strip_prefix(ROOT).and_then(|it| it.strip_prefix('/')).unwrap_or(written);
         let path = path.trim_start_matches("./").trim_end_matches('/');
+        let above = path.len() - files::file_name(path).len();
         let is_shown = |inside: &str| !inside[path.len()..].contains("/.");
         let inside = tree.within(path).filter(|(inside, _)| is_shown(inside));
         let found = Vec::from_iter(
@@ -122,7 +123,7 @@ pub fn pass_on(tree: &Tree, parent: RunId, paths: &[String]) -> Result<Vec<Attac
                 .get_key_value(path)
                 .into_iter()
                 .chain(inside)
-                .filter_map(|(path, node)| attached(path, node, parent)),
+                .filter_map(|(path, node)| attached(&path[above..], node, parent)),
         );
         if found.is_empty() {
             let known =
@@ -140,11 +141,11 @@ pub fn pass_on(tree: &Tree, parent: RunId, paths: &[String]) -> Result<Vec<Attac
     Ok(attachments)
 }
 
-fn attached(path: &str, node: &Node, parent: RunId) -> Option<Attached> {
+fn attached(name: &str, node: &Node, parent: RunId) -> Option<Attached> {
     let extent = node.clone().owned_by(parent).extent()?.clone();
     Some(Attached {
         sha256: extent.sha256.clone(),
-        name: Some(files::file_name(path).into()),
+        name: Some(name.into()),
         content_type: node.content_type.clone(),
         passed_on: Some(extent),
     })

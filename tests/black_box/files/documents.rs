@@ -205,3 +205,17 @@ async fn attachments_that_do_not_fit_a_request_fail_the_run_unsent() {
     assert_contains(text(&run["error"]["message"]), "larger than the 16 MiB");
     assert!(vendor.hits().is_empty());
 }
+
+#[tokio::test]
+async fn a_pdfs_form_and_comments_are_read_and_its_lost_pages_are_named() {
+    let oa = Oa::dev().await;
+    let desk = Desk::on(&oa, json!({})).await;
+    let notes = "/Annots[<</Subtype/Widget/T(due)/V(4711.50)>><</Subtype/Text/Contents<FEFF00DC>>>]/MediaBox";
+    let file = String::from_utf8(samples::pdf("Amount"))
+        .unwrap()
+        .replace("/MediaBox", notes)
+        .replace("/Count 1", "/Count 2");
+    let run = desk.run(json!({"input": "read"}), &[("a.pdf", file.as_bytes())]).await;
+    assert_contains(desk.model.last().input(), "Amount\n[Field due: 4711.50]\n[Comment: Ü]");
+    assert_contains(run["warnings"].to_string(), "only 1 of its 2 pages");
+}

@@ -196,3 +196,25 @@ async fn a_long_thread_has_its_files_after_they_have_been_listed_whole() {
     }
     assert_eq!(desk.sh("t", &["ls; cat a d"]).await, ["a\nd\ninputs\noutputs\nfirst\nthird\n"]);
 }
+
+#[tokio::test]
+async fn the_tools_give_what_their_namesakes_would_or_say_that_they_cannot() {
+    let oa = Oa::dev().await;
+    let desk = Desk::with_workspace(&oa).await;
+    let flushed = "import tempfile, zoneinfo\nwith tempfile.NamedTemporaryFile('w') as t: t.write('Asia/Tokyo'); t.flush(); print(zoneinfo.ZoneInfo(open(t.name).read()))";
+    let cases = [
+        (
+            r#"echo '[{"p": 19.90}, {"p": 100.5}]' > p.json; jq -c --argjson n 99.5 'map(select(.p > $n)), .[0]' ./p.json"#,
+            "[{\"p\":100.5}]\n{\"p\":19.90}\n",
+        ),
+        (r#"printf 'a\nb\n' | jq -Rr --arg x 1 '[., $x] | @csv'"#, "\"a\",\"1\"\n\"b\",\"1\"\n"),
+        ("head -c 100000 /dev/urandom > a; cat a | tee b > /dev/null; cmp a b && wc -c < b", "100000\n"),
+        ("mv -n a p.json 2> /dev/null; wc -c < p.json", "29\n"),
+        ("zip a.zip a", "use python3 -m zipfile"),
+        ("for n in {1..20000}; do :; done", "over the limit"),
+        (&format!("python3 -c \"{flushed}\""), "Asia/Tokyo\n"),
+    ];
+    for (result, (_, wanted)) in desk.sh("t", &cases.map(|(command, _)| command)).await.iter().zip(cases) {
+        assert_contains(result, wanted);
+    }
+}

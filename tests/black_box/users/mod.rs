@@ -26,7 +26,7 @@ fn obey(turn: &Turn) -> Reply {
         return Reply::text(all[all.len() - results..].join("\n"));
     }
     let said = turn.said_by("user").pop().unwrap();
-    match serde_json::from_str::<Vec<(String, Value)>>(&said) {
+    match serde_json::from_str::<Vec<(String, Value)>>(said.split("\n\nFiles:").next().unwrap()) {
         Ok(calls) => {
             calls.into_iter().fold(Reply::default(), |reply, (tool, given)| reply.and_call(&tool, given))
         }

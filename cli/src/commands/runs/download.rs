@@ -11,6 +11,7 @@ use tempfile::{Builder, TempPath};
 use crate::client::Api;
 use crate::error::{About, Error, Result};
 use crate::output::{elements, text};
+use crate::terminal;
 
 pub struct Download {
     /// All of them, when it is empty.
@@ -30,6 +31,11 @@ impl Download {
         }
         let mut staged = Vec::new();
         for path in listed.iter().filter(|path| self.paths.is_empty() || self.paths.contains(path)) {
+            // Some program may obey a hidden file.
+            if self.paths.is_empty() && path.split('/').any(|part| part.starts_with('.')) {
+                terminal::warn(format!("{path} is not saved: a hidden file is saved only when it is named"));
+                continue;
+            }
             let file = self.place(path).about(path)?;
             let bytes = path
                 .split('/')
@@ -39,7 +45,7 @@ impl Download {
                 .about(path)?;
             if !self.force && file.exists() && fs::read(&file).map_err(Error::io(&file))? != bytes {
                 return Err(Error::invalid(
-                    "it is there already, and differs; choose another folder, or use --force",
+                    "it is there already, and differs; choose another folder, or give `oa runs download` --force",
                 )
                 .about(file.display()));
             }
@@ -56,16 +62,11 @@ impl Download {
         Ok(saved)
     }
 
-    /// A model chose the path. It must not lead out of the folder, or to a hidden file that some program obeys.
+    /// A model chose the path. It must not lead out of the folder.
     fn place(&self, path: &str) -> Result<PathBuf> {
         if !is_a_path(path) || !Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
         {
             return Err(Error::invalid("this is not a path inside a folder"));
-        }
-        if self.paths.is_empty() && path.split('/').any(|part| part.starts_with('.')) {
-            return Err(Error::invalid(
-                "a hidden file is saved only when it is named; name the files that you want",
-            ));
         }
         let file = self.dir.join(path);
         match file.ancestors().take_while(|it| *it != self.dir).find(|it| it.is_symlink()) {

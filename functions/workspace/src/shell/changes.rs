@@ -33,10 +33,14 @@ pub fn collect(disk: &mut Disk, pack: &str) -> io::Result<(Changes, Vec<u8>)> {
     for path in Vec::from_iter(changed.map(|(path, _)| path.clone())) {
         // Taken out one by one, so that no file is in memory twice.
         let Some(entry) = disk.entries.remove(&path) else { continue };
+        let is_only_moved =
+            |from: &str| disk.before.get(from).is_some_and(|it| it.modified == entry.modified);
         let kind = match &entry.content {
             Content::Folder => NodeKind::Folder,
             Content::Link(target) => NodeKind::Link(target.clone()),
-            Content::Stored(stored) if lasts(&stored.1, &relative(&path)) => NodeKind::File(stored.1.clone()),
+            Content::Stored(stored) if lasts(&stored.1, &relative(&path), is_only_moved(&stored.0)) => {
+                NodeKind::File(stored.1.clone())
+            }
             Content::Written(bytes) => NodeKind::File(pack.add(bytes)),
             lent => NodeKind::File(pack.add(&disk.read(lent)?)),
         };
@@ -49,9 +53,9 @@ pub fn collect(disk: &mut Disk, pack: &str) -> io::Result<(Changes, Vec<u8>)> {
     Ok((changes, pack.bytes))
 }
 
-/// A skill's file or a result has no digest, and is only lent. An output must last as long as its own run.
-fn lasts(extent: &Extent, path: &str) -> bool {
-    !extent.sha256.is_empty() && (extent.blob.owner.is_none() || output_name(path).is_none())
+/// A skill's file or a result has no digest, and is only lent. An output or a copy must last as long as its own run.
+fn lasts(extent: &Extent, path: &str, is_only_moved: bool) -> bool {
+    !extent.sha256.is_empty() && (extent.blob.owner.is_none() || is_only_moved && output_name(path).is_none())
 }
 
 impl Pack<'_> {

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use bashkit::{DirEntry, FileType, FsBackend, FsLimits, FsUsage, Metadata, Result};
 use oa_domain::files::file_name;
-use oa_domain::limits::{KIB, WORKSPACE_BYTES, WORKSPACE_ENTRIES};
+use oa_domain::limits::{MIB, WORKSPACE_BYTES, WORKSPACE_ENTRIES};
 use parking_lot::Mutex;
 
 use super::disk::{Content, Disk, Entry, parent};
@@ -16,7 +16,7 @@ use super::disk::{Content, Disk, Entry, parent};
 const NULL: &str = "/dev/null";
 const RANDOM: [&str; 2] = ["/dev/random", "/dev/urandom"];
 /// A device is read whole, like any file.
-const RANDOM_BYTES: usize = 8 * KIB;
+const RANDOM_BYTES: usize = MIB;
 
 pub struct Mount(pub Arc<Mutex<Disk>>);
 
