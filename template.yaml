@@ -592,7 +592,7 @@ Resources:
                     dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*, QUEUED#*]
               - Effect: Allow
                 Action: [s3:GetObject]
-                Resource: [!Sub "${Bucket.Arn}/teams/*"]
+                Resource: [!Sub "${Bucket.Arn}/teams/*", !Sub "${Bucket.Arn}/uploads/*/overlays/*"]
               - Effect: Allow
                 Action: [s3:PutObject]
                 Resource: [!Sub "${Bucket.Arn}/teams/*/runs/*", !Sub "${Bucket.Arn}/transit/models/*"]

@@ -9,7 +9,7 @@ use crate::kind::{Kind, KindExt};
 use crate::output::{elements, text};
 
 mod check;
-mod diff;
+pub mod diff;
 mod documents;
 mod etag;
 pub mod export;
@@ -95,6 +95,11 @@ impl Change {
             Self::Delete(existing) => Subject { kind: existing.kind, name: existing.name.clone() },
             Self::Put(put) => Subject { kind: put.resource.kind, name: put.resource.name.clone() },
         }
+    }
+
+    /// What is to be written, unless it is a deletion.
+    pub fn resource(&self) -> Option<&Resource> {
+        if let Self::Put(put) = self { Some(&put.resource) } else { None }
     }
 
     pub fn summary(&self) -> Value {

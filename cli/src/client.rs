@@ -122,6 +122,18 @@ impl Api {
         self.list_up_to(usize::MAX).await
     }
 
+    /// Of the run at this route, so far.
+    pub async fn events(&self, mut after: u64) -> Result<Vec<Value>> {
+        let mut events = Vec::new();
+        loop {
+            let page = self.at("events").with("after", after).get().await?;
+            let items = page["items"].as_array().cloned().unwrap_or_default();
+            let Some(last) = items.last().and_then(|event| event["seq"].as_u64()) else { return Ok(events) };
+            events.extend(items);
+            after = last;
+        }
+    }
+
     pub async fn list_up_to(&self, most: usize) -> Result<Vec<Value>> {
         let (mut items, mut cursor) = (Vec::new(), None);
         loop {

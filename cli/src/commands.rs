@@ -16,6 +16,7 @@ mod audit;
 mod chat;
 mod dev;
 mod doctor;
+mod eval;
 mod files;
 mod graph;
 mod init;
@@ -27,6 +28,7 @@ mod plugins;
 mod providers;
 mod run;
 mod runs;
+mod scratch;
 mod servers;
 mod skills;
 mod team_files;
@@ -82,6 +84,8 @@ enum Command {
     Init(init::Init),
     /// Make a team what its folder says
     Apply(team_files::Apply),
+    /// Run a folder's cases, or replay a team's past runs on it
+    Eval(eval::Eval),
     /// Write a team as a folder
     Export(team_files::Export),
     /// Create, list and delete teams
@@ -184,6 +188,7 @@ impl Cli {
             Command::Dev(command) => command.run().await,
             Command::Init(command) => command.run(),
             Command::Apply(command) => command.run(session).await,
+            Command::Eval(command) => command.run(session).await,
             Command::Export(command) => command.run(session).await,
             Command::Teams(command) => command.run(session).await,
             Command::Members(command) => command.run(session).await,

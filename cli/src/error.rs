@@ -18,6 +18,9 @@ pub enum Error {
     Io { path: PathBuf, cause: io::Error },
     #[error("{0}")]
     Invalid(String),
+    /// An evaluation has found no fault, and has not looked everywhere.
+    #[error("{0}")]
+    Incomplete(String),
     #[error("{subject}: {cause}")]
     About { subject: String, cause: Box<Error> },
     /// Whoever reads standard output has gone, as `head` does.

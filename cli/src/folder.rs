@@ -146,6 +146,18 @@ fn part(kind: Kind, folder: &Path) -> Result<Vec<Resource>> {
     Ok(resources)
 }
 
+/// The YAML and JSON files that lie in a folder itself.
+pub fn documents(folder: &Path) -> Result<Vec<PathBuf>> {
+    let (documents, others): (_, Vec<_>) =
+        entries(folder, 1)?.into_iter().filter(|path| !path.is_dir()).partition(|path| is_document(path));
+    // What is attached may lie here too, so only a name that was meant for a document's is remarked on.
+    others
+        .iter()
+        .filter(|path| lowercase(path.file_name()).contains(".y"))
+        .for_each(|path| warn_of_extension(path));
+    Ok(documents)
+}
+
 fn warn_of_extension(path: &Path) {
     terminal::warn(format!("{} is skipped: it does not end in .yaml, .yml or .json", path.display()));
 }

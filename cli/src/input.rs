@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, UNIX_EPOCH};
 
 use oa_domain::Timestamp;
 use oa_domain::limits::{FILE_BYTES, MIB};
@@ -74,10 +75,16 @@ pub fn mapping(path: &Path) -> Result<Value> {
     .about(label(path))
 }
 
-/// A day in UTC, or a time.
+/// A day in UTC, a time, or so long ago.
 pub fn time(text: &str) -> Result<Timestamp, &'static str> {
-    let parsed = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse());
-    parsed.map_err(|_| "expected 2026-12-01 or 2026-12-01T09:30:00Z")
+    let ago = [("d", 86_400), ("h", 3_600), ("m", 60)].into_iter().find_map(|(unit, seconds)| {
+        Some(Duration::from_secs(u64::from(text.strip_suffix(unit)?.parse::<u16>().ok()?) * seconds))
+    });
+    let parsed = ago.map_or_else(
+        || text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()),
+        |ago| Ok(Timestamp(0) + UNIX_EPOCH.elapsed().unwrap_or_default() - ago),
+    );
+    parsed.map_err(|_| "expected 7d, 12h, 30m, 2026-12-01 or 2026-12-01T09:30:00Z")
 }
 
 pub fn will_confirm(yes: bool) -> bool {

@@ -15,6 +15,7 @@ mod commands;
 mod context;
 mod credentials;
 mod error;
+mod eval;
 mod folder;
 mod follow;
 mod input;
@@ -34,7 +35,7 @@ fn main() -> ExitCode {
         Err(Error::Interrupted) => ExitCode::from(130),
         Err(error) => {
             Styled::new(BAD.bold(), "error: ").then(PLAIN, error.to_string()).line().report();
-            ExitCode::FAILURE
+            if matches!(error, Error::Incomplete(_)) { ExitCode::from(3) } else { ExitCode::FAILURE }
         }
     }
 }

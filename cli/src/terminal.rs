@@ -1,7 +1,7 @@
 //! The only way to the terminal. Text goes in, and nothing that a terminal would obey comes out.
 
 use std::borrow::Cow;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use clap::builder::styling::{AnsiColor, Style};
@@ -90,7 +90,6 @@ impl Styled {
         let _ = whole.write_all(self.0.as_bytes()).and_then(|()| io::stderr().write_all(&whole.into_inner()));
     }
 
-    #[cfg(test)]
     pub fn unstyled(&self) -> String {
         anstream::adapter::strip_str(&self.0).to_string()
     }
@@ -104,6 +103,13 @@ pub fn print(text: impl AsRef<str>) -> Result {
 
 pub fn note(text: impl AsRef<str>) {
     Styled::new(PLAIN, text).line().report();
+}
+
+/// On a terminal only, where the next one takes its place.
+pub fn progress(text: impl AsRef<str>) {
+    if io::stderr().is_terminal() {
+        _ = write!(io::stderr(), "\r\x1b[K{}", one_line(&harmless(text.as_ref()), 78));
+    }
 }
 
 pub fn warn(text: impl AsRef<str>) {

@@ -9,6 +9,7 @@ mod host;
 mod money;
 mod plugins;
 mod providers;
+mod replay;
 mod runs;
 mod support;
 mod tools;

@@ -53,7 +53,7 @@ def commands_of(hosts: list[int]) -> list[int]:
 
 def play(oa: Callable[..., Any], team: str, hosts: Callable[[], list[int]], crash: Callable[[], None]) -> None:
     """`hosts` gives the processes that start commands, and `crash` kills them."""
-    oa("apply", team, "-f", str(EXAMPLE / "team"))
+    oa("apply", team, "-f", str(EXAMPLE))
     attached = [f"--attach={file}" for file in sorted((EXAMPLE / "march").iterdir())]
     run = oa("runs", "start", team, "invoices", "Reconcile March.", *attached)["id"]
 

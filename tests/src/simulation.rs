@@ -8,6 +8,7 @@ mod model;
 mod people;
 mod ports;
 mod promises;
+mod trials;
 mod users;
 mod world;
 
@@ -75,12 +76,13 @@ fn crowded(world: &Arc<World>) -> Host {
 
 #[test]
 fn the_promises_hold_under_faults() {
-    let (seeds, mut fates) = (seeds(0..200), Fates::default());
+    let (seeds, mut fates, mut trials) = (seeds(0..200), Fates::default(), 0);
     each_seed(seeds.clone(), |seed| {
-        let host = under_faults(seed);
+        let mut host = under_faults(seed);
         fates.count(&host.world, &promises::check(&host));
+        trials += trials::fork_every_run(&mut host);
     });
-    println!("seeds {seeds:?}: {fates}");
+    println!("seeds {seeds:?}: {fates}; {trials} forks came out the same");
     if seeds.count() >= 200 {
         fates.assert_varied();
     }
@@ -116,6 +118,8 @@ fn a_call_that_is_lost_behind_an_earlier_one_needs_no_sweep() {
             usage: Default::default(),
             context_window: None,
             receipt: None,
+            faults: Vec::new(),
+            is_recorded: false,
         },
         intended(1),
         intended(2),

@@ -53,7 +53,7 @@ async fn files(skill: &Api, before: &Existing, after: &Resource) -> Result<Style
     Ok(shown)
 }
 
-fn lines(old: &str, new: &str) -> Styled {
+pub fn lines(old: &str, new: &str) -> Styled {
     let diff = TextDiff::from_lines(old, new);
     let mut shown = Styled::default();
     for (index, hunk) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {

@@ -168,9 +168,13 @@ pub async fn publish(team: &Api, plugin: &Resource, etag: Option<&str>) -> Resul
 }
 
 pub async fn skill(team: &Api, skill: Resource, target: Target) -> Result<Value> {
-    let uploads = futures::stream::iter(skill.contents.into_values()).map(|bytes| team.upload(bytes));
-    uploads.buffer_unordered(UPLOADS_AT_ONCE).try_collect::<Vec<_>>().await?;
+    upload_all(team, skill.contents.into_values()).await?;
     save(&Kind::Skill.route(team), &skill.definition, target).await
+}
+
+pub async fn upload_all(team: &Api, files: impl Iterator<Item = Vec<u8>>) -> Result {
+    let uploads = futures::stream::iter(files).map(|bytes| team.upload(bytes));
+    uploads.buffer_unordered(UPLOADS_AT_ONCE).try_collect::<Vec<_>>().await.map(drop)
 }
 
 /// Saves a provider, and its models too when `body` lists them.

@@ -8,10 +8,13 @@ use serde_json::{Value, json};
 
 use super::Session;
 use super::verbs::{Fields, Named, Verbs, set, show};
+use crate::apply;
 use crate::client::Api;
 use crate::error::Result;
+use crate::folder::normal;
 use crate::kind::Kind;
-use crate::output::{Column, elements, text};
+use crate::output::{Column, Format, elements, text, yaml};
+use crate::terminal::{BOLD, Styled};
 
 #[derive(Subcommand)]
 pub enum Agents {
@@ -23,6 +26,15 @@ pub enum Agents {
         agent: Named,
         #[arg(id = "number", value_name = "VERSION")]
         version: Option<u32>,
+    },
+    /// Show how two versions differ
+    Diff {
+        #[command(flatten)]
+        agent: Named,
+        /// [default: the one before TO]
+        from: Option<u32>,
+        /// [default: the newest]
+        to: Option<u32>,
     },
     /// Make an earlier version the newest
     Rollback {
@@ -47,6 +59,9 @@ impl Agents {
                     None => session.format.list(&versions.list().await?, VERSIONS, "there are no versions"),
                 }
             }
+            Self::Diff { agent, from, to } => {
+                diff(&agent.route(Kind::Agent, session)?, from, to, session.format).await
+            }
             Self::Rollback { agent, version } => {
                 let route = agent.route(Kind::Agent, session)?.at("rollback");
                 let reply = route.post(&json!({"version": version})).await?;
@@ -58,6 +73,22 @@ impl Agents {
             }
         }
     }
+}
+
+async fn diff(agent: &Api, from: Option<u32>, to: Option<u32>, format: Format) -> Result {
+    let new = to.map_or_else(|| agent.clone(), |to| agent.at("versions").at(to)).get().await?;
+    let newer = new["version"].as_u64().unwrap_or_default();
+    let old = agent.at("versions").at(from.map_or(newer.saturating_sub(1).max(1), u64::from)).get().await?;
+    let [before, after] = [normal::of_reply(Kind::Agent, &old)?, normal::of_reply(Kind::Agent, &new)?];
+    if format != Format::Table {
+        return format.one(&json!({"from": before, "to": after, "is_same": before == after}));
+    }
+    let verb = if before == after { "is the same as" } else { "differs from" };
+    let heading = Styled::new(
+        BOLD,
+        format!("version {newer}, by {}, {verb} version {}", text(&new["changed_by"]), old["version"]),
+    );
+    heading.line().append(apply::diff::lines(&yaml(&before)?, &yaml(&after)?)).print()
 }
 
 #[derive(Args, Default)]

@@ -13,14 +13,16 @@ use super::verbs::show;
 use crate::client::Api;
 use crate::credentials::CredentialFlags;
 use crate::error::{Error, Result};
-use crate::input;
 use crate::kind::Kind;
-use crate::output::{Column, Format, elements, text, with_users};
+use crate::output::{Column, Format, text, with_users};
+use crate::{eval, input, terminal};
 
 mod behalf;
 mod download;
 mod filter;
 mod following;
+mod fork;
+mod request;
 mod task;
 
 pub use behalf::{Behalf, BehalfFlags};
@@ -38,6 +40,9 @@ pub enum Runs {
         agent: Name,
         #[command(flatten)]
         task: Task,
+        /// Run an earlier version of the agent
+        #[arg(long, value_name = "VERSION")]
+        agent_version: Option<u32>,
         /// Continue the agent's conversation of this name
         #[arg(long)]
         thread: Option<String>,
@@ -62,6 +67,9 @@ pub enum Runs {
         team: Name,
         #[command(flatten)]
         filter: Filter,
+        /// List trials too
+        #[arg(long)]
+        trials: bool,
         /// The most to list
         #[arg(short = 'n', long, default_value_t = 20)]
         limit: usize,
@@ -85,6 +93,21 @@ pub enum Runs {
     },
     /// Show the agent as the run used it, even if it has since changed or been deleted
     Definition(Run),
+    /// Show exactly what a run's model was sent
+    Request(request::Request),
+    /// Try a run again from one of its steps, with no tool called, and compare the two
+    Fork(fork::Fork),
+    /// Write a run as a case for `oa eval`
+    SaveCase {
+        #[command(flatten)]
+        run: Run,
+        /// The team's folder
+        #[arg(short, long, value_name = "FOLDER", default_value = ".")]
+        file: PathBuf,
+        /// Of the case and its file [default: the run's id]
+        #[arg(long)]
+        name: Option<Name>,
+    },
     /// Save the files that a run has made
     Download {
         #[command(flatten)]
@@ -181,10 +204,14 @@ impl Runs {
     pub async fn run(self, session: &Session) -> Result {
         let format = session.format;
         match self {
-            Self::Start { team, agent, task, thread, on_busy, once, then } => {
+            Self::Start { team, agent, task, agent_version, thread, on_busy, once, then } => {
                 let route = session.team(&team)?;
-                let request =
-                    RunRequest { thread, on_busy, ..task.read()?.request(&route, agent, then.follow).await? };
+                let request = RunRequest {
+                    agent_version,
+                    thread,
+                    on_busy,
+                    ..task.read()?.request(&route, agent, then.follow).await?
+                };
                 let run = route.at("runs").idempotency_key(once.idempotency_key).post(&request).await?;
                 then.after_start(session, &team, &run).await
             }
@@ -207,14 +234,14 @@ impl Runs {
                 run.route(session)?.get().await?;
                 following.on_server(session, &run.team, run.id).await
             }
-            Self::List { team, filter, limit } => {
+            Self::List { team, filter, trials, limit } => {
                 let route = filter.of(session.team(&team)?.at("runs").with("limit", limit.clamp(1, 100)));
-                let runs = route.list_up_to(limit).await?;
+                let runs = route.with_some("trials", trials.then_some(true)).list_up_to(limit).await?;
                 format.list(&runs, &with_users(RUNS, &runs), "there are no such runs")
             }
             Self::Get { run, wait } => format.one(&run.route(session)?.with_some("wait", wait).get().await?),
             Self::Events { run, after } => {
-                let mut events = events(run.route(session)?.at("events"), after).await?;
+                let mut events = run.route(session)?.events(after).await?;
                 events.iter_mut().filter(|_| format == Format::Table).for_each(add_detail);
                 format.list(&events, EVENTS, "there are no such events")
             }
@@ -224,6 +251,16 @@ impl Runs {
                     return Err(Error::invalid("the run has made no files in /work/outputs"));
                 }
                 format.changed(&json!({"files": saved}), saved.join("\n"))
+            }
+            Self::Request(request) => request.run(session).await,
+            Self::Fork(fork) => fork.run(session).await,
+            Self::SaveCase { run, file, name } => {
+                let name = name.map_or_else(|| run.id.to_string(), |name| name.to_string());
+                let saved = eval::save(&session.team(&run.team)?, run.id, &file, &name).await?;
+                terminal::warn(
+                    "the case holds the run's text: its input, arguments and results. Read it before you commit it",
+                );
+                format.changed(&json!({"file": saved}), format!("wrote {}", saved.display()))
             }
             Self::Children(run) => format.list(
                 &run.route(session)?.at("children").list().await?,
@@ -244,18 +281,6 @@ impl Runs {
                 format.changed(&reply, format!("{} {}", text(&reply["status"]), run.id))
             }
         }
-    }
-}
-
-async fn events(route: Api, mut after: u64) -> Result<Vec<Value>> {
-    let mut events = Vec::new();
-    loop {
-        let page = route.clone().with("after", after).get().await?;
-        let Some(last) = elements(&page["items"]).last().and_then(|event| event["seq"].as_u64()) else {
-            return Ok(events);
-        };
-        events.extend_from_slice(elements(&page["items"]));
-        after = last;
     }
 }
 

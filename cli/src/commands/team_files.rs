@@ -24,6 +24,9 @@ pub struct Apply {
     /// Show the differences and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// As --dry-run, and fail if there are any
+    #[arg(long)]
+    check: bool,
     #[command(flatten)]
     options: apply::Options,
     /// Do not ask before deleting
@@ -32,7 +35,8 @@ pub struct Apply {
 }
 
 impl Apply {
-    pub async fn run(self, session: &Session) -> Result {
+    pub async fn run(mut self, session: &Session) -> Result {
+        self.dry_run |= self.check;
         if self.options.prune && self.file.is_file() {
             return Err(Error::invalid(
                 "--prune needs a team's folder; with one file it would delete all the rest",
@@ -82,7 +86,11 @@ impl Apply {
             plan.carry_out(&team, |made| diffs.print(Some(made))).await?;
         }
         let report = json!({"changes": summaries, "unchanged": unchanged, "dry_run": self.dry_run});
-        session.format.changed(&report, sentence)
+        session.format.changed(&report, sentence)?;
+        if self.check && (is_new || !summaries.is_empty()) {
+            return Err(Error::invalid(format!("{name} differs from {}", self.file.display())));
+        }
+        Ok(())
     }
 }
 

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 PORT = 8788
+DOCUMENT = Path(__file__).parent / "team/apis/shop.openapi.json"
 # A real shop gives these out as customers sign in.
 SESSIONS = {"session-1": "customer-1", "session-2": "customer-2"}
 
@@ -45,7 +46,7 @@ class Routes(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         if self.path == "/openapi.json":
-            self.reply(200, json.loads(Path(__file__).with_name("openapi.json").read_text()))
+            self.reply(200, json.loads(DOCUMENT.read_text()))
         elif not self.customer():
             self.reply(401, {"error": "Sign in first."})
         elif self.path == "/orders":

@@ -23,7 +23,7 @@ pub(crate) struct Completion<'a> {
     account: &'a Account,
     /// As the engine wrote it.
     request: Request,
-    /// None for a trial, which has no media.
+    /// None for a test of the provider, which has no media.
     owner: Option<Owner>,
     learned: Dialect,
     rules: Rules,
@@ -91,7 +91,7 @@ impl<'a> Completion<'a> {
             }
             Err(failure) => return Err(Unmade::Failed(failure)),
         };
-        if self.learned != known {
+        if self.learned != known && self.owner.as_ref().is_none_or(|owner| !owner.terms.is_for_a_trial) {
             self.providers.dialects.keep(account, &self.request.model.id, self.learned.clone()).await;
         }
         live.show_all(&reply.assistant.text).await;

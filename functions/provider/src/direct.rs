@@ -56,6 +56,7 @@ impl Providers {
                 let embedded = async { self.direct(team, model, terms).await?.embed(&inputs).await };
                 message::encode(&embedded.await.map(|(embeddings, _)| embeddings))
             }
+            ProviderCall::Render(call) => message::encode(&self.render(call).await),
             ProviderCall::Speak(Speak { team, model, text, voice, terms }) => message::encode(
                 &async { self.direct(team, model, terms).await?.speak(&text, voice.as_deref()).await }.await,
             ),
@@ -196,7 +197,10 @@ impl Direct<'_> {
         {
             tracing::warn!(team = %run.team, run = %run.id, %error, "a run was not told of a bill");
         }
-        providers.publish(account, outcome, Try::Only).await.map(|(made, _)| (made, usage))
+        providers
+            .publish(account, outcome, (!terms.is_for_a_trial).then_some(Try::Only))
+            .await
+            .map(|(made, _)| (made, usage))
     }
 }
 

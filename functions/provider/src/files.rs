@@ -10,6 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use memchr::memmem;
+use oa_domain::files::file_name;
 use oa_domain::limits::{MIB, REQUEST_MEDIA_BYTES};
 use oa_net::Payload;
 use oa_ports::{BlobKey, Blobs, Ports};
@@ -36,6 +37,8 @@ pub(crate) struct Files {
     /// Each with its length in base64.
     streamed: Vec<(BlobKey, usize)>,
     room: Room,
+    /// The request is only to be shown, with each file's name in its place.
+    pub by_reference: bool,
 }
 
 #[derive(Clone)]
@@ -51,6 +54,7 @@ impl Files {
             marker: format!("oa{:032x}", ports.ids.fresh()),
             streamed: Vec::new(),
             room,
+            by_reference: false,
         }
     }
 
@@ -63,6 +67,9 @@ impl Files {
     pub fn stand_in(&mut self, key: BlobKey, bytes: &[u8]) -> String {
         let room = &mut self.room;
         room.all -= bytes.len();
+        if self.by_reference {
+            return format!("<blob {}, {} bytes>", file_name(&key.to_string()), bytes.len());
+        }
         if let Some(left) = room.in_memory.checked_sub(bytes.len()) {
             room.in_memory = left;
             return BASE64_STANDARD.encode(bytes);

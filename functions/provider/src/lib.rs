@@ -16,6 +16,7 @@ mod meter;
 mod plugin;
 mod prepare;
 mod reasoning;
+mod render;
 mod size;
 mod speech;
 #[cfg(test)]
@@ -89,19 +90,21 @@ impl Providers {
         })
     }
 
-    /// The one way in which a vendor's outcome leaves this function.
+    /// The one way in which a vendor's outcome leaves this function. A trial's is no `attempt` to alert on.
     async fn publish<T>(
         &self,
         account: &Account,
         outcome: Result<T, Failure>,
-        attempt: Try,
+        attempt: Option<Try>,
     ) -> Result<T, Failure> {
         let mut outcome = outcome.map_err(|failure| account.publishable(failure));
         if let Err(Failure { kind, .. }) = &outcome {
             // The message stays out of the log: a vendor may quote the prompt.
             tracing::warn!(team = %account.team, provider = %account.name, %kind, "a model call failed");
         }
-        self.alerts.note(account, outcome.as_mut().err(), attempt).await;
+        if let Some(attempt) = attempt {
+            self.alerts.note(account, outcome.as_mut().err(), attempt).await;
+        }
         outcome
     }
 }

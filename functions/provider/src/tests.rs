@@ -146,6 +146,7 @@ impl Bench {
             was_lost: false,
             was_held: false,
             needs_price: false,
+            is_for_a_trial: false,
             stream: true,
             body,
         }

@@ -119,7 +119,7 @@ impl Providers {
         rules: Rules,
     ) -> Result<Option<Cause>, StoreError> {
         let owner = owner(&call);
-        let ModelCall { run, request, attempt, stream, body, .. } = call;
+        let ModelCall { run, request, attempt, stream, body, is_for_a_trial, .. } = call;
         let answer = |outcome: Result<Reply, Failure>, bill: Option<Bill>| {
             Ok(Some(Cause::Model { request, outcome: outcome.map(Box::new), bill }))
         };
@@ -138,7 +138,7 @@ impl Providers {
             Some(Err(Unmade::Unprepared(failure))) => return answer(Err(failure), meter.close(None).await),
             Some(outcome) => outcome.map_err(Failure::from),
         };
-        match self.publish(account, outcome, Try::Number(attempt)).await {
+        match self.publish(account, outcome, (!is_for_a_trial).then_some(Try::Number(attempt))).await {
             Ok(mut reply) => {
                 let bill = meter.close_for_run(reply.tokens).await;
                 reply.cost_usd = bill.as_ref().and_then(|bill| bill.charge.usage.cost_usd);
@@ -201,6 +201,11 @@ impl Providers {
 fn owner(call: &ModelCall) -> Owner {
     Owner {
         run: call.run,
-        terms: Terms { agent: call.agent.clone(), needs_price: call.needs_price, patience: TOOL_CALL },
+        terms: Terms {
+            agent: call.agent.clone(),
+            needs_price: call.needs_price,
+            is_for_a_trial: call.is_for_a_trial,
+            patience: TOOL_CALL,
+        },
     }
 }

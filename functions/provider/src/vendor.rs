@@ -129,6 +129,14 @@ impl BuiltInVendors {
         }
     }
 
+    /// The same kinds, sending by another way.
+    pub fn through(&self, wrap: impl FnOnce(Arc<dyn Transport>) -> Arc<dyn Transport>) -> Self {
+        let Wire { transport, clock } = self.anthropic.0.clone();
+        let mut vendors = Self::new(wrap(transport), clock);
+        vendors.bedrock.role.clone_from(&self.bedrock.role);
+        vendors
+    }
+
     pub fn set_role(&mut self, role: SharedCredentialsProvider) {
         self.bedrock.role = Some(role);
     }

@@ -15,17 +15,35 @@ use oa_store::StoreError;
 use oa_tools::Access;
 
 use crate::Worker;
+use crate::jobs::Work;
 
 impl Worker {
+    /// The one place that tells a trial from a real run, and so what a worker may be asked to do for it.
     pub(crate) async fn decide(
         &self,
         state: &State,
         access: &Access,
         inputs: &[Input],
+        facts: Facts,
+    ) -> Result<Decision<Work>, Retry> {
+        Ok(match &state.origin.trial {
+            Some(trial) => self.decide_trial(state, trial, access, inputs, facts).await?.map(Work::Trial),
+            None => self
+                .with_facts(state, access, facts, |facts| oa_engine::decide(state, inputs, facts))
+                .await?
+                .map(Work::Real),
+        })
+    }
+
+    pub(crate) async fn with_facts<T>(
+        &self,
+        state: &State,
+        access: &Access,
         mut facts: Facts,
-    ) -> Result<Decision, Retry> {
+        decide: impl Fn(&Facts) -> Result<T, Halt>,
+    ) -> Result<T, Retry> {
         loop {
-            match oa_engine::decide(state, inputs, &facts) {
+            match decide(&facts) {
                 Ok(decision) => return Ok(decision),
                 Err(Halt::Illegal(fault)) => {
                     return Err(Retry::Failed(format!("the engine went wrong: {fault}")));
@@ -39,12 +57,12 @@ impl Worker {
                     facts.files = Some(self.runs.threads().files(state, since).await?)
                 }
                 Err(Halt::Needs(Need::Agent(name))) => {
-                    let agent = self.store.agent(&access.team, &name).await?;
+                    let agent = access.agent(&self.store, &name).await?;
                     facts.agents.insert(name, agent);
                 }
-                Err(Halt::Needs(Need::Result(name))) => {
-                    let text = self.toolbox.results.whole(state.run, &name).await?;
-                    facts.results.insert(name, text);
+                Err(Halt::Needs(Need::Result(blob))) => {
+                    let text = self.toolbox.results.whole(state.run, &blob).await?;
+                    facts.results.insert(blob.name, text);
                 }
             }
         }
@@ -103,7 +121,13 @@ impl Worker {
                 ToolOutput::error(format!("`{}` was cancelled by {by}.", agent.name))
             }
         };
-        let spent = Some(Spent::Tree(self.runs.view(&child).await?.tree_usage));
+        let (charged, spared) =
+            (self.runs.view(&child).await?.tree_usage, child.replay.spared + child.replay.spared_below);
+        let spent = Some(if child.is_a_trial() {
+            Spent::TrialTree { charged, spared }
+        } else {
+            Spent::Tree(charged)
+        });
         let kept = self.toolbox.results.keep(parent, output, false).await;
         let outcome = Outcome { spent, used: Some(Used::Agent(agent)), ..kept.outcome };
         let report = Report { outcome, arrivals: self.outputs_of(&child, parent).await?, ..kept };

@@ -6,6 +6,7 @@ mod jobs;
 mod sessions;
 mod setup;
 mod step;
+mod trial;
 
 use std::sync::Arc;
 
@@ -31,6 +32,7 @@ pub struct Worker {
     runs: Runs,
     access: AccessReader,
     recent_access: Cache<AccessKey, Option<Arc<Access>>>,
+    trials: trial::Caches,
     toolbox: Toolbox,
     servers: Arc<dyn Servers>,
     apis: Apis,
@@ -58,6 +60,7 @@ impl Worker {
             oauth: OAuth::new(store.clone(), ports.clone(), nearby),
             home: Home(public_url),
             recent_access: Cache::new(128, limits::CACHE_AGE),
+            trials: trial::Caches::default(),
             toolbox: Toolbox::new(store.clone(), ports.clone(), runs.clone(), net),
             store,
             ports,
@@ -68,6 +71,13 @@ impl Worker {
 
     /// Read afresh often enough that a revoked grant stops within 5 s. None once the team is deleted.
     async fn access(&self, state: &State) -> Result<Option<Arc<Access>>, StoreError> {
+        if state.is_a_trial() {
+            return self
+                .trials
+                .access
+                .get_or_load(state.run, self.ports.clock.now(), self.access.read(state))
+                .await;
+        }
         let origin = &state.origin;
         let key = (
             state.run.team,

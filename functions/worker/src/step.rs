@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use oa_domain::{RunRef, Timestamp};
-use oa_engine::{Decision, Facts, Input, Job, Returned};
+use oa_engine::{Decision, Facts, Input, Returned};
 use oa_journal::{CallId, Occasion, Record, State};
 use oa_ports::message::{Cause, Queued, Step};
 use oa_ports::{QueueName, Retry};
@@ -14,6 +14,7 @@ use oa_runs::Change;
 use oa_tools::Access;
 
 use crate::Worker;
+use crate::jobs::Work;
 
 /// After this an invocation leaves new calls to the next, so that none can outlast the function.
 const HAND_OVER_AFTER: Duration = Duration::from_secs(60);
@@ -27,7 +28,7 @@ struct Turn {
     before: Arc<State>,
     after: Arc<State>,
     /// The calls that this invocation now holds.
-    tasks: Vec<(CallId, Job, Arc<Access>)>,
+    tasks: Vec<(CallId, Work, Arc<Access>)>,
 }
 
 impl Worker {

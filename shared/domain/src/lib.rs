@@ -22,6 +22,7 @@ mod problem;
 #[cfg(test)]
 mod properties;
 pub mod provider;
+pub mod replay;
 pub mod resource;
 pub mod run;
 mod secret;

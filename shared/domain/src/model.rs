@@ -61,6 +61,16 @@ pub enum Message {
 }
 
 impl Message {
+    /// As another run must hold it, if it is one of `run`'s.
+    pub fn owned_by(mut self: Arc<Self>, run: crate::RunId) -> Arc<Self> {
+        if !self.media().is_empty()
+            && let Some((_, media)) = Arc::make_mut(&mut self).content_mut()
+        {
+            *media = media.drain(..).map(|medium| medium.owned_by(run)).collect();
+        }
+        self
+    }
+
     pub fn user(text: impl Into<String>) -> Self {
         Self::User { text: text.into(), media: Vec::new() }
     }

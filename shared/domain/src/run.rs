@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::FailureKind;
+use crate::replay::Comparison;
+use crate::thread::Speaker;
 use crate::usage::Usage;
 use crate::user::{Credentials, UserId};
 use crate::wait::{Approval, Wait};
@@ -16,7 +18,13 @@ use crate::{Name, Principal, RunId, ThreadId, Timestamp, display_as_serialized};
 #[serde(deny_unknown_fields)]
 pub struct RunRequest {
     pub agent: Name,
+    /// An earlier version to run. It keeps only those of its grants that the agent still has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_version: Option<u32>,
     pub input: String,
+    /// What was said before `input`, for a caller that keeps the conversation itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<EarlierMessage>,
     /// Continues the agent's conversation of this name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub thread: Option<String>,
@@ -44,7 +52,9 @@ impl RunRequest {
     pub fn new(agent: Name, input: String) -> Self {
         Self {
             agent,
+            agent_version: None,
             input,
+            history: Vec::new(),
             thread: None,
             attachments: Vec::new(),
             stream: false,
@@ -55,6 +65,25 @@ impl RunRequest {
             credentials: Credentials::default(),
         }
     }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EarlierMessage {
+    pub role: Speaker,
+    #[serde(default)]
+    pub text: String,
+    /// An assistant's calls of the caller's own tools.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<EarlierCall>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EarlierCall {
+    pub tool: String,
+    pub arguments: serde_json::Map<String, Value>,
+    pub result: String,
 }
 
 /// What a start does when its thread has a live run, or the team is at one of its limits.
@@ -143,6 +172,15 @@ pub struct Run {
     pub trigger: Option<Name>,
     pub retry_of: Option<RunId>,
     pub retried_by: Option<RunId>,
+    /// Present for a run that changes nothing outside itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_trial: bool,
+    /// The run that a trial replays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial_of: Option<RunId>,
+    /// With `trial_of`, once the trial has come to its end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Box<Comparison>>,
     /// The calls that were under way when it ended, and have finished since. No model has seen them.
     pub late_results: Vec<LateResult>,
     /// What its model was not sent, such as an image or an option that the vendor refuses.
@@ -212,6 +250,8 @@ pub enum ErrorCode {
     RequestRejected,
     /// One of the run's steps failed every time it was tried.
     DeadLetter,
+    /// A trial made a call that has no recorded result.
+    Diverged,
 }
 
 impl ErrorCode {

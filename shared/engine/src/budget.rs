@@ -14,7 +14,11 @@ pub enum Moment {
 
 pub fn overspend(draft: &Draft<'_>, moment: Moment) -> Result<Option<RunError>, Halt> {
     let (state, agent) = (&draft.state, &draft.state.origin.definition);
-    let own = state.usage();
+    let (mut own, mut below) = (state.usage(), state.spend.delegated);
+    if draft.facts.counts_spared {
+        own += state.replay.spared;
+        below += state.replay.spared_below;
+    }
     if own.tokens() > agent.token_budget {
         let estimate = if own.estimated { " (an estimate: the vendor reported no usage)" } else { "" };
         return Ok(Some(ErrorCode::TokenBudget.because(format!(
@@ -23,7 +27,7 @@ pub fn overspend(draft: &Draft<'_>, moment: Moment) -> Result<Option<RunError>, 
             agent.token_budget
         ))));
     }
-    let mut trees = vec![(state.as_ancestor(), state.tree_usage())];
+    let mut trees = vec![(state.as_ancestor(), own + below)];
     for ancestor in &state.origin.ancestors {
         let others = draft.facts.seats()?.iter().filter(|seat| {
             seat.lineage.contains(&ancestor.run) && seat.lineage.last() != Some(&state.run.id)

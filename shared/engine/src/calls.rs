@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::Nonce;
-use oa_journal::{Call, CallId, Entry, Intent, Phase, Resolution, Subject, Wait};
+use oa_journal::{Call, CallId, Entry, Intent, Outcome, Phase, Resolution, Subject, Wait};
 use serde_json::Value;
 
 use crate::budget::{self, Moment};
@@ -50,6 +50,7 @@ pub fn take_result(draft: &mut Draft<'_>, id: CallId, holder: Nonce, result: &Re
             let outcome = files::take_report(draft, id, report)?;
             draft.end(id, outcome)
         }
+        Returned::Recorded(outcome) => draft.push(Entry::Ended { call: id, outcome: outcome.clone() }),
         Returned::Suspended(suspension) => {
             draft.push(Entry::Suspended { call: id, suspension: suspension.clone() })
         }
@@ -94,7 +95,7 @@ pub fn give_up(draft: &mut Draft<'_>, is_lost: impl Fn(&Intent) -> bool) -> Step
         match call.phase {
             Phase::Intended(intent) if !is_lost(&intent) => {}
             Phase::Intended(intent) if intent.repeatable && call.tries < TRIES => act(draft, id, &call)?,
-            Phase::Intended(_) => draft.refuse(id, UNKNOWN)?,
+            Phase::Intended(_) => draft.end(id, Outcome::accident(UNKNOWN))?,
             _ => {}
         }
     }
@@ -117,10 +118,11 @@ fn act(draft: &mut Draft<'_>, id: CallId, call: &Call) -> Step {
     let (tool, arguments) =
         approval.as_ref().and_then(replacement).unwrap_or((&call.tool, call.arguments.clone()));
     let facts = draft.facts;
+    let time = facts.time(&draft.state, id);
     let is_open = call.phase == Phase::Open;
     let is_first = is_open && call.suspended.is_none();
     // A call that has gone out is stopped by a change to its grant, with its outcome unknown.
-    match resolve(&draft.state, &facts.grants, facts.now, tool, &arguments) {
+    match resolve(&draft.state, &facts.grants, time, tool, &arguments) {
         Err(reason) => draft.refuse(id, if is_first { &reason } else { UNKNOWN }),
         Ok(Permit { approval: Some(subject), .. }) if approval.is_none() && is_first => {
             let expires_at = facts.now + draft.state.origin.definition.patience();
@@ -136,9 +138,11 @@ fn act(draft: &mut Draft<'_>, id: CallId, call: &Call) -> Step {
             }
             Action::Run { job, repeatable } if is_open || repeatable => intend(draft, id, job, repeatable),
             Action::Run { .. } => draft.refuse(id, UNKNOWN),
-            Action::Wait { subject, expires_at } => {
-                draft.push(Entry::Waiting { call: id, subject, expires_at })
-            }
+            Action::Wait { subject, expires_at } => draft.push(Entry::Waiting {
+                call: id,
+                subject,
+                expires_at: facts.now + expires_at.since(time),
+            }),
             Action::Delegate { agent, task, files } => delegation::delegate(draft, id, &agent, task, files),
         },
     }

@@ -35,7 +35,7 @@ pub fn begin_if_due(draft: &mut Draft<'_>) -> Step {
     let (state, conversation) = (&draft.state, &draft.state.conversation);
     let is_filling =
         conversation.fill.window.is_some_and(|window| conversation.tokens() >= u64::from(window) * 4 / 5);
-    if state.summaries > 0 || !(is_filling || state.requests == 0) {
+    if state.summaries > 0 || !(is_filling || state.requests + state.steps == 0) {
         return Ok(());
     }
     let whole = Whole::of(draft)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use oa_domain::files::{INPUTS, range_within};
 use oa_domain::{Name, ResourceId, RunId, limits};
-use oa_journal::{Attached, CallId, Entry, Origin, State};
+use oa_journal::{Attached, CallId, Entry, Origin, State, Trial};
 
 use crate::{Draft, Halt, Report, Step, files};
 
@@ -27,7 +27,7 @@ pub fn delegate(
             format!("`{name}` is not an agent that you may delegate to. find_agents shows those that are.");
         return draft.refuse(call, reason);
     };
-    let born = draft.decision.children.len();
+    let born = facts.born + draft.decision.children.len();
     // A root has no seat until it first delegates.
     let seat = (facts.seats()?.len().max(1) + born) as u32;
     if seat >= limits::RUNS_OF_A_TREE {
@@ -47,6 +47,7 @@ pub fn delegate(
         seat,
         attachments,
         user: parent.user.clone(),
+        trial: parent.trial.as_ref().map(Trial::for_a_child),
         ..Origin::new(*id, agent.clone(), task, parent.started_by.clone())
     };
     let child = RunId(facts.nonce.0.wrapping_add(seat.into()));

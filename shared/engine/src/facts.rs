@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use oa_domain::agent::Agent;
 use oa_domain::files::Tree;
-use oa_domain::memory::Note;
-use oa_domain::model::ToolSpec;
+use oa_domain::model::{BlobRef, ToolSpec};
 use oa_domain::{Name, Nonce, ResourceId, Timestamp};
-use oa_journal::{Fill, History, Past, Seat, Span, State, StoredResult};
+use oa_journal::{CallId, Fill, History, Opening, Origin, Past, Seat, Selection, Span, State, StoredResult};
 
 use crate::{Grants, Halt, Intake};
 
@@ -20,6 +19,12 @@ pub struct Facts {
     /// False when the invocation has too little time left to see a call through.
     pub may_call: bool,
     pub grants: Arc<Grants>,
+    /// How many children the same write has from earlier decisions.
+    pub born: usize,
+    /// For a run whose model is told another time than `now`.
+    pub calendar: Option<Arc<dyn Calendar>>,
+    /// Whether its limits count what it has had free.
+    pub counts_spared: bool,
     // Most decisions need none of these, so each is loaded only after a `Need`.
     pub setup: Option<Setup>,
     pub seats: Option<Vec<Seat>>,
@@ -28,6 +33,15 @@ pub struct Facts {
     pub files: Option<Arc<Tree>>,
     pub agents: BTreeMap<Name, Option<(ResourceId, Agent)>>,
     pub results: BTreeMap<String, String>,
+}
+
+/// The time as a model is told it.
+pub trait Calendar: Send + Sync {
+    /// As the run starts, or for its next step.
+    fn day(&self, state: &State) -> String;
+
+    /// For acting on one of its calls.
+    fn time(&self, state: &State, call: CallId) -> Timestamp;
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,7 +53,7 @@ pub enum Need {
     Files(Timestamp),
     Agent(Name),
     /// The whole text of a stored result.
-    Result(String),
+    Result(BlobRef),
 }
 
 /// What a run starts with.
@@ -54,12 +68,22 @@ pub struct Setup {
     /// Each by name and description.
     pub skills: Vec<(Name, String)>,
     pub delegates: Vec<(Name, String)>,
-    /// The remembered notes that fit its input.
-    pub notes: Vec<Note>,
+    /// The remembered notes that fit its input, a line each.
+    pub notes: Vec<String>,
+    pub selection: Option<Selection>,
+    /// Another run's conversation and files, in place of an inheritance and attachments.
+    pub fork: Option<Fork>,
     pub inheritance: Inheritance,
     pub attachments: Intake,
     /// For a run in a thread: what the thread stored before this has passed the team's retention.
     pub files_since: Option<Timestamp>,
+}
+
+#[derive(Clone)]
+pub struct Fork {
+    pub opening: Opening,
+    /// What the conversation was had under.
+    pub origin: Arc<Origin>,
 }
 
 /// What a run's conversation takes from other runs.
@@ -92,6 +116,9 @@ impl Facts {
             nonce,
             may_call: true,
             grants,
+            born: 0,
+            calendar: None,
+            counts_spared: false,
             setup: None,
             seats: None,
             past: None,
@@ -105,7 +132,7 @@ impl Facts {
         self.setup.as_ref().ok_or(Halt::Needs(Need::Setup))
     }
 
-    pub(crate) fn seats(&self) -> Result<&[Seat], Halt> {
+    pub fn seats(&self) -> Result<&[Seat], Halt> {
         self.seats.as_deref().ok_or(Halt::Needs(Need::Seats))
     }
 
@@ -127,7 +154,15 @@ impl Facts {
         self.agents.get(name).map(Option::as_ref).ok_or_else(|| Halt::Needs(Need::Agent(name.clone())))
     }
 
-    pub(crate) fn result(&self, name: &str) -> Result<&str, Halt> {
-        self.results.get(name).map(String::as_str).ok_or_else(|| Halt::Needs(Need::Result(name.into())))
+    pub(crate) fn result(&self, blob: BlobRef) -> Result<&str, Halt> {
+        self.results.get(&blob.name).map(String::as_str).ok_or(Halt::Needs(Need::Result(blob)))
+    }
+
+    pub(crate) fn day(&self, state: &State) -> String {
+        self.calendar.as_ref().map_or_else(|| self.now.day(), |calendar| calendar.day(state))
+    }
+
+    pub(crate) fn time(&self, state: &State, call: CallId) -> Timestamp {
+        self.calendar.as_ref().map_or(self.now, |calendar| calendar.time(state, call))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use oa_domain::agent::{Agent, Bindings, Definition, Delegation, Rule};
+use oa_domain::agent::{Bindings, Definition, Delegation, Rule};
 use oa_domain::memory::Memory;
 use oa_domain::model::ToolSpec;
 use oa_domain::tool::{Tool, offered_name};
@@ -70,19 +70,20 @@ pub enum Delegates {
 }
 
 impl Grants {
-    /// `current` is the run's agent as it is now, and `servers` what each of its servers lists.
+    /// `now` and `bindings` are the run's agent as it is now, and `servers` what each of its servers lists.
     pub fn new(
         origin: &Origin,
-        current: &Agent,
+        now: &Definition,
+        bindings: &Bindings,
         servers: &[(Bound, Arc<[Arc<Tool>]>)],
         builtins: &'static [Builtin],
     ) -> Self {
-        let (then, now) = (&origin.definition, &current.definition);
+        let then = &origin.definition;
         let mut grants = Self {
-            skills: still(&origin.bindings.skills, &current.bindings.skills),
+            skills: still(&origin.bindings.skills, &bindings.skills),
             delegates: match origin.depth() {
                 limits::DEPTH.. => Delegates::None,
-                _ => Delegates::of(then, &origin.bindings).and(Delegates::of(now, &current.bindings)),
+                _ => Delegates::of(then, &origin.bindings).and(Delegates::of(now, bindings)),
             },
             client_tools: then.client_tools && now.client_tools,
             notes: match (then.memory, now.memory) {
@@ -94,9 +95,7 @@ impl Grants {
             },
             ..Self::default()
         };
-        for (server, tools) in
-            servers.iter().filter(|(server, _)| holds(&current.bindings.servers, server.id))
-        {
+        for (server, tools) in servers.iter().filter(|(server, _)| holds(&bindings.servers, server.id)) {
             let (Some(then), Some(now)) = (then.server_grant(&server.name), now.server_grant(&server.name))
             else {
                 continue;

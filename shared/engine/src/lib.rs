@@ -33,12 +33,13 @@ use oa_journal::{CallId, Ending, Entry, Illegal, Origin, Outcome, Receipt, State
 use serde_json::Value;
 
 use draft::Draft;
-pub use facts::{Facts, Inheritance, Need, Setup};
+pub use facts::{Calendar, Facts, Fork, Inheritance, Need, Setup};
 pub use files::{Arrival, Intake, Report};
 pub use grants::{Delegates, GrantedBuiltin, GrantedNotes, GrantedTool, Grants};
+pub use opening::notes_in;
 pub use patterns::is_a_patterns_tool;
 pub use resolve::{Job, callable_names, check_call};
-pub use tool::{Builtin, Effect, Offer, Scene, read_arguments};
+pub use tool::{Builtin, Effect, Offer, Reach, Scene, read_arguments};
 
 /// Something that has happened outside the journal. Any of them may be stale or repeated.
 #[derive(Debug, Clone)]
@@ -48,6 +49,8 @@ pub enum Input {
         outcome: Result<Box<Reply>, Failure>,
         receipt: Option<Receipt>,
     },
+    /// Another run's [`Entry::Replied`] to the very request that is outstanding.
+    Recorded(Entry),
     Unsent {
         request: u32,
         why: Unsent,
@@ -77,6 +80,8 @@ pub enum Input {
 #[derive(Debug, Clone)]
 pub enum Returned {
     Report(Arc<Report>),
+    /// Another run's outcome, with all that was said about it there.
+    Recorded(Arc<Outcome>),
     Suspended(Arc<Suspension>),
     /// A script needs these calls, by tool and arguments, before it can go on.
     Awaits(Vec<(String, Value)>),
@@ -86,14 +91,31 @@ impl Returned {
     pub fn error(text: String) -> Self {
         Self::Report(Arc::new(Outcome::error(text).into()))
     }
+
+    pub fn accident(text: String) -> Self {
+        Self::Report(Arc::new(Outcome::accident(text).into()))
+    }
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct Decision {
+#[derive(Debug, Clone)]
+pub struct Decision<J = Job> {
     pub entries: Vec<Entry>,
     pub children: Vec<(RunId, Origin)>,
     /// The calls that `entries` intend. Only whoever commits them may make them.
-    pub tasks: Vec<(CallId, Job)>,
+    pub tasks: Vec<(CallId, J)>,
+}
+
+impl<J> Default for Decision<J> {
+    fn default() -> Self {
+        Self { entries: Vec::new(), children: Vec::new(), tasks: Vec::new() }
+    }
+}
+
+impl<J> Decision<J> {
+    pub fn map<K>(self, change: impl Fn(J) -> K) -> Decision<K> {
+        let tasks = self.tasks.into_iter().map(|(call, job)| (call, change(job))).collect();
+        Decision { entries: self.entries, children: self.children, tasks }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -127,6 +149,7 @@ fn take_in(draft: &mut Draft<'_>, input: &Input) -> Step {
             Ok(())
         }
         Input::Model { outcome: Ok(reply), receipt, .. } => model::take_reply(draft, reply, *receipt),
+        Input::Recorded(replied) => model::go_on_from(draft, replied.clone(), None),
         Input::Unsent { why: Unsent::Stale, .. } => draft.push(Entry::Withdrawn),
         Input::Unsent { why: Unsent::Budget { until }, .. } => draft.push(Entry::Held { expires_at: *until }),
         Input::Model { outcome: Err(failure), .. } => model::take_failure(draft, failure),

@@ -47,15 +47,15 @@ pub fn request_next(draft: &mut Draft<'_>) -> Step {
 
 fn prepare_step(draft: &mut Draft<'_>) -> Step {
     compaction::begin_if_due(draft)?;
-    let is_stale = |told: &String| *told != draft.facts.now.day();
-    if draft.state.aside.is_none() && draft.state.conversation.day.as_ref().is_some_and(is_stale) {
-        draft.push(Entry::Dated)?;
+    let day = draft.facts.day(&draft.state);
+    if draft.state.aside.is_none() && draft.state.conversation.day.as_ref().is_some_and(|told| *told != day) {
+        draft.push(Entry::Dated { day })?;
     }
     Ok(())
 }
 
 pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply, receipt: Option<Receipt>) -> Step {
-    let (purpose, earlier_flaw) = (draft.state.purpose(), draft.state.flaw);
+    let purpose = draft.state.purpose();
     let mut assistant = match purpose {
         CallPurpose::Step => reply.assistant.clone(),
         _ => Assistant { text: reply.assistant.text.clone(), ..Assistant::default() },
@@ -69,7 +69,19 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply, receipt: Option<Receipt>
     let stop =
         if is_an_answer && miscall::is_in(draft, &assistant.text) { Stop::MalformedCall } else { reply.stop };
     reply.warnings.iter().try_for_each(|text| draft.warn(text))?;
-    draft.push(Entry::Replied { assistant, stop, usage, context_window: reply.context_window, receipt })?;
+    let faults =
+        faults.into_iter().enumerate().filter_map(|(position, fault)| Some((position, fault?))).collect();
+    let context_window = reply.context_window;
+    let replied =
+        Entry::Replied { assistant, stop, usage, context_window, receipt, faults, is_recorded: false };
+    go_on_from(draft, replied, reply.max_tokens)
+}
+
+/// Journals a reply that has been tidied, and acts on it.
+pub fn go_on_from(draft: &mut Draft<'_>, replied: Entry, max_tokens: Option<u32>) -> Step {
+    let (purpose, earlier_flaw) = (draft.state.purpose(), draft.state.flaw);
+    draft.push(replied.clone())?;
+    let Entry::Replied { assistant, stop, faults, .. } = replied else { return Ok(()) };
 
     // A summary that was paid for is kept for the thread, even if it ends the run's budget.
     if purpose != CallPurpose::Summary
@@ -77,24 +89,26 @@ pub fn take_reply(draft: &mut Draft<'_>, reply: &Reply, receipt: Option<Receipt>
     {
         return draft.push(draft.state.failure(error));
     }
-    if reply.stop == Stop::ContentFilter {
+    if stop == Stop::ContentFilter {
         let message = "the model refused, or its vendor's filter stopped the reply";
         return refused(draft, ErrorCode::ContentFilter.because(message), false);
     }
-    let (text, limit) =
-        (&reply.assistant.text, reply.max_tokens.unwrap_or(draft.state.model().params.max_tokens()));
+    let (text, limit) = (&assistant.text, max_tokens.unwrap_or(draft.state.model().params.max_tokens()));
     match (purpose, draft.state.flaw) {
-        (CallPurpose::Summary, _) => compaction::finish(draft, text, Flaw::of(&reply.assistant, reply.stop)),
-        (CallPurpose::Parser, _) if reply.stop == Stop::Length => draft.fail(
+        (CallPurpose::Summary, _) => compaction::finish(draft, text, Flaw::of(&assistant, stop)),
+        (CallPurpose::Parser, _) if stop == Stop::Length => draft.fail(
             ErrorCode::MaxTokens,
             format!("the parser was cut off at {limit} tokens; raise its max_tokens"),
         ),
         (CallPurpose::Parser, _) => answer::conclude(draft, text),
         (CallPurpose::Step, Some(flaw)) => take_flaw(draft, flaw, earlier_flaw == Some(flaw), limit),
-        (CallPurpose::Step, None) if faults.is_empty() => patterns::of(&draft.state).on_text(draft, text),
+        (CallPurpose::Step, None) if assistant.tool_calls.is_empty() => {
+            patterns::of(&draft.state).on_text(draft, text)
+        }
         (CallPurpose::Step, None) => {
-            for (call, fault) in draft.unended().into_iter().zip(faults) {
-                fault.map_or(Ok(()), |fault| draft.refuse(call, fault))?;
+            let calls = draft.unended();
+            for (position, fault) in faults {
+                calls.get(position).map_or(Ok(()), |call| draft.refuse(*call, fault))?;
             }
             patterns::of(&draft.state).on_calls(draft)
         }

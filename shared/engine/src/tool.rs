@@ -13,6 +13,7 @@ use crate::Grants;
 pub struct Builtin {
     pub name: &'static str,
     pub offer: Offer,
+    pub reach: Reach,
     /// It works on the run's files, so its calls go one at a time, in order.
     pub is_a_command: bool,
     pub spec: fn() -> ToolSpec,
@@ -20,6 +21,16 @@ pub struct Builtin {
     pub is_granted: fn(&Definition, &Grants) -> bool,
     /// The error is for the model to read.
     pub effect: fn(&Value, &Scene<'_>) -> Result<Effect, String>,
+}
+
+/// How far a call of a tool goes, which decides whether a trial may make it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// It reads the team's definitions, and changes only its own run.
+    Inside,
+    /// It asks a model, and changes nothing.
+    Model,
+    Outside,
 }
 
 /// When a granted tool is listed for the model.

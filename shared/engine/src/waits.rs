@@ -37,7 +37,7 @@ pub fn refusal(approval: &Wait) -> Option<String> {
 
 /// Ends a call whose whole work was this wait.
 pub fn conclude(draft: &mut Draft<'_>, call: CallId, wait: &Wait) -> Step {
-    let now = draft.facts.now;
+    let now = draft.facts.time(&draft.state, call);
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let outcome = match (&wait.subject, wait.resolution()) {
         (_, Some(Resolution::Answered(answer))) => Outcome::text(text(answer)),

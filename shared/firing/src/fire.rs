@@ -127,6 +127,7 @@ impl Firing<'_> {
             started_by,
             trigger: Some(name.clone()),
             idempotency: Some(idempotency),
+            trial: None,
         };
         Ok((self.runs.starts().start(self.team, start).await?, input.missing))
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oa_domain::files::Changes;
-use oa_domain::model::{Media, ModelName};
+use oa_domain::model::{BlobRef, Media, ModelName};
 use oa_domain::usage::Usage;
 use oa_domain::{Bound, Nonce, RunId, Timestamp, WaitId, limits};
 use serde::{Deserialize, Serialize};
@@ -73,6 +73,10 @@ pub struct Call {
     pub tries: u32,
     /// False for a call that has yet to go out, and for one that was denied or refused.
     pub was_started: bool,
+    /// How many answers and stored results it has added to the conversation. Those of a turn are kept in call
+    /// order, so that what a model is sent never depends on which call ended first.
+    pub(crate) answers: usize,
+    pub(crate) stored: usize,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -189,6 +193,15 @@ pub struct Outcome {
     /// For the model, and kept apart from `text`, which a script or a plan takes as data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,
+    /// The run that has `stored`, for a trial's outcome from its original.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<RunId>,
+    /// A digest of all that a command or a search worked on. With the same, a trial takes this outcome.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<String>,
+    /// It comes of a crash or a fault of oa's, and not of the call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_an_accident: bool,
 }
 
 impl Outcome {
@@ -198,6 +211,28 @@ impl Outcome {
 
     pub fn error(text: impl Into<String>) -> Self {
         Self { is_error: true, ..Self::text(text) }
+    }
+
+    pub fn accident(text: impl Into<String>) -> Self {
+        Self { is_an_accident: true, ..Self::error(text) }
+    }
+
+    /// The blob with the whole text, when `text` is only its start.
+    pub fn whole(&self) -> Option<BlobRef> {
+        self.stored.clone().map(|name| BlobRef { name, owner: self.owner })
+    }
+
+    /// As a trial of `run` has it: by reference, and free.
+    pub fn recorded_in(&self, run: RunId) -> Self {
+        let document = |it: &StoredResult| StoredResult { blob: it.blob.clone().owned_by(run), ..it.clone() };
+        Self {
+            media: self.media.iter().map(|medium| medium.clone().owned_by(run)).collect(),
+            documents: self.documents.iter().map(document).collect(),
+            changes: crate::trial::changes_owned_by(&self.changes, run),
+            spent: self.spent.as_ref().map(|spent| Spent::Spared(spent.usage())),
+            owner: self.stored.is_some().then_some(run),
+            ..self.clone()
+        }
     }
 }
 
@@ -211,6 +246,24 @@ pub enum Spent {
     Model(ModelName, Usage),
     /// By a child and its descendants.
     Tree(Usage),
+    /// By the original of a trial, which has the result free.
+    Spared(Usage),
+    /// By a trial's child and its descendants.
+    TrialTree {
+        charged: Usage,
+        spared: Usage,
+    },
+}
+
+impl Spent {
+    /// What was charged.
+    pub fn usage(&self) -> Usage {
+        match self {
+            Self::Decision(usage) | Self::Speech(usage) | Self::Model(_, usage) | Self::Tree(usage) => *usage,
+            Self::TrialTree { charged, .. } => *charged,
+            Self::Spared(_) => Usage::default(),
+        }
+    }
 }
 
 /// What served a call. Those that served well are what a finished run teaches the graph.
@@ -237,6 +290,8 @@ impl Call {
             suspensions: 0,
             tries: 0,
             was_started: false,
+            answers: 0,
+            stored: 0,
         }
     }
 

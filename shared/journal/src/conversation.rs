@@ -31,9 +31,9 @@ pub struct Conversation {
     /// The day that the model was last told. None in a run that was never told one.
     pub day: Option<String>,
     /// The day that the prefix names.
-    first_day: Option<String>,
+    pub(crate) first_day: Option<String>,
     /// How many of `messages` are counted in `fill`.
-    measured: usize,
+    pub(crate) measured: usize,
     pub(crate) is_summarised: bool,
     pub(crate) replaces_turn: bool,
 }
@@ -132,10 +132,14 @@ impl Conversation {
         self.measured = self.messages.len();
     }
 
-    pub(crate) fn store(&mut self, result: StoredResult) {
-        if self.results.iter().all(|known| known.blob != result.blob) {
-            Arc::make_mut(&mut self.results).push(result);
+    /// Puts it before the last `later` of them. Says whether it is new.
+    pub(crate) fn store(&mut self, result: StoredResult, later: usize) -> bool {
+        let is_new = self.results.iter().all(|known| known.blob.name != result.blob.name);
+        if is_new {
+            let place = self.results.len().saturating_sub(later);
+            Arc::make_mut(&mut self.results).insert(place, result);
         }
+        is_new
     }
 
     /// `covers` counts from the start of the history.

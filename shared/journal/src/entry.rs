@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use oa_domain::files::Changes;
 use oa_domain::model::{Assistant, Media, Message, Stop, ToolSpec};
+use oa_domain::replay::Comparison;
 use oa_domain::run::{ErrorCode, RunError};
 use oa_domain::usage::{Bill, Usage};
 use oa_domain::{Idempotency, Name, Nonce, RunId, ThreadId, Timestamp, WaitId};
@@ -11,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    CallId, Fill, History, Origin, Outcome, Receipt, Resolution, StoredResult, Subject, Suspension, Wait,
+    CallId, Fill, History, Origin, Outcome, Progress, Receipt, Resolution, StoredResult, Subject, Suspension,
+    Wait,
 };
 
 /// The entries of one write.
@@ -60,6 +62,12 @@ pub enum Entry {
         context_window: Option<u32>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         receipt: Option<Receipt>,
+        /// Why some of its calls cannot run as the model wrote them, by their positions from 0.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        faults: Vec<(usize, String)>,
+        /// A trial has it from its original, and is not charged.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_recorded: bool,
     },
     Retrying {
         code: ErrorCode,
@@ -94,7 +102,9 @@ pub enum Entry {
         text: String,
     },
     /// Tells the model that the day is no longer the one that it was last told.
-    Dated,
+    Dated {
+        day: String,
+    },
     Staged(Stage),
     /// The last reply is the answer unless a better one follows.
     Drafted,
@@ -152,6 +162,12 @@ pub enum Entry {
         outcome: Arc<Outcome>,
     },
 
+    /// A trial's call stands for this one of its original's.
+    Matched {
+        call: CallId,
+        with: CallId,
+    },
+
     Finished(Arc<Ending>),
 
     // Only these can follow the end.
@@ -159,6 +175,7 @@ pub enum Entry {
     Billed(Bill),
     /// All its spend so far is in the team's books.
     Booked,
+    Compared(Arc<Comparison>),
     /// The result of a call that was under way when the run ended.
     Late {
         call: CallId,
@@ -199,6 +216,18 @@ pub struct Opening {
     pub draft: Option<Arc<str>>,
     /// The drafts that a critique turned down in the run that it retries.
     pub rejected: Vec<Arc<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selection: Option<Selection>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Progress>,
+}
+
+/// The tools that a search chose for a run. It may choose others later, so a trial takes these.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    /// A digest of the tools that it chose among.
+    pub basis: String,
+    pub tools: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -52,12 +52,7 @@ impl Timeline {
                 tool: state.calls.get(call).map(|call| call.tool.to_string()).unwrap_or_default(),
                 output: outcome.text.clone(),
                 is_error: outcome.is_error,
-                usage: outcome.spent.as_ref().map(
-                    |(Spent::Decision(usage)
-                     | Spent::Speech(usage)
-                     | Spent::Model(_, usage)
-                     | Spent::Tree(usage))| *usage,
-                ),
+                usage: outcome.spent.as_ref().map(Spent::usage),
             }],
             Entry::Compacted(_) => match state.aside.as_ref().map(|aside| aside.kind) {
                 Some(AsideKind::Summary { covers, .. }) => vec![EventKind::Compacted { messages: covers }],
@@ -83,7 +78,7 @@ impl Timeline {
             Entry::Steered { text, by, .. } => {
                 Some(EventKind::Message { text: text.clone(), by: by.clone() })
             }
-            Entry::Replied { assistant, stop, usage, .. } => {
+            Entry::Replied { assistant, stop, usage, is_recorded, .. } => {
                 let thinking = assistant.thinking.as_ref().map(|thinking| thinking.text.clone());
                 let reply = EventKind::ModelReply {
                     step: state.steps,
@@ -91,7 +86,7 @@ impl Timeline {
                     text: assistant.text.clone(),
                     thinking: thinking.filter(|text| !text.is_empty()),
                     stop_reason: *stop,
-                    usage: *usage,
+                    usage: if *is_recorded { Default::default() } else { *usage },
                 };
                 return std::iter::once(reply).chain(state.calls.iter().map(tool_call)).collect();
             }

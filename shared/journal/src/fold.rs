@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use oa_domain::agent::Pattern;
-use oa_domain::model::{Assistant, BlobRef, Message, ModelName, Stop};
+use oa_domain::model::{Assistant, Message, ModelName, Stop};
 use oa_domain::run::LateResult;
 use oa_domain::usage::{Charge, Usage};
 use oa_domain::{RunRef, Timestamp, WaitId};
@@ -13,8 +13,8 @@ use serde_json::Value;
 use crate::state::Steer;
 use crate::{
     AsideKind, Attempt, Call, CallId, Conversation, Drafts, End, Entry, Files, Fill, Flaw, Intent, ModelWait,
-    Opening, Outcome, Phase, Place, Record, Resolution, Spend, Spent, Stage, State, StoredResult, Subject,
-    Summary, Suspension, Wait, Waits,
+    Opening, Outcome, Phase, Place, Record, Replay, Resolution, Spend, Spent, Stage, State, StoredResult,
+    Subject, Summary, Suspension, Wait, Waits,
 };
 
 /// An entry that cannot follow those before it.
@@ -66,6 +66,7 @@ impl State {
             drafts: Drafts::default(),
             flaw: None,
             summaries: 0,
+            exchanges: 0,
             calls: BTreeMap::new(),
             waits: Waits::default(),
             children: Vec::new(),
@@ -73,6 +74,7 @@ impl State {
             spend: Spend::default(),
             late_results: Vec::new(),
             warnings: Arc::default(),
+            replay: Replay::default(),
         };
         rest.iter().try_for_each(|entry| state.apply(record.at, entry))?;
         Ok(state)
@@ -86,7 +88,7 @@ impl State {
 
     /// After an error the state is not to be used.
     pub fn apply(&mut self, at: Timestamp, entry: &Entry) -> Result<(), Illegal> {
-        if !matches!(entry, Entry::Billed(_) | Entry::Booked | Entry::Late { .. }) {
+        if !matches!(entry, Entry::Billed(_) | Entry::Booked | Entry::Compared(_) | Entry::Late { .. }) {
             if self.is_finished() {
                 return Err(Illegal::Finished);
             }
@@ -112,9 +114,14 @@ impl State {
                 self.steers.push(Steer { at, text, key: idempotency.clone().map(Arc::new) });
             }
             Entry::Requested { native_schema } => self.request(at, *native_schema)?,
-            Entry::Replied { assistant, stop, usage, context_window, receipt } => {
-                let charge = self.charge(&self.model().name, receipt.map_or(at, |it| it.at), *usage);
-                self.spend.add(at, charge, *receipt);
+            Entry::Replied { assistant, stop, usage, context_window, receipt, is_recorded, .. } => {
+                if *is_recorded {
+                    self.replay.spared += *usage;
+                } else {
+                    let charge = self.charge(&self.model().name, receipt.map_or(at, |it| it.at), *usage);
+                    self.spend.add(at, charge, *receipt);
+                    self.replay.has_asked_a_model = true;
+                }
                 self.reply(at, assistant, *stop)?;
                 if self.aside.is_none() {
                     self.conversation.measure(Fill { tokens: usage.tokens(), window: *context_window });
@@ -137,14 +144,14 @@ impl State {
             Entry::SetAside(aside) => {
                 self.summaries += u32::from(aside.kind != AsideKind::Parser);
                 self.aside = Some(aside.clone());
-                self.attempt = None;
+                self.exchanges += u32::from(self.attempt.take().is_some());
             }
             Entry::Compacted(summary) => self.compact(summary)?,
             Entry::SummaryDropped => {
                 self.aside.take().ok_or(Illegal::NoSummary)?;
-                self.attempt = None;
+                self.exchanges += u32::from(self.attempt.take().is_some());
             }
-            Entry::Dated => self.conversation.tell_day(at.day()),
+            Entry::Dated { day } => self.conversation.tell_day(day.clone()),
             Entry::Told { text } => self.say(Message::user(text)),
             Entry::Corrected { text } => {
                 self.drafts.corrections += 1;
@@ -206,6 +213,10 @@ impl State {
             }
             Entry::Billed(bill) => self.spend.add(at, bill.charge.clone(), Some(bill.into())),
             Entry::Booked => self.spend.book(),
+            Entry::Matched { call, with } => {
+                _ = Arc::make_mut(&mut self.replay.counterparts).insert(*call, *with)
+            }
+            Entry::Compared(comparison) => self.replay.comparison = Some(comparison.clone()),
             Entry::Late { call, output, is_error } => {
                 let tool = self.calls.get(call).ok_or(Illegal::Phase(*call))?.tool.to_string();
                 let (call, output) = (call.to_string(), output.clone());
@@ -234,6 +245,7 @@ impl State {
         self.conversation.open(opening, &self.origin);
         self.drafts = Drafts::of(opening);
         self.files = Files { since: opening.files_since, changes: opening.files.clone().into() };
+        opening.progress.iter().for_each(|progress| self.resume(at, progress));
         Ok(())
     }
 
@@ -252,6 +264,7 @@ impl State {
     fn reply(&mut self, at: Timestamp, assistant: &Assistant, stop: Stop) -> Result<(), Illegal> {
         self.outstanding_request().ok_or(Illegal::NoRequest)?;
         self.attempt = None;
+        self.exchanges = if self.aside.is_some() { self.exchanges + 1 } else { 0 };
         let flaw = Flaw::of(assistant, stop);
         if stop == Stop::ContentFilter && self.aside.is_none() {
             self.filtered_from = Some(self.conversation.messages.len());
@@ -342,6 +355,7 @@ impl State {
     }
 
     fn resolve(&mut self, id: CallId, end: End) -> Result<(), Illegal> {
+        let later: usize = self.calls.range(id..).skip(1).map(|(_, call)| call.answers).sum();
         let call = self.calls.get_mut(&id).ok_or(Illegal::Phase(id))?;
         let Phase::Waiting(wait) = std::mem::replace(&mut call.phase, Phase::Open) else {
             return Err(Illegal::Phase(id));
@@ -351,7 +365,12 @@ impl State {
             && let Some(Subject::Question(question)) = self.waits.get(wait).map(|wait| &wait.subject)
         {
             let answer = answer.as_str().map_or_else(|| answer.to_string(), Into::into);
-            self.conversation.heard.push(format!("(asked: {}) {answer}", question.text).into());
+            let heard = &mut self.conversation.heard;
+            heard.insert(
+                heard.len().saturating_sub(later),
+                format!("(asked: {}) {answer}", question.text).into(),
+            );
+            call.answers += 1;
         }
         self.waits.end(wait, end);
         Ok(())
@@ -374,10 +393,12 @@ impl State {
     fn end(&mut self, id: CallId, outcome: &Arc<Outcome>) -> Result<(), Illegal> {
         let can_end = |phase: &Phase| !matches!(phase, Phase::Waiting(_) | Phase::Ended(_));
         let tool = self.shift(id, Phase::Ended(outcome.clone()), can_end)?.tool.to_string();
-        if let Some(name) = outcome.stored.clone() {
-            self.conversation.store(StoredResult { blob: BlobRef::own(name), tool });
+        let whole = outcome.whole().map(|blob| StoredResult { blob, tool });
+        for result in whole.into_iter().chain(outcome.documents.iter().cloned()) {
+            let later = self.calls.range(id..).skip(1).map(|(_, call)| call.stored).sum();
+            let is_new = self.conversation.store(result, later);
+            self.calls.entry(id).and_modify(|call| call.stored += usize::from(is_new));
         }
-        outcome.documents.iter().for_each(|document| self.conversation.store(document.clone()));
         self.files.change(&outcome.changes);
         for call in self.calls.values_mut().filter(|call| call.phase == Phase::Deferred(id)) {
             call.phase = Phase::Open;
@@ -388,6 +409,11 @@ impl State {
             }
             Some(Spent::Decision(usage) | Spent::Speech(usage)) => self.spend.own += *usage,
             Some(Spent::Tree(usage)) => self.spend.delegated += *usage,
+            Some(Spent::Spared(usage)) => self.replay.spared += *usage,
+            Some(Spent::TrialTree { charged, spared }) => {
+                self.spend.delegated += *charged;
+                self.replay.spared_below += *spared;
+            }
             None => {}
         }
         if let Some(used) =

@@ -22,6 +22,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod trial;
 mod view;
 mod wait;
 
@@ -29,7 +30,9 @@ pub use attempt::{Attempt, ModelWait};
 pub use call::{Call, CallId, Intent, Outcome, Phase, Resumption, SignIn, Spent, Suspension, Used};
 pub use conversation::{Conversation, Fill, StoredResult};
 pub use drafts::Drafts;
-pub use entry::{Aside, AsideKind, Ending, Entry, Opening, Prefix, Reading, Record, Stage, Summary};
+pub use entry::{
+    Aside, AsideKind, Ending, Entry, Opening, Prefix, Reading, Record, Selection, Stage, Summary,
+};
 pub use events::Timeline;
 pub use files::{Files, Layer};
 pub use fold::Illegal;
@@ -38,4 +41,5 @@ pub use owed::{Occasion, Owed};
 pub use spend::{Receipt, Spend};
 pub use state::{Flaw, State};
 pub use thread::{History, Past, Place, Said, Span, Turn};
+pub use trial::{Progress, Replay, Trial};
 pub use wait::{End, Question, Resolution, Subject, Wait, Waits};

@@ -1,6 +1,7 @@
 //! What is fixed when a run is created.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use oa_domain::agent::{Agent, Bindings, Definition};
 use oa_domain::files::Extent;
@@ -9,6 +10,8 @@ use oa_domain::usage::Usage;
 use oa_domain::user::User;
 use oa_domain::{AccountId, Bound, Idempotency, Name, Principal, ResourceId, RunId};
 use serde::{Deserialize, Serialize};
+
+use crate::Trial;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
@@ -40,6 +43,11 @@ pub struct Origin {
     pub user: Option<User>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: BTreeMap<String, String>,
+    /// What its caller says came before its input.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Arc<Message>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Trial>,
 }
 
 /// A file that a run was started with.
@@ -102,6 +110,8 @@ impl Origin {
             is_counted: true,
             user: None,
             metadata: BTreeMap::new(),
+            history: Vec::new(),
+            trial: None,
         }
     }
 
@@ -128,7 +138,9 @@ impl Origin {
 
     /// Whether its cost counts against a `max_cost_usd`.
     pub fn needs_prices(&self) -> bool {
-        self.definition.max_cost_usd.is_some() || self.ancestors.iter().any(|it| it.max_cost_usd.is_some())
+        self.trial.as_ref().is_some_and(|trial| trial.max_cost_usd.is_some())
+            || self.definition.max_cost_usd.is_some()
+            || self.ancestors.iter().any(|it| it.max_cost_usd.is_some())
     }
 
     pub fn account(&self) -> Option<AccountId> {
@@ -140,6 +152,6 @@ impl Origin {
     }
 
     pub fn depth(&self) -> u32 {
-        self.ancestors.len() as u32
+        self.ancestors.len() as u32 + self.trial.as_ref().map_or(0, |trial| trial.depth)
     }
 }

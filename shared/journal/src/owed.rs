@@ -101,12 +101,16 @@ impl State {
         )
     }
 
+    fn is_a_public_root(&self) -> bool {
+        self.origin.parent().is_none() && !self.is_a_trial()
+    }
+
     fn owed(&self) -> Vec<Owed> {
         let mut owed = Vec::new();
         let children = self.live_children().map(|(_, child)| child);
         if self.is_finished() {
             owed.extend(children.map(Owed::CancelChild));
-            owed.extend(self.origin.parent().is_none().then_some(Owed::FinishNotice));
+            owed.extend(self.is_a_public_root().then_some(Owed::FinishNotice));
             let is_cancelled = matches!(self.ending(), Some(Ending::Cancelled { .. }));
             let may_have_sessions = self.started_at.is_some() && !self.origin.bindings.servers.is_empty();
             owed.extend((is_cancelled && may_have_sessions).then_some(Owed::Release));
@@ -121,7 +125,7 @@ impl State {
             deadlines.dedup();
             owed.extend(deadlines);
         }
-        if self.origin.parent().is_none() && (self.is_finished() || self.is_idle()) {
+        if self.is_a_public_root() && (self.is_finished() || self.is_idle()) {
             owed.push(Owed::AdmitNext { status: self.status() });
         }
         if let Some(parent) = self.origin.parent().filter(|_| self.is_finished() || self.waits.count() > 0) {

@@ -10,7 +10,7 @@ use oa_domain::{Idempotency, RunId, RunRef, Timestamp, WaitId, limits};
 
 use crate::{
     Ancestor, Aside, AsideKind, Attempt, Call, CallId, Conversation, Drafts, Ending, Entry, Files, ModelWait,
-    Origin, Phase, Place, Spend, Used, Wait, Waits,
+    Origin, Phase, Place, Replay, Spend, Used, Wait, Waits,
 };
 
 /// Cheap to clone: everything large is shared.
@@ -46,6 +46,8 @@ pub struct State {
     pub flaw: Option<Flaw>,
     /// Summaries begun since the last step.
     pub summaries: u32,
+    /// Model calls concluded since the last step: for summaries, for the parser, or as too long.
+    pub exchanges: u32,
 
     /// The calls of the turn under way. They leave when the last has ended.
     pub calls: BTreeMap<CallId, Call>,
@@ -55,6 +57,7 @@ pub struct State {
     pub spend: Spend,
     pub(crate) late_results: Vec<LateResult>,
     pub warnings: Arc<Vec<String>>,
+    pub replay: Replay,
 }
 
 /// A message from a person, read or not.
@@ -65,7 +68,8 @@ pub(crate) struct Steer {
     pub key: Option<Arc<Idempotency>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Flaw {
     CutOff,
     Empty,

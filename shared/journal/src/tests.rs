@@ -39,6 +39,8 @@ fn replied(assistant: Assistant) -> Entry {
         usage: Default::default(),
         context_window: None,
         receipt: None,
+        faults: Vec::new(),
+        is_recorded: false,
     }
 }
 

@@ -15,7 +15,7 @@ pub use self::past::Past;
 use crate::{Fill, StoredResult};
 
 /// Where a run stands in its thread.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     pub thread: ThreadId,
     /// None while it is queued.

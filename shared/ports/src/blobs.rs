@@ -70,6 +70,16 @@ impl BlobKey {
         Self(format!("uploads/{team}"))
     }
 
+    /// Holds each overlay under its digest. They expire as uploads do.
+    pub fn overlays(team: TeamId) -> Self {
+        Self::uploads(team).join("overlays")
+    }
+
+    /// Holds the files of overlays' skills.
+    pub fn overlay_files(team: TeamId) -> Self {
+        Self::overlays(team).join("files")
+    }
+
     /// One end user's uploads, or without a user the team's.
     pub fn uploads_of(team: TeamId, user: Option<AccountId>) -> Self {
         user.map_or(Self::uploads(team), |account| Self::uploads(team).join(account))

@@ -87,6 +87,8 @@ pub struct ModelCall {
     /// The run has a limit in dollars.
     #[serde(default)]
     pub needs_price: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_for_a_trial: bool,
     /// Whether to write the text to the feed as it comes.
     pub stream: bool,
     pub body: Request,

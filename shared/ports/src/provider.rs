@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use oa_domain::decision::{DecideRequest, Decision};
-use oa_domain::model::{Failure, ModelName};
+use oa_domain::model::{Failure, ModelName, Request};
 use oa_domain::provider::ModelType;
 use oa_domain::speech::Audio;
 use oa_domain::usage::{Prices, Usage};
-use oa_domain::{Name, TeamId, limits};
+use oa_domain::{Name, RunRef, TeamId, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::invoke::answers;
@@ -17,6 +17,7 @@ use crate::invoke::answers;
 pub enum ProviderCall {
     Decide(Decide),
     Embed(Embed),
+    Render(Render),
     Speak(Speak),
     Trial(Trial),
 }
@@ -27,6 +28,8 @@ pub struct Terms {
     pub agent: Option<Name>,
     /// The run has a limit in dollars.
     pub needs_price: bool,
+    /// It raises no alert, and nothing is learned from it.
+    pub is_for_a_trial: bool,
     /// The call is ended after this.
     pub patience: Duration,
 }
@@ -34,7 +37,7 @@ pub struct Terms {
 impl Default for Terms {
     /// For a call that a request to the API waits for.
     fn default() -> Self {
-        Self { agent: None, needs_price: false, patience: limits::DIRECT_CALL }
+        Self { agent: None, needs_price: false, is_for_a_trial: false, patience: limits::DIRECT_CALL }
     }
 }
 
@@ -85,10 +88,18 @@ pub struct Trial {
     pub prices: Option<Prices>,
 }
 
+/// Writes a run's request as its vendor would be sent it, and sends nothing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Render {
+    pub run: RunRef,
+    pub request: Request,
+}
+
 answers!(
     Provider, ProviderCall:
     Decide => Result<Decision, Failure>,
     Embed => Result<Embeddings, Failure>,
+    Render => Result<serde_json::Value, Failure>,
     Speak => Result<Spoken, Failure>,
     Trial => Result<Usage, Failure>
 );

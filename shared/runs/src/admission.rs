@@ -20,6 +20,8 @@ pub(crate) struct Admission<'a> {
     pub origin: &'a Origin,
     pub on_busy: OnBusy,
     pub credentials: &'a runs::Credentials,
+    /// A trial's own.
+    pub message: Option<&'a str>,
 }
 
 impl Admission<'_> {
@@ -79,25 +81,45 @@ impl Admission<'_> {
         if let Some(key) = &self.origin.idempotency {
             write.put(Claim::IdempotencyKey(key).key(team), &id, Expect::Absent)?;
         }
+        // A trial takes no place from a real run, so it neither queues nor counts.
+        if let Some(trial) = &self.origin.trial {
+            if let Some(original) = trial.of {
+                write.put(Claim::Fork { original, trial: id }.key(team), &id, Expect::Absent)?;
+                self.check_is_kept(write, original).await?;
+            }
+            return Ok(self.message.map(|text| Entry::Steered {
+                text: text.into(),
+                by: self.origin.started_by.to_string(),
+                idempotency: None,
+            }));
+        }
         if let Some(Predecessor::Retry(failed)) = self.origin.follows {
             let key = Claim::Successor(failed).key(team);
             if let Some(Item { value: successor, .. }) = store.get::<RunId>(&key).await? {
                 return Err(conflict(format!("run {failed} was already retried, as {successor}")));
             }
             write.put(key, &id, Expect::Absent)?;
-            // A retry must not outlive the erasure of what it copies.
-            let (row, erasure) = (runs::list(team).key(failed), erasures::key(team, Erased::Run(failed)));
-            if store.get::<Erased>(&erasure).await?.is_some()
-                || self.runs.reader().row(team, failed).await?.is_none()
-            {
-                return Err(Problem::not_found("run", failed).into());
-            }
-            write.check(row, Expect::Present).check(erasure, Expect::Absent);
+            self.check_is_kept(write, failed).await?;
         }
         let Some(name) = &self.origin.thread else {
             return Ok((!self.claim_room(write, share).await?).then_some(Entry::Queued { thread: None }));
         };
         self.claim_thread(write, share, name).await.map(Some)
+    }
+
+    /// A retry or a trial must not outlive the erasure of what it takes over.
+    async fn check_is_kept(&self, write: &mut Write, id: RunId) -> Result<(), RunsError> {
+        let (team, gone) = (self.run.team, || Problem::not_found("run", id));
+        let row = self.runs.reader().row(team, id).await?.ok_or_else(gone)?;
+        let root = self.runs.reader().row(team, row.run.root).await?.unwrap_or(row).run;
+        for erased in [Erased::Run(root.id)].into_iter().chain(root.thread_id.map(Erased::Thread)) {
+            if self.runs.store.get::<Erased>(&erasures::key(team, erased)).await?.is_some() {
+                return Err(gone().into());
+            }
+            write.check(erasures::key(team, erased), Expect::Absent);
+        }
+        write.check(runs::list(team).key(id), Expect::Present);
+        Ok(())
     }
 
     async fn claim_thread(

@@ -19,7 +19,7 @@ const GRACE: Duration = Duration::from_secs(30);
 
 /// The item for the waits that `after` has started and `before` had not.
 pub(crate) fn item(before: &State, after: &State) -> Option<(Key, Due)> {
-    if before.waits.count() == after.waits.count() {
+    if before.waits.count() == after.waits.count() || after.is_a_trial() {
         return None;
     }
     let (run, mut notices) = (after.run, Vec::new());

@@ -31,6 +31,11 @@ impl Runs {
                 return Ok(None);
             }
             refuse_finished(state)?;
+            if state.is_a_trial() {
+                return Err(crate::start::conflict(
+                    "a trial takes no message; fork again with `message`".into(),
+                ));
+            }
             let unread: usize = state.conversation.inbox.iter().map(|text| text.len()).sum();
             Problem::check_size(
                 "the text that the run has yet to read",

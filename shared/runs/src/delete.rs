@@ -19,6 +19,9 @@ impl Upkeep<'_> {
     /// `last` is written with the end of its row.
     pub(crate) async fn delete(self, team: TeamId, row: &Row, mut last: Write) -> Result<(), StoreError> {
         let run = RunRef { team, id: row.run.id };
+        if !row.run.is_trial {
+            self.delete_trials(run).await?;
+        }
         for sort in &row.claims {
             let key = runs::claims(team).key(sort);
             if let Some(held) = self.runs.store.get::<RunId>(&key).await?.filter(|held| held.value == run.id)
@@ -49,7 +52,7 @@ impl Upkeep<'_> {
         for key in keys {
             self.runs.store.commit(Write::new().delete(key, Expect::Anything)).await?;
         }
-        last.delete(runs::list(team).key(run.id), Expect::Anything);
+        last.delete(runs::rows(team, row.run.is_trial).key(run.id), Expect::Anything);
         if row.account.is_some() {
             last.delete(runs::list(team).of_user(row.account).key(run.id), Expect::Anything);
         }
@@ -57,6 +60,20 @@ impl Upkeep<'_> {
             last.delete(Claim::Successor(run.id).key(team), Expect::Anything);
         }
         self.runs.store.commit(&last).await.map(drop)
+    }
+
+    /// They hold its text, and refer to its files.
+    async fn delete_trials(self, original: RunRef) -> Result<(), StoreError> {
+        let (store, prefix) = (&self.runs.store, runs::forks_of(original.id));
+        loop {
+            let next = store
+                .all::<RunId>(runs::claims(original.team).query().after(Some(&prefix)).limit(1))
+                .await?
+                .pop();
+            let Some(claim) = next.filter(|claim| claim.key.sort.starts_with(&prefix)) else { return Ok(()) };
+            self.runs.eraser(original.team).delete_trial(claim.value).await?;
+            store.commit(Write::new().delete(claim.key, Expect::Anything)).await?;
+        }
     }
 
     /// The first record goes first: a journal without it is no run.

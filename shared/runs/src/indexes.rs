@@ -31,9 +31,13 @@ impl Runs {
         let (run, status) = (after.run, after.status());
         let was = before.map(State::status);
         // What one end user asked must not show in what another is found.
-        let handled = (status == Status::Succeeded && after.origin.user.is_none()).then(|| handled(after));
+        let handled = (status == Status::Succeeded && after.origin.user.is_none() && !after.is_a_trial())
+            .then(|| handled(after));
         let had_ended = was.is_some_and(Status::is_finished);
         if had_ended || was != Some(status) || before.is_some_and(|before| before.place != after.place) {
+            let trial = after.origin.trial.as_ref();
+            let original = trial.and_then(|trial| trial.of).filter(|_| after.origin.parent().is_none());
+            let fork = original.map(|original| Claim::Fork { original, trial: run.id });
             let row = Row {
                 run: abridged(after.view()),
                 has_children: !after.children.is_empty(),
@@ -42,18 +46,21 @@ impl Runs {
                     .origin
                     .idempotency
                     .iter()
-                    .map(|key| Claim::IdempotencyKey(key).key(run.team).sort)
+                    .map(Claim::IdempotencyKey)
+                    .chain(fork)
+                    .map(|claim| claim.key(run.team).sort)
                     .collect(),
                 handled: handled.clone(),
                 account: after.origin.account(),
             };
             // A run that has ended may be being deleted.
             write.put(
-                runs::list(run.team).key(run.id),
+                runs::rows(run.team, trial.is_some()).key(run.id),
                 &row,
                 if had_ended { Expect::Present } else { Expect::Anything },
             )?;
-            if row.account.is_some() {
+            // A user's erasure finds a trial through its original or its root, if it has either.
+            if row.account.is_some() && (trial.is_none() || original.or(after.origin.parent()).is_none()) {
                 write.put(runs::list(run.team).of_user(row.account).key(run.id), &row, Expect::Anything)?;
             }
         }

@@ -11,7 +11,7 @@ use oa_store::{Page, StoreError};
 
 use crate::indexes::abridged;
 use crate::scope::Owner;
-use crate::{Reader, RunsError, Scope};
+use crate::{Reader, RunsError, Scope, Viewer};
 
 /// A filter that matches little ends its page after this many rows, with a cursor to go on from.
 const ROWS_SEARCHED: usize = 5_000;
@@ -27,6 +27,9 @@ pub struct Filter {
     pub user: Option<UserId>,
     pub root: Option<Root>,
     pub since: Option<Timestamp>,
+    /// Whether trials are listed too. They are when it asks for a tree, or for those of one run.
+    pub trials: bool,
+    pub trial_of: Option<RunId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,8 +49,14 @@ impl FromStr for Root {
 }
 
 impl Filter {
+    fn has_trials(&self) -> bool {
+        self.trials || self.trial_of.is_some() || matches!(self.root, Some(Root::Of(_)))
+    }
+
     fn admits(&self, run: &Run) -> bool {
-        self.agent.as_ref().is_none_or(|agent| agent.is(&run.agent))
+        (!run.is_trial || self.has_trials() && (self.user.is_none() || self.user == run.user))
+            && (self.trial_of.is_none() || self.trial_of == run.trial_of)
+            && self.agent.as_ref().is_none_or(|agent| agent.is(&run.agent))
             && self.status.is_none_or(|status| status == run.status)
             && self.trigger.as_ref().is_none_or(|wanted| run.trigger.as_ref().is_some_and(|t| wanted.is(t)))
             && (self.thread.is_none() || self.thread == run.thread)
@@ -59,6 +68,7 @@ impl Filter {
     /// Whether neither this run nor any older one can match.
     fn ends_at(&self, run: &Run) -> bool {
         self.since.is_some_and(|since| run.created_at < since)
+            || self.trial_of.is_some_and(|original| run.id < original)
             || matches!(self.root, Some(Root::Of(root)) if run.id < root)
     }
 }
@@ -78,14 +88,21 @@ impl Reader<'_> {
             Owner::Nobody => return Ok(Page { items: Vec::new(), next: None }),
         };
         let team = scope.team;
+        let of_runs = filter.trial_of.is_none().then(|| runs::list(team).of_user(user));
+        let of_trials =
+            (filter.has_trials() && scope.viewer == Viewer::Member).then(|| runs::rows(team, true));
+        let partitions = Vec::from_iter(of_runs.into_iter().chain(of_trials));
         let mut after: Option<RunId> = cursor.map(str::parse).transpose().map_err(|_| bad_cursor())?;
         let (mut found, mut searched, mut batch) = (Vec::new(), 0, limit.saturating_add(1));
         let more = 'search: loop {
-            let rows = self
-                .runs
-                .store
-                .all::<Row>(runs::list(team).of_user(user).query().descending().after(after).limit(batch))
-                .await?;
+            let mut rows = Vec::new();
+            for partition in &partitions {
+                let query = partition.clone().query().descending().after(after).limit(batch);
+                rows.extend(self.runs.store.all::<Row>(query).await?);
+            }
+            rows.sort_by_key(|row| std::cmp::Reverse(row.value.run.id));
+            rows.dedup_by_key(|row| row.value.run.id);
+            rows.truncate(batch);
             let is_last_page = rows.len() < batch;
             searched += rows.len();
             for row in rows.into_iter().map(|row| row.value) {
@@ -111,8 +128,8 @@ impl Reader<'_> {
     pub async fn children(self, run: RunRef) -> Result<Vec<Run>, RunsError> {
         let children = self.runs.require(run).await?.children.clone();
         let rows = stream::iter(children).map(|child| async move {
-            match self.runs.store.get::<Row>(&runs::list(run.team).key(child)).await? {
-                Some(row) => self.refreshed(run.team, row.value).await.map(Some),
+            match self.row(run.team, child).await? {
+                Some(row) => self.refreshed(run.team, row).await.map(Some),
                 None => Ok(None),
             }
         });

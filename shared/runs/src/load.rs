@@ -106,6 +106,17 @@ impl Runs {
         Ok(fold.inspect(|fold| warm.keep(fold, self.ports.clock.now())))
     }
 
+    /// Its whole journal. None when there is no such run.
+    pub async fn records(&self, run: RunRef) -> Result<Option<Vec<Record>>, StoreError> {
+        let (_turn, mut records) = (self.cold_reads.acquire().await, Vec::new());
+        for item in self.store.all(runs::journal(run).query()).await? {
+            let is_next = item.key == runs::record_key(run, records.len() as u64);
+            let Some(record) = self.unspill(run, item).await?.filter(|_| is_next) else { return Ok(None) };
+            records.push(record);
+        }
+        Ok(Some(records).filter(|records| !records.is_empty()))
+    }
+
     async fn unspill(&self, run: RunRef, item: Item<Stored>) -> Result<Option<Record>, StoreError> {
         match item.value {
             Stored::Inline(record) => Ok(Some(record)),

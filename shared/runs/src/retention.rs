@@ -15,12 +15,17 @@ const RUNS_AT_ONCE: usize = 32;
 impl Upkeep<'_> {
     /// Deletes the runs that ended longer ago than the team keeps them, up to `until`. Gives how many.
     pub async fn expire(self, team: &Team, until: Timestamp) -> Result<usize, RunsError> {
+        Ok(self.expire_among(team, false, until).await? + self.expire_among(team, true, until).await?)
+    }
+
+    async fn expire_among(self, team: &Team, trials: bool, until: Timestamp) -> Result<usize, RunsError> {
         let (store, clock) = (&self.runs.store, &self.runs.ports.clock);
         let cutoff = clock.now() - team.settings.retention();
         // Most passes find nothing, and should read one row to learn that.
         let (mut expired, mut after, mut batch) = (0, None, 1);
         loop {
-            let page = store.page::<Row>(runs::list(team.id).query().after(after).limit(batch)).await?;
+            let page =
+                store.page::<Row>(runs::rows(team.id, trials).query().after(after).limit(batch)).await?;
             let rows = page.items.iter().map(|item| &item.value);
             let old = rows.clone().filter(|row| row.run.finished_at.is_some_and(|at| at < cutoff));
             let deletions: Vec<_> = old.map(|row| self.delete_unless_needed(team.id, row)).collect();
@@ -48,7 +53,12 @@ impl Upkeep<'_> {
     /// Deletes every run of a team that has been deleted.
     pub async fn purge(self, team: TeamId) -> Result<(), RunsError> {
         loop {
-            let rows = self.runs.store.all::<Row>(runs::list(team).query().limit(ROWS_AT_ONCE)).await?;
+            let mut rows = Vec::new();
+            for trials in [true, false] {
+                rows.extend(
+                    self.runs.store.all::<Row>(runs::rows(team, trials).query().limit(ROWS_AT_ONCE)).await?,
+                );
+            }
             if rows.is_empty() {
                 break;
             }
@@ -69,7 +79,7 @@ impl Upkeep<'_> {
         if row.run.parent.is_none() {
             return Ok(false);
         }
-        let root = self.runs.store.get::<Row>(&runs::list(team).key(row.run.root)).await?;
+        let root = self.runs.store.get::<Row>(&runs::rows(team, row.run.is_trial).key(row.run.root)).await?;
         Ok(root.is_some_and(|root| !root.value.run.status.is_finished()))
     }
 }

@@ -56,6 +56,7 @@ impl Scope {
 
     fn has_root(&self, Row { run, account, .. }: &Row) -> bool {
         self.has(*account, &run.agent)
+            && (!run.is_trial || self.viewer == Viewer::Member)
             && !self.is_erasing(run.thread_id.map_or(Erased::Run(run.id), Erased::Thread))
     }
 
@@ -105,7 +106,11 @@ impl Reader<'_> {
     }
 
     pub(crate) async fn row(self, team: TeamId, id: RunId) -> Result<Option<Row>, StoreError> {
-        Ok(self.runs.store.get(&runs::list(team).key(id)).await?.map(|item| item.value))
+        let row = match self.runs.store.get(&runs::list(team).key(id)).await? {
+            None => self.runs.store.get(&runs::rows(team, true).key(id)).await?,
+            row => row,
+        };
+        Ok(row.map(|item| item.value))
     }
 
     pub(crate) async fn owner(self, scope: &Scope, wanted: Option<&UserId>) -> Result<Owner, StoreError> {

@@ -106,6 +106,7 @@ impl Runs {
                         was_lost,
                         was_held: false,
                         needs_price,
+                        is_for_a_trial: state.is_a_trial(),
                         stream,
                         body,
                     })

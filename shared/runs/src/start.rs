@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oa_domain::agent::Definition;
+use oa_domain::agent::{Agent, Definition};
 use oa_domain::model::{ModelName, ToolSpec};
 use oa_domain::provider::{ModelType, Provider};
 use oa_domain::run::{ClientTool, OnBusy, Run, RunRequest, Status};
@@ -10,15 +10,16 @@ use oa_domain::team::Team;
 use oa_domain::text::clip;
 use oa_domain::tool::is_portable;
 use oa_domain::user::{Credentials, check_metadata};
-use oa_domain::{Idempotency, Name, Principal, Problem, ProblemCode, RunId, RunRef, limits};
-use oa_journal::{Origin, Predecessor, State};
+use oa_domain::{Idempotency, Name, Principal, Problem, ProblemCode, ResourceId, RunId, RunRef, limits};
+use oa_journal::{Origin, Predecessor, State, Trial};
 use oa_money::Pricing;
 use oa_ports::BlobKey;
 use oa_schema::Schema;
 use oa_store::runs::Claim;
+use oa_store::{Named, agents};
 
 use crate::admission::Admission;
-use crate::{RunsError, Starts};
+use crate::{RunsError, Starts, history};
 
 const LABEL_BYTES: usize = 256;
 
@@ -28,15 +29,19 @@ pub struct Start {
     pub started_by: Principal,
     pub trigger: Option<Name>,
     pub idempotency: Option<Idempotency>,
+    /// Makes it a trial with no original.
+    pub trial: Option<Trial>,
 }
 
 impl Starts<'_> {
     pub async fn start(self, team: &Team, start: Start) -> Result<Run, RunsError> {
-        let Start { request, started_by, trigger, idempotency } = start;
+        let Start { request, started_by, trigger, idempotency, trial } = start;
         check(&request)?;
         let RunRequest {
             agent,
+            agent_version,
             input,
+            history,
             thread,
             attachments,
             stream,
@@ -60,9 +65,8 @@ impl Starts<'_> {
         if let Some(run) = self.started_again(team, idempotency.as_ref(), &credentials).await? {
             return Ok(run);
         }
-        let Some((agent_id, definition)) = self.runs.store.agent(team, &agent).await? else {
-            return Err(no_agent(&agent).into());
-        };
+        let (agent_id, definition) = self.agent(team, &agent, agent_version).await?;
+        let history = history::messages(history, &definition.definition)?;
         let tools = client_tools(&definition.definition, tools)?;
         let mut folders = vec![BlobKey::uploads_of(team.id, account)];
         if account.is_some() && !matches!(started_by, Principal::User(_)) {
@@ -71,9 +75,40 @@ impl Starts<'_> {
         let (attachments, sources): (_, Vec<_>) =
             self.runs.find_uploads(&attachments, &folders).await?.into_iter().unzip();
         let origin = Origin::new(agent_id, definition, input, started_by);
-        let origin =
-            Origin { attachments, thread, stream, tools, trigger, idempotency, user, metadata, ..origin };
+        let origin = Origin {
+            attachments,
+            thread,
+            stream,
+            tools,
+            trigger,
+            idempotency,
+            user,
+            metadata,
+            history,
+            is_counted: trial.is_none(),
+            trial,
+            ..origin
+        };
         self.admit(team, origin, on_busy, &sources, &credentials).await
+    }
+
+    /// As it is now, or as it was at a version.
+    pub async fn agent(
+        self,
+        team: &Team,
+        name: &Name,
+        version: Option<u32>,
+    ) -> Result<(ResourceId, Agent), RunsError> {
+        let (id, now) = self.runs.store.agent(team, name).await?.ok_or_else(|| no_agent(name))?;
+        let Some(version) = version.filter(|version| *version != now.version) else { return Ok((id, now)) };
+        match self.runs.store.get::<Named<Agent>>(&agents::version_key(team.id, id, version)).await? {
+            Some(then) => Ok((id, then.value.body)),
+            None => Err(Problem::invalid(format!(
+                "agent_version: `{name}` has versions 1 to {}, and no {version}",
+                now.version
+            ))
+            .into()),
+        }
     }
 
     /// Starts a run that goes on from where a failed one stopped, on its agent as that is now.
@@ -93,6 +128,11 @@ impl Starts<'_> {
         if status != Status::Failed {
             return Err(conflict(format!("run {id} is {status}; only a failed run can be retried")));
         }
+        if failed.is_a_trial() {
+            return Err(conflict(format!(
+                "run {id} is a trial, whose retry would make real calls; fork again"
+            )));
+        }
         if was.parent().is_some() {
             return Err(conflict(format!("run {id} was delegated to; retry its root, {}", failed.root())));
         }
@@ -110,6 +150,7 @@ impl Starts<'_> {
             trigger: was.trigger.clone(),
             user: was.user.clone(),
             metadata: was.metadata.clone(),
+            history: was.history.clone(),
             follows: Some(Predecessor::Retry(id)),
             idempotency,
             ..Origin::new(agent_id, agent, was.input.clone(), by)
@@ -137,7 +178,9 @@ impl Starts<'_> {
         let run = RunRef { team: team.id, id: RunId(self.runs.ports.ids.fresh()) };
         let admitted = async {
             self.runs.copy_attachments(run, &origin.attachments, sources).await?;
-            Admission { runs: self.runs, team, run, origin: &origin, on_busy, credentials }.create().await
+            Admission { runs: self.runs, team, run, origin: &origin, on_busy, credentials, message: None }
+                .create()
+                .await
         };
         let admitted = admitted.await;
         // After any other error the run may exist.

@@ -52,7 +52,13 @@ impl Bench {
             .starts()
             .start(
                 &self.team,
-                Start { request, started_by: "me".parse().unwrap(), trigger: None, idempotency: None },
+                Start {
+                    request,
+                    started_by: "me".parse().unwrap(),
+                    trigger: None,
+                    idempotency: None,
+                    trial: None,
+                },
             )
             .await
         {
@@ -82,6 +88,8 @@ impl Bench {
                 usage: Default::default(),
                 context_window: None,
                 receipt: None,
+                faults: Vec::new(),
+                is_recorded: false,
             },
             Entry::Waiting { call: [1, 1, 0].into(), subject: Subject::Sleep, expires_at: at + HOUR },
         ];

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use oa_domain::replay::Comparison;
 use oa_domain::run::{LateResult, Run, RunError, RunFile, Status};
 use oa_domain::tool::sha256_hex;
 use oa_domain::usage::Usage;
@@ -95,6 +96,12 @@ struct StoredRun {
     // From the claim on its successor.
     #[serde(skip)]
     retried_by: Option<RunId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_trial: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    trial_of: Option<RunId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    comparison: Option<Box<Comparison>>,
     #[serde(default)]
     late_results: Vec<LateResult>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -170,6 +177,11 @@ pub enum Claim<'a> {
     /// Held by the last run of a thread in format 1, until the thread is given a log.
     UnloggedThread(ResourceId, &'a str),
     Successor(RunId),
+    /// Held by a trial, so that it is deleted with the run whose files it refers to.
+    Fork {
+        original: RunId,
+        trial: RunId,
+    },
     /// Taken in turn by the starts of a team that has a `max_live_runs`, so that each counts the others.
     Admission,
 }
@@ -187,6 +199,7 @@ impl Claim<'_> {
             }
             Self::UnloggedThread(agent, name) => format!("{UNLOGGED}{agent}#{}", sha256_hex(name)),
             Self::Successor(run) => format!("successor#{run}"),
+            Self::Fork { original, trial } => format!("{}{trial}", forks_of(original)),
             Self::Admission => "admission".into(),
         })
     }
@@ -194,6 +207,11 @@ impl Claim<'_> {
 
 pub fn claims(team: TeamId) -> Partition {
     Partition::of_team("CLAIM", team)
+}
+
+/// How the sort keys of the claims of a run's trials begin.
+pub fn forks_of(original: RunId) -> String {
+    format!("fork#{original}#")
 }
 
 pub fn unlogged_threads(team: TeamId) -> Query {
@@ -211,6 +229,11 @@ pub fn record_key(run: RunRef, number: u64) -> Key {
 /// Holds a [`Row`] under each run's id. [`Partition::of_user`] has a copy of each of a user's.
 pub fn list(team: TeamId) -> Partition {
     Partition::of_team("RUN", team)
+}
+
+/// Trials have a list of their own, so that a backtest does not bury the team's runs.
+pub fn rows(team: TeamId, of_trials: bool) -> Partition {
+    if of_trials { list(team).within("trials") } else { list(team) }
 }
 
 /// The bearer tokens that a live tree's callers have given it, by origin.

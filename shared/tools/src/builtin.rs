@@ -4,8 +4,8 @@ use oa_domain::agent::Definition;
 use oa_domain::files::Changes;
 use oa_domain::model::ToolSpec;
 use oa_domain::tool::ToolOutput;
-use oa_engine::{Arrival, Builtin, Effect, Grants, Offer, Scene, read_arguments};
-use oa_journal::{CallId, Spent, State, Used};
+use oa_engine::{Arrival, Builtin, Effect, Grants, Offer, Reach, Scene, read_arguments};
+use oa_journal::{CallId, Outcome, Spent, State, Used};
 use oa_store::StoreError;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -18,6 +18,7 @@ use crate::{Access, Toolbox};
 pub(crate) trait Tool: DeserializeOwned + JsonSchema {
     const NAME: &'static str;
     const OFFER: Offer = Offer::Always;
+    const REACH: Reach = Reach::Outside;
     const IS_A_COMMAND: bool = false;
 
     fn is_granted(agent: &Definition, grants: &Grants) -> bool;
@@ -28,6 +29,12 @@ pub(crate) trait Tool: DeserializeOwned + JsonSchema {
     /// For a tool that reads or writes. An error means that nothing has taken effect.
     async fn call(self, _: &Context<'_>) -> Result<Done, StoreError> {
         Ok(ToolOutput::error(format!("`{}` is not a tool that a worker calls.", Self::NAME)).into())
+    }
+
+    /// For a tool whose result depends on the clock or on chance: whether a trial has all that its original's
+    /// call worked on, and so takes its outcome.
+    async fn would_give(&self, _recorded: &Outcome, _: &Context<'_>) -> Result<bool, StoreError> {
+        Ok(false)
     }
 }
 
@@ -45,11 +52,13 @@ pub struct Done {
     pub used: Option<Used>,
     pub changes: Changes,
     pub arrivals: Vec<Arrival>,
+    /// As in [`Outcome`].
+    pub basis: Option<String>,
 }
 
 impl From<ToolOutput> for Done {
     fn from(output: ToolOutput) -> Self {
-        Self { output, spent: None, used: None, changes: Changes::new(), arrivals: Vec::new() }
+        Self { output, spent: None, used: None, changes: Changes::new(), arrivals: Vec::new(), basis: None }
     }
 }
 
@@ -57,6 +66,7 @@ pub(crate) const fn declare<T: Tool>() -> Builtin {
     Builtin {
         name: T::NAME,
         offer: T::OFFER,
+        reach: T::REACH,
         is_a_command: T::IS_A_COMMAND,
         spec: spec::<T>,
         is_granted: T::is_granted,

@@ -5,6 +5,7 @@ use oa_domain::agent::Definition;
 use oa_domain::text::{clip, remedy};
 use oa_domain::tool::ToolOutput;
 use oa_engine::{Builtin, read_arguments};
+use oa_journal::Outcome;
 use oa_store::StoreError;
 use serde_json::Value;
 
@@ -28,6 +29,16 @@ macro_rules! builtins {
             };
             Ok(ToolOutput::error(refusal).into())
         }
+
+        pub async fn would_give(name: &str, arguments: &Value, recorded: &Outcome, context: &Context<'_>) -> Result<bool, StoreError> {
+            match name {
+                $($file::$tool::NAME => match read_arguments::<$file::$tool>(arguments) {
+                    Ok(tool) => tool.would_give(recorded, context).await,
+                    Err(_) => Ok(false),
+                },)+
+                _ => Ok(false),
+            }
+        }
     };
 }
 
@@ -49,6 +60,8 @@ builtins! {
     call_tool::CallTool,
     read_result::ReadResult,
 }
+
+pub use find_tools::tools_basis;
 
 /// Refuses a rule in an agent's own `ask` that could never hold, since its calls would go unasked.
 pub fn check_rules(agent: &Definition) -> Result<(), Problem> {
@@ -79,7 +92,8 @@ pub fn check_rules(agent: &Definition) -> Result<(), Problem> {
 mod prelude {
     pub use oa_domain::agent::Definition;
     pub use oa_domain::tool::ToolOutput;
-    pub use oa_engine::{Effect, Grants, Offer, Scene};
+    pub use oa_engine::{Effect, Grants, Offer, Reach, Scene};
+    pub use oa_journal::Outcome;
     pub use oa_store::StoreError;
     pub use schemars::JsonSchema;
     pub use serde::Deserialize;

@@ -21,7 +21,7 @@ use oa_store::Store;
 
 pub use access::{Access, AccessReader};
 pub use builtin::{Context, Done};
-pub use builtins::{BUILTINS, call, check_rules};
+pub use builtins::{BUILTINS, call, check_rules, tools_basis, would_give};
 pub use results::Results;
 
 const RESULT_SIZES: usize = 1024;

@@ -67,8 +67,11 @@ impl Results {
         Ok(Extent { blob: BlobRef::own(sha256.clone()), offset: 0, size, sha256 })
     }
 
-    pub async fn whole(&self, run: RunRef, id: &str) -> Result<String, StoreError> {
-        Ok(String::from_utf8_lossy(&self.runs.blob(run, id).await?).into_owned())
+    pub async fn whole(&self, run: RunRef, blob: &BlobRef) -> Result<String, StoreError> {
+        Ok(String::from_utf8_lossy(
+            &self.runs.blob(run.sibling(blob.owner.unwrap_or(run.id)), &blob.name).await?,
+        )
+        .into_owned())
     }
 
     pub(crate) async fn part(

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
-use oa_domain::files::{Changes, Extent, Node, NodeKind, ROOT, Tree, is_a_path, output_name};
+use oa_domain::files::{Changes, Extent, Node, NodeKind, ROOT, Tree, file_name, is_a_path, output_name};
 use oa_domain::limits::{WORKSPACE_BYTES, WORKSPACE_ENTRIES};
 use oa_domain::model::BlobRef;
-use oa_domain::skill::Skill;
-use oa_domain::tool::ToolOutput;
+use oa_domain::tool::{ToolOutput, sha256_hex};
 use oa_domain::{Nonce, Timestamp};
 use oa_ports::BlobKey;
 use oa_ports::workspace::{Command, CommandOutcome, LINK_LIFETIME, RunCommand};
@@ -25,13 +24,10 @@ struct Mounts {
 }
 
 pub async fn run(context: &Context<'_>, text: String) -> Result<Done, StoreError> {
-    let (Context { toolbox, state, .. }, mut mounts) = (context, Mounts::default());
+    let Context { toolbox, state, .. } = context;
     let (tree, transfers) = (toolbox.runs.threads().tree(state).await?, &toolbox.ports.transfers);
-    for (path, node) in &tree.0 {
-        mounts.add(format!("{ROOT}/{path}"), node.clone(), |blob| BlobKey::of(state.run, blob));
-    }
-    mounts.add_skills(context).await?;
-    mounts.add_results(context).await?;
+    let mounts = Mounts::of(&tree, context).await?;
+    let basis = Some(mounts.basis());
     let mut links = Vec::new();
     for (blob, key) in mounts.keys {
         links.push((blob, transfers.link_to_read(&key, LINK_LIFETIME).await?));
@@ -50,10 +46,10 @@ pub async fn run(context: &Context<'_>, text: String) -> Result<Done, StoreError
             .call(RunCommand { team: state.run.team, command, links, pack_link })
             .await?
         {
-            CommandOutcome::Stopped { why } => stopped(&why).into(),
+            CommandOutcome::Stopped { why } => Done { basis, ..stopped(&why).into() },
             CommandOutcome::Exited { status, stdout, stderr, changes } => {
                 match checked(changes, &tree, &pack, toolbox.ports.clock.now()) {
-                    Some(changes) => Done { changes, ..output(status, stdout, &stderr).into() },
+                    Some(changes) => Done { changes, basis, ..output(status, stdout, &stderr).into() },
                     None => stopped("what it reported of its changes makes no sense").into(),
                 }
             }
@@ -61,7 +57,40 @@ pub async fn run(context: &Context<'_>, text: String) -> Result<Done, StoreError
     )
 }
 
+/// A digest of the files that a command would find.
+pub async fn basis(context: &Context<'_>) -> Result<String, StoreError> {
+    let tree = context.toolbox.runs.threads().tree(context.state).await?;
+    Ok(Mounts::of(&tree, context).await?.basis())
+}
+
 impl Mounts {
+    async fn of(tree: &Tree, context: &Context<'_>) -> Result<Self, StoreError> {
+        let mut mounts = Self::default();
+        for (path, node) in &tree.0 {
+            mounts.add(format!("{ROOT}/{path}"), node.clone(), |blob| BlobKey::of(context.state.run, blob));
+        }
+        mounts.add_skills(context).await?;
+        mounts.add_results(context).await?;
+        Ok(mounts)
+    }
+
+    /// Of their paths, modes and bytes, but not of where or when they were stored.
+    fn basis(&self) -> String {
+        let files = self.files.iter().map(|(path, node)| {
+            let content = match &node.kind {
+                // The key of what is lent ends with a digest.
+                NodeKind::File(extent) if extent.sha256.is_empty() => {
+                    self.keys.get(&extent.blob).map(|key| file_name(&key.to_string()).to_owned())
+                }
+                NodeKind::File(extent) => Some(extent.sha256.clone()),
+                NodeKind::Link(target) => Some(format!("-> {target}")),
+                NodeKind::Folder => None,
+            };
+            (path, node.mode, content)
+        });
+        sha256_hex(serde_json::json!(Vec::from_iter(files)).to_string())
+    }
+
     fn add(&mut self, path: String, node: Node, key: impl FnOnce(&BlobRef) -> BlobKey) {
         if let Some(Extent { blob, .. }) =
             node.extent().filter(|extent| !self.keys.contains_key(&extent.blob))
@@ -86,12 +115,12 @@ impl Mounts {
         &mut self,
         Context { toolbox, state, access, .. }: &Context<'_>,
     ) -> Result<(), StoreError> {
-        let team = state.run.team;
-        let skills = access.grants.skills.iter().map(|skill| toolbox.store.find_bound::<Skill>(team, skill));
-        for skill in try_join_all(skills).await?.into_iter().flatten() {
-            for (path, file) in &skill.body.files {
-                let key = BlobKey::resource(team, skill.id).join(&file.sha256);
-                self.lend(format!("/skills/{}/{path}", skill.name), key, file.bytes as u64, skill.updated_at);
+        let skills = access.grants.skills.iter().map(|skill| access.skill(&toolbox.store, skill));
+        for (bound, found) in access.grants.skills.iter().zip(try_join_all(skills).await?) {
+            let Some((skill, folder)) = found else { continue };
+            for (path, file) in &skill.files {
+                let path = format!("/skills/{}/{path}", bound.name);
+                self.lend(path, folder.join(&file.sha256), file.bytes as u64, state.created_at);
             }
         }
         Ok(())

@@ -12,7 +12,8 @@ async fn a_child_gets_only_the_files_named_and_none_of_its_own_replaces_another(
     let desk = Desk::with_workspace(&oa).await;
     desk.team.add_agent(json!({"name": "child", "workspace": true})).await;
     desk.team.add_agent(json!({"name": "parent", "workspace": true, "delegation": "team"})).await;
-    let report = ["find inputs -type f | sort > outputs/r.txt; cat $(find inputs -name \"*.txt\") >> outputs/r.txt"];
+    let report =
+        ["find inputs -type f | sort > outputs/r.txt; cat $(find inputs -name \"*.txt\") >> outputs/r.txt"];
     let turns = json!([
         [
             bash("mkdir d; echo 1 > d/a.txt; echo 2 > b.txt; echo private > c; cp inputs/i.pdf d"),

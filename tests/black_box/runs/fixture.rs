@@ -117,6 +117,25 @@ async fn finish_live_runs(fixture: &str, now: Timestamp, asked_runs_say: &str) -
     mcp.calls().into_iter().map(|(tool, _)| tool).collect()
 }
 
+#[tokio::test]
+async fn its_runs_requests_can_be_read_and_its_runs_forked() {
+    let (opened, _) = with_resources().await;
+    let team = opened.team();
+    let runs = team.list("runs?status=succeeded").await;
+    assert!(!runs.is_empty());
+    for run in runs {
+        let request = team.get(&path(&run, "/requests/1")).await.expect(200);
+        assert_contains(request["messages"].to_string(), text(&run["input"]));
+        let trial = team.post(&path(&run, "/fork"), json!({"step": run["steps"]})).await.expect(202);
+        let trial = team.finished(&trial).await;
+        assert_eq!(
+            [&trial["comparison"]["verdict"], &trial["output"]],
+            [&json!("same"), &run["output"]],
+            "{trial:#}"
+        );
+    }
+}
+
 /// What the release that wrote the folder answered, by path.
 async fn with_resources() -> (Opened, Value) {
     let replies = std::fs::read(fixtures().join("format-1-resources/replies.json")).unwrap();

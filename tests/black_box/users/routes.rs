@@ -117,7 +117,8 @@ impl Belongings {
                 .replace("{name}", name)
                 .replace("{server}", "s")
                 .replace("{version}", "1")
-                .replace("{path}", "made");
+                .replace("{path}", "made")
+                .replace("{number}", "1");
             for (method, operation) in operations.as_object().unwrap() {
                 let mut paths = Vec::from_iter(ids.iter().map(|id| filled.replace("{id}", id)));
                 if operation["parameters"]

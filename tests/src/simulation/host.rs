@@ -128,6 +128,11 @@ impl Host {
         }
     }
 
+    /// No run passes retention from now on.
+    pub fn keep_everything(&mut self) {
+        self.next_retention = Timestamp(i64::MAX);
+    }
+
     pub fn runs(&self) -> Runs {
         Runs::new(self.store.clone(), self.ports.clone())
     }

@@ -33,7 +33,7 @@ pub struct Filter {
     /// Only the runs without a parent, or with a run's id only those of its tree
     #[arg(long, value_name = "RUN", num_args = 0..=1, default_missing_value = "true")]
     root: Option<String>,
-    /// A day in UTC, such as 2026-12-01, or a time in RFC 3339
+    /// So long ago, such as 7d or 12h; a day in UTC; or a time in RFC 3339
     #[arg(long, value_name = "TIME", value_parser = input::time)]
     since: Option<Timestamp>,
 }

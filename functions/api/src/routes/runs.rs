@@ -5,7 +5,7 @@ use std::time::Duration;
 use oa_domain::RunId;
 use oa_domain::agent::AgentRequest;
 use oa_domain::limits::INPUT_BYTES;
-use oa_domain::run::{Run, RunRequest, Status};
+use oa_domain::run::{Attachment, ClientTool, Run, RunRequest, Status};
 use oa_domain::user::{Credentials, UserId, UserRun};
 use oa_runs::{Filter, RunsError, Start};
 
@@ -58,6 +58,8 @@ pub fn routes() -> Vec<Route> {
             .named("delete_run", "Erase a root run that has no thread, with its children, retries and notes"),
         Route::get("/teams/{team}/runs/{id}/children", Member, children)
             .named("list_run_children", "List the runs that a run delegated to"),
+        Route::get("/teams/{team}/runs/{id}/start", Member, started_with)
+            .named("get_run_start", "Get the attachments and the tools that a run was started with"),
         Route::get("/teams/{team}/runs/{id}/definition", Member, definition)
             .named("get_run_definition", "Get the agent as the run used it, even if it has been deleted"),
     ]
@@ -85,6 +87,11 @@ struct RunFilter {
     /// `true` for root runs, `false` for children, or a root's id for its tree.
     root: Option<String>,
     since: Option<Timestamp>,
+    /// Lists trials too.
+    #[serde(default)]
+    trials: bool,
+    /// Only the trials of this run.
+    trial_of: Option<RunId>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,6 +100,12 @@ struct MessageRequest {
     text: String,
     #[serde(default)]
     credentials: Credentials,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Beginning {
+    attachments: Vec<Attachment>,
+    tools: Vec<ClientTool>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -148,16 +161,12 @@ async fn start(
     if !caller.viewer.may_run(&request.agent) {
         return Err(Problem::not_found("agent", &request.agent).into());
     }
-    let is_oas = |name: &str| {
-        oa_engine::is_a_patterns_tool(name) || oa_tools::BUILTINS.iter().any(|tool| tool.name == name)
-    };
-    if let Some(tool) = request.tools.iter().find(|tool| is_oas(&tool.name)) {
-        return Err(Problem::invalid(format!(
-            "tools: `{}` would shadow one of oa's own; rename it",
-            tool.name
-        ))
-        .into());
+    if request.agent_version.is_some() && caller.viewer.user().is_some() {
+        return Err(ProblemCode::Forbidden
+            .because("agent_version: an end user runs an agent as it is now")
+            .into());
     }
+    check_tool_names(&request)?;
     match api.runs.starts().start(&caller.team, start_of(&caller, &key, request)).await {
         // The team's limits and spend are not its users' business.
         Err(RunsError::Refused(Problem {
@@ -170,10 +179,23 @@ async fn start(
     }
 }
 
+pub fn check_tool_names(request: &RunRequest) -> Result<(), Problem> {
+    let is_oas = |name: &&String| {
+        oa_engine::is_a_patterns_tool(name) || oa_tools::BUILTINS.iter().any(|tool| tool.name == *name)
+    };
+    let earlier = request.history.iter().flat_map(|message| &message.calls).map(|call| &call.tool);
+    match request.tools.iter().map(|tool| &tool.name).chain(earlier).find(is_oas) {
+        Some(name) => {
+            Err(Problem::invalid(format!("tools: `{name}` would shadow one of oa's own; rename it")))
+        }
+        None => Ok(()),
+    }
+}
+
 pub fn start_of(caller: &Caller, key: &IdempotencyKey, request: RunRequest) -> Start {
     // `stream` changes only how the run is watched, and a token may be renewed between two tries.
     let idempotency = key.of(caller, || json!({"start": RunRequest { stream: false, credentials: Credentials::default(), ..request.clone() }}));
-    Start { request, started_by: caller.principal.clone(), trigger: None, idempotency }
+    Start { request, started_by: caller.principal.clone(), trigger: None, idempotency, trial: None }
 }
 
 async fn list(
@@ -182,11 +204,13 @@ async fn list(
     Query(filter): Query<RunFilter>,
     Query(paging): Query<Paging>,
 ) -> Result<Documented<Json<List<Run>>>> {
-    let RunFilter { agent, status, trigger, thread, user, root, since } = filter;
+    let RunFilter { agent, status, trigger, thread, user, root, since, trials, trial_of } = filter;
     let root = root.map(|root| root.parse()).transpose();
     let root = root.map_err(|_| Problem::invalid("in the query, root: write true, false or a run's id"))?;
-    let (filter, limit) =
-        (Filter { agent, status, trigger, thread, user, root, since }, paging.limit().min(RUNS_IN_A_PAGE));
+    let (filter, limit) = (
+        Filter { agent, status, trigger, thread, user, root, since, trials, trial_of },
+        paging.limit().min(RUNS_IN_A_PAGE),
+    );
     let page =
         api.runs.reader().list(&api.scope(&caller).await?, &filter, paging.cursor.as_deref(), limit).await?;
     Ok(Documented::new(Json(List::from(page).map(|run| caller.show(run)))))
@@ -261,4 +285,24 @@ async fn definition(
 ) -> Result<Json<RunDefinition>> {
     let origin = api.runs.origin(api.run(&caller, id).await?).await?;
     Ok(Json(RunDefinition { definition: origin.definition.clone().into(), version: origin.agent_version }))
+}
+
+/// An attachment's bytes are at `files/{sha256}?run=ID`.
+async fn started_with(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(id): Path<RunId>,
+) -> Result<Json<Beginning>> {
+    let origin = api.runs.origin(api.run(&caller, id).await?).await?;
+    let attachments = origin.attachments.iter().cloned().map(|it| Attachment {
+        sha256: it.sha256,
+        name: it.name,
+        content_type: it.content_type,
+    });
+    let tools = origin.tools.iter().cloned().map(|it| ClientTool {
+        name: it.name,
+        description: it.description,
+        parameters: it.parameters,
+    });
+    Ok(Json(Beginning { attachments: attachments.collect(), tools: tools.collect() }))
 }

@@ -6,11 +6,11 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use oa_document::skill::{FrontMatter, read_front_matter, warnings};
+use oa_domain::TeamId;
 use oa_domain::limits::{SKILL_BYTES, SKILL_FILES};
 use oa_domain::resource::SkillRequest;
 use oa_domain::skill::{ENTRY_FILE, Skill, SkillFile, check_path};
 use oa_domain::text::clip;
-use oa_domain::{ResourceId, TeamId};
 use oa_ports::BlobKey;
 use oa_store::outbox::Change;
 
@@ -74,11 +74,9 @@ async fn create(
     Json(request): Json<SkillRequest>,
 ) -> Result<Made<SkillView>> {
     let (team, id) = (caller.team.id, api.ports.ids.fresh().into());
-    let folder = Folder { api: &api, team, id, old: None, files: &request.files };
-    let FrontMatter { name, description } = folder.front_matter().await?;
-    let name = request.name.clone().or(name).ok_or_else(|| {
-        Problem::invalid(format!("name: {ENTRY_FILE} has none of letters, digits, `-` and `_`; give one"))
-    })?;
+    let folder =
+        Folder { api: &api, team, home: BlobKey::resource(team, id), old: None, files: &request.files };
+    let (name, description) = folder.identity(&request).await?;
     api.check_free::<Skill>(team, &name).await?;
     let created = async {
         let skill = Named {
@@ -108,8 +106,13 @@ async fn replace(
     let team = caller.team.id;
     let attempt = || async {
         let old = api.load_matching::<Skill>(team, &name, &if_match).await?;
-        let folder =
-            Folder { api: &api, team, id: old.value.id, old: Some(&old.value), files: &request.files };
+        let folder = Folder {
+            api: &api,
+            team,
+            home: BlobKey::resource(team, old.value.id),
+            old: Some(&old.value),
+            files: &request.files,
+        };
         let body =
             Skill { description: folder.front_matter().await?.description, files: folder.adopt().await? };
         if body == old.value.body {
@@ -150,16 +153,32 @@ fn held<'a>(skill: &'a Named<Skill>, sha256: &str) -> Option<&'a SkillFile> {
     skill.body.files.values().find(|file| file.sha256.eq_ignore_ascii_case(sha256))
 }
 
-/// The files that a request names, for the skill `id`.
+/// A skill for an overlay, whose files expire.
+pub(super) async fn unsaved(api: &Api, team: TeamId, request: &SkillRequest) -> Result<(Name, Skill)> {
+    let folder = Folder { api, team, home: BlobKey::overlay_files(team), old: None, files: &request.files };
+    let (name, description) = folder.identity(request).await?;
+    Ok((name, Skill { description, files: folder.adopt().await? }))
+}
+
+/// The files that a request names, which are to be kept in `home`.
 struct Folder<'a> {
     api: &'a Api,
     team: TeamId,
-    id: ResourceId,
+    home: BlobKey,
     old: Option<&'a Named<Skill>>,
     files: &'a BTreeMap<String, String>,
 }
 
 impl Folder<'_> {
+    /// Its name and description.
+    async fn identity(&self, request: &SkillRequest) -> Result<(Name, String)> {
+        let FrontMatter { name, description } = self.front_matter().await?;
+        let unnamed = || {
+            Problem::invalid(format!("name: {ENTRY_FILE} has none of letters, digits, `-` and `_`; give one"))
+        };
+        Ok((request.name.clone().or(name).ok_or_else(unnamed)?, description))
+    }
+
     /// Checks all that can be checked without copying a file.
     async fn front_matter(&self) -> Result<FrontMatter> {
         if self.files.len() > SKILL_FILES {
@@ -183,7 +202,7 @@ impl Folder<'_> {
             .map_err(|problem| Problem::invalid(format!("{ENTRY_FILE}: {problem}")))?)
     }
 
-    /// Copies the uploads into the skill's own folder, where they do not expire.
+    /// Copies the uploads into the skill's own folder.
     async fn adopt(&self) -> Result<BTreeMap<String, SkillFile>> {
         let copies: Vec<_> = self.files.iter().map(|(path, sha256)| self.adopt_file(path, sha256)).collect();
         let mut copies = stream::iter(copies).buffered(FILES_AT_ONCE);
@@ -202,7 +221,7 @@ impl Folder<'_> {
         }
         let content = self.upload(path, sha256).await?;
         let file = SkillFile { sha256: sha256.to_ascii_lowercase(), bytes: content.len() };
-        self.api.ports.blobs.put(&BlobKey::resource(self.team, self.id).join(&file.sha256), content).await?;
+        self.api.ports.blobs.put(&self.home.join(&file.sha256), content).await?;
         Ok((path.into(), file))
     }
 

@@ -36,6 +36,7 @@ impl Fitter<'_> {
         let kept = key.beside("transcript");
         let transcribed = match self.get(&kept).await?.and_then(|json| serde_json::from_slice(&json).ok()) {
             Some(transcribed) => transcribed,
+            None if self.files.by_reference => Transcribed::Text("(not transcribed yet)".into()),
             None => {
                 let Some(model) = self.account.transcription_model.clone() else {
                     let why =

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use oa_domain::tool::ToolOutput;
+use oa_domain::{RunId, Timestamp};
 use oa_engine::{Grants, callable_names};
 use oa_journal::{CallId, State};
 use oa_ports::sandbox::{PastCall, RunScript, ScriptOutcome};
@@ -17,6 +18,8 @@ const BATCHES_WORTH_SKIPPING: u32 = 3;
 pub enum Progress {
     Done(ToolOutput),
     Awaits(Vec<(String, Value)>),
+    /// By something other than its own code.
+    Stopped(String),
 }
 
 impl Worker {
@@ -26,10 +29,11 @@ impl Worker {
         grants: &Grants,
         call: CallId,
         code: String,
+        (seeded_by, now): (RunId, Timestamp),
     ) -> Progress {
         let stopped = |why: &str| {
             let made = state.parts(call).count();
-            Progress::Done(ToolOutput::error(format!("The script stopped after {made} calls: {why}")))
+            Progress::Stopped(format!("The script stopped after {made} calls: {why}"))
         };
         let batches = state.calls.get(&call).map_or(0, |call| call.round);
         let mut skipped = if batches > BATCHES_WORTH_SKIPPING { batches - 1 } else { 0 };
@@ -43,8 +47,8 @@ impl Worker {
                 id: format!("{}/{call}", state.run.id),
                 code: if skipped == 0 { code.clone() } else { String::new() },
                 tools: if skipped == 0 { tools(state, grants, call) } else { Vec::new() },
-                seed: state.run.id.0 as u64 ^ (u64::from(call.turn) << 32 | u64::from(call.position)),
-                now: state.last_step_at,
+                seed: seeded_by.0 as u64 ^ (u64::from(call.turn) << 32 | u64::from(call.position)),
+                now,
                 history,
                 skipped: skipped as usize,
             };
@@ -77,9 +81,9 @@ impl Worker {
             state.parts(call).rev().map(|(_, part)| part).take_while(|part| part.round > skipped).collect();
         let (mut batches, mut bytes) = (BTreeMap::<u32, Vec<_>>::new(), 0);
         for (part, outcome) in parts.into_iter().rev().filter_map(|part| Some((part, part.outcome()?))) {
-            let output = match &outcome.stored {
-                Some(id) => {
-                    let whole = self.toolbox.results.whole(state.run, id).await;
+            let output = match outcome.whole() {
+                Some(blob) => {
+                    let whole = self.toolbox.results.whole(state.run, &blob).await;
                     whole.map_err(|_| "oa could not read one of their results.")?
                 }
                 None => outcome.text.clone(),

@@ -54,6 +54,11 @@ impl BlobRef {
     pub fn own(name: String) -> Self {
         Self { name, owner: None }
     }
+
+    /// As another run must refer to it, if it stands in `run`.
+    pub fn owned_by(self, run: RunId) -> Self {
+        Self { owner: self.owner.or(Some(run)), ..self }
+    }
 }
 
 impl Media {
@@ -72,6 +77,13 @@ impl Media {
         match &self.content {
             Content::Blob(blob) => Some(blob),
             Content::Data(_) => None,
+        }
+    }
+
+    pub fn owned_by(self, run: RunId) -> Self {
+        match self.content {
+            Content::Blob(blob) => Self { content: Content::Blob(blob.owned_by(run)), ..self },
+            Content::Data(_) => self,
         }
     }
 

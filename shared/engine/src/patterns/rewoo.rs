@@ -109,7 +109,7 @@ fn open_if_ready(draft: &mut Draft<'_>, part: CallId, step: &PlanStep, steps: us
         step.needs(steps).into_iter().map(|n| Some((n, outcome_of(n)?.clone()))).collect();
     let Some(needs) = needs else { return Ok(()) };
     let (facts, mut arguments) = (draft.facts, Value::Object(step.args.clone()));
-    let whole = |outcome: &'_ Outcome| outcome.stored.as_deref().map(|name| facts.result(name)).transpose();
+    let whole = |outcome: &'_ Outcome| outcome.whole().map(|blob| facts.result(blob)).transpose();
     let results =
         needs.iter().map(|(number, outcome)| Ok((*number, whole(outcome)?.unwrap_or(&outcome.text))));
     let results: Vec<_> = results.collect::<Result<_, Halt>>()?;

@@ -42,8 +42,13 @@ impl Driver {
             })
         };
         let origin = Origin::new(ResourceId(2), agent.clone(), "the task".into(), "me".parse().unwrap());
-        let grants =
-            Arc::new(Grants::new(&origin, &agent, &[(server, ["read", "write"].map(tool).into())], &[]));
+        let grants = Arc::new(Grants::new(
+            &origin,
+            &agent.definition,
+            &agent.bindings,
+            &[(server, ["read", "write"].map(tool).into())],
+            &[],
+        ));
         let (run, now) = (RunRef { team: TeamId(1), id: RunId(1) }, Timestamp(0));
         let state =
             State::begin(run, &Record { at: now, entries: vec![Entry::Created(origin.into())] }).unwrap();

@@ -13,12 +13,15 @@ use crate::{Conversation, StoredResult};
 pub struct Past {
     pub messages: Vec<Arc<Message>>,
     pub results: Vec<StoredResult>,
+    /// How many of its turns retention has taken since.
+    pub missing_turns: u64,
 }
 
 impl Past {
     /// `turns` are those of the history's span, oldest first.
     pub fn of(history: &History, turns: &[Turn]) -> Self {
-        let mut past = Self::default();
+        let missing_turns = (history.span.to - history.span.from).saturating_sub(turns.len() as u64);
+        let mut past = Self { missing_turns, ..Self::default() };
         // A summary is never taken for what a vendor refused.
         let mut summaries = 0;
         for (index, turn) in turns.iter().enumerate() {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use oa_domain::Timestamp;
 use oa_domain::event::CallPurpose;
-use oa_domain::model::{Content, Message, ModelConfig};
+use oa_domain::model::ModelConfig;
 use oa_domain::run::{Attachment, ErrorCode};
 use oa_domain::thread::Speaker;
 use oa_domain::tool::sha256_hex;
-use oa_domain::{RunId, Timestamp};
 use serde_json::{Value, json};
 
 use super::{History, Refusal, Said, Turn};
@@ -40,7 +40,7 @@ impl State {
             said: self.said(),
             from: self.started_at.map(|_| from),
             since: conversation.since.unwrap_or(self.updated_at),
-            messages: messages.into_iter().map(|message| owned_by(run, message)).collect(),
+            messages: messages.into_iter().map(|message| message.owned_by(run)).collect(),
             starts_with_summary: conversation.is_summarised,
             replaces_previous: conversation.replaces_turn,
             results,
@@ -92,16 +92,4 @@ impl State {
         }
         all
     }
-}
-
-fn owned_by(run: RunId, mut message: Arc<Message>) -> Arc<Message> {
-    if message.media().is_empty() {
-        return message;
-    }
-    for medium in Arc::make_mut(&mut message).content_mut().into_iter().flat_map(|(_, media)| media) {
-        if let Content::Blob(blob) = &mut medium.content {
-            blob.owner.get_or_insert(run);
-        }
-    }
-    message
 }

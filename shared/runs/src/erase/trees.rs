@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use oa_domain::{Principal, RunId, RunRef, ThreadRef, limits};
 use oa_journal::{Ending, Phase, Predecessor, State};
 use oa_ports::BlobKey;
@@ -21,7 +23,12 @@ pub(super) enum Reason {
     Retention,
 }
 
-impl Eraser<'_> {
+impl<'a> Eraser<'a> {
+    /// Boxed, since deleting a run deletes its trials.
+    pub(crate) fn delete_trial(self, trial: RunId) -> BoxFuture<'a, Result<(), RunsError>> {
+        self.delete_tree(trial, None, Reason::Retention).boxed()
+    }
+
     pub(super) async fn delete_tree(
         self,
         root: RunId,

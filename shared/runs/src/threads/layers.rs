@@ -58,7 +58,11 @@ impl Threads<'_> {
     }
 
     async fn base(self, state: &State, since: Timestamp) -> Result<Base, StoreError> {
-        let Some(Place { thread, turn: Some(turn @ 1..) }) = state.place else { return Ok(Base::default()) };
+        let Some(Place { thread, turn: Some(turn @ 1..) }) =
+            state.place.or_else(|| state.origin.trial.as_ref()?.place)
+        else {
+            return Ok(Base::default());
+        };
         let read = self.read_base(ThreadRef { team: state.run.team, id: thread }, turn, since);
         self.runs.bases.get_or_load((state.run, since), self.runs.ports.clock.now(), read).await
     }

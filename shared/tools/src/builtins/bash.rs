@@ -13,6 +13,7 @@ pub struct Bash {
 
 impl Tool for Bash {
     const NAME: &'static str = "bash";
+    const REACH: Reach = Reach::Inside;
     const IS_A_COMMAND: bool = true;
 
     fn is_granted(agent: &Definition, _: &Grants) -> bool {
@@ -26,5 +27,9 @@ impl Tool for Bash {
 
     async fn call(self, context: &Context<'_>) -> Result<Done, StoreError> {
         crate::workspace::run(context, self.command).await
+    }
+
+    async fn would_give(&self, recorded: &Outcome, context: &Context<'_>) -> Result<bool, StoreError> {
+        Ok(recorded.basis == Some(crate::workspace::basis(context).await?))
     }
 }

@@ -21,6 +21,7 @@ pub struct Decide {
 
 impl Tool for Decide {
     const NAME: &'static str = "decide";
+    const REACH: Reach = Reach::Model;
 
     fn is_granted(agent: &Definition, _: &Grants) -> bool {
         agent.decide
@@ -40,7 +41,7 @@ impl Tool for Decide {
         }
         let origin = &context.state.origin;
         let (agent, needs_price) = (Some(origin.definition.name.clone()), origin.needs_prices());
-        let terms = Terms { agent, needs_price, patience: limits::TOOL_CALL };
+        let terms = Terms { agent, needs_price, is_for_a_trial: context.state.is_a_trial(), patience: limits::TOOL_CALL };
         let call = provider::Decide { team: team.id, model, request, terms };
         Ok(match context.toolbox.ports.invoker.call(call).await? {
             Ok(decision) => {

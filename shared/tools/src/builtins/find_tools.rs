@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use oa_domain::TeamId;
 use oa_domain::graph::Found;
 use oa_domain::model::ToolSpec;
+use oa_domain::tool::sha256_hex;
 use oa_search::Scope;
 use serde::Serialize;
 use serde_json::json;
@@ -28,6 +29,7 @@ pub struct FindTools {
 
 impl Tool for FindTools {
     const NAME: &'static str = "find_tools";
+    const REACH: Reach = Reach::Inside;
     const OFFER: Offer = Offer::WhenSearching;
 
     fn is_granted(_: &Definition, grants: &Grants) -> bool {
@@ -41,8 +43,18 @@ impl Tool for FindTools {
     async fn call(self, context: &Context<'_>) -> Result<Done, StoreError> {
         let Context { toolbox, access, .. } = context;
         let (tools, warning) = toolbox.best_tools(access.team.id, &access.grants, &self.query, HITS).await?;
-        Ok(listed(tools, warning).into())
+        Ok(Done { basis: Some(tools_basis(&access.grants)), ..listed(tools, warning).into() })
     }
+
+    async fn would_give(&self, recorded: &Outcome, context: &Context<'_>) -> Result<bool, StoreError> {
+        Ok(recorded.basis == Some(tools_basis(&context.access.grants)))
+    }
+}
+
+/// A digest of the tools that a search chooses among. What it has learned of them is left out.
+pub fn tools_basis(grants: &Grants) -> String {
+    let specs = Vec::from_iter(grants.tools.values().map(|granted| granted.spec()));
+    sha256_hex(json!(specs).to_string())
 }
 
 impl Toolbox {

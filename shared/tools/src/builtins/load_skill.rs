@@ -1,10 +1,9 @@
 //! The `load_skill` tool.
 
-use oa_domain::skill::{ENTRY_FILE, Skill, split_front_matter};
+use oa_domain::skill::{ENTRY_FILE, split_front_matter};
 use oa_domain::text::{clip, nearest};
 use oa_domain::Bound;
 use oa_journal::Used;
-use oa_ports::BlobKey;
 
 use super::prelude::*;
 
@@ -19,7 +18,7 @@ pub struct LoadSkill {
 
 impl Tool for LoadSkill {
     const NAME: &'static str = "load_skill";
-
+    const REACH: Reach = Reach::Inside;
 
     fn is_granted(_: &Definition, grants: &Grants) -> bool {
         !grants.skills.is_empty()
@@ -50,12 +49,12 @@ impl LoadSkill {
 }
 
 async fn read(context: &Context<'_>, bound: &Bound, path: Option<&str>) -> Result<ToolOutput, StoreError> {
-    let (toolbox, team) = (context.toolbox, context.state.run.team);
-        let Some(skill) = toolbox.store.find_bound::<Skill>(team, bound).await? else {
+    let toolbox = context.toolbox;
+        let Some((skill, folder)) = context.access.skill(&toolbox.store, bound).await? else {
             return Ok(ToolOutput::error(format!("The skill `{}` has been deleted.", bound.name)));
         };
         let (files, wanted) =
-            (&skill.body.files, path.map_or(ENTRY_FILE, |path| path.trim_start_matches("./")));
+            (&skill.files, path.map_or(ENTRY_FILE, |path| path.trim_start_matches("./")));
         let Some(file) = files.get(wanted) else {
             let near = nearest(wanted, files.keys().map(String::as_str)).unwrap_or(ENTRY_FILE);
             let wanted = clip(wanted, 200);
@@ -63,7 +62,7 @@ async fn read(context: &Context<'_>, bound: &Bound, path: Option<&str>) -> Resul
                 "The skill has no file `{wanted}`. The nearest is `{near}`."
             )));
         };
-        let Some(bytes) = toolbox.ports.blobs.get(&BlobKey::resource(team, bound.id).join(&file.sha256)).await?
+        let Some(bytes) = toolbox.ports.blobs.get(&folder.join(&file.sha256)).await?
         else {
             return Ok(ToolOutput::error("The skill was being replaced. Load it again."));
         };

@@ -14,6 +14,7 @@ pub struct ReadResult {
 
 impl Tool for ReadResult {
     const NAME: &'static str = "read_result";
+    const REACH: Reach = Reach::Inside;
     const OFFER: Offer = Offer::WithResults;
 
     fn is_granted(_: &Definition, _: &Grants) -> bool {

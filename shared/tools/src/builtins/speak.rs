@@ -37,7 +37,7 @@ impl Tool for Speak {
             return Ok(ToolOutput::error("The team has no speech model. An admin can set speech_model.").into());
         };
         let (agent, needs_price) = (Some(state.origin.definition.name.clone()), state.origin.needs_prices());
-        let terms = Terms { agent, needs_price, patience: TOOL_CALL };
+        let terms = Terms { agent, needs_price, is_for_a_trial: context.state.is_a_trial(), patience: TOOL_CALL };
         let call = provider::Speak { team: access.team.id, model, text: self.text, voice: self.voice, terms };
         let Spoken { audio, usage } = match toolbox.ports.invoker.call(call).await? {
             Ok(spoken) => spoken,

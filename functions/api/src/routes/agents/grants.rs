@@ -17,6 +17,23 @@ use crate::routes::providers;
 
 /// Finds what each name in the definition of the agent `own` stands for now.
 pub async fn bind(api: &Api, team: TeamId, own: ResourceId, definition: &Definition) -> Result<Bindings> {
+    bind_among(api, team, own, definition, &Unsaved::default()).await
+}
+
+/// What an overlay has, whether or not the team does.
+#[derive(Default)]
+pub struct Unsaved {
+    pub agents: Vec<Bound>,
+    pub skills: Vec<Bound>,
+}
+
+pub async fn bind_among(
+    api: &Api,
+    team: TeamId,
+    own: ResourceId,
+    definition: &Definition,
+    unsaved: &Unsaved,
+) -> Result<Bindings> {
     check_models(api, team, definition).await?;
     oa_tools::check_rules(definition)?;
     let mut servers = Vec::new();
@@ -48,30 +65,40 @@ pub async fn bind(api: &Api, team: TeamId, own: ResourceId, definition: &Definit
         check_tools(api, team, &server, grant).await?;
         servers.push(server.bound());
     }
-    let skills =
-        try_join_all(definition.skills.iter().map(|name| granted::<Skill>(api, team, "skills", name)))
-            .await?;
+    let skills = try_join_all(
+        definition.skills.iter().map(|name| granted::<Skill>(api, team, "skills", name, &unsaved.skills)),
+    )
+    .await?;
     let delegates = definition.delegates.iter().map(|name| async move {
         if name.is(&definition.name) {
             return Ok(Some(Bound { id: own, name: name.clone() }));
         }
-        match granted::<Agent>(api, team, "delegates", name).await {
+        match granted::<Agent>(api, team, "delegates", name, &unsaved.agents).await {
             Err(ApiError::Refused(_)) if definition.delegation != Delegation::Listed => Ok(None),
-            found => found.map(|agent| Some(agent.bound())),
+            found => found.map(Some),
         }
     });
     let delegates = try_join_all(delegates).await?.into_iter().flatten().collect();
-    Ok(Bindings { servers, skills: skills.iter().map(Named::bound).collect(), delegates })
+    Ok(Bindings { servers, skills, delegates })
 }
 
 fn field_of(kind: Kind) -> &'static str {
     if kind == Kind::Api { "apis" } else { "mcp_servers" }
 }
 
-async fn granted<T: Resource>(api: &Api, team: TeamId, field: &str, name: &Name) -> Result<Named<T>> {
+async fn granted<T: Resource>(
+    api: &Api,
+    team: TeamId,
+    field: &str,
+    name: &Name,
+    unsaved: &[Bound],
+) -> Result<Bound> {
+    if let Some(bound) = unsaved.iter().find(|bound| bound.name.is(name)) {
+        return Ok(bound.clone());
+    }
     let missing =
         || Problem::invalid(format!("{field}: the team has no {} `{name}`; create it first", T::NOUN));
-    Ok(api.store.find(team, name).await?.ok_or_else(missing)?.value)
+    Ok(api.store.find::<T>(team, name).await?.ok_or_else(missing)?.value.bound())
 }
 
 /// A provider that the team lacks is only a warning, so that agents can be written first.

@@ -1,0 +1,162 @@
+//! Writing a run as a case.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use oa_domain::RunId;
+use oa_domain::replay::GivenResult;
+use oa_domain::run::{EarlierMessage, Run};
+use oa_domain::thread::Speaker;
+use serde_json::{Map, Value, json};
+
+use super::case::{Case, FOLDER};
+use super::events_of_tree;
+use super::expect::Expect;
+use crate::client::Api;
+use crate::error::{Error, Result};
+use crate::output::{elements, text, yaml};
+use crate::terminal;
+
+const BLANK: &str = "[secret]";
+
+/// Gives the file.
+pub async fn save(team: &Api, id: RunId, root: &Path, name: &str) -> Result<PathBuf> {
+    let route = team.at("runs").at(id);
+    let reply = route.get().await?;
+    let run: Run = serde_json::from_value(reply.clone())?;
+    if !run.status.is_finished() {
+        return Err(Error::invalid(format!("the run is still {}", run.status)));
+    }
+    let (folder, request) = (root.join(FOLDER), route.at("requests").at(1).get().await?);
+    let path = folder.join(format!("{name}.yaml"));
+    if path.exists() {
+        return Err(Error::invalid("it is there already; choose another --name").about(path.display()));
+    }
+    let events = events_of_tree(team, &reply).await?;
+    warn_of_what_is_left_out(&events);
+    let tools = Vec::from_iter(events.iter().flat_map(|events| results(events)));
+    let calls = tools
+        .iter()
+        .filter(|it| it.tool != "ask_user")
+        .map(|it| json!({"tool": it.tool, "arguments": it.arguments}));
+    let expect = Expect {
+        status: Some(run.status).filter(|_| run.error.is_some()),
+        output_json: run.output_json.clone().map(blanked),
+        calls: calls.collect(),
+        ..Expect::default()
+    };
+
+    let start = route.at("start").get().await?;
+    let (mut attachments, mut files) = (Vec::new(), Vec::new());
+    for (attached, number) in elements(&start["attachments"]).iter().zip(1..) {
+        let file_name = oa_domain::files::name_in(&text(&attached["name"])).unwrap_or_else(|| "file".into());
+        let file = Path::new(name).join(number.to_string()).join(file_name);
+        files.push((
+            folder.join(&file),
+            team.at("files").at(text(&attached["sha256"])).with("run", id).download().await?,
+        ));
+        attachments.push(file);
+    }
+    let case = Case {
+        name: name.into(),
+        agent: run.agent.clone(),
+        // Its memory is granted only to a user's run, and whose it was is nobody's business here.
+        user: run.user.as_ref().and_then(|_| "user".parse().ok()),
+        history: history(&request, &run.input),
+        input: run.input,
+        attachments,
+        client_tools: serde_json::from_value(start["tools"].clone())?,
+        tools,
+        repeat: None,
+        expect,
+    };
+    files.push((path.clone(), yaml(&serde_json::to_value(case)?)?.into_bytes()));
+    for (file, bytes) in files {
+        let written = file
+            .parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::File::create_new(&file)?.write_all(&bytes));
+        written.map_err(Error::io(&file))?;
+    }
+    Ok(path)
+}
+
+/// Of the calls that went outside oa.
+fn results(events: &[Value]) -> Vec<GivenResult> {
+    let of = |kind: &'static str| events.iter().filter(move |event| event["type"] == kind);
+    let is_inside = |tool: &str| {
+        let builtin = oa_tools::BUILTINS.iter().find(|it| it.name == tool);
+        oa_engine::is_a_patterns_tool(tool)
+            || ["delegate", "sleep"].contains(&tool)
+            || builtin.is_some_and(|it| it.reach != oa_engine::Reach::Outside)
+    };
+    let given = of("tool_call").filter(|call| !is_inside(&text(&call["tool"]))).filter_map(|call| {
+        let result = of("tool_result").find(|result| result["call"] == call["call"])?;
+        let (tool, output) = (text(&call["tool"]), text(&result["output"]));
+        let mut arguments: Map<_, _> = call["arguments"].as_object().cloned().unwrap_or_default();
+        // A model never words a question the same way twice.
+        arguments
+            .retain(|name, value| tool != "ask_user" && !is_secret(name) && blanked(value.clone()) == *value);
+        let json = serde_json::from_str(&output).ok().filter(|it: &Value| it.is_object() || it.is_array());
+        Some(GivenResult {
+            tool,
+            arguments,
+            result: json.map_or_else(|| output.into(), blanked),
+            is_error: result["is_error"] == true,
+        })
+    });
+    given.collect()
+}
+
+fn is_secret(name: &str) -> bool {
+    let name = name.to_lowercase().replace(['_', '-'], "");
+    [
+        "token",
+        "secret",
+        "password",
+        "passwd",
+        "apikey",
+        "privatekey",
+        "accesskey",
+        "authorization",
+        "cookie",
+        "credential",
+        "credentials",
+    ]
+    .iter()
+    .any(|word| name.ends_with(word))
+}
+
+fn blanked(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(name, value)| {
+                let value = if is_secret(&name) && !value.is_null() { BLANK.into() } else { blanked(value) };
+                (name, value)
+            })
+            .collect(),
+        Value::Array(items) => items.into_iter().map(blanked).collect(),
+        other => other,
+    }
+}
+
+/// What was said before the run's own input, without the calls that were made meanwhile.
+fn history(request: &Value, input: &str) -> Vec<EarlierMessage> {
+    let messages = elements(&request["messages"]);
+    let own = messages.iter().rposition(|it| it["role"] == "user" && text(&it["text"]).starts_with(input));
+    let said =
+        messages.iter().take(own.unwrap_or_default()).filter(|it| it["role"] != "tool" && it["text"] != "");
+    let role = |message: &Value| if message["role"] == "user" { Speaker::User } else { Speaker::Assistant };
+    said.map(|it| EarlierMessage { role: role(it), text: text(&it["text"]), calls: Vec::new() }).collect()
+}
+
+fn warn_of_what_is_left_out(events: &[Vec<Value>]) {
+    if events.iter().flatten().any(|event| event["type"] == "message") {
+        terminal::warn("the run was sent messages as it worked, and a case has none");
+    }
+    if events.iter().flatten().any(|event| text(&event["output"]).contains("To read on, call read_result")) {
+        terminal::warn("of a result over 32 KiB, the case has only the start");
+    }
+}

@@ -1,0 +1,101 @@
+//! `oa eval TEAM`.
+
+use super::*;
+
+const SKILL: &str = "---\nname: policy\ndescription: Rules.\n---\n";
+
+/// Three agents with a run each: `boss` delegates to `child`, which loads a skill, and `alone` refunds.
+async fn with_runs(oa: &Oa) -> (Shop, TempDir) {
+    let shop = Shop::on(oa).await;
+    let folder = folder_of(&[
+        agent("child", json!({"skills": ["policy"]})),
+        agent("boss", json!({"delegation": "listed", "delegates": ["child"]})),
+        agent("alone", json!({})),
+    ]);
+    write(folder.path(), "skills/policy/SKILL.md", format!("{SKILL}Thirty days."));
+    oa.command(["apply", &shop.team.name, "-f", "."]).dir(&folder).run().await.ok();
+    let loading = json!([[["load_skill", {"name": "policy"}]]]);
+    shop.run("child", json!([])).await;
+    shop.run("boss", json!([[["delegate", {"agent": "child", "task": loading.to_string()}]]])).await;
+    shop.run("alone", json!([[["s__refund", {"order": 7}]]])).await;
+    (shop, folder)
+}
+
+fn eval(oa: &Oa, shop: &Shop, folder: &TempDir, more: &[&str]) -> Command {
+    oa.command(["eval", &shop.team.name, "-f", ".", "--since", "7d"].iter().chain(more)).dir(folder)
+}
+
+#[tokio::test]
+async fn only_the_runs_that_a_change_touches_are_run_again_and_nothing_is_applied() {
+    let oa = Oa::start().await;
+    let (shop, folder) = with_runs(&oa).await;
+    let (asked, called) = shop.seen();
+    let report = eval(&oa, &shop, &folder, &["-o", "json"]).run().await.json();
+    assert_eq!(
+        ([&report["same"], &report["not_replayed"]], shop.seen()),
+        ([&json!(3), &json!(0)], (asked, called))
+    );
+    oa.command(["apply", &shop.team.name, "-f", ".", "--check"]).dir(&folder).run().await.ok();
+
+    write(folder.path(), "skills/policy/SKILL.md", format!("{SKILL}Sixty days."));
+    let report = eval(&oa, &shop, &folder, &["-o", "json"]).run().await.json();
+    assert_eq!(each(report["runs"].as_array().unwrap(), "verdict"), ["same", "wording", "same"]);
+    // The child's answer and its parent's.
+    assert_eq!((shop.seen(), &report["spent_usd"]), ((asked + 2, called), &json!(0.02)));
+
+    write(folder.path(), "agents/alone.json", agent("alone", json!({"instructions": "swap 7 \"<8>\""})));
+    let output = eval(&oa, &shop, &folder, &["--junit", "report.xml"]).run().await.failed("1 run changed");
+    assert_contains(&output.stderr, "can reach 3 of them");
+    assert_contains(&output.stdout, "At step 1 of alone, its calls differ");
+    assert!(
+        output
+            .stdout
+            .lines()
+            .any(|line| line.contains(r#"{"order":7}"#) && line.contains(r#"{"order":"<8>"}"#)),
+        "{}",
+        output.stdout
+    );
+    assert_contains(
+        &output.stdout,
+        "3 runs: 1 the same, 1 only worded differently, 1 changed, 0 not replayed",
+    );
+    let xml = std::fs::read_to_string(folder.path().join("report.xml")).unwrap();
+    assert!(xml.contains(r#"tests="3" failures="1""#) && xml.contains("&lt;8&gt;"), "{xml}");
+
+    assert_eq!(
+        (shop.seen().1, &shop.team.get("agents/alone").await.expect(200)["version"]),
+        (called, &json!(1))
+    );
+    oa.command(["apply", &shop.team.name, "-f", ".", "--check"])
+        .dir(&folder)
+        .run()
+        .await
+        .failed("differs from");
+}
+
+#[tokio::test]
+async fn it_stops_at_its_cost_and_goes_on_without_paying_twice() {
+    let oa = Oa::start().await;
+    let (shop, folder) = with_runs(&oa).await;
+    write(folder.path(), "agents/alone.json", agent("alone", json!({"instructions": "Be brief."})));
+    write(
+        folder.path(),
+        "agents/boss.json",
+        agent("boss", json!({"instructions": "Be brief.", "delegation": "listed", "delegates": ["child"]})),
+    );
+    let asked = shop.seen().0;
+    let stopped =
+        eval(&oa, &shop, &folder, &["--max-cost", "0.02"]).run().await.failed("could not be finished");
+    assert_contains(&stopped.stdout, "2 the same, 0 only worded differently, 0 changed, 1 not replayed");
+    assert_eq!((shop.seen().0 - asked, stopped.code), (2, Some(3)));
+    assert_contains(eval(&oa, &shop, &folder, &[]).run().await.ok().stdout, "3 the same");
+    assert_eq!(shop.seen().0 - asked, 4);
+
+    write(
+        folder.path(),
+        "mcp-servers/s.json",
+        json!({"name": "s", "url": format!("{}?other", shop.mcp.url)}),
+    );
+    eval(&oa, &shop, &folder, &[]).run().await.failed("Apply them first");
+    eval(&oa, &shop, &folder, &["--ignore-unapplied"]).run().await.ok();
+}

@@ -1,0 +1,115 @@
+//! `oa eval -f`, and `oa runs save-case`.
+
+use super::*;
+
+fn example(name: &str) -> TempDir {
+    let (from, copy) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/examples").join(name), TempDir::new().unwrap());
+    for file in walkdir::WalkDir::new(&from).into_iter().flatten().filter(|it| it.file_type().is_file()) {
+        write(
+            copy.path(),
+            file.path().strip_prefix(&from).unwrap().to_str().unwrap(),
+            std::fs::read_to_string(file.path()).unwrap(),
+        );
+    }
+    copy
+}
+
+fn eval(folder: &TempDir, more: &[&str]) -> Command {
+    Command::new(["eval", "-f", "."].iter().chain(more)).dir(folder)
+}
+
+#[tokio::test]
+async fn each_examples_cases_pass_and_fail_once_an_agent_is_broken() {
+    for (name, file, from, to) in [
+        ("support", "agents/triage.yaml", "[billing, technical]", "[technical]"),
+        ("shop/team", "agents/support.yaml", "ask_user: true", ""),
+        ("invoices", "agents/invoices.yaml", "workspace: true", ""),
+    ] {
+        let folder = example(name);
+        assert_contains(eval(&folder, &[]).run().await.ok().stdout, " 0 failed");
+        write(
+            folder.path(),
+            file,
+            std::fs::read_to_string(folder.path().join(file)).unwrap().replace(from, to),
+        );
+        assert_contains(eval(&folder, &[]).run().await.failed("failed").stdout, "\n  ");
+        assert!(!folder.path().join("evals/.progress.jsonl").exists());
+    }
+}
+
+/// A folder whose agent `a` is on `model`, with the server `s`.
+fn team_folder(model: &Model, mcp: &Mcp) -> TempDir {
+    let folder = folder_of(&[agent("a", json!({}))]);
+    let models = json!([{"id": "scripted", "prices": {"input": 10, "output": 0}}]);
+    let provider = json!({"name": "test", "kind": "openai-compatible", "settings": {"baseUrl": format!("{}/v1", model.url)}, "models": models});
+    write(folder.path(), "providers/test.json", provider);
+    write(folder.path(), "mcp-servers/s.json", json!({"name": "s", "url": mcp.url}));
+    write(folder.path(), "team.yaml", format!("default_model: {MODEL}"));
+    folder
+}
+
+#[tokio::test]
+async fn a_saved_run_is_a_case_with_no_secret_that_passes_with_no_tool_called() {
+    let oa = Oa::start().await;
+    let shop = Shop::on(&oa).await;
+    shop.team.add_agent(agent("a", json!({}))).await;
+    let folder = team_folder(&shop.model, &shop.mcp);
+    let file = json!([{"sha256": shop.team.upload("a,b").await, "name": "rows.csv"}]);
+    let input = json!([[["s__refund", {"order": 7}], ["s__echo", {"text": "[1]"}]]]).to_string();
+    let run = shop
+        .team
+        .finished(
+            &shop
+                .team
+                .post("runs", json!({"agent": "a", "input": input, "attachments": file}))
+                .await
+                .expect(202),
+        )
+        .await;
+    let save = |run: &Value, name| {
+        oa.command(["runs", "save-case", &shop.team.name, text(&run["id"]), "--name", name]).dir(&folder)
+    };
+    assert_contains(save(&run, "refund").run().await.ok().stderr, "holds the run's text");
+    save(&run, "refund").run().await.failed("there already");
+    assert_contains(eval(&folder, &[]).run().await.ok().stdout, "1 passed");
+    assert_contains(shop.model.last().input(), "a,b");
+    assert_eq!(shop.seen().1, 2);
+    write(folder.path(), "agents/a.json", agent("a", json!({"instructions": "swap 7 8"})));
+    assert_contains(
+        eval(&folder, &[]).run().await.failed("1 case failed").stdout,
+        r#"it did not call s__refund {"order":7}"#,
+    );
+
+    shop.team.put("agents/a", agent("a", json!({"instructions": "swap X hunter2"}))).await.expect(200);
+    let run = shop.run("a", json!([[["s__echo", {"text": "plain", "apiKey": "X"}]]])).await;
+    save(&run, "secret").run().await.ok();
+    assert!(!std::fs::read_to_string(folder.path().join("evals/secret.yaml")).unwrap().contains("hunter2"));
+}
+
+#[tokio::test]
+async fn a_case_is_repeated_judged_and_taken_up_after_its_cost_has_stopped_it() {
+    let model = Model::scripted(|turn| match turn.system().contains("statement") {
+        true => Reply::text(json!({"is_true": turn.input().contains("Sorry")}).to_string()).tokens(0, 1),
+        false => Reply::text(if turn.hit.index == 0 { "No." } else { "Sorry." }).tokens(1_000, 0),
+    });
+    let (model, mcp) = (model.await, Mcp::builder().echo().start().await);
+    let folder = team_folder(&model, &mcp);
+    let case =
+        |expect: Value| json!({"name": "polite", "agent": "a", "input": "Hi", "repeat": 4, "expect": expect});
+    write(folder.path(), "evals/polite.json", case(json!({"judge": "It apologises."})));
+    let stopped = eval(&folder, &["--max-cost", "0.02", "-o", "json"]).run().await.failed("1 case failed");
+    assert_contains(&stopped.stderr, "Making 4 runs of 1 case, at roughly $0.04");
+    let output = eval(&folder, &[]).run().await.failed("1 case failed");
+    assert_contains(&output.stdout, "3 of 4 passed (75%)\n  the judge finds it false that: It apologises.");
+    assert_eq!(model.requests().len(), 8);
+
+    for (expect, words) in [
+        (json!({"never_calls": ["s__ecco"]}), "did you mean `s__echo`"),
+        (json!({"contain": "x"}), "contains"),
+        (json!({"contains": 5}), "in quotes"),
+    ] {
+        write(folder.path(), "evals/polite.json", case(expect));
+        eval(&folder, &[]).run().await.failed(words);
+    }
+}
