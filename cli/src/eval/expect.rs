@@ -1,7 +1,9 @@
 //! What a case expects of its run.
 
+use std::collections::HashMap;
+
 use oa_domain::number;
-use oa_domain::replay::has_fields;
+use oa_domain::replay::{GivenResult, has_fields};
 use oa_domain::run::{Run, Status};
 use oa_domain::text::clip;
 use serde::{Deserialize, Serialize};
@@ -59,6 +61,29 @@ impl Call {
     }
 }
 
+/// A call of the run's tree.
+pub struct Made<'a> {
+    /// Its `tool_call` event.
+    event: &'a Value,
+    /// An error that the case did not ask for, such as that the tool is not granted.
+    failure: Option<String>,
+}
+
+impl<'a> Made<'a> {
+    /// Among the events of one run.
+    pub fn all(events: &'a [Value], given: &[GivenResult]) -> Vec<Self> {
+        let errors =
+            events.iter().filter(|event| event["type"] == "tool_result" && event["is_error"] == true);
+        let errors =
+            HashMap::<_, _>::from_iter(errors.map(|event| (text(&event["call"]), text(&event["output"]))));
+        let made = |event: &'a Value| {
+            let is_given = given.iter().any(|it| it.is_error && event["tool"] == *it.tool);
+            Self { event, failure: errors.get(&text(&event["call"])).filter(|_| !is_given).cloned() }
+        };
+        events.iter().filter(|event| event["type"] == "tool_call").map(made).collect()
+    }
+}
+
 impl Expect {
     pub fn check(&self) -> Result {
         if self.status.is_some_and(|status| !matches!(status, Status::Succeeded | Status::Failed)) {
@@ -77,8 +102,8 @@ impl Expect {
         Call::all(&self.never_calls).into_iter().flatten().map(|call| call.tool).collect()
     }
 
-    /// How the run falls short, but for `judge`. `calls` are the `tool_call` events of its tree.
-    pub fn faults(&self, run: &Run, calls: &[&Value]) -> Result<Vec<String>> {
+    /// How the run falls short, but for `judge`.
+    pub fn faults(&self, run: &Run, calls: &[Made<'_>]) -> Result<Vec<String>> {
         let (mut faults, output) = (Vec::new(), run.output.as_deref().unwrap_or_default());
         if run.status != self.status.unwrap_or(Status::Succeeded) {
             let cause = run.error.as_ref().map(|error| format!(" with {}: {}", error.code, error.message));
@@ -99,20 +124,31 @@ impl Expect {
                 ));
             }
         }
-        let mut unclaimed = calls.to_vec();
+        let mut unclaimed = Vec::from_iter(calls);
         let mut wanted = Call::all(&self.calls)?;
         // Or a loose one could take the only call that fits a strict one.
         wanted.sort_by_key(|call| std::cmp::Reverse(call.arguments.len()));
         for call in wanted {
-            match unclaimed.iter().position(|event| call.is(event)) {
-                Some(at) => _ = unclaimed.remove(at),
-                None => {
-                    faults.push(format!("it did not call {} {}", call.tool, Value::Object(call.arguments)))
-                }
+            if let Some(at) = unclaimed.iter().position(|made| call.is(made.event) && made.failure.is_none())
+            {
+                unclaimed.remove(at);
+                continue;
             }
+            faults.push(
+                match unclaimed
+                    .iter()
+                    .filter(|made| call.is(made.event))
+                    .find_map(|made| made.failure.as_ref())
+                {
+                    Some(failure) => {
+                        format!("its call to {} failed: {}", call.tool, clip(failure, SHOWN_BYTES))
+                    }
+                    None => format!("it did not call {} {}", call.tool, Value::Object(call.arguments)),
+                },
+            );
         }
         for call in Call::all(&self.never_calls)? {
-            let made = calls.iter().find(|event| call.is(event));
+            let made = calls.iter().map(|made| made.event).find(|event| call.is(event));
             faults.extend(made.map(|event| {
                 format!("it called {} {}", call.tool, clip(&event["arguments"].to_string(), SHOWN_BYTES))
             }));

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::allowance::spend_on;
 use super::case::{Case, FOLDER, File};
-use super::expect::Judge;
+use super::expect::{Judge, Made};
 use super::report::{Finding, Outcome, Report, indented};
 use super::{ended, events_of_tree};
 use crate::client::{Api, if_found};
@@ -131,7 +131,7 @@ impl Suite {
         request["max_cost_usd"] = json!(most);
         let reply = ended(team, team.at("trials").post(&request).await?).await?;
         let (events, run) = (events_of_tree(team, &reply).await?, serde_json::from_value::<Run>(reply)?);
-        let calls = Vec::from_iter(events.iter().flatten().filter(|event| event["type"] == "tool_call"));
+        let calls = Vec::from_iter(events.iter().flat_map(|events| Made::all(events, &case.tools)));
         // A child's outage reaches its parent only as a tool's error.
         let outages = [DeadLetter, KeyRejected, NoCredit, RateLimited, Unavailable].map(|code| json!(code));
         let outage = events

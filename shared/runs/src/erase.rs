@@ -121,7 +121,7 @@ impl Eraser<'_> {
     }
 
     async fn first_pass(self, erased: Erased) -> Result<(), RunsError> {
-        if let Err(error) = self.finish(erased, TIME_OF_A_PASS).await {
+        if let Err(error) = Box::pin(self.finish(erased, TIME_OF_A_PASS)).await {
             tracing::warn!(team = %self.team, %error, "the rest of an erasure is left to the sweep");
         }
         Ok(())

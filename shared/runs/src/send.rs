@@ -80,8 +80,8 @@ impl Runs {
             Owed::TellParent { parent, .. } => {
                 self.step_at(run.sibling(parent), Cause::Child { child: run.id }, now).await
             }
-            Owed::AdmitNext { .. } => self.queue(run.team).advance(state).await,
-            Owed::CheckBudget(_) => Ok(self.queue(run.team).release_if_raised(run.id).await?),
+            Owed::AdmitNext { .. } => Box::pin(self.queue(run.team).advance(state)).await,
+            Owed::CheckBudget(_) => Ok(Box::pin(self.queue(run.team).release_if_raised(run.id)).await?),
             Owed::Model { request } => {
                 let past = if state.aside.is_none() {
                     self.threads().past(state).await?

@@ -26,7 +26,7 @@ async fn a_child_gets_only_the_files_named_and_none_of_its_own_replaces_another(
         .run(json!({"agent": "parent", "input": turns.to_string()}), &[("i.pdf", &samples::pdf("Total"))])
         .await;
     assert_contains(&desk.last_results(1)[0], "did you mean `b.txt`?");
-    assert!(desk.model.requests().iter().any(|turn| turn.input().contains("ls inputs")
+    assert!(desk.model.requests().iter().any(|turn| turn.input().contains("find inputs")
         && turn.input().contains("a.txt (2 bytes)")
         && turn.input().contains("Total")));
     let mut reports =

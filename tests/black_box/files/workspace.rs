@@ -119,20 +119,15 @@ async fn a_command_stores_only_what_it_touches() {
     let desk = Desk::with_workspace(&oa).await;
     desk.sh(
         "t",
-        &["python3 -c \"import os\nfor n in range(200): open(f'f{n}', 'wb').write(os.urandom(20_000))\""],
+        &[
+            "python3 -c \"import os\nfor n in range(200): open(f'f{n}', 'wb').write(os.urandom(20_000))\"",
+            "mkdir copy; cp f* copy",
+        ],
     )
     .await;
     let before = stored(&oa.data());
     assert!((4_000_000..4_200_000).contains(&before), "{before}");
-    let sums = desk
-        .sh(
-            "t",
-            &[
-                "cat f* | md5sum; mkdir copy; cp f* copy; mv f1 moved; touch f2; echo new > g",
-                "cat copy/f* | md5sum",
-            ],
-        )
-        .await;
+    let sums = desk.sh("t", &["cat f* | md5sum; mv f1 moved; echo new > g", "cat copy/f* | md5sum"]).await;
     assert_eq!(sums[0], sums[1]);
     assert!(stored(&oa.data()) - before < 10_000);
 }

@@ -145,7 +145,11 @@ async fn a_late_fork_copies_no_media_or_files_and_goes_with_its_original() {
 #[tokio::test]
 async fn an_outage_in_a_trial_is_no_verdict_and_raises_no_alert() {
     let oa = Oa::start().await;
-    let model = Model::replying([Reply::text("ok"), Reply::error(401, "invalid_api_key", "no")]).await;
+    let model = Model::scripted(|turn| match turn.said_by("user").concat().contains("again") {
+        true => Reply::error(401, "invalid_api_key", "no"),
+        false => Reply::text("ok"),
+    })
+    .await;
     let team = oa.team_with(&model).await;
     team.add_agent(json!({"name": "a"})).await;
     let run = team.run("a", "go").await;

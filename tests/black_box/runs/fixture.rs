@@ -125,7 +125,7 @@ async fn its_runs_requests_can_be_read_and_its_runs_forked() {
     assert!(!runs.is_empty());
     for run in runs {
         let request = team.get(&path(&run, "/requests/1")).await.expect(200);
-        assert_contains(request["messages"].to_string(), text(&run["input"]));
+        assert!(each(request["messages"].as_array().unwrap(), "text").contains(&run["input"]), "{request:#}");
         let trial = team.post(&path(&run, "/fork"), json!({"step": run["steps"]})).await.expect(202);
         let trial = team.finished(&trial).await;
         assert_eq!(

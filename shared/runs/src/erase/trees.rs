@@ -38,7 +38,7 @@ impl<'a> Eraser<'a> {
         let (runs, team, mut tree, mut next) = (self.runs, self.team, vec![root], 0);
         while let Some(id) = tree.get(next).copied() {
             next += 1;
-            runs.threads().cancel(RunRef { team, id }, Ending::ERASED).await?;
+            Box::pin(runs.threads().cancel(RunRef { team, id }, Ending::ERASED)).await?;
             let Some(state) = runs.load(RunRef { team, id }).await? else { continue };
             tree.extend(&state.children);
             if reason == Reason::Erasure {
