@@ -26,6 +26,8 @@ export interface components {
       ask_user: boolean;
       sleep: boolean;
       client_tools: boolean;
+      workspace: boolean;
+      speak: boolean;
       ask: components["schemas"]["Ask"][];
       wait_seconds: number;
       mcp_servers: components["schemas"]["ServerGrant"][];
@@ -65,6 +67,8 @@ export interface components {
       ask_user?: boolean;
       sleep?: boolean;
       client_tools?: boolean;
+      workspace?: boolean;
+      speak?: boolean;
       ask?: components["schemas"]["Ask"][];
       wait_seconds?: number;
       mcp_servers?: components["schemas"]["ServerGrant"][];
@@ -198,7 +202,8 @@ export interface components {
     };
     Attachment: {
       sha256: string;
-      content_type: string;
+      name?: string | null;
+      content_type?: string | null;
     };
     AuditAction: "create" | "update" | "delete" | "erase";
     AuditEntry: {
@@ -228,8 +233,23 @@ export interface components {
       | "thread"
       | "user";
     AuthKind: "token" | "caller" | "oauth" | "oauth_user" | "client_credentials";
+    Beginning: {
+      attachments: components["schemas"]["Attachment"][];
+      tools: components["schemas"]["ClientTool"][];
+    };
     CallIds: "unchanged" | "portable" | "nine";
     CallPurpose: "step" | "parser" | "summary";
+    CaseRequest: {
+      agent: string;
+      input: string;
+      history?: components["schemas"]["EarlierMessage"][];
+      attachments?: components["schemas"]["Attachment"][];
+      user?: string | null;
+      client_tools?: components["schemas"]["ClientTool"][];
+      results?: components["schemas"]["GivenResult"][];
+      on_miss?: components["schemas"]["OnMiss"];
+      max_cost_usd?: number | null;
+    };
     Choice: {
       key: string;
       description?: string | null;
@@ -238,6 +258,12 @@ export interface components {
       name: string;
       description?: string;
       parameters?: unknown;
+    };
+    Comparison: {
+      verdict: components["schemas"]["Verdict"];
+      difference: components["schemas"]["Difference"] | null;
+      original: components["schemas"]["Side"];
+      trial: components["schemas"]["Side"];
     };
     Condition:
       | {
@@ -300,6 +326,26 @@ export interface components {
         [key: string]: boolean;
       };
     };
+    Difference: {
+      run: string;
+      agent: string;
+      step: number;
+      how: components["schemas"]["How"];
+      original: string;
+      trial: string;
+    };
+    EarlierCall: {
+      tool: string;
+      arguments: {
+        [key: string]: unknown;
+      };
+      result: string;
+    };
+    EarlierMessage: {
+      role: components["schemas"]["Speaker"];
+      text?: string;
+      calls?: components["schemas"]["EarlierCall"][];
+    };
     Edge: {
       from: string;
       to: string;
@@ -336,7 +382,8 @@ export interface components {
       | "rate_limited"
       | "unavailable"
       | "request_rejected"
-      | "dead_letter";
+      | "dead_letter"
+      | "diverged";
     Event:
       | components["schemas"]["EventStarted"]
       | components["schemas"]["EventModelReply"]
@@ -472,6 +519,23 @@ export interface components {
         [key: string]: string;
       };
     };
+    ForkRequest: {
+      step: number;
+      agent_version?: number | null;
+      definition?: components["schemas"]["AgentRequest"] | null;
+      overlay?: string | null;
+      message?: string | null;
+      on_miss?: components["schemas"]["OnMiss"];
+      max_cost_usd?: number | null;
+    };
+    GivenResult: {
+      tool: string;
+      arguments?: {
+        [key: string]: unknown;
+      };
+      result: unknown;
+      is_error?: boolean;
+    };
     Graph: {
       nodes: components["schemas"]["Node"][];
       edges: components["schemas"]["Edge"][];
@@ -499,6 +563,7 @@ export interface components {
       next_cursor: string | null;
     };
     Host: "local" | "aws";
+    How: "calls" | "status" | "output_json" | "files" | "text";
     LateResult: {
       call: string;
       tool: string;
@@ -594,7 +659,7 @@ export interface components {
       token_url?: string | null;
       client_metadata_url?: string | null;
     };
-    MediaKind: "image" | "audio";
+    MediaKind: "image" | "audio" | "pdf";
     Member: {
       name: string;
       role: components["schemas"]["Role"];
@@ -644,7 +709,20 @@ export interface components {
       stop?: string[] | null;
       thinking?: components["schemas"]["ThinkingLevel"] | null;
     };
-    ModelType: "chat" | "decision" | "embedding";
+    ModelRequest: {
+      number: number;
+      of: number;
+      step: number;
+      purpose: components["schemas"]["CallPurpose"];
+      model: string;
+      options: unknown;
+      system: string;
+      tools: unknown[];
+      messages: components["schemas"]["RequestMessage"][];
+      output_schema: unknown;
+      missing_turns: number;
+    };
+    ModelType: "chat" | "decision" | "embedding" | "transcription" | "speech";
     Node: {
       id: string;
       kind: components["schemas"]["NodeKind"];
@@ -704,7 +782,15 @@ export interface components {
       events?: components["schemas"]["NotificationEvent"][] | null;
     };
     OnBusy: "reject" | "queue" | "interrupt";
+    OnMiss: "stop" | "error";
     Overlap: "skip" | "allow";
+    Overlay: {
+      id: string;
+    };
+    OverlayRequest: {
+      agents?: components["schemas"]["AgentRequest"][];
+      skills?: components["schemas"]["SkillRequest"][];
+    };
     Pattern: "react" | "plan" | "rewoo" | "reflection" | "code";
     Plugin: {
       kind_id: string;
@@ -730,6 +816,8 @@ export interface components {
       output?: number | null;
       cache_read?: number | null;
       cache_write?: number | null;
+      minute?: number | null;
+      characters?: number | null;
     };
     Problem: {
       title: string;
@@ -834,6 +922,17 @@ export interface components {
     RebuildRequest: {
       embed_again?: boolean;
     };
+    RequestFormat: "oa" | "vendor";
+    RequestMessage: {
+      role: string;
+      text: string;
+      thinking?: string | null;
+      tool_calls?: unknown[];
+      call_id?: string | null;
+      tool?: string | null;
+      is_error?: boolean;
+      media?: unknown[];
+    };
     RetryRequest: {
       credentials?: {
         [key: string]: string;
@@ -860,6 +959,7 @@ export interface components {
       input: string;
       output: string | null;
       output_json: unknown;
+      files: components["schemas"]["RunFile"][];
       error: components["schemas"]["RunError"] | null;
       steps: number;
       usage: components["schemas"]["Usage"];
@@ -870,6 +970,9 @@ export interface components {
       trigger: string | null;
       retry_of: string | null;
       retried_by: string | null;
+      is_trial?: boolean;
+      trial_of?: string | null;
+      comparison?: components["schemas"]["Comparison"] | null;
       late_results: components["schemas"]["LateResult"][];
       warnings: string[];
       started_by: string;
@@ -900,6 +1003,8 @@ export interface components {
       ask_user: boolean;
       sleep: boolean;
       client_tools: boolean;
+      workspace: boolean;
+      speak: boolean;
       ask: components["schemas"]["Ask"][];
       wait_seconds: number;
       mcp_servers: components["schemas"]["ServerGrant"][];
@@ -913,13 +1018,20 @@ export interface components {
       code: components["schemas"]["ErrorCode"];
       message: string;
     };
+    RunFile: {
+      path: string;
+      size: number;
+      content_type: string;
+    };
     RunList: {
       items: components["schemas"]["Run"][];
       next_cursor: string | null;
     };
     RunRequest: {
       agent: string;
+      agent_version?: number | null;
       input: string;
+      history?: components["schemas"]["EarlierMessage"][];
       thread?: string | null;
       attachments?: components["schemas"]["Attachment"][];
       stream?: boolean;
@@ -957,6 +1069,8 @@ export interface components {
       default_model: string | null;
       decision_model: string | null;
       embedding_model: string | null;
+      transcription_model: string | null;
+      speech_model: string | null;
       search: components["schemas"]["WebSearch"] | null;
       retention_days: number;
       max_live_runs: number | null;
@@ -971,12 +1085,20 @@ export interface components {
       default_model?: string | null;
       decision_model?: string | null;
       embedding_model?: string | null;
+      transcription_model?: string | null;
+      speech_model?: string | null;
       search?: components["schemas"]["SearchRequest"] | null;
       retention_days?: number | null;
       max_live_runs?: number | null;
       monthly_budget_usd?: number | null;
       bedrock_role?: boolean | null;
       end_users?: components["schemas"]["EndUsers"] | null;
+    };
+    Side: {
+      status: components["schemas"]["Status"];
+      output: string | null;
+      steps: number;
+      cost_usd: number | null;
     };
     Skill: {
       name: string;
@@ -1115,6 +1237,14 @@ export interface components {
       user?: string | null;
       enabled?: boolean | null;
     };
+    Upload: {
+      url: string;
+      expires_at: string;
+    };
+    UploadRequest: {
+      sha256: string;
+      size: number;
+    };
     Usage: {
       input_tokens: number;
       output_tokens: number;
@@ -1145,6 +1275,7 @@ export interface components {
       agents: string[];
       ttl_seconds?: number | null;
     };
+    Verdict: "same" | "wording" | "changed" | "inconclusive";
     Wait: {
       id: string;
       kind: components["schemas"]["WaitKind"];
