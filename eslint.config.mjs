@@ -5,6 +5,7 @@ import { createRequire } from "node:module";
 const tools = createRequire(`${process.env.OA_TOOLS}/js-linters/`);
 
 export default [
+  { ignores: ["shared/console/web/vendor/*.js"] },
   tools("@eslint/js").configs.recommended,
   ...tools("typescript-eslint").configs.recommended,
   // tsc reports undefined names, against the globals that each file really has.
