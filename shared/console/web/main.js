@@ -7,16 +7,27 @@ import { messageOf } from "./lib/format.js";
 import { applyTheme, forgetToken, lastTeam, ROLES, saveCallback, savedToken, saveTeam } from "./lib/session.js";
 import { SECTIONS } from "./sections.js";
 import { makeShell } from "./shell.js";
+import { holdsTyping } from "./ui/forms.js";
 import { button, empty, link, page, toast, toasts } from "./ui/parts.js";
 
 /** The team chooser's place in an address. No team can have this name. */
 const CHOOSER = "-";
 /** Where the server sends a browser that comes back from an OAuth server. It is in no menu. */
 const CALLBACK = { path: "sign-in", load: () => import("./pages/sign-in.js") };
+/** Pages that are tabs of a section, and not in the menu themselves. */
+const TABS = [
+  { path: "apis", of: "servers", load: () => import("./pages/servers/apis.js") },
+  { path: "sign-ins", of: "servers", load: () => import("./pages/servers/sign-ins.js") },
+];
 
 const root = document.body.appendChild(document.createElement("div"));
 let visit = new AbortController();
 let shownHash = location.hash;
+let arrivals = 0;
+/** Where a page has itself asked to go, as it does from a dialog that has done its work. */
+let ownMove = "";
+/** The page shows the buttons of a role that the member no longer has. */
+let isOutdated = false;
 /** @type {Identity | undefined} */
 let me;
 /** @type {ReturnType<typeof makeShell> | undefined} */
@@ -29,7 +40,8 @@ async function draw(isArrival) {
   visit.abort();
   takeCallback();
   const { signal } = (visit = new AbortController());
-  [shownHash, view] = [location.hash, undefined];
+  [shownHash, view, ownMove, isOutdated] = [location.hash, undefined, "", false];
+  if (isArrival) arrivals++;
   if (isArrival) for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   if (isArrival) for (const failed of toasts.querySelectorAll(".bad")) failed.remove();
   root.ariaBusy = "true";
@@ -74,12 +86,13 @@ async function contentOf(signal) {
   if (shell?.team === team && shell.token === token) shell.refresh();
   else {
     shell?.close();
-    shell = makeShell(token, identity, team, signOut);
+    shell = makeShell(token, identity, team, signOut, followRole);
     fill(root, shell.node);
     saveTeam(team);
   }
-  shell.mark(section);
-  const found = [...SECTIONS, CALLBACK].find(({ path }) => path === section);
+  shell.mark(TABS.find(({ path }) => path === section)?.of ?? section);
+  const arrival = arrivals;
+  const found = [...SECTIONS, ...TABS, CALLBACK].find(({ path }) => path === section);
   if (!found) throw new ApiError(404, "The console has no such page.");
   /** @type {View} */
   const given = (view = {
@@ -92,11 +105,32 @@ async function contentOf(signal) {
     unsaved: false,
     can: (role) => identity.role === null || ROLES.indexOf(identity.role) >= ROLES.indexOf(role),
     href: (path, query) => address([team, ...path], query),
-    go: (path, query) => void (location.hash = given.href(path, query)),
-    reload: async () => (signal.aborted ? undefined : draw(false)),
+    here: (query) => given.href([section, ...rest], query),
+    go(path, query) {
+      if (arrival === arrivals) location.hash = ownMove = given.href(path, query);
+    },
+    remember(query) {
+      if (arrival === arrivals) history.replaceState(history.state, "", (shownHash = given.here(query)));
+    },
+    // A late reply to something else must not wipe a form that is being filled in.
+    reload: async () => (arrival === arrivals && (view === given || !view?.unsaved) ? draw(false) : undefined),
     refreshShell: shell.refresh,
   });
   return (await found.load()).default(given);
+}
+
+/** @param {Identity} now */
+function followRole(now) {
+  if (me && now.role !== me.role) {
+    [me, isOutdated] = [now, true];
+    toast(`Your role is now ${now.role}.`);
+  }
+  catchUp();
+}
+
+/** Draws the page again for a new role, once that would lose nothing. */
+function catchUp() {
+  if (isOutdated && !view?.unsaved && !holdsTyping(root) && !document.querySelector("dialog[open]")) draw(false);
 }
 
 function leaveTeam() {
@@ -123,16 +157,26 @@ function signOut() {
   draw(true);
 }
 
+const hasTypedDialog = () => [...document.querySelectorAll("dialog[open]")].some(holdsTyping);
+
 addEventListener("hashchange", () => {
-  if (view?.unsaved && !confirm("Leave this page and lose your changes?")) history.pushState(null, "", shownHash);
+  const wouldLose = view?.unsaved || (location.hash !== ownMove && hasTypedDialog());
+  if (wouldLose && !confirm("Leave this page and lose your changes?")) history.pushState(null, "", shownHash);
   else draw(true);
 });
-addEventListener("beforeunload", (event) => view?.unsaved && event.preventDefault());
-addEventListener("unauthenticated", () => {
+addEventListener("beforeunload", (event) => (view?.unsaved || hasTypedDialog()) && event.preventDefault());
+addEventListener("unauthenticated", (event) => {
   if (!savedToken()) return;
+  // Another tab has since stored a token that may be good.
+  if (event instanceof CustomEvent && event.detail !== savedToken()) {
+    me = undefined;
+    draw(true);
+    return;
+  }
   signOut();
   toast("Your token is no longer accepted. Sign in again.");
 });
+addEventListener("close", catchUp, { capture: true });
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || document.activeElement?.matches("input, textarea, select")) return;
   /** @type {HTMLElement | null} */

@@ -14,8 +14,11 @@ const REFRESH_MILLISECONDS = 15_000;
 
 export const logo = () => h("img", { class: "logo", src: new URL("logo.svg", import.meta.url).href, alt: "" });
 
-/** @param {string} token @param {Identity} me @param {string} team @param {() => void} signOut */
-export function makeShell(token, me, team, signOut) {
+/**
+ * @param {string} token @param {Identity} me @param {string} team @param {() => void} signOut
+ * @param {(now: Identity) => void} onIdentity Told who the member is, each time that is read again.
+ */
+export function makeShell(token, me, team, signOut, onIdentity) {
   const lifetime = new AbortController();
   const { signal } = lifetime;
   const api = new Api(token, ["teams", team], signal);
@@ -49,6 +52,7 @@ export function makeShell(token, me, team, signOut) {
   });
   menu.ariaExpanded = "false";
   const name = [logo(), h("strong", "clip grow", team)];
+  const role = h("small", {}, me.role ?? `oa ${me.version}`);
   const sidebar = h(
     "header",
     "sidebar",
@@ -59,7 +63,7 @@ export function makeShell(token, me, team, signOut) {
     h(
       "div",
       "account",
-      h("div", "grow who", h("span", "clip", me.name), h("small", {}, me.role ?? `oa ${me.version}`)),
+      h("div", "grow who", h("span", "clip", me.name), role),
       button("", toggleTheme, { kind: "quiet", icon: "theme", name: "Switch between light and dark" }),
       button("", signOut, { kind: "quiet", icon: "leave", name: "Sign out" }),
       menu,
@@ -72,15 +76,22 @@ export function makeShell(token, me, team, signOut) {
       "bad",
       h("strong", {}, `${provider} is failing: ${words(kind)}. `),
       message.replace(`provider \`${provider}\`: `, ""),
-      " · ",
-      link(address([team, "providers"]), "Open AI Providers"),
+      " · This stays until one of its calls succeeds. ",
+      link(address([team, "providers"]), "Fix and test it"),
     );
   const refresh = poll(signal, async () => {
     const [failing, approvals] = await Promise.all([api.all(["alerts"]), api.get(["approvals"], { limit: 99 })]);
     refill(alerts, failing.map(banner));
     refill(waiting, approvals.items.length > 0 && `${approvals.items.length}${approvals.next_cursor ? "+" : ""}`);
+    if (!me.operator) {
+      /** @type {Identity} */
+      const now = await new Api(token, [], signal).get(["whoami"]);
+      role.textContent = now.role;
+      onIdentity(now);
+    }
     return REFRESH_MILLISECONDS;
   });
+  addEventListener("roles-changed", refresh, { signal });
 
   const skip = button("Skip to content", () => outlet.querySelector("h1")?.focus(), { kind: "skip" });
   return {

@@ -17,7 +17,12 @@ interface View {
   signal: AbortSignal;
   can(role: Role): boolean;
   href(path: string[], query?: Params): string;
+  /** The address of this page with another query. */
+  here(query: Params): string;
+  /** Does nothing once the user has gone elsewhere. */
   go(path: string[], query?: Params): void;
+  /** Puts a query in the address without drawing the page again, so that Back returns to it. */
+  remember(query: Params): void;
   /** Draws the page again from the API. */
   reload(): Promise<void>;
   /** Reads the alerts and the count of approvals again. */
@@ -41,4 +46,5 @@ interface Column<T> {
 
 interface JSON {
   rawJSON?(text: string): unknown;
+  isRawJSON?(value: unknown): boolean;
 }

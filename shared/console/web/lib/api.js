@@ -1,5 +1,8 @@
 // Calls to the public API.
 
+import { sha256Of } from "./hash.js";
+import { newest, rotationOver } from "./tabs.js";
+
 /** The page's own folder, which holds a stage's name on some gateways. */
 const ROOT = new URL(".", location.href);
 
@@ -7,9 +10,10 @@ const ROOT = new URL(".", location.href);
 const DIRECT_BYTES = 4 << 20;
 
 export class ApiError extends Error {
-  /** @param {number} status 0 when there was no answer. @param {string} detail */
-  constructor(status, detail) {
+  /** @param {number} status 0 when there was no answer. @param {string} detail @param {string} [code] */
+  constructor(status, detail, code) {
     super(detail);
+    this.code = code;
     this.status = status;
   }
 
@@ -25,7 +29,7 @@ export function queryString(params) {
 }
 
 /** Under these keys is what a tool is given, or a rule about it, where `12.50` must not become `12.5`. */
-const VERBATIM = ["arguments", "approved_arguments", "answer", "schema", "when"];
+const VERBATIM = ["arguments", "approved_arguments", "answer", "schema", "when", "output_schema", "parameters"];
 
 /**
  * Keeps numbers as written wherever a digit could be lost, so that an approver reads what the tool will get.
@@ -56,16 +60,37 @@ export function parseJson(text, isVerbatim = false) {
   return isVerbatim || !rounded.size ? parsed : forSums(parsed);
 }
 
+/** Gives the same `Idempotency-Key` for as long as it is given the same request, so that a resend takes effect once. */
+export function idempotent() {
+  let [sent, key] = ["", ""];
+  return (/** @type {object} */ request) => {
+    const text = JSON.stringify(request);
+    if (text !== sent) [sent, key] = [text, crypto.getRandomValues(new Uint32Array(4)).join("-")];
+    return { "idempotency-key": key };
+  };
+}
+
 export class Api {
+  #token;
+
   /**
    * @param {string} token
    * @param {string[]} [base] The segments before every path.
    * @param {AbortSignal} [signal] Stops reads. A write is never abandoned halfway.
    */
   constructor(token, base = [], signal) {
-    this.token = token;
+    this.#token = token;
     this.base = base;
     this.signal = signal;
+  }
+
+  get token() {
+    return newest(this.#token);
+  }
+
+  /** The same routes, with reads that `signal` stops in place of the page's. @param {AbortSignal} [signal] */
+  until(signal) {
+    return new Api(this.token, this.base, signal);
   }
 
   /** @param {string[]} path */
@@ -76,18 +101,26 @@ export class Api {
     return new URL(segments.map(encodeURIComponent).join("/"), ROOT).href;
   }
 
-  /** @param {string} url @param {RequestInit} init */
+  /** @param {string} url @param {RequestInit} init @returns {Promise<Response>} */
   async #fetch(url, init) {
-    const headers = { authorization: `Bearer ${this.token}`, ...init.headers };
+    const { token } = this;
+    const headers = { authorization: `Bearer ${token}`, ...init.headers };
     const response = await fetch(url, { ...init, headers }).catch((error) => {
       throw init.signal?.aborted
         ? error
         : new ApiError(0, "The server did not answer. Check that it is running, then try again.");
     });
     if (response.ok) return response;
-    if (response.status === 401) dispatchEvent(new Event("unauthenticated"));
+    if (response.status === 401) {
+      // A rotation that is itself refused must not wait for its own end.
+      if (!url.endsWith("/rotate")) await rotationOver();
+      if (this.token !== token) return this.#fetch(url, init);
+      dispatchEvent(new CustomEvent("unauthenticated", { detail: token }));
+    }
+    if (response.status === 403) dispatchEvent(new Event("roles-changed"));
     const problem = await response.json().catch(() => ({}));
-    throw new ApiError(response.status, problem.detail ?? `The server answered with status ${response.status}.`);
+    const detail = problem.detail ?? `The server answered with status ${response.status}.`;
+    throw new ApiError(response.status, detail, problem.code);
   }
 
   /** @param {string[]} path @param {Params} [query] */
@@ -114,7 +147,7 @@ export class Api {
     return { "if-match": etag || '"outdated"' };
   }
 
-  /** A write that must not undo someone else's. @param {string} method @param {string[]} path @param {object} old @param {object} body */
+  /** A write that must not undo someone else's. @param {string} method @param {string[]} path @param {object} old @param {object} [body] */
   async change(method, path, old, body) {
     return this.send(method, path, body, await this.basedOn(path, old));
   }
@@ -130,24 +163,38 @@ export class Api {
     return items;
   }
 
-  /** @param {string} method @param {string[]} path @param {unknown} [body] @param {Record<string, string>} [headers] */
-  async send(method, path, body, headers) {
-    const typed = body === undefined ? headers : { "content-type": "application/json", ...headers };
-    const response = await this.#fetch(this.url(path), { method, body: JSON.stringify(body), headers: typed });
-    return response.status === 204 ? null : parseJson(await response.text());
+  /**
+   * Up to `limit` items. The API may give a short or empty page with more to come, and this reads on.
+   * @param {string[]} path @param {Params} query @param {number} limit
+   */
+  async page(path, query, limit) {
+    const items = [];
+    let { cursor } = query;
+    do {
+      const page = await this.get(path, { ...query, limit: limit - items.length, cursor });
+      items.push(...page.items);
+      cursor = page.next_cursor;
+    } while (cursor && items.length < limit);
+    return { items, next_cursor: cursor ? String(cursor) : null };
   }
 
-  /** Replaces `old`, or creates one where there is none. @param {string} list @param {{name: string} | undefined} old @param {object} body */
-  save(list, old, body) {
-    return old ? this.change("PUT", [list, old.name], old, body) : this.send("POST", [list], body);
+  /**
+   * @param {string} method @param {string[]} path @param {unknown} [body] @param {Record<string, string>} [headers]
+   * @param {Params} [query]
+   */
+  async send(method, path, body, headers, query = {}) {
+    const typed = body === undefined ? headers : { "content-type": "application/json", ...headers };
+    const response = await this.#fetch(this.url(path) + queryString(query), {
+      method,
+      body: JSON.stringify(body),
+      headers: typed,
+    });
+    return response.status === 204 ? null : parseJson(await response.text());
   }
 
   /** @param {Blob} file @returns {Promise<string>} The SHA-256 that names it. */
   async upload(file) {
-    if (!isSecureContext)
-      throw new Error("Browsers hash files only on https or localhost. Open the console there, or use the oa command.");
-    const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await file.arrayBuffer()));
-    const sha256 = [...digest].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+    const sha256 = await sha256Of(file);
     if (file.size <= DIRECT_BYTES) {
       await this.#fetch(this.url(["files", sha256]), { method: "PUT", body: file });
     } else {

@@ -1,13 +1,16 @@
 // Numbers, times and values as text.
 
 const whole = new Intl.NumberFormat("en");
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
-const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
-const fractions = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 4 });
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 4 });
+const exactDollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 12 });
 const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
 
 /** @param {number} value */
-export const count = (value) => (value < 10_000 ? whole : compact).format(value);
+export const count = (value) => whole.format(value);
+
+/** For the round numbers of an axis. @param {number} value */
+export const abridged = (value) => compact.format(value);
 
 /** @param {number} value @param {string} noun */
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
@@ -24,15 +27,21 @@ export const tokens = (usage) => usage.input_tokens + usage.output_tokens;
 /** @param {number | null | undefined} usd Null is an unpriced model, which is not the same as free. */
 export function money(usd) {
   if (usd == null) return "–";
-  return usd > 0 && usd < 0.0001 ? "<$0.0001" : (usd < 1 ? fractions : cents).format(usd);
+  return usd > 0 && usd < 0.0001 ? "<$0.0001" : dollars.format(usd);
 }
+
+/** An amount that someone set, with every digit. @param {number | null | undefined} usd */
+export const price = (usd) => (usd == null ? "–" : exactDollars.format(usd));
+
+/** Marks a figure that rests on an estimate. @param {Pick<Usage, "estimated">} usage @param {string} figure */
+export const approximate = ({ estimated }, figure) => (estimated ? `≈${figure}` : figure);
 
 /** What a cost leaves out, if anything. @param {Usage} usage */
 export const unpriced = ({ unpriced_calls: calls }) => (calls ? `leaves out ${plural(calls, "unpriced call")}` : "");
 
-/** With a plus when there were unpriced calls too. @param {Pick<Usage, "cost_usd" | "unpriced_calls">} usage */
-export const cost = ({ cost_usd, unpriced_calls }) =>
-  money(cost_usd) + (cost_usd !== null && unpriced_calls ? "+" : "");
+/** With a plus when there were unpriced calls too. @param {Pick<Usage, "cost_usd" | "unpriced_calls" | "estimated">} usage */
+export const cost = (usage) =>
+  usage.cost_usd === null ? money(null) : approximate(usage, money(usage.cost_usd)) + (usage.unpriced_calls ? "+" : "");
 
 /** @param {string} from @param {string | null} to Now, when null. */
 export function elapsed(from, to) {
@@ -56,6 +65,9 @@ export function fromNow(time) {
 /** Turns `keyRejected` and `key_rejected` into "key rejected". @param {string} code */
 export const words = (code) => code.replace(/_|(?=[A-Z])/g, " ").toLowerCase();
 
+/** What draws nothing, or a gap that passes for a space. U+2800 is the blank of Braille. */
+const HIDDEN = /(?! )[\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}\x7f-\x9f\u2800]/gu;
+
 /**
  * JSON with the characters that hide or reorder text written as escapes, so that what is read is what is sent.
  * @param {unknown} value @param {number} [indent]
@@ -67,7 +79,7 @@ export function json(value, indent = 2) {
       .split("")
       .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
       .join("");
-  return (JSON.stringify(value, null, indent) ?? "").replace(/[\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]/gu, escaped);
+  return (JSON.stringify(value, null, indent) ?? "").replace(HIDDEN, escaped);
 }
 
 /** @param {string | ModelChoice} model */

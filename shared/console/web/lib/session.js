@@ -10,8 +10,12 @@ export const savedToken = () => sessionStorage.getItem(TOKEN) ?? localStorage.ge
 /** @param {string} token @param {boolean} outlivesTab */
 export const saveToken = (token, outlivesTab) => (outlivesTab ? localStorage : sessionStorage).setItem(TOKEN, token);
 
-/** @param {string} token */
-export const replaceToken = (token) => saveToken(token, sessionStorage.getItem(TOKEN) === null);
+/** @param {string} old @param {string} token */
+export function replaceToken(old, token) {
+  for (const storage of [sessionStorage, localStorage]) {
+    if (storage.getItem(TOKEN) === old) storage.setItem(TOKEN, token);
+  }
+}
 
 export function forgetToken() {
   for (const storage of [sessionStorage, localStorage]) storage.removeItem(TOKEN);

@@ -2,7 +2,6 @@
 
 import { h } from "../lib/dom.js";
 import { modelName, plural } from "../lib/format.js";
-import { confirmDelete } from "../ui/forms.js";
 import {
   addButton,
   button,
@@ -14,9 +13,11 @@ import {
   page,
   rowLink,
   table,
+  tabs,
   tag,
   time,
 } from "../ui/parts.js";
+import { deleteAgent } from "./agents/delete.js";
 import { startRun } from "./runs/start.js";
 
 /** No agent can have this name. */
@@ -33,28 +34,16 @@ export default async function agents(view) {
   /** @type {Agent} */
   const agent = await view.api.get(["agents", name]);
   const body = await (await (tab ? import("./agents/versions.js") : import("./agents/editor.js"))).default(view, agent);
-  const remove = () =>
-    confirmDelete(
-      view,
-      ["agents", agent.name],
-      "Its live runs are cancelled, its versions go with it, and other agents stop delegating to it. Its past runs stay.",
-      () => {
-        view.unsaved = false;
-        view.go(["agents"]);
-      },
-    );
   const actions = [
-    view.can("editor") && button("Delete", remove),
+    view.can("editor") && button("Delete", () => deleteAgent(view, agent)),
     view.can("runner") && button("Start run", () => startRun(view, { agent: agent.name }), { icon: "run" }),
   ];
-  const tabs = h(
-    "nav",
-    { class: "tabs", "aria-label": "Agent" },
-    h("a", { href: view.href(["agents", name]), "aria-current": !tab && "page" }, "Definition"),
-    h("a", { href: view.href(["agents", name, "versions"]), "aria-current": tab && "page" }, "Versions"),
-    h("a", { href: view.href(["runs"], { agent: agent.name }) }, "Runs"),
-  );
-  return page({ title: agent.name, back, beside: tag(`version ${agent.version}`), actions }, tabs, body);
+  const parts = tabs("Agent", [
+    ["Definition", view.href(["agents", name]), !tab],
+    ["Versions", view.href(["agents", name, "versions"]), Boolean(tab)],
+    ["Runs", view.href(["runs"], { agent: agent.name })],
+  ]);
+  return page({ title: agent.name, back, beside: tag(`version ${agent.version}`), actions }, parts, body);
 }
 
 /** @param {View} view */
@@ -70,7 +59,7 @@ async function list(view) {
   const columns = [
     { title: "Name", cell: (agent) => rowLink(view.href(["agents", agent.name]), agent.name) },
     { title: "Description", class: "fill", cell: (agent) => muted(clipped(agent.description ?? "")) },
-    { title: "Model", class: "minor", cell: (agent) => h("code", {}, modelName(agent.model)) },
+    { title: "Model", class: "minor", cell: (agent) => h("code", "clip", modelName(agent.model)) },
     { title: "Grants", class: "minor", cell: (agent) => grants(agent).map((grant) => grant && tag(grant)) },
     { title: "Changed", class: "minor number", cell: (agent) => time(agent.updated_at) },
   ];

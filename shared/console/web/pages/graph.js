@@ -2,6 +2,7 @@
 
 import { fill, h } from "../lib/dom.js";
 import { messageOf, plural } from "../lib/format.js";
+import { switcher } from "../ui/fields.js";
 import { icon } from "../ui/icons.js";
 import { card, empty, link, muted, notice, page, prose } from "../ui/parts.js";
 import { drawPicture } from "./graph/picture.js";
@@ -9,6 +10,9 @@ import { drawPicture } from "./graph/picture.js";
 const MOST_NODES = 300;
 /** A search may call the team's embedding model, so it waits for a pause in typing. */
 const TYPING_MILLISECONDS = 300;
+/** Each kind is searched for apart, or a server's many like tools would crowd the agents out. */
+const KINDS = Object.entries({ agent: "Agents", skill: "Skills", tool: "Tools" });
+const [HITS_OF_EACH, HITS_OF_ONE] = [4, 20];
 
 /** @param {View} view */
 export default async function graph(view) {
@@ -24,35 +28,45 @@ export default async function graph(view) {
   }
   const [results, detail] = [h("div", { role: "status" }), h("div")];
   const drawn = drawPicture(picture, (node) => fill(detail, node && describe(view, picture, node)));
-  const input = h("input", { type: "search", "aria-label": "Search the graph", placeholder: "Describe a task" });
+  const input = h("input", {
+    type: "search",
+    "aria-label": "Search the graph",
+    placeholder: "Describe a task",
+    value: view.query.get("q"),
+  });
+  let only = KINDS.find(([kind]) => kind === view.query.get("kind"))?.[0] ?? "";
+  const kinds = switcher("Filter by kind", [["", "Any kind"], ...KINDS], only, (kind) => {
+    only = kind;
+    search();
+  });
 
+  let searches = 0;
   const search = async () => {
-    const q = input.value.trim();
-    /** @type {{items: Hit[], warning?: string}} */
-    const found = q
-      ? await view.api
-          .get(["graph", "search"], { q, limit: 8 })
-          .catch((error) => ({ items: [], warning: messageOf(error) }))
-      : { items: [] };
-    if (q !== input.value.trim()) return;
-    drawn.markHits(found.items.map(({ kind, name }) => `${kind}:${name}`));
-    const nothing = h(
-      "p",
-      "pad muted",
-      q
-        ? "Nothing fits. Try other words."
-        : "See which agents, tools and skills fit, and why. The hub finds them the same way.",
+    const [q, turn] = [input.value.trim(), ++searches];
+    view.remember({ agent, q, kind: only });
+    const wanted = q ? KINDS.filter(([kind]) => !only || kind === only) : [];
+    /** @type {{items: Hit[], warning?: string}[]} */
+    const found = await Promise.all(
+      wanted.map(([kind]) =>
+        view.api
+          .get(["graph", "search"], { q, kind, limit: only ? HITS_OF_ONE : HITS_OF_EACH })
+          .catch((error) => ({ items: [], warning: messageOf(error) })),
+      ),
     );
+    if (turn !== searches) return;
+    const hits = found.flatMap(({ items }) => items);
+    drawn.markHits(hits.map(({ kind, name }) => `${kind}:${name}`));
+    const groups = found.map(
+      ({ items }, index) => items.length > 0 && [h("h3", {}, wanted[index][1]), items.map((hit) => hitRow(view, hit))],
+    );
+    const nothing = q
+      ? "Nothing fits. Try other words."
+      : "See which agents, tools and skills fit, and why. The hub finds them the same way.";
+    const warning = found.find((each) => each.warning)?.warning;
     fill(
       results,
-      found.warning && notice("warn", found.warning),
-      found.items.length
-        ? h(
-            "div",
-            "tree",
-            found.items.map((hit) => hitRow(view, hit)),
-          )
-        : nothing,
+      warning && notice("warn", warning),
+      hits.length ? h("div", "tree", groups) : h("p", "pad muted", nothing),
     );
   };
   let timer = 0;
@@ -76,20 +90,15 @@ export default async function graph(view) {
       "div",
       "split side-first",
       card("Who can use what", legend, drawn.node, cut),
-      h("aside", "stack", card(null, null, h("div", "filter", input), results), detail),
+      h("aside", "stack", card(null, null, h("div", "filter toolbar", input, kinds), results), detail),
     ),
   );
 }
 
 /** @param {View} view @param {Hit} hit */
-function hitRow(view, { kind, name, server, score, why }) {
+function hitRow(view, { kind, name, server, why }) {
   const href = view.href(kind === "tool" ? ["servers", server ?? ""] : [`${kind}s`, name]);
-  return h(
-    "a",
-    { href },
-    h("span", "entry-head", icon(kind), h("strong", "grow clip", name), muted(score.toFixed(2))),
-    h("small", {}, why),
-  );
+  return h("a", { href }, h("span", "entry-head", icon(kind), h("strong", "grow clip", name)), h("small", {}, why));
 }
 
 /** @param {View} view @param {Picture} picture @param {GraphNode} node */

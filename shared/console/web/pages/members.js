@@ -1,7 +1,9 @@
 // Members, their roles and their tokens.
 
 import { h } from "../lib/dom.js";
-import { replaceToken, ROLES } from "../lib/session.js";
+import { ROLES } from "../lib/session.js";
+import { announceRoles, rotateOwn } from "../lib/tabs.js";
+import { editDialog } from "../ui/editing.js";
 import { nameField, selectField } from "../ui/fields.js";
 import { confirmDelete, dialog, formDialog } from "../ui/forms.js";
 import { addButton, card, copyable, empty, filtered, muted, page, rowButton, table, tag, time } from "../ui/parts.js";
@@ -24,9 +26,13 @@ export default async function members(view) {
   if (!all.length) return page({ title: "Members" }, empty("member", "No members yet", next, add));
   /** @type {Column<Member>[]} */
   const columns = [
-    { title: "Name", cell: ({ name }) => h("strong", {}, name) },
-    { title: "Role", cell: ({ role }) => tag(role) },
-    { title: "May", class: "minor fill", cell: ({ role }) => muted(MAY[role].replace("also ", "")) },
+    {
+      title: "Name",
+      class: "fill",
+      cell: ({ name, role }) => [h("strong", { class: "clip", title: name }, name), h("small", "narrow", role)],
+    },
+    { title: "Role", class: "minor", cell: ({ role }) => tag(role) },
+    { title: "May", class: "minor", cell: ({ role }) => muted(MAY[role].replace("also ", "")) },
     { title: "Added", class: "minor number", cell: ({ created_at }) => time(created_at) },
     {
       title: "Actions",
@@ -54,38 +60,36 @@ export default async function members(view) {
 
 /** @param {View} view @param {Member} [old] */
 function edit(view, old) {
+  const done = (/** @type {Member} */ saved) => (old ? announceRoles() : showToken(saved));
+  editDialog(view, ["members"], { adding: "Add a member", old, fieldsOf, done });
+}
+
+/** @param {Member} [old] */
+function fieldsOf(old) {
   const name = nameField(old, "ci");
   const role = selectField(
     "Role",
     ROLES.map((role) => [role, `${role}: ${MAY[role]}`]),
     old?.role,
   );
-  const action = async () =>
-    showToken(view, await view.api.save("members", old, { name: name.value(), role: role.value() }));
-  formDialog(
-    { title: old ? `Edit ${old.name}` : "Add a member", submit: old ? "Save" : "Add", action },
-    name.node,
-    role.node,
-  );
+  return { node: h("div", "stack", name.node, role.node), value: () => ({ name: name.value(), role: role.value() }) };
 }
 
 /** @param {View} view @param {Member} member */
 function rotate(view, { name }) {
-  const action = async () => {
-    const rotated = await view.api.send("POST", ["members", name, "rotate"]);
-    // Otherwise the next request would sign this member out, and take the only copy of the token off the screen.
-    if (!view.me.operator && view.me.name === name) replaceToken(rotated.token);
-    await showToken(view, rotated);
-  };
+  const isOwn = !view.me.operator && view.me.name === name;
+  const send = () => view.api.send("POST", ["members", name, "rotate"]);
+  const action = () => (isOwn ? rotateOwn(view.api.token, send) : send());
+  // The old token has ended even if the dialog was cancelled, so the new one is shown either way.
+  const done = (/** @type {Member} */ rotated) => view.reload().then(() => showToken(rotated));
   formDialog(
-    { title: `Rotate the token of ${name}?`, submit: "Rotate", kind: "danger", action },
-    h("p", {}, "The present token stops working."),
+    { title: `Rotate the token of ${name}?`, submit: "Rotate", kind: "danger", action, done, undo: done },
+    h("p", {}, "The present token stops working.", isOwn && " This browser's open tabs take the new one."),
   );
 }
 
-/** @param {View} view @param {Member} member */
-async function showToken(view, { name, token }) {
-  await view.reload();
+/** @param {Member} member */
+function showToken({ name, token }) {
   if (token)
     dialog(
       `The token of ${name}`,

@@ -1,8 +1,9 @@
 // The URLs that are told when something happens in the team.
 
 import { h } from "../lib/dom.js";
+import { editDialog } from "../ui/editing.js";
 import { checklist, nameField, secretField, textField } from "../ui/fields.js";
-import { confirmDelete, formDialog } from "../ui/forms.js";
+import { confirmDelete } from "../ui/forms.js";
 import { addButton, badge, card, clipped, empty, muted, page, rowButton, table, tag, time } from "../ui/parts.js";
 
 /** @type {Record<Schemas["NotificationEvent"], string>} */
@@ -38,9 +39,24 @@ export default async function notifications(view) {
     {
       title: "Name",
       class: "fill",
-      cell: ({ name, url }) => [h("strong", "clip", name), h("small", "mono", clipped(url))],
+      cell: (row) => [
+        h("strong", "clip", row.name),
+        h("small", "mono", clipped(row.url)),
+        row.last_attempt && h("div", "narrow wrap", lastAttempt(row)),
+      ],
     },
-    { title: "Events", class: "minor", cell: ({ events }) => events.map((event) => tag(event.replace("oa.", ""))) },
+    {
+      title: "Events",
+      class: "minor",
+      cell: ({ events }) =>
+        events.length
+          ? h(
+              "div",
+              "tags",
+              events.map((event) => tag(event.replace("oa.", ""))),
+            )
+          : badge("no events", "warn"),
+    },
     { title: "Last attempt", class: "minor", cell: lastAttempt },
     {
       title: "Actions",
@@ -59,7 +75,10 @@ export default async function notifications(view) {
 }
 
 /** @param {View} view @param {NotificationUrl} [old] */
-function edit(view, old) {
+const edit = (view, old) => editDialog(view, ["notifications"], { adding: "Add a notification", old, fieldsOf });
+
+/** @param {NotificationUrl} [old] */
+function fieldsOf(old) {
   const name = nameField(old, "on-call");
   const url = textField("URL", old?.url, { required: true, mono: true, placeholder: "https://example.com/hooks/oa" });
   const secret = secretField("Signing secret", Boolean(old), {
@@ -67,20 +86,9 @@ function edit(view, old) {
     hint: "The receiver checks signatures with it. A new URL needs it again.",
   });
   const events = checklist("Events", EVENTS, old?.events ?? EVENTS.map((event) => event.name));
-  const action = async () => {
-    await view.api.save("notifications", old, {
-      name: name.value(),
-      url: url.value(),
-      secret: secret.value(),
-      events: events.value(),
-    });
-    await view.reload();
+  const value = () => ({ name: name.value(), url: url.value(), secret: secret.value(), events: events.value() });
+  const check = () => {
+    if (!events.value().length) throw new Error("Choose at least one event. With none, it would never be sent.");
   };
-  formDialog(
-    { title: old ? `Edit ${old.name}` : "Add a notification", submit: old ? "Save" : "Add", action },
-    name.node,
-    url.node,
-    secret.node,
-    events.node,
-  );
+  return { node: h("div", "stack", name.node, url.node, secret.node, events.node), value, check };
 }

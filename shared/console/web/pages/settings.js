@@ -2,68 +2,28 @@
 
 import { address } from "../lib/address.js";
 import { h } from "../lib/dom.js";
+import { count, plural } from "../lib/format.js";
+import { saveEdits } from "../ui/editing.js";
 import { across, checkField, numberField, secretField, selectField, shownWhen, textField } from "../ui/fields.js";
-import { form, formDialog, guarded } from "../ui/forms.js";
+import { askFirst, form, formDialog, guarded } from "../ui/forms.js";
 import { modelPicker } from "../ui/model-picker.js";
 import { button, copyable, group, page, toast } from "../ui/parts.js";
+
+const DEFAULT_RETENTION = 90;
+const DAY = 86_400_000;
 
 /** @param {View} view */
 export default async function settings(view) {
   /** @type {[Settings, Provider[]]} */
   const [old, providers] = await Promise.all([view.api.get(["settings"]), view.api.all(["providers"])]);
   const { operator } = view.me;
-  /** @param {string} label @param {keyof Limits} key */
-  const limit = (label, key) => {
-    const ceiling = old.operator_limits[key];
-    const hint = operator
-      ? old[key] !== ceiling && `An admin has lowered it to ${old[key]}, and the lower figure holds.`
-      : ceiling !== null && `The operator's limit is ${ceiling}.`;
-    return numberField(label, operator ? ceiling : old[key], { placeholder: "No limit", hint });
-  };
-  const fields = {
-    default_model: modelPicker("Default model", providers, old.default_model, {
-      none: "None",
-      hint: "The built-in hub agent runs on it.",
-    }),
-    decision_model: modelPicker("Decision model", providers, old.decision_model, {
-      type: "decision",
-      none: "None",
-      hint: "It answers the decide tool.",
-    }),
-    embedding_model: modelPicker("Embedding model", providers, old.embedding_model, {
-      type: "embedding",
-      none: "None",
-      hint: "Lets search match meaning as well as words.",
-    }),
-    transcription_model: modelPicker("Transcription model", providers, old.transcription_model, {
-      type: "transcription",
-      none: "None",
-      hint: "Writes out the audio that an agent's model cannot hear.",
-    }),
-    speech_model: modelPicker("Speech model", providers, old.speech_model, {
-      type: "speech",
-      none: "None",
-      hint: "It answers the speak tool.",
-    }),
-    search: searchFields(old),
-    monthly_budget_usd: limit("Monthly budget, USD", "monthly_budget_usd"),
-    max_live_runs: limit("Most live runs", "max_live_runs"),
-    retention_days: numberField("Days that finished runs are kept", old.retention_days, { placeholder: "90" }),
-    bedrock_role: checkField("Let this team call Bedrock as the stack's own AWS role", old.bedrock_role),
-  };
-  const values = () =>
-    Object.entries(fields).map(
-      ([key, field]) => /** @type {const} */ ([key, field.value() === "" ? null : (field.value() ?? null)]),
-    );
-  const untouched = new Map(values().map(([key, value]) => [key, JSON.stringify(value)]));
-  // Only what changed is sent, so that a limit of the operator's is not saved as the admin's own.
+  const fields = fieldsOf(view, providers, old);
   const action = async () => {
-    await view.api.change(
-      "PATCH",
-      ["settings"],
-      old,
-      Object.fromEntries(values().filter(([key, value]) => JSON.stringify(value) !== untouched.get(key))),
-    );
+    const [was, now] = [old.retention_days, fields.retention_days.value() ?? DEFAULT_RETENTION];
+    if (now < was) await confirmRetention(was, now);
+    // Only what changed is sent, so that a limit of the operator's is not saved as the admin's own.
+    const requestOf = (/** @type {Settings} */ settings) => valuesOf(fieldsOf(view, providers, settings));
+    await saveEdits(view, ["settings"], { old, mine: valuesOf(fields), requestOf, method: "PATCH" });
     toast("Saved the settings.");
     await view.reload();
   };
@@ -106,6 +66,78 @@ export default async function settings(view) {
   return page({ title: "Settings" }, view.can("admin") ? guarded(view, form({ submit: "Save", action }, body)) : body);
 }
 
+/** @param {Record<string, Field<unknown>>} fields */
+const valuesOf = (fields) =>
+  Object.fromEntries(
+    Object.entries(fields).map(([key, { value }]) => [key, value() === "" ? null : (value() ?? null)]),
+  );
+
+/** @param {number} was @param {number} now */
+function confirmRetention(was, now) {
+  const oldest = new Date(Date.now() - now * DAY).toLocaleDateString("en", { dateStyle: "long" });
+  return askFirst(
+    { title: `Keep runs for ${plural(now, "day")} in place of ${count(was)}?`, submit: "Save, and delete older runs" },
+    h(
+      "p",
+      {},
+      `Every run that finished before ${oldest} is deleted for good, with its files and its part of a thread.`,
+    ),
+  );
+}
+
+/** @param {View} view @param {Provider[]} providers @param {Settings} old */
+function fieldsOf({ me: { operator } }, providers, old) {
+  /** @param {string} label @param {keyof Limits} key */
+  const limit = (label, key) => {
+    const ceiling = old.operator_limits[key];
+    const hint = operator
+      ? old[key] !== ceiling && `An admin has lowered it to ${old[key]}, and the lower figure holds.`
+      : ceiling !== null && `The operator's limit is ${ceiling}.`;
+    return numberField(label, operator ? ceiling : old[key], {
+      min: 0,
+      step: key === "max_live_runs" ? 1 : undefined,
+      placeholder: "No limit",
+      hint,
+    });
+  };
+  return {
+    default_model: modelPicker("Default model", providers, old.default_model, {
+      none: "None",
+      hint: "The built-in hub agent runs on it.",
+    }),
+    decision_model: modelPicker("Decision model", providers, old.decision_model, {
+      type: "decision",
+      none: "None",
+      hint: "It answers the decide tool.",
+    }),
+    embedding_model: modelPicker("Embedding model", providers, old.embedding_model, {
+      type: "embedding",
+      none: "None",
+      hint: "Lets search match meaning as well as words.",
+    }),
+    transcription_model: modelPicker("Transcription model", providers, old.transcription_model, {
+      type: "transcription",
+      none: "None",
+      hint: "Writes out the audio that an agent's model cannot hear.",
+    }),
+    speech_model: modelPicker("Speech model", providers, old.speech_model, {
+      type: "speech",
+      none: "None",
+      hint: "It answers the speak tool.",
+    }),
+    search: searchFields(old),
+    monthly_budget_usd: limit("Monthly budget, USD", "monthly_budget_usd"),
+    max_live_runs: limit("Most live runs", "max_live_runs"),
+    retention_days: numberField("Days that finished runs are kept", old.retention_days, {
+      min: 1,
+      max: 3650,
+      step: 1,
+      placeholder: String(DEFAULT_RETENTION),
+    }),
+    bedrock_role: checkField("Let this team call Bedrock as the stack's own AWS role", old.bedrock_role),
+  };
+}
+
 /** @param {Settings} old @returns {Field<object | null>} */
 function searchFields({ search, secrets_set }) {
   const kind = selectField(
@@ -132,9 +164,15 @@ function deleteTeam(view) {
   const action = async () => {
     if (name.value() !== view.team) throw new Error(`The team's name is ${view.team}.`);
     await view.api.send("DELETE", []);
+  };
+  const done = () => {
     view.unsaved = false;
     location.hash = address(["-"]);
   };
   const warning = h("p", {}, "Its agents, runs, providers, secrets and members are deleted for good.");
-  formDialog({ title: `Delete ${view.team}?`, submit: "Delete team", kind: "danger", action }, warning, name.node);
+  formDialog(
+    { title: `Delete ${view.team}?`, submit: "Delete team", kind: "danger", action, done, undo: done },
+    warning,
+    name.node,
+  );
 }

@@ -92,7 +92,7 @@ async function ofTeam(view, kind, given) {
         : "Every agent that is granted its tools will act as the account that you just signed in with.",
     role: "editor",
     post: [kind, name, "login", "complete"],
-    next: ["servers", name],
+    next: [kind === "apis" ? "apis" : "servers", name],
     details: [["Address", url && h("code", {}, url)]],
   };
 }

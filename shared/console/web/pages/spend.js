@@ -1,9 +1,10 @@
 // Spend by day, as a stacked chart and a table.
 
 import { h, styled } from "../lib/dom.js";
-import { cost, count, money, tokens, unpriced } from "../lib/format.js";
+import { abridged, approximate, cost, count, money, tokens, unpriced } from "../lib/format.js";
 import { switcher } from "../ui/fields.js";
 import { card, clipped, empty, link, page, stats, table } from "../ui/parts.js";
+import { budgetCard } from "./spend/budget.js";
 
 const DAY = 86_400_000;
 const PERIODS = ["7", "30", "90"];
@@ -12,6 +13,8 @@ const COLOURS = 5;
 const MOST_GRID_LINES = 5;
 const shortDay = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", timeZone: "UTC" });
 
+const isEstimated = (/** @type {Spend[]} */ some) => some.some(({ usage }) => usage.estimated);
+
 /** @param {View} view */
 export default async function spend(view) {
   const chosen = Object.fromEntries(view.query);
@@ -19,8 +22,11 @@ export default async function spend(view) {
   const days = Array.from({ length: period }, (_, day) =>
     new Date(Date.now() - (period - 1 - day) * DAY).toISOString().slice(0, 10),
   );
-  /** @type {UsageReport} */
-  const report = await view.api.get(["usage"], { since: days[0], limit: 1000 });
+  /** @type {[UsageReport, HTMLElement]} */
+  const [report, month] = await Promise.all([
+    view.api.get(["usage"], { since: days[0], limit: 1000 }),
+    budgetCard(view),
+  ]);
   /** @type {Spend[]} */
   const rows = report.next_cursor ? await view.api.all(["usage"], { since: days[0] }) : report.items;
   const by = chosen.by === "model" ? "model" : "agent";
@@ -42,16 +48,16 @@ export default async function spend(view) {
     PERIODS.map((days) => [days, `Last ${days} days`]),
     String(period),
   );
-  const [total, budget] = [report.total, report.monthly_budget_usd];
+  const { total } = report;
   const figures = stats([
     ["Cost", cost(total), [`in ${period} days`, unpriced(total)].filter(Boolean).join("; ")],
-    ["Tokens", count(tokens(total)), `${count(total.input_tokens)} in, ${count(total.output_tokens)} out`],
-    ["Input from cache", `${Math.round((100 * total.cached_tokens) / (total.input_tokens || 1))}%`],
+    ["Tokens", approximate(total, count(tokens(total)))],
     [
-      "This month",
-      money(report.month_cost_usd),
-      budget === null ? link(view.href(["settings"]), "Set a budget") : `of ${money(budget)}`,
+      "Input",
+      approximate(total, count(total.input_tokens)),
+      `${Math.round((100 * total.cached_tokens) / (total.input_tokens || 1))}% from cache`,
     ],
+    ["Output", approximate(total, count(total.output_tokens))],
   ]);
   const head = {
     title: "Spend",
@@ -61,6 +67,7 @@ export default async function spend(view) {
   if (!rows.length) {
     return page(
       head,
+      month,
       empty(
         "spend",
         "Nothing spent in this period",
@@ -79,7 +86,15 @@ export default async function spend(view) {
       colour,
       name: members.length > 1 ? "others" : members[0].name,
       values: days.map((day) => sum(byDay.get(day) ?? [])),
+      estimates: days.map((day) => isEstimated(byDay.get(day) ?? [])),
     };
+  });
+  /** @param {string} title @param {"input_tokens" | "cached_tokens" | "output_tokens"} key */
+  const counted = (title, key) => ({
+    title,
+    class: "minor number",
+    cell: (/** @type {{rows: Spend[]}} */ { rows }) =>
+      approximate({ estimated: key !== "cached_tokens" && isEstimated(rows) }, count(sum(rows, (usage) => usage[key]))),
   });
   /** @type {Column<(typeof series)[number]>[]} */
   const columns = [
@@ -88,9 +103,9 @@ export default async function spend(view) {
       class: "fill",
       cell: ({ name, colour }) => h("span", "entry-head", h("span", `swatch ${colour}`), clipped(name)),
     },
-    { title: "Input", class: "minor number", cell: ({ rows }) => count(sum(rows, (usage) => usage.input_tokens)) },
-    { title: "Cached", class: "minor number", cell: ({ rows }) => count(sum(rows, (usage) => usage.cached_tokens)) },
-    { title: "Output", class: "minor number", cell: ({ rows }) => count(sum(rows, (usage) => usage.output_tokens)) },
+    counted("Input", "input_tokens"),
+    counted("Cached", "cached_tokens"),
+    counted("Output", "output_tokens"),
     {
       title: "Cost",
       class: "number",
@@ -99,6 +114,7 @@ export default async function spend(view) {
           cost_usd: rows.some(({ usage }) => usage.cost_usd !== null)
             ? sum(rows, (usage) => usage.cost_usd ?? 0)
             : null,
+          estimated: isEstimated(rows),
           unpriced_calls: sum(rows, (usage) => usage.unpriced_calls ?? 0),
         }),
     },
@@ -126,27 +142,37 @@ export default async function spend(view) {
   ];
   return page(
     head,
+    month,
     figures,
-    card("By day", switches, chart(days, stacks, unit === "cost" ? money : count), table(columns, series)),
+    total.estimated &&
+      h("p", "muted", "≈ marks a figure that is partly an estimate, for calls whose vendor reported no usage."),
+    card(
+      "By day",
+      switches,
+      chart(days, stacks, unit === "cost" ? [money, money] : [count, abridged]),
+      table(columns, series),
+    ),
   );
 }
 
-/** @param {string[]} days @param {{name: string, colour: string, values: number[]}[]} stacks @param {(value: number) => string} written */
-function chart(days, stacks, written) {
+/** @param {string[]} days @param {{name: string, colour: string, values: number[], estimates: boolean[]}[]} stacks @param {((value: number) => string)[]} formats For a day, and for the axis. */
+function chart(days, stacks, [written, onAxis]) {
   const totals = days.map((_, day) => stacks.reduce((total, { values }) => total + values[day], 0));
   const least = (Math.max(...totals) || 1) / MOST_GRID_LINES;
   const magnitude = 10 ** Math.floor(Math.log10(least));
   const step = magnitude * ([1, 2, 2.5, 5].find((round) => round * magnitude >= least) ?? 10);
   const lines = Math.ceil((least * MOST_GRID_LINES) / step);
   const axis = Array.from({ length: lines + 1 }, (_, line) =>
-    h("div", {}, h("span", {}, written(step * (lines - line)))),
+    h("div", {}, h("span", {}, onAxis(step * (lines - line)))),
   );
   const bars = days.map((date, day) => {
     const name = shortDay.format(new Date(date));
     const parts = stacks.filter(({ values }) => values[day] > 0);
     const title = [
-      `${name}: ${written(totals[day])}`,
-      ...parts.map((part) => `${part.name}: ${written(part.values[day])}`),
+      `${name}: ${approximate({ estimated: parts.some((part) => part.estimates[day]) }, written(totals[day]))}`,
+      ...parts.map(
+        (part) => `${part.name}: ${approximate({ estimated: part.estimates[day] }, written(part.values[day]))}`,
+      ),
     ].join("\n");
     const isLabelled = (days.length - 1 - day) % Math.ceil(days.length / 5) === 0;
     return h(

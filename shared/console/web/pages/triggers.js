@@ -1,8 +1,11 @@
 // Triggers, and the events that reached them.
 
+import { idempotent } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { editDialog } from "../ui/editing.js";
 import { across, checkField, jsonField, nameField, secretField, selectField, textField } from "../ui/fields.js";
 import { confirmDelete, formDialog } from "../ui/forms.js";
+import { paged } from "../ui/paged.js";
 import {
   addButton,
   badge,
@@ -18,6 +21,8 @@ import {
   link,
 } from "../ui/parts.js";
 import { muted, page, rowLink, table, tag, time, toast } from "../ui/parts.js";
+
+const REFRESH_MILLISECONDS = 5000;
 
 const hasWebhook = (/** @type {Trigger | undefined} */ trigger) =>
   trigger?.secrets_set.includes("webhook_secret") ?? false;
@@ -61,8 +66,10 @@ export default async function triggers(view) {
 /** @param {View} view @param {string} name */
 async function triggerPage(view, name) {
   const path = ["triggers", name];
-  /** @type {[Trigger, List<Delivery>]} */
-  const [trigger, deliveries] = await Promise.all([view.api.get(path), view.api.get([...path, "deliveries"])]);
+  /** @type {Trigger} */
+  const trigger = await view.api.get(path);
+  // One for the page, so that a dialog that is opened again after a lost reply still fires once.
+  const keyFor = idempotent();
   /** @type {Column<Delivery>[]} */
   const columns = [
     { title: "Outcome", cell: ({ outcome }) => badge(outcome) },
@@ -74,11 +81,13 @@ async function triggerPage(view, name) {
     },
     { title: "When", class: "number", cell: ({ at }) => time(at) },
   ];
-  const history = deliveries.items.length
-    ? table(columns, deliveries.items)
-    : h("p", "pad muted", "Nothing has reached it yet. Fire it by hand to try it.");
+  const history = await paged(view, [...path, "deliveries"], {
+    draw: (/** @type {Delivery[]} */ deliveries) => table(columns, deliveries),
+    none: h("p", "pad muted", "Nothing has reached it yet. Fire it by hand to try it."),
+    every: REFRESH_MILLISECONDS,
+  });
   const details = facts([
-    ["Agent", trigger.agent],
+    ["Agent", trigger.agent === "hub" ? "hub" : link(view.href(["agents", trigger.agent]), trigger.agent)],
     ["Schedule", trigger.cron && [h("code", {}, trigger.cron), ` ${trigger.time_zone}`]],
     ["Next", trigger.next_at && time(trigger.next_at)],
     ["Overlap", trigger.cron && trigger.overlap],
@@ -93,7 +102,7 @@ async function triggerPage(view, name) {
       ),
       button("Edit", () => edit(view, trigger)),
     ],
-    view.can("runner") && button("Fire", () => fire(view, trigger), { icon: "trigger" }),
+    view.can("runner") && button("Fire", () => fire(view, trigger, keyFor), { icon: "trigger" }),
   ];
   const main = [
     card("Task template", null, h("div", "file", code(trigger.input))),
@@ -107,29 +116,41 @@ async function triggerPage(view, name) {
   );
 }
 
-/** @param {View} view @param {Trigger} trigger */
-function fire(view, { name }) {
+/** @param {View} view @param {Trigger} trigger @param {ReturnType<typeof idempotent>} keyFor */
+function fire(view, { name }, keyFor) {
   const event = jsonField("Event", undefined, {
     rows: 6,
     placeholder: '{"action": "opened"}',
     hint: "JSON. Leave it empty for the event that a schedule would send now.",
   });
   const headers = jsonField("Headers", undefined, { placeholder: '{"x-github-event": "issues"}' });
-  const action = async () => {
-    const run = await view.api.send("POST", ["triggers", name, "fire"], {
-      event: event.value(),
-      headers: headers.value(),
-    });
+  const action = () => {
+    const request = { event: event.value(), headers: headers.value() };
+    return view.api.send("POST", ["triggers", name, "fire"], request, keyFor(request));
+  };
+  /** @param {Run | null} run */
+  const done = (run) => {
     if (run) return view.go(["runs", run.id]);
     toast("The event did not pass the trigger's filter, so no run started.");
+    return view.reload();
+  };
+  /** @param {Run | null} run */
+  const undo = async (run) => {
+    if (run) toast(`Too late to cancel: ${name} had been fired. Its run is under Deliveries.`, "warn");
     await view.reload();
   };
-  formDialog({ title: `Fire ${name}`, submit: "Fire", action }, event.node, headers.node);
+  formDialog({ title: `Fire ${name}`, submit: "Fire", action, done, undo }, event.node, headers.node);
 }
 
 /** @param {View} view @param {Trigger} [old] */
 async function edit(view, old) {
   const agents = (await view.api.all(["agents"])).map(({ name }) => name);
+  const fieldsOf = (/** @type {Trigger | undefined} */ trigger) => triggerFields(agents, trigger);
+  editDialog(view, ["triggers"], { adding: "Add a trigger", section: "triggers", old, fieldsOf });
+}
+
+/** @param {string[]} agents @param {Trigger} [old] */
+function triggerFields(agents, old) {
   const name = nameField(old, "daily-digest");
   const agent = selectField("Agent", [...new Set([...agents, "hub", old?.agent ?? "hub"])], old?.agent);
   const input = textField("Task template", old?.input, {
@@ -161,11 +182,11 @@ async function edit(view, old) {
     old?.overlap,
   );
   const enabled = checkField("Enabled", old?.enabled ?? true);
-  const action = async () => {
+  const value = () => {
     const schedule = cron.value()
       ? { cron: cron.value(), time_zone: zone.value() || undefined, overlap: overlap.value() }
       : {};
-    const saved = await view.api.save("triggers", old, {
+    return {
       ...schedule,
       name: name.value(),
       agent: agent.value(),
@@ -175,8 +196,7 @@ async function edit(view, old) {
       thread: thread.value() || undefined,
       user: user.value() || undefined,
       enabled: enabled.value(),
-    });
-    return old ? view.reload() : view.go(["triggers", saved.name]);
+    };
   };
   const more = h(
     "details",
@@ -184,13 +204,6 @@ async function edit(view, old) {
     h("summary", {}, "Filter, thread, user and overlap"),
     h("div", "stack", when.node, across(thread, user), overlap.node),
   );
-  formDialog(
-    { title: old ? `Edit ${old.name}` : "Add a trigger", submit: old ? "Save" : "Add", action },
-    across(name, agent),
-    input.node,
-    across(cron, zone),
-    secret.node,
-    more,
-    enabled.node,
-  );
+  const node = h("div", "stack", across(name, agent), input.node, across(cron, zone), secret.node, more, enabled.node);
+  return { node, value };
 }

@@ -6,6 +6,7 @@ import { json, messageOf } from "../lib/format.js";
 import { filtered } from "./parts.js";
 
 /** @typedef {{hint?: Child, required?: boolean, placeholder?: string, readonly?: boolean, mono?: boolean, rows?: number}} Look */
+/** @typedef {Look & {min?: number, max?: number, step?: number}} NumberLook */
 
 let made = 0;
 
@@ -24,6 +25,8 @@ export function labelled(label, control, hint) {
 
 /** @param {string} label @param {string | null | undefined} initial @param {Look} [look] @returns {Field<string>} */
 export function textField(label, initial, { hint, mono, rows, ...rest } = {}) {
+  // A one-line control would join the lines of a value that has several.
+  if (/[\r\n]/.test(initial ?? "")) rows ??= 3;
   const shared = {
     ...rest,
     class: mono && "mono",
@@ -35,7 +38,8 @@ export function textField(label, initial, { hint, mono, rows, ...rest } = {}) {
   control.value = initial ?? "";
   // Controls rewrite line ends, which must not count as an edit.
   const untouched = control.value;
-  const edited = () => (rows ? control.value : control.value.trim());
+  const lineEnd = initial?.includes("\r\n") && !/(?<!\r)\n/.test(initial) ? "\r\n" : "\n";
+  const edited = () => (rows ? control.value.replaceAll("\n", lineEnd) : control.value.trim());
   return {
     node: labelled(label, control, hint),
     value: () => (control.value === untouched ? (initial ?? "") : edited()),
@@ -52,9 +56,9 @@ export function nameField(old, placeholder) {
   });
 }
 
-/** @param {string} label @param {number | null | undefined} initial @param {Look} [look] @returns {Field<number | undefined>} */
-export function numberField(label, initial, { hint, ...rest } = {}) {
-  const control = h("input", { ...rest, type: "number", step: "any", value: initial != null && json(initial) });
+/** @param {string} label @param {number | null | undefined} initial @param {NumberLook} [look] @returns {Field<number | undefined>} */
+export function numberField(label, initial, { hint, step, ...rest } = {}) {
+  const control = h("input", { ...rest, step: step ?? "any", type: "number", value: initial != null && json(initial) });
   const untouched = control.value;
   const edited = () => (control.value === "" ? undefined : control.valueAsNumber);
   return {
@@ -62,6 +66,9 @@ export function numberField(label, initial, { hint, ...rest } = {}) {
     value: () => (control.value === untouched ? (initial ?? undefined) : edited()),
   };
 }
+
+/** A count of something. @param {string} label @param {number | null | undefined} initial @param {NumberLook} [look] */
+export const wholeField = (label, initial, look) => numberField(label, initial, { min: 0, step: 1, ...look });
 
 /** @param {(string | [string, string])[]} options Values, or pairs of a value and its label. @param {string | null} [chosen] */
 export function optionsOf(options, chosen) {
@@ -86,6 +93,20 @@ export function switcher(label, options, chosen, choose) {
   const select = h("select", { "aria-label": label }, optionsOf(options, chosen));
   select.addEventListener("change", () => choose(select.value));
   return select;
+}
+
+/**
+ * Text in a toolbar, which acts on Enter, or once it is cleared.
+ * @param {string} label @param {string | null | undefined} initial @param {(value: string) => void} choose
+ */
+export function searchBox(label, initial, choose) {
+  const input = h("input", { type: "search", "aria-label": label, placeholder: label, value: initial });
+  input.addEventListener(
+    "keydown",
+    ({ key, isComposing }) => key === "Enter" && !isComposing && choose(input.value.trim()),
+  );
+  input.addEventListener("input", () => initial && !input.value && choose(""));
+  return input;
 }
 
 /** @param {Child} label @param {boolean | undefined} initial @param {string} [hint] @returns {Field<boolean>} */
@@ -152,7 +173,7 @@ export function checklist(label, options, initial, whenNone) {
     ? h(
         "div",
         "boxed",
-        filtered(label.toLowerCase(), options, (rows) => h("div", "checklist", rows.map(row))),
+        filtered(label.toLowerCase(), options, (rows) => h("div", "checklist", rows.map(row)), { isKept: false }),
       )
     : h("small", {}, whenNone);
   return { node: h("fieldset", "field", h("legend", {}, label), list), value: () => [...chosen.values()] };

@@ -1,8 +1,22 @@
 // Forms and dialogs. A refusal is shown in place, and what was typed stays.
 
+import { ApiError } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { messageOf } from "../lib/format.js";
 import { button, notice, toast } from "./parts.js";
+
+/** Thrown by an action whose user thought better of it, which needs no message. */
+export class Declined extends Error {}
+
+/** @type {WeakSet<EventTarget>} */
+const touched = new WeakSet();
+addEventListener("input", ({ target }) => target && touched.add(target), { capture: true });
+
+/** Whether removing `node` would lose something that the user entered. @param {Element} node */
+export function holdsTyping(node) {
+  const controls = [...node.querySelectorAll("input"), ...node.querySelectorAll("textarea")];
+  return controls.some((control) => touched.has(control) && control.type !== "search" && control.value !== "");
+}
 
 /**
  * @param {{submit: string, kind?: string, beside?: Child, action: () => unknown}} options
@@ -10,7 +24,9 @@ import { button, notice, toast } from "./parts.js";
  */
 export function form({ submit, kind = "primary", beside, action }, ...body) {
   const refusal = h("div", { role: "alert", class: "refusal" });
-  const send = h("button", { type: "submit", class: `button ${kind}` }, submit);
+  // The second half of a double click was aimed at whatever stood here before.
+  const onclick = (/** @type {MouseEvent} */ event) => event.detail > 1 && event.preventDefault();
+  const send = h("button", { type: "submit", class: `button ${kind}`, onclick }, submit);
   /** @param {SubmitEvent} event */
   const onsubmit = async (event) => {
     event.preventDefault();
@@ -20,16 +36,19 @@ export function form({ submit, kind = "primary", beside, action }, ...body) {
     try {
       await action();
     } catch (error) {
-      if (node.isConnected) fill(refusal, notice("bad", messageOf(error)));
+      if (error instanceof Declined) fill(refusal);
+      else if (node.isConnected) fill(refusal, notice("bad", messageOf(error)));
       else toast(messageOf(error), "bad");
     }
     send.ariaBusy = null;
   };
-  /** @param {KeyboardEvent} event */
+  /** @param {KeyboardEvent & {target: Element}} event */
   const onkeydown = (event) => {
-    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
-    event.preventDefault();
-    node.requestSubmit();
+    if (event.key !== "Enter") return;
+    const isChord = event.ctrlKey || event.metaKey;
+    // Browsers would submit from a filter or a checkbox, where the user is still choosing.
+    if (isChord || event.target.matches("[type=search], [type=checkbox]")) event.preventDefault();
+    if (isChord) node.requestSubmit();
   };
   const node = h(
     "form",
@@ -37,14 +56,36 @@ export function form({ submit, kind = "primary", beside, action }, ...body) {
     h("div", "stack", body),
     h("footer", {}, refusal, h("div", "actions", beside, send)),
   );
+  // The browser cannot point at a wrong value that is folded away.
+  const unfold = (/** @type {Event} */ { target }) =>
+    target instanceof Element && target.closest("details")?.toggleAttribute("open", true);
+  node.addEventListener("invalid", unfold, { capture: true });
   return node;
 }
 
-/** @param {string} title @param {...Child} body */
+/** Escape and the close button ask before they discard what was typed. @param {string} title @param {...Child} body */
 export function dialog(title, ...body) {
-  const close = button("", () => node.close(), { kind: "quiet", icon: "close", name: "Close" });
-  const node = h("dialog", { "aria-label": title }, h("header", {}, h("h2", "grow", title), close), body);
-  node.addEventListener("close", () => node.remove());
+  const opener = document.activeElement;
+  /** @param {Event} [event] */
+  const leave = (event) => {
+    event?.preventDefault();
+    if (!holdsTyping(node) || confirm("Close this and lose what you entered?")) node.close();
+  };
+  const close = button("", leave, { kind: "quiet", icon: "close", name: "Close" });
+  // Browsers let `cancel` be refused only once in a row, so the key itself is taken too.
+  const onkeydown = (/** @type {KeyboardEvent} */ event) =>
+    event.key === "Escape" && !event.isComposing && leave(event);
+  const oncancel = (/** @type {Event} */ event) => event.target === node && event.cancelable && leave(event);
+  const node = h(
+    "dialog",
+    { "aria-label": title, onkeydown, oncancel },
+    h("header", {}, h("h2", "grow", title), close),
+    body,
+  );
+  node.addEventListener("close", () => {
+    node.remove();
+    if (document.activeElement === document.body) successorOf(opener)?.focus({ preventScroll: true });
+  });
   document.body.append(node);
   node.showModal();
   /** @type {HTMLElement | null} */
@@ -55,30 +96,65 @@ export function dialog(title, ...body) {
   return node;
 }
 
+/** Where the keyboard goes on from, when the page was drawn again behind a dialog. @param {Element | null} opener */
+function successorOf(opener) {
+  const name = (/** @type {Element | null} */ node) => node?.ariaLabel ?? node?.textContent;
+  const buttons = [...document.querySelectorAll("button")];
+  return buttons.find((each) => name(each) === name(opener)) ?? document.querySelector("h1");
+}
+
 /**
- * Closes once `action` has succeeded.
- * @param {{title: string, submit: string, dismiss?: string, kind?: string, action: () => unknown}} options
+ * Closes once `action` has succeeded. Closing it sooner aborts the signal that `action` is given, and skips `done`,
+ * so whatever leaves or redraws the page belongs there. A write that had already been sent goes to `undo` instead.
+ * @template T
+ * @param {{title: string, submit: string, dismiss?: string, kind?: string, action: (signal: AbortSignal) => T,
+ *   done?: (result: Awaited<T>) => unknown, undo?: (result: Awaited<T>) => unknown}} options
  * @param {...Child} body
  */
-export function formDialog({ title, action, dismiss = "Cancel", ...look }, ...body) {
+export function formDialog({ title, action, done, undo, dismiss = "Cancel", ...look }, ...body) {
+  const open = new AbortController();
   const act = async () => {
-    await action();
+    /** @type {Awaited<T>} */
+    let result;
+    try {
+      result = await action(open.signal);
+    } catch (error) {
+      const mayHaveHappened = error instanceof ApiError && error.status === 0;
+      throw node.open || mayHaveHappened ? error : new Declined();
+    }
+    if (!node.open) return undo ? undo(result) : done && toast(`Too late to cancel: ${title}`, "warn");
+    await done?.(result);
     node.close();
   };
   const node = dialog(title, form({ ...look, action: act, beside: button(dismiss, () => node.close()) }, body));
+  node.addEventListener("close", () => open.abort());
+  return node;
+}
+
+/**
+ * For the middle of an action: resolves if the user agrees, and otherwise ends the action with its form as it was.
+ * @param {{title: string, submit: string, dismiss?: string}} question @param {...Child} body
+ */
+export function askFirst(question, ...body) {
+  return new Promise((resolve, reject) => {
+    const node = formDialog({ dismiss: "Go back", kind: "danger", ...question, action: () => resolve(null) }, body);
+    node.addEventListener("close", () => reject(new Declined()));
+  });
 }
 
 /**
  * @param {View} view @param {string[]} path The resource, whose last segment is its name.
- * @param {string} consequence @param {() => unknown} [then]
+ * @param {Child} consequence @param {() => unknown} [then]
  */
 export function confirmDelete(view, path, consequence, then = view.reload) {
   const action = async () => {
     await view.api.send("DELETE", path);
     toast(`Deleted ${path.at(-1)}.`);
-    await then();
   };
-  formDialog({ title: `Delete ${path.at(-1)}?`, submit: "Delete", kind: "danger", action }, h("p", {}, consequence));
+  formDialog(
+    { title: `Delete ${path.at(-1)}?`, submit: "Delete", kind: "danger", action, done: then, undo: view.reload },
+    typeof consequence === "string" ? h("p", {}, consequence) : consequence,
+  );
 }
 
 /** Makes leaving the page ask first, once `node` has been edited. @param {View} view @param {HTMLElement} node */

@@ -1,7 +1,7 @@
 // Chooses a model among those of the team's providers, or by typing its name.
 
 import { h } from "../lib/dom.js";
-import { money } from "../lib/format.js";
+import { price } from "../lib/format.js";
 import { labelled, optionsOf, shownWhen, textField } from "./fields.js";
 
 /** No model has this name, since it has no slash. */
@@ -17,8 +17,8 @@ export function modelPicker(label, providers, initial, { type = "chat", none, hi
     const options = models
       .filter((model) => model.type === type)
       .map(({ id, prices }) => {
-        const price = prices?.input != null ? ` · ${money(prices.input)} in, ${money(prices.output)} out` : "";
-        return h("option", { value: `${name}/${id}` }, `${name}/${id}${price}`);
+        const priced = prices?.input != null ? ` · ${price(prices.input)} in, ${price(prices.output)} out` : "";
+        return h("option", { value: `${name}/${id}` }, `${name}/${id}${priced}`);
       });
     return options.length ? h("optgroup", { label: name }, options) : [];
   });
@@ -30,7 +30,7 @@ export function modelPicker(label, providers, initial, { type = "chat", none, hi
     required: true,
     mono: true,
     placeholder: "provider/model",
-    hint: "A model that is not listed under its provider has no prices, so its calls show no cost.",
+    hint: "A model that is not listed under its provider has its default prices if it is a known one, and otherwise no cost.",
   });
   return {
     node: h(

@@ -10,9 +10,9 @@ const TOAST_MILLISECONDS = 6000;
 const ROWS_SHOWN = 200;
 const TONES = new Map(
   Object.entries({
-    good: ["succeeded", "approved", "answered", "started", "delivered", "enabled"],
-    bad: ["failed", "denied", "refused"],
-    warn: ["waiting", "pending"],
+    good: ["succeeded", "approved", "answered", "started", "delivered", "enabled", "same"],
+    bad: ["failed", "denied", "refused", "changed"],
+    warn: ["waiting", "pending", "wording"],
     live: ["running"],
   }).flatMap(([tone, states]) => states.map((state) => [state, tone])),
 );
@@ -148,8 +148,10 @@ export function table(columns, rows) {
  * A list that stays quick at any length: it draws the first rows, and a filter finds the others.
  * @template {{name: string, description?: string}} T
  * @param {string} what @param {T[]} rows @param {(rows: T[]) => Child} draw
+ * @param {{isKept?: boolean}} [options] A kept filter is in the history's entry, where Back and a reload find it.
  */
-export function filtered(what, rows, draw) {
+export function filtered(what, rows, draw, { isKept = true } = {}) {
+  const hasFilter = rows.length > 8;
   const list = h("div");
   const show = () => {
     const wanted = input.value.trim().toLowerCase();
@@ -162,11 +164,27 @@ export function filtered(what, rows, draw) {
     type: "search",
     placeholder: `Filter ${what}`,
     "aria-label": `Filter ${what}`,
-    oninput: show,
+    value: isKept && hasFilter && history.state?.[what],
+    oninput: () => {
+      if (isKept) history.replaceState({ ...history.state, [what]: input.value }, "");
+      show();
+    },
   });
   show();
-  return h("div", "filtered", rows.length > 8 && h("div", "filter", input), list);
+  return h("div", "filtered", hasFilter && h("div", "filter", input), list);
 }
+
+/** @param {string} label @param {[string, string, boolean?][]} links Each is a title, an address, and whether it is open. */
+export const tabs = (label, links) =>
+  h(
+    "nav",
+    { class: "tabs", "aria-label": label },
+    links.map(([title, href, isOpen]) => h("a", { href, "aria-current": isOpen && "page" }, title)),
+  );
+
+/** Links with commas between them. @param {View} view @param {string} section @param {string[]} names */
+export const linksTo = (view, section, names) =>
+  names.map((name, index) => [index > 0 && ", ", link(view.href([section, name]), name)]);
 
 /** A disclosure whose body is made when it is first opened. @param {string} look @param {Child} summary @param {() => Child} body */
 export function fold(look, summary, body) {

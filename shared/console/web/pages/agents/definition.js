@@ -13,7 +13,7 @@ export const definitionOf = (agent) =>
 export function outline(key, value) {
   const indented = (/** @type {string[]} */ lines) => lines.map((line) => `  ${line}`);
   if (typeof value === "string" && value.includes("\n")) return [`${key} |`, ...indented(value.split("\n"))];
-  if (typeof value !== "object" || !value || !Object.keys(value).length) {
+  if (typeof value !== "object" || !value || JSON.isRawJSON?.(value) || !Object.keys(value).length) {
     return [`${key} ${typeof value === "string" && value ? value : JSON.stringify(value)}`];
   }
   const lines = Object.entries(value).flatMap(([name, part]) => outline(Array.isArray(value) ? "-" : `${name}:`, part));

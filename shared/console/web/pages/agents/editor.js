@@ -1,6 +1,8 @@
 // The form that defines an agent, with its grants.
 
 import { h } from "../../lib/dom.js";
+import { changes } from "../../lib/merge.js";
+import { saveEdits } from "../../ui/editing.js";
 import {
   across,
   checkField,
@@ -11,10 +13,12 @@ import {
   selectField,
   shownWhen,
   textField,
+  wholeField,
 } from "../../ui/fields.js";
 import { form, guarded } from "../../ui/forms.js";
 import { modelPicker } from "../../ui/model-picker.js";
-import { group, link, toastSaved } from "../../ui/parts.js";
+import { button, group, link, toastSaved } from "../../ui/parts.js";
+import { backtest } from "./backtest.js";
 import { definitionOf } from "./definition.js";
 import { apiGrants, serverGrants } from "./grants.js";
 
@@ -64,7 +68,7 @@ export default async function editor(view, old) {
     ask_user: checkField("Ask a person questions", old?.ask_user, "Adds ask_user."),
     sleep: checkField("Sleep for up to 30 days", old?.sleep, "Adds sleep."),
     client_tools: checkField("Take tools from its caller", old?.client_tools, "Whoever starts a run answers them."),
-    wait_seconds: numberField("Longest wait, in seconds", old?.wait_seconds, {
+    wait_seconds: wholeField("Longest wait, in seconds", old?.wait_seconds, {
       placeholder: "604800",
       hint: "For an approval, an answer, a client's tool or a server's task. The model is told when it expires.",
     }),
@@ -87,17 +91,18 @@ export default async function editor(view, old) {
       old?.delegation,
     ),
     delegates: checklist("Delegates", agents, old?.delegates ?? [], "The team has no other agents yet."),
-    max_steps: numberField("Most steps", old?.max_steps, { placeholder: "25" }),
-    steer_continuations: numberField("Extra rounds for late messages", old?.steer_continuations, { placeholder: "1" }),
-    token_budget: numberField("Token budget", old?.token_budget, { placeholder: "1000000" }),
-    tree_token_budget: numberField("Budget with delegates", old?.tree_token_budget, {
+    max_steps: wholeField("Most steps", old?.max_steps, { min: 1, placeholder: "25" }),
+    steer_continuations: wholeField("Extra rounds for late messages", old?.steer_continuations, { placeholder: "1" }),
+    token_budget: wholeField("Token budget", old?.token_budget, { placeholder: "1000000" }),
+    tree_token_budget: wholeField("Budget with delegates", old?.tree_token_budget, {
       placeholder: "5 times the token budget",
     }),
     max_cost_usd: numberField("Most cost, USD", old?.max_cost_usd, {
+      min: 0,
       placeholder: "No limit",
       hint: "With its delegates. Their models need prices.",
     }),
-    retry_seconds: numberField("Longest outage, in seconds", old?.retry_seconds, {
+    retry_seconds: wholeField("Longest outage, in seconds", old?.retry_seconds, {
       placeholder: "900",
       hint: "For so long, a call is tried again while its vendor is down or limits its rate.",
     }),
@@ -162,12 +167,15 @@ export default async function editor(view, old) {
   );
   if (!view.can("editor")) return body;
 
+  const values = () => Object.fromEntries(Object.entries(fields).map(([key, field]) => [key, field.value()]));
+  const untouched = values();
+  // A field that was left alone goes back as it came, whatever its control makes of it.
+  const definition = () => (old ? { ...definitionOf(old), ...changes(untouched, values()) } : values());
   const action = async () => {
-    const edited = Object.fromEntries(Object.entries(fields).map(([key, field]) => [key, field.value()]));
     /** @type {Agent} */
     const saved = await (old
-      ? view.api.change("PUT", ["agents", old.name], old, { ...definitionOf(old), ...edited })
-      : view.api.send("POST", ["agents"], edited));
+      ? saveEdits(view, ["agents", old.name], { old, mine: definition(), requestOf: definitionOf })
+      : view.api.send("POST", ["agents"], definition()));
     toastSaved(
       saved.version === old?.version ? "Nothing changed." : `Saved ${saved.name} as version ${saved.version}.`,
       saved,
@@ -175,7 +183,10 @@ export default async function editor(view, old) {
     view.unsaved = false;
     return old ? view.reload() : view.go(["agents", saved.name]);
   };
-  return guarded(view, form({ submit: old ? "Save" : "Create agent", action }, body));
+  const beside = old && button("Backtest", () => node.reportValidity() && backtest(view, old.name, definition()));
+  /** @type {HTMLFormElement} */
+  const node = form({ submit: old ? "Save" : "Create agent", action, beside }, body);
+  return guarded(view, node);
 }
 
 /** @param {View} view @param {Provider[]} providers @param {string | ModelChoice} [choice] @returns {Field<object>} */
@@ -183,7 +194,7 @@ function modelFields(view, providers, choice) {
   const old = typeof choice === "string" ? { name: choice } : choice;
   const hint = !providers.length && ["A run needs a provider. ", link(view.href(["providers"]), "Add one")];
   const name = modelPicker("Model", providers, old?.name, { hint });
-  const maxTokens = numberField("Most tokens in a reply", old?.max_tokens, { placeholder: "8192" });
+  const maxTokens = wholeField("Most tokens in a reply", old?.max_tokens, { placeholder: "8192" });
   const thinking = selectField("Thinking", ["default", "off", "low", "medium", "high"], old?.thinking);
   const [temperature, topP] = [numberField("Temperature", old?.temperature), numberField("Top p", old?.top_p)];
   const stop = jsonField("Stop sequences", old?.stop, { placeholder: '["END"]' });

@@ -3,7 +3,7 @@
 import { fill, h } from "../../lib/dom.js";
 import { messageOf, plural } from "../../lib/format.js";
 import { checkField, jsonField, shownWhen } from "../../ui/fields.js";
-import { filtered, link, muted, notice } from "../../ui/parts.js";
+import { badge, filtered, link, muted, notice } from "../../ui/parts.js";
 
 const EVERY_TOOL = "*";
 
@@ -18,7 +18,7 @@ export function serverGrants(view, servers, initial) {
 
 /** @param {View} view @param {HttpApi[]} apis @param {ApiGrant[]} initial */
 export function apiGrants(view, apis, initial) {
-  const none = ["The team has none yet. Add one with ", h("code", {}, "oa apply"), "."];
+  const none = ["The team has none yet. ", link(view.href(["apis"]), "Add an API")];
   return grants(view, { list: "apis", title: "APIs", none, everyTool: [EVERY_TOOL] }, apis, initial);
 }
 
@@ -63,8 +63,8 @@ function grant(view, kind, server, old) {
 
   /** @param {Set<string>} set @param {string} name @param {boolean} isIn */
   const put = (set, name, isIn) => (isIn ? set.add(name) : set.delete(name));
-  /** @param {{name: string, description: string}} tool */
-  const row = ({ name, description }) => {
+  /** @param {Pick<Tool, "name" | "description" | "set_aside"> & {isGone?: boolean}} tool */
+  const row = ({ name, description, set_aside, isGone }) => {
     const allow = h("input", {
       type: "checkbox",
       "aria-label": `Allow ${name}`,
@@ -76,14 +76,23 @@ function grant(view, kind, server, old) {
       "aria-label": `Ask first for ${name}`,
       checked: asksAll.value() || asked.has(name),
     });
-    const sync = () => (ask.disabled = asksAll.value() || !allow.checked);
+    const sync = () => (ask.disabled = asksAll.value() || !(allow.checked || asked.has(name)));
     allow.addEventListener("change", () => {
       put(allowed, name, allow.checked);
+      if (!allow.checked && !asksAll.value()) put(asked, name, (ask.checked = false));
       sync();
     });
     ask.addEventListener("change", () => put(asked, name, ask.checked));
     sync();
-    const about = h("span", "grow", h("code", {}, name), h("small", "clip", description.slice(0, 200)));
+    const about = h(
+      "span",
+      "grow",
+      h("code", {}, name),
+      (set_aside || isGone) && [" ", badge(isGone ? "gone" : "set aside", "warn")],
+      set_aside
+        ? h("small", {}, `No model is offered it: ${set_aside}`)
+        : h("small", "clip", description.slice(0, 200)),
+    );
     return h("div", "tool-grant", h("label", "check grow", allow, about), h("label", "check", ask, "Ask first"));
   };
 
@@ -98,10 +107,13 @@ function grant(view, kind, server, old) {
       const gone = [...new Set([...allowed, ...asked])].filter(
         (name) => name !== EVERY_TOOL && !known.some((tool) => tool.name === name),
       );
-      const rows = [...gone.map((name) => ({ name, description: "This tool is no longer listed." })), ...known];
+      const rows = [
+        ...gone.map((name) => ({ name, description: "This tool is no longer listed.", isGone: true })),
+        ...known,
+      ];
       fill(
         list,
-        filtered("tools", rows, (shown) => h("div", "checklist", shown.map(row))),
+        filtered("tools", rows, (shown) => h("div", "checklist", shown.map(row)), { isKept: false }),
       );
     } catch (error) {
       tools = undefined;
@@ -121,9 +133,7 @@ function grant(view, kind, server, old) {
   const value = () => {
     if (!isGranted.value()) return undefined;
     put(asked, EVERY_TOOL, asksAll.value());
-    const wasTakenAway = (/** @type {string} */ name) =>
-      name !== EVERY_TOOL && !allowsAll.value() && !allowed.has(name);
-    const ask = [...asked].filter((name) => !wasTakenAway(name)).concat(rules.value() ?? []);
+    const ask = [...asked].concat(rules.value() ?? []);
     const sorted = (/** @type {unknown[]} */ asks) =>
       asks
         .map((entry) => JSON.stringify(entry))

@@ -52,10 +52,10 @@ export default async function versions(view, agent) {
       const unchanged = await view.api.basedOn(["agents", agent.name], agent);
       const saved = await view.api.send("POST", ["agents", agent.name, "rollback"], { version: to }, unchanged);
       toastSaved(`Version ${to} is back, as version ${saved.version}.`, saved);
-      view.go(path);
     };
+    const done = () => (view.query.size ? view.go(path) : view.reload());
     formDialog(
-      { title: `Roll back to version ${to}?`, submit: "Roll back", action },
+      { title: `Roll back to version ${to}?`, submit: "Roll back", action, done, undo: view.reload },
       h("p", {}, "Its definition and grants are saved as a new version. No version is lost."),
     );
   };

@@ -61,9 +61,9 @@ export function drawPicture(picture, onSelect) {
 
   /** Dims all but `node` and its neighbours. @param {GraphNode | undefined} node */
   function light(node) {
-    const touches = (/** @type {GraphEdge} */ edge) => edge.from === node?.id || edge.to === node?.id;
-    const near = new Set([node?.id, ...picture.edges.filter(touches).flatMap(({ from, to }) => [from, to])]);
-    for (const { edge, element } of lines) element.classList.toggle("dim", Boolean(node) && !touches(edge));
+    const lit = new Set(node ? edgesAround(picture, node) : []);
+    const near = new Set([node?.id, ...[...lit].flatMap(({ from, to }) => [from, to])]);
+    for (const { edge, element } of lines) element.classList.toggle("dim", Boolean(node) && !lit.has(edge));
     for (const [id, { element }] of placed) {
       element.classList.toggle("dim", Boolean(node) && !near.has(id));
       element.ariaPressed = String(id === selected?.id);
@@ -88,6 +88,20 @@ export function drawPicture(picture, onSelect) {
       for (const [id, { element }] of placed) element.classList.toggle("hit", ids.includes(id));
     },
   };
+}
+
+/** A grant of a whole server is a grant of each of its tools, so it leads one edge further. @param {Picture} picture @param {GraphNode} node */
+function edgesAround({ edges }, { id, kind }) {
+  const own = edges.filter(({ from, to }) => from === id || to === id);
+  const ends = (/** @type {GraphEdge["kind"]} */ of) =>
+    new Set(own.flatMap((edge) => (edge.kind === of ? [edge.from, edge.to] : [])));
+  const [granted, provided] = [ends("grant"), ends("provides")];
+  const further = edges.filter((edge) =>
+    kind === "agent"
+      ? edge.kind === "provides" && granted.has(edge.from)
+      : edge.kind === "grant" && provided.has(edge.to),
+  );
+  return [...own, ...further];
 }
 
 /** A bow to the left, wider for a longer way, that ends in an arrowhead. @param {number} from @param {number} to */

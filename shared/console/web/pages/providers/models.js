@@ -1,10 +1,12 @@
 // A provider's models and their prices.
 
 import { h } from "../../lib/dom.js";
-import { count, money, words } from "../../lib/format.js";
-import { across, numberField, selectField, shownWhen, textField } from "../../ui/fields.js";
-import { confirmDelete, formDialog } from "../../ui/forms.js";
+import { count, messageOf, price } from "../../lib/format.js";
+import { editDialog } from "../../ui/editing.js";
+import { across, numberField, selectField, shownWhen, textField, wholeField } from "../../ui/fields.js";
+import { confirmDelete } from "../../ui/forms.js";
 import { muted, rowButton, table, toast } from "../../ui/parts.js";
+import { testModel } from "./test.js";
 
 /** @type {[keyof Schemas["Prices"], string][]} */
 const PRICES = [
@@ -26,8 +28,14 @@ const pricesInForce = (model) => model.prices ?? model.defaults?.prices;
 /** @param {Model} model */
 function typeWithPrice(model) {
   const { minute, characters } = pricesInForce(model) ?? {};
-  if (minute != null) return `${model.type}, ${money(minute)} a minute`;
-  return characters == null ? model.type : `${model.type}, ${money(characters)} a million characters`;
+  if (minute != null) return `${model.type}, ${price(minute)} a minute`;
+  return characters == null ? model.type : `${model.type}, ${price(characters)} a million characters`;
+}
+
+/** For a narrow window, which has no columns of prices. @param {Model} model */
+function inBrief(model) {
+  const { input, output } = pricesInForce(model) ?? {};
+  return input == null ? typeWithPrice(model) : `${price(input)} in, ${price(output)} out`;
 }
 
 /** @param {Model} model */
@@ -40,9 +48,7 @@ function windowInForce(model) {
 export function modelTable(view, provider, kind) {
   /** @param {Model} model */
   const test = async ({ id }) => {
-    const { error } = await view.api.send("POST", ["providers", provider.name, "test"], { model: id });
-    if (error) toast(`${id} failed: ${words(error.kind)}.\n${error.message}`, "bad");
-    else toast(`${id} answered.`);
+    await testModel(view, provider, id).catch((error) => toast(messageOf(error), "bad"));
     await view.reload();
   };
   /** @param {Model} model */
@@ -61,13 +67,17 @@ export function modelTable(view, provider, kind) {
   ];
   /** @type {Column<Model>[]} */
   const columns = [
-    { title: "Model", class: "fill", cell: (model) => h("code", "clip", model.id) },
+    {
+      title: "Model",
+      class: "fill",
+      cell: (model) => [h("code", "clip", model.id), h("small", "narrow wrap", inBrief(model))],
+    },
     { title: "Type", class: "minor", cell: (model) => muted(typeWithPrice(model)) },
     { title: "Window", class: "minor number", cell: windowInForce },
     ...PRICES.map(([key, title]) => ({
       title,
       class: "minor number price",
-      cell: (/** @type {Model} */ model) => money(pricesInForce(model)?.[key]),
+      cell: (/** @type {Model} */ model) => price(pricesInForce(model)?.[key]),
     })),
     { title: "Priced by", class: "minor price", cell: (model) => muted(model.price_source ?? "no one") },
     { title: "Actions", class: "buttons", cell: (model) => view.can("admin") && buttons(model) },
@@ -77,6 +87,16 @@ export function modelTable(view, provider, kind) {
 
 /** @param {View} view @param {Provider} provider @param {ProviderKind | undefined} kind @param {Model} [old] */
 export function editModel(view, provider, kind, old) {
+  const fieldsOf = (/** @type {Model | undefined} */ model) => modelFields(kind, model);
+  editDialog(view, ["providers", provider.name, "models"], {
+    adding: `Add a model to ${provider.name}`,
+    old,
+    fieldsOf,
+  });
+}
+
+/** @param {ProviderKind | undefined} kind @param {Model} [old] */
+function modelFields(kind, old) {
   const id = textField("Model id", old?.id, {
     required: true,
     mono: true,
@@ -86,49 +106,52 @@ export function editModel(view, provider, kind, old) {
   const type = selectField("Type", kind?.model_types ?? ["chat"], old?.type);
   // Defaults are shown and never filled in: saved as the model's own, they would no longer follow the data set.
   const defaults = old?.defaults;
-  const contextWindow = numberField("Context window", old?.context_window, {
+  const contextWindow = wholeField("Context window", old?.context_window, {
     placeholder: defaults?.context_window?.toString(),
     hint: "In tokens. A conversation is summarised when it has filled 80% of them.",
   });
-  const prices = PRICES.map(([key, label]) => ({ key, ...numberField(label, old?.prices?.[key]) }));
+  const prices = PRICES.map(([key, label]) => ({ key, ...numberField(label, old?.prices?.[key], { min: 0 }) }));
   const units = Object.entries(UNITS).map(([of, [key, label]]) => ({
     of,
     key,
-    ...numberField(label, old?.prices?.[key]),
+    ...numberField(label, old?.prices?.[key], { min: 0 }),
   }));
   const standard = PRICES.flatMap(([key, label]) => {
-    const price = defaults?.prices?.[key];
-    return price == null ? [] : [`${label.toLowerCase()} ${money(price)}`];
+    const usd = defaults?.prices?.[key];
+    return usd == null ? [] : [`${label.toLowerCase()} ${price(usd)}`];
   });
   const whenEmpty = standard.length
     ? `Leave all four empty for its defaults: ${standard.join(", ")}.`
     : old
       ? "This model has no defaults, so without them its calls count tokens but no cost."
       : "Leave all four empty for its defaults, if it is a known model.";
-  const action = async () => {
-    const given = [...prices, ...units.filter(({ of }) => of === type.value())].map(({ key, value }) => [key, value()]).filter(([, price]) => price !== undefined);
-    const own = given.length ? Object.fromEntries(given) : undefined;
-    // The API takes half a price, but a limit in dollars then refuses the model.
-    if (own && own.input === undefined && !(type.value() in UNITS)) throw new Error("Give an input price too, even if it is 0.");
-    if (own && own.output === undefined && type.value() === "chat") {
+  const own = () => {
+    const fields = [...prices, ...units.filter(({ of }) => of === type.value())];
+    const given = fields.map(({ key, value }) => [key, value()]).filter(([, usd]) => usd !== undefined);
+    return given.length ? Object.fromEntries(given) : undefined;
+  };
+  // The API takes half a price, but a limit in dollars then refuses the model.
+  const check = () => {
+    const given = own();
+    if (given && given.input === undefined && !(type.value() in UNITS)) {
+      throw new Error("Give an input price too, even if it is 0.");
+    }
+    if (given && given.output === undefined && type.value() === "chat") {
       throw new Error("A chat model needs an output price too, even if it is 0.");
     }
-    const model = {
-      ...old,
-      price_source: undefined,
-      defaults: undefined,
-      id: id.value(),
-      type: type.value(),
-      context_window: contextWindow.value(),
-      dialect: old?.dialect,
-      prices: own,
-    };
-    const list = ["providers", provider.name, "models"];
-    await (old ? view.api.change("PUT", [...list, old.id], old, model) : view.api.send("POST", list, model));
-    await view.reload();
   };
-  formDialog(
-    { title: old ? `Edit ${old.id}` : `Add a model to ${provider.name}`, submit: old ? "Save" : "Add", action },
+  const value = () => ({
+    ...old,
+    price_source: undefined,
+    defaults: undefined,
+    id: id.value(),
+    type: type.value(),
+    context_window: contextWindow.value(),
+    prices: own(),
+  });
+  const node = h(
+    "div",
+    "stack",
     across(id, type),
     contextWindow.node,
     h(
@@ -140,4 +163,5 @@ export function editModel(view, provider, kind, old) {
     across(...prices.slice(2)),
     ...units.map(({ of, node }) => shownWhen(type, (chosen) => chosen === of, node)),
   );
+  return { node, value, check };
 }

@@ -1,9 +1,9 @@
 // Adding or editing a provider, with the settings form drawn from its kind's manifest.
 
 import { fill, h } from "../../lib/dom.js";
+import { editDialog } from "../../ui/editing.js";
 import { across, checkField, numberField, secretField, selectField, textField } from "../../ui/fields.js";
-import { formDialog } from "../../ui/forms.js";
-import { toastSaved } from "../../ui/parts.js";
+import { toast } from "../../ui/parts.js";
 
 /** The hosts that a kind's secrets can reach. @param {Manifest} manifest */
 export const reach = ({ egress }) =>
@@ -11,6 +11,16 @@ export const reach = ({ egress }) =>
 
 /** @param {View} view @param {ProviderKind[]} kinds @param {Provider} [old] */
 export function editProvider(view, kinds, old) {
+  editDialog(view, ["providers"], {
+    adding: "Add provider",
+    old,
+    fieldsOf: (provider) => providerFields(kinds, provider),
+    done: ({ name, alert }) => alert && toast(`Press Test beside ${name}: its alert ends when a call succeeds.`),
+  });
+}
+
+/** @param {ProviderKind[]} kinds @param {Provider} [old] */
+function providerFields(kinds, old) {
   const choice = selectField(
     "Kind",
     kinds.map(({ kind_id, label }) => [kind_id, label]),
@@ -28,21 +38,10 @@ export function editProvider(view, kinds, old) {
   // A key that was typed for one vendor is never carried over to another.
   choice.node.addEventListener("change", () => fill(holder, (fields = chosen()).node));
 
-  const action = async () => {
-    const saved = await view.api.save("providers", old, {
-      name: name.value() || choice.value(),
-      kind: choice.value(),
-      ...fields.value(),
-    });
-    toastSaved(`Saved ${saved.name}.`, saved);
-    await view.reload();
+  return {
+    node: h("div", "stack", choice.node, name.node, holder),
+    value: () => ({ name: name.value() || choice.value(), kind: choice.value(), ...fields.value() }),
   };
-  formDialog(
-    { title: old ? `Edit ${old.name}` : "Add provider", submit: old ? "Save" : "Add", action },
-    choice.node,
-    name.node,
-    holder,
-  );
 }
 
 /** @param {ProviderKind} kind @param {Provider | undefined} old @returns {Field<object>} */

@@ -15,7 +15,7 @@ const KINDS = {
   client_credentials: "OAuth: client credentials",
 };
 
-const signsIn = (/** @type {string} */ auth) => auth === "oauth" || auth === "oauth_user";
+export const signsIn = (/** @type {string} */ auth) => auth === "oauth" || auth === "oauth_user";
 const hasClient = (/** @type {string} */ auth) => signsIn(auth) || auth === "client_credentials";
 
 /** @param {Server | HttpApi} server @returns {[string, Child][]} */
@@ -26,7 +26,7 @@ export const authFacts = ({ url, auth, client_id, scopes, user_header }) => [
   ["User header", user_header],
 ];
 
-/** @param {Server} [old] @returns {Field<object>} */
+/** @param {Server | HttpApi} [old] @returns {Field<object>} */
 export function authFields(old) {
   const isSet = (/** @type {string} */ secret) => old?.secrets_set.includes(secret) ?? false;
   const auth = selectField("Authorization", Object.entries(KINDS), old?.auth);
