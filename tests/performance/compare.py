@@ -19,6 +19,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+import backtest
 import clients
 import growth
 import limits
@@ -177,6 +178,7 @@ PARTS: dict[str, Callable[[Benchmark], Awaitable[None]]] = {
         trouble.fairness,
         clients.clients,
         users.users,
+        backtest.backtest,
     )
 }
 
@@ -191,7 +193,7 @@ async def main() -> None:
         "--crowd", type=int, default=1000, help="runs at once on the slow model (default 1000)"
     )
     parser.add_argument("--finished", type=int, default=100_000, help="runs for `history` (default 100000)")
-    for module in (growth, limits, trouble, clients, users):
+    for module in (growth, limits, trouble, clients, users, backtest):
         add_sizes(parser, module.SIZES)
     options = parser.parse_args()
 
