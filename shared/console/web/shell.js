@@ -37,7 +37,7 @@ export function makeShell(token, me, team, signOut, onIdentity) {
       address([team, section.path]),
       icon(section.icon),
       section.title,
-      section.path === "approvals" && waiting,
+      section.path === "inbox" && waiting,
     ),
   }));
   const groups = [...Map.groupBy(links, ({ group }) => group)].map(([group, members]) => [
@@ -80,9 +80,11 @@ export function makeShell(token, me, team, signOut, onIdentity) {
       link(address([team, "providers"]), "Fix and test it"),
     );
   const refresh = poll(signal, async () => {
-    const [failing, approvals] = await Promise.all([api.all(["alerts"]), api.get(["approvals"], { limit: 99 })]);
+    const [failing, waits] = await Promise.all([api.all(["alerts"]), api.page(["waits"], {}, 99)]);
     refill(alerts, failing.map(banner));
-    refill(waiting, approvals.items.length > 0 && `${approvals.items.length}${approvals.next_cursor ? "+" : ""}`);
+    // A timer needs nobody, but what lies past this page may.
+    const asking = waits.items.filter(({ kind }) => kind !== "timer").length;
+    refill(waiting, `${asking || ""}${waits.next_cursor ? "+" : ""}`);
     if (!me.operator) {
       /** @type {Identity} */
       const now = await new Api(token, [], signal).get(["whoami"]);

@@ -65,22 +65,24 @@ export function fromNow(time) {
 /** Turns `keyRejected` and `key_rejected` into "key rejected". @param {string} code */
 export const words = (code) => code.replace(/_|(?=[A-Z])/g, " ").toLowerCase();
 
-/** What draws nothing, or a gap that passes for a space. U+2800 is the blank of Braille. */
-const HIDDEN = /(?! )[\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}\x7f-\x9f\u2800]/gu;
-
 /**
- * JSON with the characters that hide or reorder text written as escapes, so that what is read is what is sent.
- * @param {unknown} value @param {number} [indent]
+ * What draws nothing, passes for a space or has no agreed look: controls, formats, private and unassigned code
+ * points, separators, and the few letters and symbols that are blank, such as Braille's.
  */
-export function json(value, indent = 2) {
-  /** @param {string} hidden */
-  const escaped = (hidden) =>
+const HIDDEN =
+  /(?![ \n\t])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc\u{13441}\u{13442}\u{1d159}]|\u{16fe4}/gu;
+
+/** Writes the characters that hide or reorder text as escapes. @param {string} text */
+export const revealed = (text) =>
+  text.replace(HIDDEN, (hidden) =>
     hidden
       .split("")
       .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
-      .join("");
-  return (JSON.stringify(value, null, indent) ?? "").replace(HIDDEN, escaped);
-}
+      .join(""),
+  );
+
+/** JSON in which what is read is what is sent. @param {unknown} value @param {number} [indent] */
+export const json = (value, indent = 2) => revealed(JSON.stringify(value, null, indent) ?? "");
 
 /** @param {string | ModelChoice} model */
 export const modelName = (model) => (typeof model === "string" ? model : model.name);

@@ -1,72 +1,92 @@
 // The list of runs.
 
+import { ApiError } from "../lib/api.js";
 import { h, refill } from "../lib/dom.js";
-import { cost, count, elapsed, isWorking, tokens } from "../lib/format.js";
+import { cost, count, elapsed, isWorking, messageOf, tokens } from "../lib/format.js";
 import { poll } from "../lib/poll.js";
-import { switcher } from "../ui/fields.js";
 import { icon } from "../ui/icons.js";
-import { badge, button, card, clipped, empty, link, muted, page, rowLink, table, time } from "../ui/parts.js";
+import { badge, button, card, clipped, empty, link, muted, notice, page, rowLink, table, time } from "../ui/parts.js";
+import { filterBar, queryOf } from "./runs/filters.js";
 import { startRun } from "./runs/start.js";
 
 const PAGE = 50;
-const STATUSES = ["queued", "running", "waiting", "succeeded", "failed", "cancelled"];
+
+/** Each team's list as it was last seen, for the way back from a run. @type {Map<string, string>} */
+const lastSeen = new Map();
 
 /** @param {View} view */
 export default async function runs(view) {
-  if (view.path.length) return (await import("./runs/run.js")).default(view);
-  const { cursor, ...filter } = Object.fromEntries(view.query);
-  // An agent that only ever works for others would otherwise seem to have no runs.
-  const query = { root: filter.agent ? undefined : true, ...filter, cursor, limit: PAGE };
-  const isNarrowed = view.query.size > 0;
-  /** @type {[List<Run>, List<Agent>]} */
-  const [first, agents] = await Promise.all([view.api.get(["runs"], query), view.api.get(["agents"], { limit: 200 })]);
-
-  const start = () =>
-    view.can("runner") &&
-    button("Start run", () => startRun(view, { agent: filter.agent }), { kind: "primary", icon: "run" });
-  const nothing = isNarrowed
-    ? empty(
-        "search",
-        "No runs match",
-        "Nothing that is still kept fits these filters.",
-        link(view.href(["runs"]), "Show all runs"),
-      )
-    : first.items.length === 0 && firstSteps(view, await view.api.all(["providers"]), agents.items);
+  if (view.path.length) {
+    return (await import("./runs/run.js")).default(view, ["Runs", lastSeen.get(view.team) ?? view.href(["runs"])]);
+  }
   const list = h("div", "stack");
+  /** @type {Record<string, string | undefined>} */
+  let { cursor, ...filter } = Object.fromEntries(view.query);
+  let search = new AbortController();
+
+  const find = () => {
+    search.abort();
+    const signal = AbortSignal.any([view.signal, (search = new AbortController()).signal]);
+    lastSeen.set(view.team, view.href(["runs"], { ...filter, cursor }));
+    let isFirst = true;
+    const step = async () => {
+      // The API reads only so many runs a request, so a rare match can take several.
+      let [requests, found] = [0, /** @type {List<Run>} */ ({ items: [], next_cursor: cursor ?? null })];
+      do {
+        if (requests++ && isFirst)
+          refill(list, h("p", { class: "pad muted", role: "status" }, "Searching older runs…"));
+        found = await view.api.get(["runs"], { ...queryOf(filter), cursor: found.next_cursor, limit: PAGE });
+        if (signal.aborted) return null;
+      } while (!found.items.length && found.next_cursor);
+      isFirst = false;
+      show(found);
+      return (found.items.some(isWorking) ? 2000 : 10_000) * requests;
+    };
+    /** @param {unknown} error */
+    const refused = (error) => {
+      if (!(error instanceof ApiError) || error.mayPass || signal.aborted) throw error;
+      refill(list, notice("bad", messageOf(error)));
+      return null;
+    };
+    poll(signal, () => step().catch(refused));
+  };
+
   /** @param {List<Run>} runs */
   const show = ({ items, next_cursor }) => {
-    const older =
-      next_cursor &&
-      h("a", { class: "button", href: view.href(["runs"], { ...filter, cursor: next_cursor }) }, "Older");
-    const newest = cursor && h("a", { class: "button", href: view.href(["runs"], filter) }, "Newest");
+    /** @param {string} label @param {string} [cursor] */
+    const turn = (label, cursor) =>
+      h("a", { class: "button", href: view.href(["runs"], { ...filter, cursor }) }, label);
     refill(
       list,
-      items.length ? card(null, null, table(columns(view), items)) : nothing,
-      h("div", "actions", newest, older),
+      items.length ? card(null, null, table(columns(view), items)) : none(),
+      h("div", "actions", cursor && turn("Newest"), next_cursor && turn("Older", next_cursor)),
     );
-    return items.some(isWorking) ? 2000 : 10_000;
   };
-  poll(view.signal, async () => show(await view.api.get(["runs"], query)), show(first));
 
-  /** @param {string} key @param {string} any @param {string[]} values */
-  const choice = (key, any, values) => {
-    const known = new Set([...values, filter[key]].filter(Boolean));
-    return switcher(`Filter by ${key}`, [["", any], ...known], filter[key], (value) =>
-      view.go(["runs"], { ...filter, [key]: value }),
-    );
-  };
-  const filters = h(
-    "div",
-    "toolbar",
-    choice(
-      "agent",
-      "Any agent",
-      agents.items.map(({ name }) => name),
-    ),
-    choice("status", "Any status", STATUSES),
-    ["trigger", "thread", "user"].map((key) => filter[key] && choice(key, `Any ${key}`, [])),
-  );
-  return page({ title: "Runs", actions: start() }, (isNarrowed || first.items.length > 0) && filters, list);
+  /** @type {Agent[]} */
+  const agents = await view.api.all(["agents"]);
+  const isNew = !view.query.size && !(await view.api.get(["runs"], { limit: 1 })).items.length;
+  const providers = isNew && (await view.api.all(["providers"]));
+  const none = () =>
+    providers
+      ? firstSteps(view, providers, agents)
+      : empty(
+          "search",
+          cursor ? "No older runs match" : "No runs match",
+          "Nothing that is still kept fits these filters.",
+          link(view.href(["runs"]), "Show all runs"),
+        );
+  if (isNew) show({ items: [], next_cursor: null });
+  find();
+
+  const filters = filterBar(filter, agents, (chosen) => {
+    [filter, cursor] = [chosen, undefined];
+    // Drawing the page again would take the keyboard out of the filters.
+    view.remember(filter);
+    find();
+  });
+  const start = button("Start run", () => startRun(view, { agent: filter.agent }), { kind: "primary", icon: "run" });
+  return page({ title: "Runs", actions: view.can("runner") && start }, !isNew && filters, list);
 }
 
 /** @param {View} view @returns {Column<Run>[]} */
@@ -77,7 +97,8 @@ const columns = (view) => [
   {
     title: "Started by",
     class: "minor",
-    cell: (run) => muted(run.parent ? "delegation" : (run.trigger ?? run.started_by)),
+    cell: (run) =>
+      muted(clipped(run.is_trial ? "a trial" : run.parent ? "delegation" : (run.trigger ?? run.started_by))),
   },
   { title: "Tokens", class: "minor number", cell: (run) => count(tokens(run.tree_usage)) },
   { title: "Cost", class: "minor number", cell: (run) => cost(run.tree_usage) },

@@ -1,53 +1,99 @@
-// The dialog that starts a run.
+// The dialogs that start a run, afresh or as an earlier one was started.
 
 import { h } from "../../lib/dom.js";
-import { fileField, selectField, textField } from "../../ui/fields.js";
+import { plural } from "../../lib/format.js";
+import { once } from "../../lib/once.js";
+import { checkField, fileField, selectField, textField } from "../../ui/fields.js";
 import { formDialog } from "../../ui/forms.js";
-import { attach } from "./files.js";
+import { withdraw } from "./actions.js";
+import { attach, attachAgain, nameOf } from "./files.js";
 
-/**
- * Starts runs so that sending the same request again, after an answer that was lost, gives the same run.
- * @param {View} view @returns {(request: object) => Promise<void>}
- */
-export function starter(view) {
-  let [sent, key] = ["", ""];
-  return async (request) => {
-    if (JSON.stringify(request) !== sent)
-      [sent, key] = [JSON.stringify(request), crypto.getRandomValues(new Uint32Array(4)).join("-")];
-    const run = await view.api.send("POST", ["runs"], { ...request, stream: true }, { "idempotency-key": key });
-    view.go(["runs", run.id]);
-  };
-}
-
-/** @param {View} view @param {{agent?: string, input?: string, user?: string | null}} initial */
-export async function startRun(view, initial) {
+/** Never picks another agent than the one that was asked for. @param {View} view @param {string} [chosen] */
+export async function agentField(view, chosen) {
   /** @type {Agent[]} */
   const agents = await view.api.all(["agents"]);
-  const agent = selectField(
-    "Agent",
-    [...agents.map(({ name }) => name), ["hub", "hub: finds the right agent for the task"]],
-    initial.agent,
-  );
+  /** @type {[string, string][]} */
+  const options = agents.map(({ name }) => [name, name]);
+  options.push(["hub", "hub: finds the right agent for the task"]);
+  const known = options.find(([name]) => name.toLowerCase() === chosen?.toLowerCase())?.[0];
+  if (chosen && !known) options.unshift([chosen, `${chosen} (no longer exists)`]);
+  return selectField("Agent", options, known ?? chosen);
+}
+
+/**
+ * @param {View} view
+ * @param {Partial<Pick<Run, "agent" | "input" | "thread" | "user">>} initial
+ * @param {Run & Schemas["Beginning"]} [earlier] The run that it repeats.
+ */
+export async function startRun(view, initial, earlier) {
+  const agent = await agentField(view, initial.agent);
   const input = textField("Task", initial.input, { rows: 6, required: true, placeholder: "What should the agent do?" });
-  const thread = textField("Thread", "", { hint: "Runs that share a thread's name continue one conversation." });
+  const thread = textField("Thread", initial.thread, {
+    hint: "Runs that share a thread's name continue one conversation.",
+  });
   const user = textField("User", initial.user, { hint: "Your own id for the person whom the run is for." });
   const files = fileField("Attachments", { multiple: true }, "Any files, of up to 32 MiB each.");
-  const start = starter(view);
-  const action = async () => {
-    const attachments = await attach(view, files.value());
-    await start({
+  const kept = (earlier?.attachments ?? []).map((file) => ({ file, box: checkField(`Attach ${nameOf(file)}`, true) }));
+  const send = once(view.api);
+  /** @param {AbortSignal} signal */
+  const action = async (signal) => {
+    const again = kept.filter(({ box }) => box.value()).map(({ file }) => file);
+    const attachments = [
+      ...(await attachAgain(view, earlier?.id ?? "", again)),
+      ...(await attach(view, files.value())),
+    ];
+    signal.throwIfAborted();
+    return send(["runs"], {
       agent: agent.value(),
       input: input.value(),
       thread: thread.value() || undefined,
       user: user.value() || undefined,
       attachments,
+      tools: earlier?.tools,
+      metadata: earlier?.metadata,
+      stream: true,
     });
+  };
+  /** @param {Run} run */
+  const done = (run) => {
+    // What was typed on the page is this very task.
+    if (initial.input && !earlier) view.unsaved = false;
+    view.go(["runs", run.id]);
   };
   const more = h(
     "details",
-    { class: "more", open: Boolean(initial.user) },
+    { class: "more", open: Boolean(initial.user || initial.thread || kept.length) },
     h("summary", {}, "Thread, user and attachments"),
-    h("div", "stack", thread.node, user.node, files.node),
+    h(
+      "div",
+      "stack",
+      thread.node,
+      user.node,
+      kept.map(({ box }) => box.node),
+      files.node,
+    ),
   );
-  formDialog({ title: "Start a run", submit: "Start", action }, agent.node, input.node, more);
+  const title = earlier ? "Run again" : "Start a run";
+  formDialog(
+    { title, submit: "Start", action, done, undo: withdraw(view) },
+    agent.node,
+    input.node,
+    more,
+    earlier && carriedOver(earlier),
+  );
+}
+
+/** @param {View} view @param {Run} run */
+export const runAgain = async (view, run) =>
+  startRun(view, run, { ...run, ...(await view.api.get(["runs", run.id, "start"])) });
+
+/** @param {Run & Schemas["Beginning"]} earlier */
+function carriedOver({ tools, metadata }) {
+  const same = [tools.length && plural(tools.length, "client tool"), Object.keys(metadata).length && "metadata"];
+  const also = same.some(Boolean) ? `, with the same ${same.filter(Boolean).join(" and ")}` : "";
+  return h(
+    "small",
+    {},
+    `It runs on the agent as it is now${also}. A caller's credentials and history are not sent again.`,
+  );
 }

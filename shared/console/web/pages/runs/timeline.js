@@ -1,12 +1,14 @@
 // A run's events as a timeline. Entries are only added or updated, so what is open or selected stays so.
 
 import { fill, h } from "../../lib/dom.js";
-import { count, elapsed, json, money, plural, tokens, words } from "../../lib/format.js";
+import { count, elapsed, json, money, plural, revealed, tokens, words } from "../../lib/format.js";
 import { icon } from "../../ui/icons.js";
-import { badge, clipped, code, fold, jsonBlock, link, muted, prose, toneOf } from "../../ui/parts.js";
-import { approvalCard } from "./approval.js";
+import { markdown } from "../../ui/markdown.js";
+import { badge, button, clipped, code, fold, jsonBlock, link, muted, prose, toneOf } from "../../ui/parts.js";
+import { cancelledBy } from "./actions.js";
 import { follow } from "./follow.js";
-import { waitCard } from "./wait.js";
+import { liveText, Steers } from "./live.js";
+import { WaitCards } from "./wait.js";
 
 /** @import { IconName } from "../../ui/icons.js" */
 
@@ -36,19 +38,34 @@ const heading = (title, ...notes) =>
     notes.map((note) => note && muted(note)),
   );
 
+/** @param {Pick<Run, "status" | "output" | "error"> & Partial<Run>} run */
+export function outcomeOf(run) {
+  const { status, output, error, output_json } = run;
+  const title = error
+    ? `Failed: ${words(error.code)}`
+    : status === "succeeded"
+      ? "Answer"
+      : `Cancelled${cancelledBy(run)}`;
+  const body = () => [error && prose(error.message), output && (output_json == null ? markdown(output) : code(output))];
+  return { title, body };
+}
+
+/**
+ * @typedef {object} Options
+ * @property {() => void} changed Called after a person's decision.
+ * @property {(step: number) => unknown} [fork]
+ * @property {() => boolean} [repeatsOutcome] Whether its end has the answer or error. It does when left out.
+ */
+
 export class Timeline {
   /** @type {Map<string, ReturnType<typeof toolCall>>} */
   #calls = new Map();
-  /** @type {Map<string, ReturnType<typeof approvalCard>>} */
-  #approvals = new Map();
-  /** @type {Map<string, ReturnType<typeof waitCard>>} */
-  #waits = new Map();
-  /** @type {{run: string, node: HTMLElement, card: HTMLElement} | undefined} */
-  #lastTimer;
+  #steers = new Steers();
   #queued = entry("clock", "", heading("Queued"), muted("It begins when its thread and the team's limits allow."));
-  #liveText = prose("");
-  #live = entry("model", "live", heading("Working…"), this.#liveText);
+  #liveText = liveText();
+  #live = entry("model", "live", heading("Working…"), this.#liveText.node);
   #open = new Set();
+  #hasProgress = false;
   #delegates = 0;
   #model = "";
   #previousAt = "";
@@ -62,43 +79,47 @@ export class Timeline {
   /**
    * @param {View} view
    * @param {Run | Timeline} owner The run, or for a delegate's timeline the one that it is drawn in.
-   * @param {() => void} changed Called after a person's decision.
+   * @param {Options} options
    */
-  constructor(view, owner, changed) {
+  constructor(view, owner, options) {
     this.view = view;
-    this.changed = changed;
+    this.options = options;
     /** @type {Timeline} */
     this.top = owner instanceof Timeline ? owner.top : this;
     const task = !(owner instanceof Timeline) && entry("message", "", heading("Task"), abridged(owner.input));
     this.node = h("ol", "timeline", task, this.#queued, this.#live);
+    this.waits = new WaitCards(view, options.changed, this.#live, (card) => entry(card.icon, "ask", card.node));
     this.#queued.hidden = this.#live.hidden = true;
   }
 
-  /** @param {Status} status */
-  setStatus(status) {
-    if (status !== this.status) for (const wake of this.#wakeChildren) wake();
-    this.status = status;
-    this.node.dataset.status = status;
-    this.#queued.hidden = status !== "queued";
+  /** @param {Run} run */
+  setRun(run) {
+    if (run.status !== this.status) for (const wake of this.#wakeChildren) wake();
+    this.node.dataset.status = this.status = run.status;
+    this.node.classList.toggle("ended", run.finished_at !== null);
+    this.#queued.hidden = run.status !== "queued";
+    this.#steers.update(run);
+    this.#showLive();
   }
 
-  /** @param {string} [id] */
-  showWait(id = "") {
-    (this.#approvals.get(id) ?? this.#waits.get(id))?.node.focus();
+  /** @param {RunEvent[]} events @param {import("./follow.js").Live} live */
+  take(events, live) {
+    for (const event of events) {
+      // A delegate's waits also reach the top run, and are settled there.
+      if (this === this.top) this.waits.add(event);
+      const node = this.#draw(event);
+      if (node) this.#live.before(node);
+      if (event.type !== "message") this.#previousAt = event.at;
+      if (event.type === "finished") this.#live.remove();
+    }
+    const progress = this.#open.size ? live.progress : [];
+    this.#hasProgress = progress.length > 0;
+    this.#liveText.set({ ...live, progress });
+    this.#showLive();
   }
 
-  /** @param {string} text */
-  setLiveText(text) {
-    if (this.#liveText.textContent !== text) this.#liveText.textContent = text;
-    this.#live.hidden = this.#open.size > 0 || !this.#model || this.top.status === "waiting";
-  }
-
-  /** @param {RunEvent} event */
-  add(event) {
-    const node = this.#draw(event);
-    if (node) this.#live.before(node);
-    if (event.type !== "message") this.#previousAt = event.at;
-    if (event.type === "finished") this.#live.remove();
+  #showLive() {
+    this.#live.hidden = (this.#open.size > 0 && !this.#hasProgress) || !this.#model || this.top.status === "waiting";
   }
 
   /** An event of an unknown type draws nothing. @param {RunEvent} event @returns {HTMLElement | void} */
@@ -117,16 +138,10 @@ export class Timeline {
         return this.#calls.get(event.call)?.end(event);
       case "delegated":
         return this.#delegated(event);
-      case "message":
-        return entry("message", "accent", heading(`Message from ${event.by}`), prose(event.text));
-      case "approval_requested":
-        return this.#asked(event.approval);
-      case "approval_decided":
-        return this.#approvals.get(event.approval.id)?.update(event.approval);
-      case "wait_started":
-        return this.#waiting(event.wait);
-      case "wait_ended":
-        return this.#waits.get(event.wait.id)?.update(event.wait);
+      case "message": {
+        const title = heading(`Message from ${event.by}`, this.#steers.add(event.text));
+        return entry("message", "accent", title, prose(event.text));
+      }
       case "retrying": {
         const next = `next in ${elapsed(event.at, event.retry_at)}`;
         return entry(
@@ -153,6 +168,8 @@ export class Timeline {
   #reply({ at, step, purpose, text, thinking, stop_reason, usage }) {
     const isCut = stop_reason === "length" || stop_reason === "content_filter";
     const title = purpose === "step" ? [`Step ${step} `, muted(this.#model)] : `The ${purpose} call`;
+    const { fork } = this.options;
+    const name = `Fork from step ${step}`;
     this.#lastReply = { text, node: prose(text) };
     return entry(
       "model",
@@ -163,6 +180,7 @@ export class Timeline {
         `${count(tokens(usage))} tokens`,
         usage.cost_usd !== null && money(usage.cost_usd),
         elapsed(this.#previousAt, at),
+        fork && purpose === "step" && button("", () => fork(step), { kind: "quiet fork", icon: "fork", name }),
       ),
       thinking && fold("more", "Reasoning", () => prose(thinking)),
       text && this.#lastReply.node,
@@ -173,51 +191,26 @@ export class Timeline {
   #delegated({ call, agent, run }) {
     const { view, top } = this;
     const body = () => {
-      const child = new Timeline(view, this, this.changed);
-      // A browser has six connections to a host, so only the top run's request is held open.
-      const pace = { holds: () => false, pause: () => (top.status === "waiting" ? 15_000 : 1000) };
+      const child = new Timeline(view, this, { changed: this.options.changed });
+      const pace = { streams: () => false, pause: () => (top.status === "waiting" ? 15_000 : 1000) };
       top.#wakeChildren.push(follow(view, run, child, pace));
       return [child.node, link(view.href(["runs", run]), `Open the run of ${agent}`)];
     };
     this.#calls.get(call)?.delegate(agent, body, this === top && ++this.#delegates <= DELEGATES_OPENED);
   }
 
-  /** A delegate's requests also reach the top run, and are decided there. @param {Approval} approval */
-  #asked(approval) {
-    if (this !== this.top) return;
-    const card = approvalCard(this.view, approval, this.changed);
-    this.#approvals.set(approval.id, card);
-    return entry("approval", "ask", card.node);
-  }
-
-  /** Like approvals, a delegate's are drawn in the top run. @param {Wait} wait */
-  #waiting(wait) {
-    const card = this === this.top && waitCard(this.view, wait, this.changed);
-    if (!card) return;
-    this.#waits.set(wait.id, card);
-    const node = entry(card.icon, "ask", card.node);
-    if (wait.kind === "timer") {
-      // A server's task has a timer before each look at it, which would fill the page.
-      const last = this.#lastTimer;
-      const isRepeat = last?.run === wait.run && last.node.nextSibling === this.#live;
-      if (isRepeat && last.card.dataset.status === "elapsed") last.node.remove();
-      this.#lastTimer = { run: wait.run, node, card: card.node };
-    }
-    return node;
-  }
-
   /** @param {EventOf<"finished">} event */
   #finished({ status, output, error }) {
     for (const call of this.#open) this.#calls.get(call)?.abandon();
-    for (const card of [...this.#approvals.values(), ...this.#waits.values()]) card?.abandon();
     this.#queued.remove();
     if (!error && this.#lastReply?.text === output) this.#lastReply.node.remove();
-    const title = error ? `Failed: ${words(error.code)}` : status === "succeeded" ? "Answer" : "Cancelled";
+    const { title, body } = outcomeOf({ status, output, error });
+    const repeats = this.options.repeatsOutcome?.() ?? true;
     return entry(
       status === "succeeded" ? "check" : "close",
       toneOf(status),
-      heading(title),
-      prose(error?.message ?? output ?? ""),
+      heading(repeats ? title : status[0].toUpperCase() + status.slice(1)),
+      repeats && body(),
     );
   }
 }
@@ -229,9 +222,13 @@ function toolCall(call) {
     h("span", "call-state", h("span", { class: "spinner", role: "img", "aria-label": "Under way" })),
     h("div"),
   ];
-  const script = call.tool === "run_code" && typeof given?.code === "string" && code(given.code);
+  const script = call.tool === "run_code" && typeof given?.code === "string" && code(revealed(given.code));
   const body = () => [h("h3", {}, "Arguments"), script || jsonBlock(call.arguments), result];
-  const summary = [h("code", {}, call.tool), h("span", "grow muted mono", clipped(json(call.arguments, 0))), state];
+  const summary = [
+    h("code", {}, revealed(call.tool)),
+    h("span", "grow muted mono", clipped(json(call.arguments, 0))),
+    state,
+  ];
   // The calls that a script or a plan makes have a third number in their id.
   const node = entry("tool", call.call.split(".").length > 2 ? "part" : "", fold("call", summary, body));
   return {

@@ -1,159 +1,151 @@
-// A question, a call to a client's tool, a sign-in, a timer or a spent budget, with the controls that end it.
+// The card of something that a run waits for. It keeps its size when it ends, so that no other card moves.
 
-import { webUrl } from "../../lib/address.js";
 import { fill, h } from "../../lib/dom.js";
-import { checkField, jsonField, textField } from "../../ui/fields.js";
-import { form } from "../../ui/forms.js";
-import { badge, button, copyable, jsonBlock, link, muted, notice, prose, time } from "../../ui/parts.js";
-
-/** @import { IconName } from "../../ui/icons.js" */
-
-/** @typedef {(request: WaitRequest) => Promise<void>} Send */
-/** @typedef {{icon: IconName, label: string, title: Child, body: Child, controls?: (send: Send) => Child}} Look */
+import { json } from "../../lib/format.js";
+import { badge, clipped, fold, jsonBlock, link, muted, prose, time } from "../../ui/parts.js";
+import { steady } from "../../ui/steady.js";
+import { noteTyping } from "./typing.js";
+import { LOOKS } from "./wait-kinds.js";
 
 /** @type {Partial<Record<Wait["status"], string>>} */
 const BUDGET_ENDINGS = { woken: "raised", elapsed: "new month" };
 
-/** @param {Wait} wait @returns {Look} */
-function question({ agent, question, choices, schema }) {
-  /** @param {Send} send */
-  const controls = (send) => {
-    const answer = schema
-      ? jsonField("Your answer", undefined, { rows: 4, required: true, hint: "A JSON object that fits the schema." })
-      : textField("Your answer", "", { rows: 2, required: true });
-    const offered = choices?.map((choice) => button(choice, () => send({ answer: choice })));
-    const decline = button("Decline", () => send({ decline: true }));
-    return form(
-      { submit: "Answer", beside: decline, action: () => send({ answer: answer.value() }) },
-      offered && h("div", { class: "toolbar choices", role: "group", "aria-label": "Suggested answers" }, offered),
-      answer.node,
-    );
-  };
-  return {
-    icon: "message",
-    label: `Question from ${agent}`,
-    title: schema ? " has a tool that asks" : " asks",
-    body: [prose(question ?? ""), Boolean(schema) && jsonBlock(schema)],
-    controls,
-  };
-}
+/** @typedef {ReturnType<typeof waitCard>} WaitCard */
 
-/** @param {Wait} wait @returns {Look} */
-function clientTool(wait) {
-  /** @param {Send} send */
-  const controls = (send) => {
-    const result = textField("Result", "", { rows: 3, mono: true, hint: "The model is given it as written." });
-    const isError = checkField("The call failed", false);
-    const action = () => send({ result: result.value(), is_error: isError.value() });
-    return form({ submit: "Send result", action }, result.node, isError.node);
-  };
-  return {
-    icon: "tool",
-    label: `Call to ${wait.tool}`,
-    title: [" calls the client's tool ", h("code", {}, wait.tool)],
-    body: jsonBlock(wait.arguments),
-    controls,
-  };
-}
-
-/** @param {Wait} wait @returns {Look} */
-function signIn(wait) {
-  const url = webUrl(wait.url);
-  /** @param {Send} send */
-  const controls = (send) =>
-    h(
-      "div",
-      "stack",
-      url ? copyable(url.href) : notice("bad", "Its link is not a web address, so it is not shown."),
-      h(
-        "div",
-        "actions",
-        button("Decline", () => send({ decline: true })),
-        url && h("a", { class: "button primary", href: url.href, rel: "noreferrer" }, `Sign in at ${url.host}`),
-      ),
-    );
-  return {
-    icon: "member",
-    label: `Sign-in to ${wait.server}`,
-    title: [" needs its user to sign in to ", h("code", {}, wait.server)],
-    body: null,
-    controls,
-  };
-}
-
-/** @param {Wait} wait @returns {Look} */
-const timer = ({ agent, expires_at }) => ({
-  icon: "clock",
-  label: `Timer of ${agent}`,
-  title: [" has a timer for ", h("time", { datetime: expires_at }, new Date(expires_at).toLocaleString())],
-  body: null,
-  controls: (send) =>
-    h(
-      "div",
-      "actions",
-      button("End now", () => send({})),
-    ),
-});
-
-/** @param {Wait} wait @returns {Look} */
-const budget = ({ agent }) => ({
-  icon: "spend",
-  label: `Budget wait of ${agent}`,
-  title: " has reached the team's monthly budget",
-  body: null,
-});
-
-/** @type {Record<Wait["kind"], ((wait: Wait) => Look) | null>} Approvals have their own events and card. */
-const LOOKS = { approval: null, question, client_tool: clientTool, sign_in: signIn, timer, budget };
-
-/** @param {View} view @param {Wait} started @param {() => void} changed */
-export function waitCard(view, started, changed) {
-  const look = LOOKS[started.kind]?.(started);
-  if (!look) return undefined;
-  const [state, foot] = [h("span"), h("div", "outcome")];
+/** @param {View} view @param {Wait} started @param {() => void} changed @param {Child} [extra] */
+export function waitCard(view, started, changed, extra) {
+  const look = LOOKS[started.kind](started);
+  const isDeadline = look.controls && started.kind !== "timer";
+  const expiry = h("span", "muted expiry", isDeadline && ["expires ", time(started.expires_at)]);
+  const foot = h("div", { class: "outcome", oninput: () => noteTyping(view) });
   const node = h(
     "div",
-    { class: "approval", role: "group", tabindex: -1, "aria-label": look.label },
-    h("div", "entry-head", h("span", "grow", h("strong", {}, started.agent), look.title), state),
+    { class: "approval", role: "group", tabindex: -1, "aria-label": look.label, "data-status": "pending" },
+    h("div", "entry-head", h("span", "grow", h("strong", {}, started.agent), look.title), extra, expiry),
     look.body,
     foot,
   );
+  const { release } = steady(view, foot, node);
+  const unsent = h("div", "unsent");
+  let [wasSeen, isSending] = [false, false];
+  requestAnimationFrame(() => (wasSeen = node.isConnected));
 
-  /** @type {Send} */
+  /** @type {import("./wait-kinds.js").Send} */
   const send = async (request) => {
+    // A second button of the card, pressed before the first has its answer.
+    if (isSending) return;
+    // The run's events may tell of the end before this request does.
+    isSending = unsent.hidden = true;
     try {
       update(await view.api.send("POST", ["waits", started.id], request));
+      unsent.remove();
       node.focus({ preventScroll: true });
     } finally {
+      isSending = unsent.hidden = false;
       changed();
     }
   };
 
   /** @param {Wait} wait */
-  const update = ({ kind, status, expires_at, decided_by, answer }) => {
-    node.dataset.status = status;
-    if (status !== "pending") {
-      const ending = kind === "budget" && BUDGET_ENDINGS[status];
-      fill(state, badge(ending || status), decided_by && muted(` by ${decided_by}`));
-      fill(foot, answer != null && [muted("Answer:"), typeof answer === "string" ? prose(answer) : jsonBlock(answer)]);
-      return;
-    }
-    if (!look.controls) {
-      const raise = link(view.href(["settings"]), "raised in Settings");
-      fill(foot, muted(["It goes on when the budget is ", raise, ", or with the next month, ", time(expires_at), "."]));
-      return;
-    }
-    const isTimer = kind === "timer";
-    fill(state, !isTimer && muted(["expires ", time(expires_at)]));
-    const refusal = `Someone with the runner role ${isTimer ? "can end this early" : "must answer this"}.`;
-    fill(foot, view.can("runner") ? look.controls(send) : muted(refusal));
+  const update = (wait) => {
+    if (wait.status === "pending" || node.dataset.status !== "pending") return;
+    /** @type {HTMLInputElement | null} */
+    const control = foot.querySelector("textarea, [type=text]");
+    const [hadFocus, wasTyping] = [foot.contains(document.activeElement), document.activeElement === control];
+    if (wasSeen) foot.style.minHeight = `${foot.getBoundingClientRect().height}px`;
+    node.dataset.status = wait.status;
+    // It stays a control, for the keys that come before the writer looks up.
+    if (control?.value.trim()) fill(unsent, h("label", {}, h("span", "muted", "Not sent"), control));
+    fill(foot, ending(wait, wasSeen), unsent);
+    if (hadFocus) (wasTyping && control?.isConnected && !isSending ? control : node).focus({ preventScroll: true });
+    release();
+    noteTyping(view);
   };
 
+  fill(foot, offer(view, started, look, send));
   update(started);
-  return {
-    node,
-    icon: look.icon,
-    update,
-    abandon: () => node.dataset.status === "pending" && update({ ...started, status: "cancelled" }),
-  };
+  return { node, icon: look.icon, update, abandon: () => update({ ...started, status: "cancelled" }) };
+}
+
+/** @param {View} view @param {Wait} wait @param {import("./wait-kinds.js").Look} look @param {import("./wait-kinds.js").Send} send */
+function offer(view, { kind, expires_at }, { controls }, send) {
+  if (!controls) {
+    const raise = link(view.href(["settings"]), "raised in Settings");
+    return h(
+      "p",
+      "muted",
+      "It goes on when the budget is ",
+      raise,
+      ", or with the next month, ",
+      time(expires_at),
+      ".",
+    );
+  }
+  const role = kind === "approval" ? "approver" : "runner";
+  const duty = kind === "approval" ? "must decide this" : kind === "timer" ? "can end this early" : "must answer this";
+  return view.can(role) ? controls(send) : muted(`Someone with the ${role} role ${duty}.`);
+}
+
+/** @param {Wait} wait @param {boolean} isTight Whether it must fit where the controls were. */
+function ending({ kind, status, decided_by, answer, reason, approved_arguments: edited }, isTight) {
+  const state = [
+    badge((kind === "budget" && BUDGET_ENDINGS[status]) || status),
+    decided_by && muted(` by ${decided_by}`),
+  ];
+  const details = () => [
+    edited != null && [muted("Approved with these arguments:"), jsonBlock(edited)],
+    reason && prose(reason),
+    answer != null && (typeof answer === "string" ? prose(answer) : jsonBlock(answer)),
+  ];
+  const said = answer == null || typeof answer === "string" ? answer : json(answer, 0);
+  const gist = [edited != null && "with other arguments", reason, said].filter(Boolean).join(": ");
+  if (!isTight || !gist) return [h("div", "verdict", state), details()];
+  return fold("more", h("span", "verdict", state, clipped(gist)), details);
+}
+
+/** The cards of a run's waits and its descendants', kept in step with its events. */
+export class WaitCards {
+  /** @type {Map<string, WaitCard>} */
+  #cards = new Map();
+  /** @type {{run: string, node: HTMLElement, card: HTMLElement} | undefined} */
+  #lastTimer;
+
+  /**
+   * @param {View} view @param {() => void} changed
+   * @param {HTMLElement} tail What new entries are put before.
+   * @param {(card: WaitCard) => HTMLElement} entry
+   */
+  constructor(view, changed, tail, entry) {
+    this.view = view;
+    this.changed = changed;
+    this.tail = tail;
+    this.entry = entry;
+  }
+
+  /** @param {RunEvent} event */
+  add(event) {
+    if (event.type === "wait_started" && event.wait.kind in LOOKS) this.#start(event.wait);
+    if (event.type === "wait_ended") this.#cards.get(event.wait.id)?.update(event.wait);
+    if (event.type === "finished") for (const card of this.#cards.values()) card.abandon();
+  }
+
+  /** @param {string} [id] */
+  show(id = "") {
+    this.#cards.get(id)?.node.focus();
+  }
+
+  /** @param {Wait} wait */
+  #start(wait) {
+    const card = waitCard(this.view, wait, this.changed);
+    const node = this.entry(card);
+    this.#cards.set(wait.id, card);
+    if (wait.kind === "timer") {
+      // A server's task has a timer before each look at it, which would fill the page.
+      const last = this.#lastTimer;
+      const isRepeat = last?.run === wait.run && last.node.nextSibling === this.tail;
+      if (isRepeat && last.card.dataset.status === "elapsed") last.node.remove();
+      this.#lastTimer = { run: wait.run, node, card: card.node };
+    }
+    this.tail.before(node);
+  }
 }
