@@ -34,6 +34,48 @@ test(
 );
 
 test(
+  "every tab follows a rotated token and a changed role, and keeps what is being typed",
+  inBrowser(async (w) => {
+    w.expectError(/status of 401/);
+    const { token } = await w.api("POST", "members", { name: "lead", role: "admin" });
+    await w.api("POST", "agents", { name: "a", model: "p/m" });
+    await w.signIn(token);
+    await w.open("members");
+    const other = await w.page.context().newPage();
+    await other.goto(`${w.origin}/#/${TEAM}/agents/a`);
+    await other.getByLabel("Token").fill(token);
+    await w.press("Sign in", other);
+    await other.getByLabel("Instructions").fill("Typed before the rotation.");
+
+    // The other tab is refused while the new token is still on its way to this one.
+    await w.page.route("**/rotate", async (route) => {
+      const response = await route.fetch();
+      await Promise.all([other.waitForResponse((reply) => reply.status() === 401), w.press("Save", other)]);
+      await route.fulfill({ response });
+    });
+    await w.press("Rotate the token of lead");
+    await w.submit("Rotate");
+    await other.getByText("Saved a as version 2.").waitFor();
+    assert.equal((await w.api("GET", "agents/a")).instructions, "Typed before the rotation.");
+    await w.press("Close");
+    await other.reload();
+    await other.getByLabel("Instructions").fill("Typed before the new role.");
+
+    await w.press("Edit lead");
+    await w.field("Role").selectOption("viewer");
+    await w.submit("Save");
+    await w.page.getByRole("button", { name: "Add member" }).waitFor({ state: "detached" });
+    await other.getByText("Your role is now viewer.").waitFor();
+    assert.equal(await other.getByLabel("Instructions").inputValue(), "Typed before the new role.");
+
+    await w.api("PUT", "members/lead", { name: "lead", role: "editor" });
+    await w.open("skills");
+    await w.see("Add skill");
+    assert.equal(await w.page.locator(".who small").innerText(), "editor");
+  }),
+);
+
+test(
   "a viewer is offered nothing that writes",
   inBrowser(async (w) => {
     await w.api("POST", "providers", { name: "p", kind: "anthropic", settings: { apiKey: "a-key" } });
@@ -50,6 +92,8 @@ test(
       "notifications",
       "members",
       "settings",
+      "apis",
+      "sign-ins",
     ]) {
       await w.open(path);
       const offered = await w.page.locator("main :is(button, input, select, textarea):enabled").allTextContents();
@@ -63,13 +107,7 @@ test(
   inBrowser(async (w) => {
     const { keyboard } = w.page;
     const focused = () => w.page.evaluate(() => document.activeElement?.textContent);
-    /** @param {string} text */
-    const tabTo = async (text) => {
-      for (let presses = 0; (await focused()) !== text; presses++) {
-        assert.ok(presses < 40, `Tab never reached ${text}`);
-        await keyboard.press("Tab");
-      }
-    };
+    const tabTo = (/** @type {string} */ text) => w.tabTo(w.page.locator("a, button").getByText(text, { exact: true }));
     await w.page.goto(w.origin);
     await w.settled();
     await keyboard.type(`${OPERATOR}\n`);
@@ -116,7 +154,7 @@ test(
     await w.open("runs");
     const sections = w.page.getByRole("navigation", { name: "Sections" }).getByRole("link");
     await w.press("Menu");
-    assert.equal(await sections.count(), 12);
+    assert.equal(await sections.count(), await w.page.locator(".sidebar nav a").count());
     await sections.getByText("Settings").click();
     await w.press("Delete this team");
     assert.equal(await sections.count(), 0);

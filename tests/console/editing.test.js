@@ -9,11 +9,11 @@ import { mcpServer } from "./support/peers.js";
 import { inBrowser } from "./support/world.js";
 
 test(
-  "saving an agent untouched changes nothing, whatever its definition holds",
+  "what was not touched in an agent does not change, whatever its definition holds",
   inBrowser(async (w, t) => {
     const tool = { description: "", result: "" };
     const { url } = await mcpServer(t, { a: tool, b: tool, c: tool });
-    for (const name of ["one", "two", "three"]) await w.api("POST", "mcp-servers", { name, url });
+    for (const name of ["one", "two", "three", "four"]) await w.api("POST", "mcp-servers", { name, url });
     for (const name of ["x", "y"]) await w.addSkill(name, "A skill", "Text.");
     await w.api("POST", "agents", { name: "plain", model: "absent/model" });
     const full = {
@@ -27,7 +27,7 @@ test(
       tree_token_budget: 9000,
       max_cost_usd: 0.35,
       retry_seconds: 0,
-      output_schema: { properties: { id: { maximum: "BIG" } } },
+      output_schema: { properties: { id: { minimum: "ZERO", maximum: "BIG" } } },
       parser: true,
       parser_model: { name: "absent/small", max_tokens: 5 },
       steer_continuations: 0,
@@ -43,12 +43,13 @@ test(
       mcp_servers: [
         { name: "two", allow: ["c", "a"], ask: [{ tool: "a", when: { repo: ["live"] } }, "c"] },
         { name: "one", ask: ["*"] },
-        { name: "three", allow: [] },
+        { name: "three", allow: ["a"], ask: ["b"] },
+        { name: "four", allow: [] },
       ],
       skills: ["y", "x"],
       tool_selection: "graph",
     };
-    await w.api("POST", "agents", JSON.stringify(full).replace('"BIG"', "9007199254740993"));
+    await w.api("POST", "agents", JSON.stringify(full).replace('"BIG"', "9007199254740993").replace('"ZERO"', "0.0"));
     await w.signIn();
     for (const name of ["plain", "full"]) {
       await w.open(`agents/${name}`);
@@ -57,6 +58,17 @@ test(
       await w.press("Dismiss");
       assert.equal((await w.api("GET", `agents/${name}`)).version, 1);
     }
+
+    const before = await w.api("GET", "agents/full");
+    await w.field("Description").press("Control+End");
+    await w.page.keyboard.type("more");
+    await w.press("Save");
+    await w.see("Saved full as version 2.");
+    const after = await w.api("GET", "agents/full");
+    assert.deepEqual(after, { ...before, description: " two\nlines more", version: 2, updated_at: after.updated_at });
+    await w.open("agents/full/versions");
+    await w.see("minimum: 0.0");
+    assert.deepEqual(await w.page.locator(":is(del, ins) .grow").allTextContents(), ["  lines ", "  lines more"]);
   }),
 );
 
@@ -141,15 +153,15 @@ test(
     await w.see("Output schema is not JSON");
     await w.field("Output schema").fill("");
 
-    const asked = w.page.waitForEvent("dialog").then((dialog) => dialog.dismiss());
-    await w.page.getByRole("link", { name: "Skills", exact: true }).click();
-    await asked;
+    await w.answer(false, () => w.page.getByRole("link", { name: "Skills", exact: true }).click());
     await w.page.waitForURL(/agents\/a$/);
 
     await w.api("PUT", "agents/a", { name: "a", model: "p/m", instructions: "Theirs." });
     w.expectError(/status of 412/);
     await w.press("Save");
-    await w.see("the agent is now at version 2");
+    await w.dialog.getByText("Theirs.").waitFor();
+    await w.dialog.getByText("yours replaces it").waitFor();
+    await w.press("Back to my edits");
     assert.equal(await w.field("Instructions").inputValue(), "Mine.");
     assert.equal((await w.api("GET", "agents/a")).instructions, "Theirs.");
   }),
@@ -266,7 +278,11 @@ test(
     await w.field("Name").fill("on-call");
     await w.field("URL").fill(url);
     await w.field("Signing secret").fill("a-secret-that-is-long-enough");
-    await w.page.getByLabel("oa.run.finished").uncheck();
+    const events = await w.dialog.getByRole("checkbox").all();
+    for (const event of events) await event.uncheck();
+    await w.press("Add", w.dialog);
+    await w.see("Choose at least one event.");
+    for (const event of events.slice(1)) await event.check();
     await w.submit("Add");
     assert.deepEqual((await w.api("GET", "notifications/on-call")).events.sort(), [
       "oa.approval.requested",

@@ -1,8 +1,11 @@
 // Prices, limits in dollars, and what a cancelled run still hears.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
+import { text } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { gate, mcpServer, scriptedModel } from "./support/peers.js";
 import { inBrowser } from "./support/world.js";
@@ -102,7 +105,7 @@ test(
     await w.signIn();
     await w.open("providers");
     await row.getByText("default", { exact: true }).waitFor();
-    await row.getByText("$15.00").waitFor();
+    await row.getByText("$15.00", { exact: true }).waitFor();
     await picture(w, "default-prices");
 
     await w.press(`Edit ${id}`);
@@ -118,13 +121,14 @@ test(
     await w.field("Cache read").fill("0.5");
     await w.press("Save", w.dialog);
     await w.see("Give an input price too");
-    await w.field("Input").fill("1");
+    await w.field("Input").fill("1.875");
     await w.press("Save", w.dialog);
     await w.see("A chat model needs an output price too");
     await w.field("Output").fill("0");
     await w.submit("Save");
     await row.getByText("team", { exact: true }).waitFor();
-    assert.deepEqual((await w.api("GET", path)).prices, { input: 1, output: 0, cache_read: 0.5 });
+    await row.getByText("$1.875", { exact: true }).waitFor();
+    assert.deepEqual((await w.api("GET", path)).prices, { input: 1.875, output: 0, cache_read: 0.5 });
   }),
 );
 
@@ -147,5 +151,42 @@ test(
       const agent = await w.api("GET", "agents/writer");
       assert.deepEqual([agent.max_cost_usd ?? null, agent.retry_seconds], saved);
     }
+  }),
+);
+
+test(
+  "spend has every digit, marks estimates, and follows the budget and the live runs",
+  inBrowser(async (w, t) => {
+    const held = gate();
+    const vendor = createServer(async (request, response) => {
+      const task = await text(request);
+      if (task.includes("Slow task")) await held.opened;
+      const usage = task.includes("Unmetered") ? undefined : { prompt_tokens: 1_010_000, completion_tokens: 1000 };
+      const choices = [{ message: { role: "assistant", content: "Done." }, finish_reason: "stop" }];
+      response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ choices, usage }));
+    });
+    await once(vendor.listen(0, "127.0.0.1"), "listening");
+    t.after(() => vendor.close().closeAllConnections());
+    await w.addProvider(`http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (vendor.address()).port}`);
+    for (const name of ["large", "vague"]) await w.api("POST", "agents", { name, model: "local/scripted" });
+    await w.api("PATCH", "settings", { monthly_budget_usd: 6 });
+    await w.run("large", "Go.");
+    await w.page.clock.install();
+    await w.signIn();
+    await w.open("spend");
+    await w.page.getByRole("row", { name: "large 1,010,000 0 1,000 $3.045" }).waitFor();
+    await w.see("$3.045 of $6.00, with $2.955 left");
+    assert.equal(await w.page.getByRole("meter").getAttribute("aria-valuenow"), "50");
+    await w.see("No run is live.");
+
+    await w.run("vague", "Unmetered.");
+    await w.api("POST", "runs", { agent: "large", input: "Slow task" });
+    await w.page.clock.fastForward(10_000);
+    await w.page.getByRole("row", { name: /large Slow task/ }).waitFor();
+    await w.page.reload();
+    await w.page.getByRole("row", { name: /^vague ≈\d+ 0 ≈\d+ ≈/ }).waitFor();
+    await w.page.getByRole("row", { name: "large 1,010,000 0 1,000 $3.045" }).waitFor();
+    await picture(w, "budget");
+    held.open();
   }),
 );

@@ -85,7 +85,7 @@ test(
     await w.see("Complete this sign-in?");
     if (shots) await w.page.screenshot({ path: join(shots, "sign-in.png") });
     await w.page.evaluate(axe.source);
-    assert.deepEqual(await w.page.evaluate("axe.run().then((found) => found.violations.map(({ id }) => id))"), []);
+    assert.deepEqual(await w.page.evaluate("axe.run({preload: false}).then((found) => found.violations.map(({ id }) => id))"), []);
     await w.press("Sign in the user ann");
     await w.see("Done.");
     assert.deepEqual(server.bearers, ["token-1"]);
@@ -159,5 +159,32 @@ test(
     await w.page.goto(`${w.origin}/#/sign-in`);
     await w.page.locator(".team").getByText("sign-in").waitFor();
     await w.see("No runs yet");
+  }),
+);
+
+test(
+  "the sign-ins page leads to a waiting run, and to a user who can be signed out",
+  inBrowser(async (w, t) => {
+    const { id, wait } = await waitingRun(w, t);
+    await w.signIn();
+    await w.open("sign-ins");
+    await w.page.getByRole("listitem", { name: "shop" }).getByRole("button", { name: "Sign in" }).waitFor();
+    await w.page
+      .getByRole("row", { name: /helper shop/ })
+      .getByRole("link")
+      .click();
+    await w.page.waitForURL(new RegExp(id));
+    await w.page.goto(await landing(wait.url));
+    await w.press("Sign in the user ann");
+    await w.see("Done.");
+
+    await w.open("sign-ins");
+    await w.see("No run waits for a sign-in.");
+    await w.field("Open a user by id").fill("ann");
+    await w.page.keyboard.press("Enter");
+    await w.press("Sign out of shop");
+    assert.deepEqual((await w.api("GET", "users/ann")).sign_ins, ["shop"]);
+    await w.submit("Sign out");
+    assert.deepEqual((await w.api("GET", "users/ann")).sign_ins, []);
   }),
 );

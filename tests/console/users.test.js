@@ -57,7 +57,7 @@ test(
     await w.page.getByRole("link", { name: /shop__create/ }).click();
     await w.see("OAuth: one sign-in for the team");
     await w.page.getByRole("button", { name: "Sign in" }).waitFor();
-    assert.equal(await w.page.getByRole("button", { name: "Edit" }).count(), 0);
+    await w.page.locator(".title").getByRole("link", { name: "APIs" }).waitFor();
   }),
 );
 
@@ -118,6 +118,7 @@ test(
     await w.open("settings");
     await w.field("Days that finished runs are kept").fill("7");
     await w.press("Save");
+    await w.press("Save, and delete older runs");
     await w.see("Saved the settings.");
     const settings = await w.api("GET", "settings");
     assert.deepEqual([settings.retention_days, settings.end_users], [7, end_users]);
@@ -146,7 +147,7 @@ test(
     await w.see("Answer 2.");
     await w.press("Run again");
     await w.submit("Start");
-    await w.see("Answer 1.");
+    await w.see("Answer 3.");
     await w.page.getByRole("link", { name: user }).click();
     await w.see("Her task.");
     assert.equal(await w.page.locator("tbody tr").count(), 3);

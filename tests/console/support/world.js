@@ -39,13 +39,13 @@ async function world(t, { hasTeam = true } = {}) {
   const errors = [];
   /** @type {RegExp[]} */
   const expected = [];
-  page.on("pageerror", (error) => errors.push(error.stack ?? error.message));
-  page.on(
+  context.on("weberror", (failure) => errors.push(failure.error().stack ?? failure.error().message));
+  context.on(
     "console",
     (message) =>
       ["error", "warning"].includes(message.type()) && errors.push(`${message.text()} ${message.location().url}`),
   );
-  page.on(
+  context.on(
     "request",
     (request) => request.url().startsWith(`${origin}/`) || errors.push(`a request to ${request.url()}`),
   );
@@ -92,8 +92,8 @@ async function world(t, { hasTeam = true } = {}) {
     see: (text) => page.getByText(text).filter({ visible: true }).first().waitFor(),
     /** Presses a dialog's button, and waits for the dialog to go. @param {string} name */
     async submit(name) {
-      const open = await dialog.elementHandle();
-      await press(name, dialog);
+      const open = await dialog.last().elementHandle();
+      await press(name, dialog.last());
       await page.waitForFunction((node) => !node?.isConnected || node.querySelector(".refusal")?.textContent, open);
       assert.equal(await open?.evaluate((node) => node.querySelector(".refusal")?.textContent), "");
     },
@@ -102,6 +102,19 @@ async function world(t, { hasTeam = true } = {}) {
       await page.getByLabel("Token").fill(token);
       await press("Sign in");
       await page.getByLabel("Token", { exact: true }).waitFor({ state: "detached" });
+    },
+    /** Answers the browser's own question, which `cause` must bring up. @param {boolean} agrees @param {() => Promise<unknown>} cause */
+    async answer(agrees, cause) {
+      const asked = page.waitForEvent("dialog").then((question) => (agrees ? question.accept() : question.dismiss()));
+      await Promise.all([asked, cause()]);
+    },
+    /** Presses Tab until `control` has the keyboard. @param {import("playwright-core").Locator} control */
+    async tabTo(control) {
+      await control.waitFor();
+      for (let presses = 0; !(await control.evaluate((node) => node === document.activeElement)); presses++) {
+        assert.ok(presses < 120, `Tab never reached ${control}`);
+        await page.keyboard.press("Tab");
+      }
     },
     /** Opens one of the team's pages. @param {string} path */
     async open(path) {

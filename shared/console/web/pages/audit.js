@@ -91,4 +91,3 @@ export default async function auditPage(view) {
     list,
   );
 }
-export { auditPage };

@@ -43,7 +43,6 @@ export default async function memoriesPage(view) {
     list,
   );
 }
-export { memoriesPage };
 
 /** @param {View} view @param {Note[]} notes */
 export function noteList(view, notes) {

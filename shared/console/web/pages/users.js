@@ -34,7 +34,6 @@ export default async function usersPage(view) {
       : empty("member", "No recent run has a user", next, link(view.href(["runs"]), "Open Runs")),
   );
 }
-export { usersPage };
 
 /** @param {View} view */
 export const userFinder = (view) => searchBox("Open a user by id", "", (id) => id && view.go(["users", id]));

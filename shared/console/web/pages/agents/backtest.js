@@ -2,7 +2,7 @@
 
 import { ApiError, idempotent } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
-import { cost, messageOf, money, plural } from "../../lib/format.js";
+import { cost, messageOf, money, plural, revealed } from "../../lib/format.js";
 import { across, numberField, selectField } from "../../ui/fields.js";
 import { dialog, form } from "../../ui/forms.js";
 import { badge, button, clipped, code, notice } from "../../ui/parts.js";
@@ -162,7 +162,7 @@ function result(view, run, trial) {
       "div",
       "field",
       h("h3", {}, when, side && `: ${plural(side.steps, "step")}, ${money(side.cost_usd)}`),
-      code(text),
+      code(revealed(text)),
     );
   return h(
     "li",

@@ -26,7 +26,7 @@ export default async function signIns(view) {
     return h(
       "li",
       { "aria-label": source.name },
-      h("div", "grow", link(hrefOf(view, source), source.name), h("small", {}, who)),
+      h("div", "grow", h("div", {}, link(hrefOf(view, source), h("strong", {}, source.name))), h("small", {}, who)),
       view.can("editor") && h("div", "actions", loginButtons(view, pathOf(source), source)),
     );
   };
