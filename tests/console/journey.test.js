@@ -113,7 +113,7 @@ test(
       const shown = JSON.parse(await approval.locator("pre").innerText());
       assert.deepEqual(shown, { region: "us", label: "bug", priority: 2, urgent: true });
       await page.locator(".title").getByText("waiting").waitFor();
-      await page.getByRole("link", { name: "Approvals 1" }).waitFor();
+      await page.getByRole("link", { name: "Inbox 1" }).waitFor();
       assert.deepEqual(tracker.calls, []);
 
       await press("Approve");

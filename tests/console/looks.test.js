@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import axe from "axe-core";
-import { supportDesk } from "./support/desk.js";
+import { busyDesk } from "./support/desk.js";
 import { inBrowser } from "./support/world.js";
 
 /** @type {[string, "light" | "dark", number][]} */
@@ -14,7 +14,8 @@ const LOOKS = [
   ["phone", "light", 375],
 ];
 const SECTIONS =
-  "runs approvals graph spend agents servers skills triggers providers notifications members settings".split(" ");
+  `runs chat inbox queue graph spend agents servers apis sign-ins skills memories triggers providers notifications
+  members users audit settings`.split(/\s+/);
 
 /** @param {import("./support/world.js").World} w @param {string} name @returns {Promise<string[]>} What is wrong. */
 async function inspect({ page }, name) {
@@ -23,10 +24,17 @@ async function inspect({ page }, name) {
   for (const [look, colorScheme, width] of LOOKS) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ width, height: 800 });
+    await page.evaluate(() => scrollTo(0, 0));
+    // Buttons are dimmed just after they move, and axe would pass over them.
+    await page.evaluate(() => new Promise(requestAnimationFrame));
+    await page.waitForFunction(() => !document.querySelector("[aria-disabled]"));
     const folder = process.env.OA_SCREENSHOTS;
     if (folder) await page.screenshot({ path: join(folder, `${name}.${look}.png`), fullPage: true, caret: "initial" });
     if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth))
       faults.push(`${name}, ${look}: too wide`);
+    const isCut = (/** @type {Element[]} */ tables) => tables.some((table) => table.scrollWidth > table.clientWidth);
+    if (await page.locator(".card .table:not(.markdown *)").evaluateAll(isCut))
+      faults.push(`${name}, ${look}: a column is out of sight`);
     /** @type {axe.AxeResults} */
     const { violations } = await page.evaluate("axe.run({runOnly: ['wcag2a', 'wcag2aa', 'wcag21aa'], preload: false})");
     faults.push(...violations.map(({ help, nodes }) => `${name}, ${look}: ${help}: ${nodes[0].html}`));
@@ -38,7 +46,8 @@ async function inspect({ page }, name) {
 test(
   "every page of a busy team fits and is accessible",
   inBrowser(async (w, t) => {
-    const { finished, waiting } = await supportDesk(w, t);
+    const { finished, waiting, chat, trial } = await busyDesk(w, t);
+    w.expectError(/a request to blob:/);
     await w.api("POST", "notifications", {
       name: "on-call",
       url: `${w.origin}/hooks`,
@@ -56,6 +65,15 @@ test(
       ...SECTIONS.map((section) => /** @type {[string, string]} */ ([section, section])),
       ["run-waiting", `runs/${waiting.id}`, () => w.see("It is BUG-212").then(() => w.see("Delegation"))],
       ["run-finished", `runs/${finished.id}`, () => w.page.locator("summary").click()],
+      ["requests", `runs/${finished.id}/requests/2`],
+      ["trial", `runs/${trial.id}`, () => w.see("Comparison")],
+      ["fork", `runs/${finished.id}`, opening("Fork")],
+      [
+        "conversation",
+        `chat/${chat.thread_id}`,
+        () => w.see("asks to call").then(() => w.page.locator(".frame img").waitFor()),
+      ],
+      ["user", "users/ann"],
       ["agent", "agents/billing", () => w.see("Refunds a charge")],
       ["versions", "agents/billing/versions"],
       ["server", "servers/payments"],
@@ -88,7 +106,7 @@ test(
   "every empty page says what to do next",
   inBrowser(async (w) => {
     await w.signIn();
-    for (const section of SECTIONS.filter((section) => section !== "settings")) {
+    for (const section of SECTIONS.filter((section) => !["chat", "audit", "settings"].includes(section))) {
       await w.open(section);
       assert.ok(await w.page.locator(".empty :is(a, button)").first().isVisible(), section);
       if (section === "runs" || section === "providers") assert.deepEqual(await inspect(w, `empty-${section}`), []);

@@ -23,7 +23,7 @@ async function startWriter(w, model, thread) {
 const hasStatus = (w, status) => w.page.locator(".title").getByText(status).waitFor();
 
 test(
-  "text shows as it is written, a message steers the run, and its thread can be continued",
+  "text shows as it is written, a resent message steers the run once and shows as pending, and its thread can be continued",
   inBrowser(async (w, t) => {
     const [first, second] = [gate(), gate()];
     const model = await scriptedModel(t, ({ step, messages }) => ({
@@ -32,17 +32,25 @@ test(
         : ["Grüße 👋 ", first.opened, "aus Köln", second.opened, "."],
     }));
     await startWriter(w, model, "letters");
-    await w.see(/^Grüße 👋 $/);
+    await w.see(/^Grüße 👋$/);
     first.open();
     await w.see(/^Grüße 👋 aus Köln$/);
     await w.field("Message").fill("In English, please");
+    w.expectError(/ERR_FAILED/);
+    await w.page.route("**/messages", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    await w.page.keyboard.press("Enter");
+    await w.see("The server did not answer");
     await w.page.keyboard.press("Control+Enter");
-    await w.see("Message from operator");
+    await w.page.waitForFunction(() => !document.querySelector("textarea")?.value);
+    const steer = w.page.locator(".entry", { hasText: "Message from operator" });
+    await steer.getByText("pending").waitFor();
+    assert.equal(await w.page.getByText("The run ended").filter({ visible: true }).count(), 0);
     second.open();
     await hasStatus(w, "succeeded");
     await w.see("Answer");
     await w.see(/You said: [^]*In English, please/);
-    assert.equal(await w.page.getByText("aus Köln").count(), 1);
+    await steer.getByText("pending").waitFor({ state: "detached" });
+    assert.deepEqual([await w.page.getByText("aus Köln").count(), await steer.count()], [1, 1]);
 
     await w.field("Message").fill("And again");
     await w.press("Continue");
@@ -63,20 +71,31 @@ test(
 );
 
 test(
-  "a live run can be cancelled",
+  "a cancelled run says who cancelled it, and a slow start that is cancelled is withdrawn",
   inBrowser(async (w, t) => {
     const run = await startWriter(w, await scriptedModel(t, () => ({ say: ["Thinking", gate().opened] })));
     await w.see("Thinking");
     await w.press("Cancel run");
     await w.submit("Cancel run");
     await hasStatus(w, "cancelled");
+    await w.page.getByRole("heading", { name: /^Cancelled by .*operator/ }).waitFor();
     await w.page.getByText("Working…").waitFor({ state: "detached" });
     assert.equal((await w.api("GET", `runs/${run.id}`)).status, "cancelled");
+
+    const slow = gate();
+    await w.page.route("**/runs", (route) => slow.opened.then(() => route.continue()), { times: 1 });
+    await w.press("Run again");
+    await Promise.all([w.page.waitForRequest("**/runs"), w.press("Start", w.dialog)]);
+    await w.press("Cancel", w.dialog);
+    slow.open();
+    await w.see("The run had already started, and is now cancelled.");
+    assert.equal((await w.api("GET", "runs?status=cancelled")).items.length, 2);
+    assert.ok(w.page.url().endsWith(run.id));
   }),
 );
 
 test(
-  "a failed run says why, raises the banner, and can be retried",
+  "a failed run says why, raises the banner, and can be retried once, after which Retry is a link",
   inBrowser(async (w, t) => {
     let isFixed = false;
     await startWriter(
@@ -96,8 +115,22 @@ test(
     await w.see("Failed: key rejected");
     await w.see("Run again");
     assert.equal(await w.page.getByRole("button", { name: "Retry", exact: true }).count(), 0);
-    await w.page.getByRole("link", { name: "a later run" }).click();
+    await w.page.getByRole("link", { name: "Open its retry" }).click();
     await w.page.waitForURL(retry);
+
+    isFixed = false;
+    const failed = await w.run("writer", "Again.");
+    await w.open(`runs/${failed.id}`);
+    await w.see("Failed: key rejected");
+    await w.page.locator(".entry.bad").waitFor();
+    // Hides the colleague's retry from any read that the page still has to make.
+    await w.page.route(`**/runs/${failed.id}`, (route) => route.fulfill({ json: failed }));
+    await w.page.route("**/retry", (route) => w.page.unroute(`**/runs/${failed.id}`).then(() => route.continue()));
+    const colleagues = await w.api("POST", `runs/${failed.id}/retry`);
+    w.expectError(/status of 409/);
+    await w.press("Retry");
+    await w.page.getByRole("link", { name: "Open its retry" }).click();
+    await w.page.waitForURL(`**/${colleagues.id}`);
   }),
 );
 
@@ -134,13 +167,13 @@ test(
   inBrowser(async (w, t) => {
     await supportDesk(w, t);
     await w.signIn((await w.api("POST", "members/ci/rotate")).token);
-    await w.open("approvals");
+    await w.open("inbox");
     await w.see("Someone with the approver role must decide this.");
     assert.equal(await w.page.getByRole("button", { name: "Approve" }).count(), 0);
     await w.press("Sign out");
 
     await w.signIn((await w.api("POST", "members/on-call/rotate")).token);
-    await w.open("approvals");
+    await w.open("inbox");
     await w.press("Approve");
     await w.see("by on-call");
     await w.open("runs");
@@ -151,7 +184,7 @@ test(
 );
 
 test(
-  "a start whose answer was lost can be sent again without a second run, and carries its attachment",
+  "a start whose answer was lost makes one run, and Run again repeats its whole request",
   inBrowser(async (w, t) => {
     await w.addProvider(
       await scriptedModel(t, ({ messages }) => ({ say: [`Given ${/data:[^"]*/.exec(JSON.stringify(messages))}`] })),
@@ -165,13 +198,39 @@ test(
     await w
       .field("Attachments")
       .setInputFiles({ name: "a.png", mimeType: "image/png", buffer: Buffer.from("\x89PNG\r\n\x1a\n", "latin1") });
-    w.expectError(/ERR_FAILED/);
+    w.expectError(/ERR_FAILED|a request to blob:/);
     await w.page.route("**/runs", (route) => route.fetch().then(() => route.abort()), { times: 1 });
     await w.press("Start", w.dialog);
     await w.dialog.getByText("The server did not answer").waitFor();
     await w.submit("Start");
     await w.see("Given data:image/png;base64,iVBORw0KGgo=");
-    assert.equal((await w.api("GET", "runs")).items.length, 1);
+    const { items } = await w.api("GET", "runs");
+    assert.equal(items.length, 1);
+
+    const { attachments } = await w.api("GET", `runs/${items[0].id}/start`);
+    const tools = [{ name: "locate", description: "Finds", parameters: { type: "object" } }];
+    await w.api("POST", "agents", { name: "zebra", model: "local/scripted", client_tools: true });
+    const request = {
+      agent: "zebra",
+      input: "Look\nagain.",
+      thread: "t",
+      metadata: { plan: "gold" },
+      tools,
+      attachments,
+    };
+    const first = await w.api("GET", `runs/${(await w.api("POST", "runs", request)).id}?wait=25`);
+    await w.open(`runs/${first.id}`);
+    await w.press("Run again");
+    await w.submit("Start");
+    const [again] = (await w.api("GET", "runs")).items;
+    const repeated = { ...again, ...(await w.api("GET", `runs/${again.id}/start`)) };
+    assert.notEqual(again.id, first.id);
+    assert.deepEqual(repeated, { ...repeated, ...request });
+
+    await w.api("DELETE", "agents/viewer");
+    await w.open(`runs/${items[0].id}`);
+    await w.press("Run again");
+    assert.equal(await w.field("Agent").locator(":checked").innerText(), "viewer (no longer exists)");
   }),
 );
 
@@ -179,7 +238,9 @@ test(
   "a large file is attached, and the file that the run makes of it is downloaded",
   inBrowser(async (w, t) => {
     const command = "cp inputs/big.bin outputs/copy.bin";
-    await w.addProvider(await scriptedModel(t, ({ step }) => (step ? { say: ["Copied."] } : { calls: [["bash", { command }]] })));
+    await w.addProvider(
+      await scriptedModel(t, ({ step }) => (step ? { say: ["Copied."] } : { calls: [["bash", { command }]] })),
+    );
     await w.api("POST", "agents", { name: "copier", model: "local/scripted", workspace: true });
     await w.signIn();
     await w.open("runs");
@@ -190,8 +251,77 @@ test(
     await w.field("Attachments").setInputFiles({ name: "big.bin", mimeType: "application/octet-stream", buffer });
     await w.submit("Start");
     await w.see("5.2 MB");
-    const [download] = await Promise.all([w.page.waitForEvent("download"), w.press("copy.bin")]);
+    const [download] = await Promise.all([w.page.waitForEvent("download"), w.press("Download copy.bin")]);
     assert.equal(download.suggestedFilename(), "copy.bin");
     assert.ok(buffer.equals(await readFile(await download.path())));
+  }),
+);
+
+test(
+  "a run that ends under the writer's hands loses no key, and has its answer at the top",
+  inBrowser(async (w, t) => {
+    const end = gate();
+    /** @type {[string, object][]} */
+    const calls = Array.from({ length: 30 }, (_, index) => [`tool_${index}`, {}]);
+    const run = await startWriter(
+      w,
+      await scriptedModel(t, ({ step }) => (step ? { say: ["All ", end.opened, "**done**."] } : { calls })),
+    );
+    await w.see(/^All$/);
+    await w.field("Message").pressSequentially("Half a ");
+    end.open();
+    await w.see("The run has ended, so it cannot read this.");
+    await w.page.keyboard.type("thought");
+    assert.equal(await w.field("Message").inputValue(), "Half a thought");
+
+    const asked = w.page.waitForEvent("dialog").then((question) => question.dismiss());
+    await w.page.getByRole("link", { name: "Inbox" }).click();
+    await asked;
+    await w.press("Start run…");
+    assert.equal(await w.field("Task").inputValue(), "Half a thought");
+    await w.submit("Start");
+    await w.page.waitForURL((url) => !url.hash.includes(run.id));
+
+    await w.open(`runs/${run.id}`);
+    await w.see("tool_29");
+    const answer = await w.page.locator(".result strong", { hasText: "done" }).boundingBox();
+    assert.ok(answer && answer.y > 0 && answer.y < 400);
+    await w.press("As written");
+    await w.see("All **done**.");
+  }),
+);
+
+test(
+  "a stream is read at the address that the server names, and resumed from its last id",
+  inBrowser(async (w, t) => {
+    /** @param {string} event @param {string} id @param {object} data */
+    const frame = (event, id, data) => `event: ${event}\n${id && `id: ${id}\n`}data: ${JSON.stringify(data)}\n\n`;
+    const at = new Date().toISOString();
+    const replies = [
+      frame("started", "1", { seq: 1, at, type: "started", agent: "writer", agent_version: 1, model: "m" }) +
+        frame("delta", "1.1.5", { request: 1, offset: 0, text: "Stale" }) +
+        frame("delta", "1.2.3", { request: 2, offset: 0, text: "Gü" }) +
+        frame("reasoning", "", { request: 2, offset: 0, text: "Hmm" }) +
+        'event: delta\nid: 1.2.9\ndata: {"request":2,"off',
+      frame("delta", "1.2.5", { request: 2, offset: 3, text: "te" }),
+    ];
+    /** @type {string[]} */
+    const resumed = [];
+    const over = gate();
+    await w.page.route("**/whoami", async (route) => {
+      const me = await (await route.fetch()).json();
+      await route.fulfill({ json: { ...me, stream_url: `${w.origin}/elsewhere` } });
+    });
+    await w.page.route(`${w.origin}/elsewhere/teams/support/runs/*/events`, async (route) => {
+      resumed.push(route.request().headers()["last-event-id"] ?? "");
+      const body = replies.shift();
+      await route.fulfill(body ? { contentType: "text/event-stream", body } : { status: 204 });
+      if (!body) over.open();
+    });
+    await startWriter(w, await scriptedModel(t, () => ({ say: [gate().opened] })));
+    await w.see(/^Güte$/);
+    await w.see("Hmm");
+    await over.opened;
+    assert.deepEqual(resumed, ["", "1.2.3", "1.2.5"]);
   }),
 );

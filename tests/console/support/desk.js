@@ -1,6 +1,24 @@
 // A support desk with something on every page.
 
+import { createHash } from "node:crypto";
+import { OPERATOR } from "./oa.js";
 import { mcpServer, scriptedModel } from "./peers.js";
+
+/** A blue picture of 160 by 100 pixels. */
+export const PICTURE = Buffer.from(
+  "iVBORw0KGgoAAAANSUhEUgAAAKAAAABkAQMAAAA7eKnMAAAAA1BMVEVKVdZyC+s8AAAAGElEQVR42mNgGAWjYBSMglEwCkbBKCAMAAg0AAH5R812AAAAAElFTkSuQmCC",
+  "base64",
+);
+
+const SUMMARY = `Order 4471 has **two** charges:
+
+| Charge | Made | Amount |
+|-|-|-:|
+| \`ch_81\` | 3 March | $49.00 |
+| \`ch_82\` | 3 March | $49.00 |
+
+- The second is a duplicate.
+- Our [refund policy](https://example.com/refunds) covers it.`;
 
 const TASK = "Order 4471 was charged twice, and the customer cannot open the invoice. Sort out both.";
 
@@ -38,6 +56,11 @@ export async function supportDesk(w, t) {
       },
       { say: ["Charge ch_82 is refunded."] },
     ],
+    Advise: [
+      { say: [SUMMARY] },
+      { say: ["I will refund the second charge."], calls: [["payments__refund", { charge: "ch_82", usd: 49 }]] },
+    ],
+    Enquire: [{ calls: [["ask_user", { question: "Which address should it go to?", choices: ["Home", "Work"] }]] }],
     Diagnose: [
       { calls: [["tracker__search_issues", { query: "invoice link" }]] },
       { say: ["It is BUG-212: invoice links expire early."] },
@@ -106,4 +129,29 @@ export async function supportDesk(w, t) {
   const finished = await w.run("technical", "Invoice links give a 404.");
   const waiting = await w.run("triage", TASK);
   return { finished, waiting };
+}
+
+/** The same, with a chat, a trial, a question, a queue and the longest of names. @param {import("./world.js").World} w @param {import("node:test").TestContext} t */
+export async function busyDesk(w, t) {
+  const desk = await supportDesk(w, t);
+  const ended = (/** @type {{id: string}} */ { id }) => w.api("GET", `runs/${id}?wait=25`);
+  const [model, long] = ["local/scripted", "shipping-".padEnd(48, "and_returns_")];
+  const mcp_servers = [{ name: "payments", ask: ["refund"] }];
+  await w.api("POST", "agents", { name: "advisor", instructions: "Advise.", model, mcp_servers });
+  await w.api("POST", "agents", { name: long, instructions: "Enquire.", model, ask_user: true });
+
+  const sha256 = createHash("sha256").update(PICTURE).digest("hex");
+  const headers = { authorization: `Bearer ${OPERATOR}` };
+  await fetch(`${w.origin}/teams/support/files/${sha256}`, { method: "PUT", headers, body: PICTURE });
+  const thread = { agent: "advisor", thread: "Order 4471", user: "ann" };
+  const attachments = [{ sha256, name: "statement.png" }];
+  await ended(await w.api("POST", "runs", { ...thread, input: "Was I charged twice?", attachments }));
+  const chat = await ended(await w.api("POST", "runs", { ...thread, input: "Please refund it." }));
+
+  const parcel = { agent: long, thread: "W".repeat(200), on_busy: "queue" };
+  await ended(await w.api("POST", "runs", { ...parcel, input: "Send the parcel again." }));
+  await w.api("POST", "runs", { ...parcel, input: "And add a gift card to it." });
+  const definition = { name: "technical", instructions: "Advise.", model };
+  const trial = await ended(await w.api("POST", `runs/${desk.finished.id}/fork`, { step: 1, definition }));
+  return { ...desk, chat, trial };
 }

@@ -2,20 +2,21 @@
 
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { json } from "node:stream/consumers";
+import { text } from "node:stream/consumers";
 
 /** @import { ServerResponse } from "node:http" */
 /** @import { AddressInfo } from "node:net" */
 /** @import { TestContext } from "node:test" */
 
 /** @typedef {{role: string, content: string | null}} Message */
-/** @typedef {{say?: (string | Promise<unknown>)[], calls?: [string, object | string][], status?: number, error?: string}} Turn A promise in `say` holds the stream. */
+/** @typedef {{think?: string, say?: (string | Promise<unknown>)[], calls?: [string, object | string][], status?: number, error?: string}} Turn A promise in `say` holds the stream. */
 
-/** @template Body @param {TestContext} t @param {(body: Body, response: ServerResponse) => unknown} answer */
+/** @template Body @param {TestContext} t @param {(body: Body, response: ServerResponse, sent: string) => unknown} answer */
 async function serve(t, answer) {
   const server = createServer(async (request, response) => {
-    if (request.method === "POST") await answer(/** @type {Body} */ (await json(request)), response);
-    else response.writeHead(405).end();
+    if (request.method !== "POST") return void response.writeHead(405).end();
+    const sent = await text(request);
+    await answer(JSON.parse(sent), response, sent);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   t.after(() => server.close().closeAllConnections());
@@ -42,7 +43,7 @@ export function scriptedModel(t, script) {
   return serve(t, async (/** @type {{messages: Message[], stream?: boolean}} */ { messages, stream }, response) => {
     const step = messages.filter(({ role }) => role === "assistant").length;
     const system = messages.find(({ role }) => role === "system")?.content ?? "";
-    const { say = [], calls = [], status, error } = script({ step, system, messages });
+    const { think, say = [], calls = [], status, error } = script({ step, system, messages });
     if (status) return reply(response, status, { error: { message: error } });
     const tool_calls = calls.map(([name, given], index) => ({
       index,
@@ -62,6 +63,7 @@ export function scriptedModel(t, script) {
     }
     const send = (/** @type {object} */ chunk) => response.write(`data: ${JSON.stringify(chunk)}\n\n`);
     response.writeHead(200, { "content-type": "text/event-stream" });
+    if (think) send({ choices: [{ index: 0, delta: { reasoning_content: think } }] });
     for (const part of say) {
       if (typeof part === "string") send({ choices: [{ index: 0, delta: { content: part } }] });
       else await part;
@@ -79,9 +81,11 @@ export async function mcpServer(t, tools, instructions) {
   /** @typedef {{name: string, arguments: object}} Call */
   /** @type {Call[]} */
   const calls = [];
+  /** The same as they were sent, with every digit. @type {string[]} */
+  const bodies = [];
   const url = await serve(
     t,
-    async (/** @type {{id?: number, method: string, params: Call}} */ { id, method, params }, response) => {
+    async (/** @type {{id?: number, method: string, params: Call}} */ { id, method, params }, response, sent) => {
       const answer = (/** @type {object} */ result) => reply(response, 200, { jsonrpc: "2.0", id, result });
       if (id === undefined) return response.writeHead(202).end();
       if (method === "initialize") {
@@ -103,11 +107,12 @@ export async function mcpServer(t, tools, instructions) {
       }
       if (method !== "tools/call")
         return reply(response, 200, { jsonrpc: "2.0", id, error: { code: -32601, message: "no such method" } });
+      bodies.push(sent);
       calls.push({ name: params.name, arguments: params.arguments });
       answer({ content: [{ type: "text", text: await tools[params.name].result }] });
     },
   );
-  return { url: `${url}/mcp`, calls };
+  return { url: `${url}/mcp`, calls, bodies };
 }
 
 /**

@@ -7,8 +7,8 @@ import { toast } from "./parts.js";
 
 const SETTLE_MILLISECONDS = 500;
 
-/** @typedef {{top: number, pageTop: number, left: number}} Place */
-/** @typedef {{owner: HTMLElement, place?: Place, readyAt: number, timer?: number}} Watch */
+/** @typedef {{top: number, pageTop: number, right: number}} Place */
+/** @typedef {{owner: HTMLElement, place?: Place, readyAt: number, isAimedAt?: boolean, timer?: number}} Watch */
 
 /** @type {Map<HTMLElement, Watch>} */
 const watched = new Map();
@@ -34,6 +34,7 @@ export function steady(view, area, owner = area) {
     event.stopPropagation();
     if (event.detail === 1) toast("That button had only just come there, so nothing was done.");
   };
+  owner.addEventListener("pointermove", () => (watch.isAimedAt = true), { once: true });
   area.addEventListener("click", guard, { capture: true });
   return { changed: () => unsettle(area, watch), release };
 }
@@ -52,17 +53,19 @@ function unsettle(area, watch) {
 /** @param {HTMLElement} area @returns {Place} */
 function placeOf(area) {
   const { top, right } = area.getBoundingClientRect();
-  return { top, pageTop: top + scrollY, left: right + scrollX };
+  return { top, pageTop: top + scrollY, right: right + scrollX };
 }
 
 /** Scrolling is not a move, and nor is a shift that scrolling has made up for. @param {Place} from @param {Place} to */
 const hasMoved = (from, to) =>
-  Math.abs(to.left - from.left) > 2 || Math.min(Math.abs(to.top - from.top), Math.abs(to.pageTop - from.pageTop)) > 2;
+  Math.abs(to.right - from.right) > 2 || Math.min(Math.abs(to.top - from.top), Math.abs(to.pageTop - from.pageTop)) > 2;
 
 function check() {
   const shown = [...watched].filter(([area]) => area.isConnected);
-  for (const [area, { owner, place }] of shown) {
-    if (place && owner.matches(":hover") && hasMoved(place, placeOf(area))) scrollOn(placeOf(area).top - place.top);
+  for (const [area, { owner, place, readyAt, isAimedAt }] of shown) {
+    // A page that is still loading under a resting pointer is left to unfold.
+    const isHeld = (isAimedAt || performance.now() >= readyAt) && owner.matches(":hover");
+    if (place && isHeld && hasMoved(place, placeOf(area))) scrollOn(placeOf(area).top - place.top);
   }
   const places = shown.map(([area]) => placeOf(area));
   for (const [index, [area, watch]] of shown.entries()) {

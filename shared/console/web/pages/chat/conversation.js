@@ -128,7 +128,7 @@ export async function conversation(view, thread) {
   });
   turns.append(...(await draw(older.splice(-TURNS))));
   earlier.hidden = !older.length;
-  if (active()) await addQueued();
+  poll(view.signal, () => addQueued().then(() => null));
 
   // Someone else may be writing to it too.
   const refresh = async () => {

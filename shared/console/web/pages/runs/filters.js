@@ -43,7 +43,7 @@ export function filterBar(initial, agents, changed) {
     changed((filter = { ...filter, [key]: value }));
   /** @type {[string, string][]} */
   const kinds = [
-    ["", "Top-level, or any that match"],
+    ["", "Top-level or matching"],
     ["top", "Top-level only"],
     ["delegated", "Delegated only"],
     ["all", "All, with trials"],

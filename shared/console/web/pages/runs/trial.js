@@ -33,9 +33,9 @@ export function verdictOf({ comparison, status }) {
 /** @param {View} view @param {Run | undefined} original Undefined once it is no longer kept. @param {Timeline} timeline The trial's. */
 export function sideBySide(view, original, timeline) {
   const [verdict, originalNote, trialNote] = [h("div"), h("span"), h("span")];
-  /** @param {string} title @param {Child} note @param {Child} body */
-  const column = (title, note, body) => {
-    const node = card(title, note, body);
+  /** @param {string} title @param {Child} note @param {Child} body @param {string} [href] */
+  const column = (title, note, body, href) => {
+    const node = card(href ? link(href, title) : title, note, body);
     node.ariaLabel = title;
     return node;
   };
@@ -47,13 +47,13 @@ export function sideBySide(view, original, timeline) {
     follow(view, original.id, replayed, { streams: () => false, pause: () => 5000 });
     before = replayed.node;
   }
-  const open = original && link(view.href(["runs", original.id]), "Open the original");
+  const href = original && view.href(["runs", original.id]);
   return {
     node: h(
       "div",
       "stack",
       verdict,
-      h("div", "pair", column("Original", [originalNote, open], before), column("Trial", trialNote, timeline.node)),
+      h("div", "pair", column("Original", originalNote, before, href), column("Trial", trialNote, timeline.node)),
     ),
     /** @param {Run} trial */
     show(trial) {

@@ -55,7 +55,9 @@ export function waitCard(view, started, changed, extra) {
     if (wasSeen) foot.style.minHeight = `${foot.getBoundingClientRect().height}px`;
     node.dataset.status = wait.status;
     // It stays a control, for the keys that come before the writer looks up.
-    if (control?.value.trim()) fill(unsent, h("label", {}, h("span", "muted", "Not sent"), control));
+    const typed = control?.value.trim();
+    if (typed && typed !== wait.reason && typed !== wait.answer)
+      fill(unsent, h("label", {}, h("span", "muted", "Not sent"), control));
     fill(foot, ending(wait, wasSeen), unsent);
     if (hadFocus) (wasTyping && control?.isConnected && !isSending ? control : node).focus({ preventScroll: true });
     release();
