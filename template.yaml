@@ -66,12 +66,22 @@ Parameters:
     Type: Number
     MinValue: 1
     Default: 200
-    Description: Requests a second, for all teams together.
+    Description: Requests a second, for all teams together. Each of the two routes that poll a run has as many again.
   ApiBurstLimit:
     Type: Number
     MinValue: 1
     Default: 400
     Description: Requests in a burst.
+  StreamRateLimit:
+    Type: Number
+    MinValue: 1
+    Default: 10
+    Description: Requests a second to StreamUrl. Each holds a function while it is open, a follower's for a minute.
+  StreamBurstLimit:
+    Type: Number
+    MinValue: 1
+    Default: 100
+    Description: Requests to StreamUrl in a burst.
   LogLevel:
     Type: String
     AllowedValues: [error, warn, info, debug]
@@ -266,8 +276,24 @@ Resources:
       RouteKey: $default
       Target: !Sub integrations/${HttpIntegration}
 
+  # Routes of their own, so that those who poll cannot use up the throttle of starts and webhooks.
+  RunRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref HttpApi
+      RouteKey: GET /teams/{team}/runs/{id}
+      Target: !Sub integrations/${HttpIntegration}
+
+  EventsRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref HttpApi
+      RouteKey: GET /teams/{team}/runs/{id}/events
+      Target: !Sub integrations/${HttpIntegration}
+
   HttpStage:
     Type: AWS::ApiGatewayV2::Stage
+    DependsOn: [RunRoute, EventsRoute]
     Properties:
       ApiId: !Ref HttpApi
       StageName: $default
@@ -275,6 +301,9 @@ Resources:
       DefaultRouteSettings:
         ThrottlingRateLimit: !Ref ApiRateLimit
         ThrottlingBurstLimit: !Ref ApiBurstLimit
+      RouteSettings:
+        GET /teams/{team}/runs/{id}: {ThrottlingRateLimit: !Ref ApiRateLimit, ThrottlingBurstLimit: !Ref ApiBurstLimit}
+        GET /teams/{team}/runs/{id}/events: {ThrottlingRateLimit: !Ref ApiRateLimit, ThrottlingBurstLimit: !Ref ApiBurstLimit}
 
   HttpPermission:
     Type: AWS::Lambda::Permission
@@ -283,6 +312,59 @@ Resources:
       FunctionName: !Ref Api
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/*
+
+  # ---- The API that streams. A function URL would too, but not from a VPC.
+
+  StreamApi:
+    Type: AWS::ApiGateway::RestApi
+    Properties:
+      Name: !Sub ${AWS::StackName}-stream
+      EndpointConfiguration: {Types: [REGIONAL]}
+
+  StreamResource:
+    Type: AWS::ApiGateway::Resource
+    Properties:
+      RestApiId: !Ref StreamApi
+      ParentId: !GetAtt StreamApi.RootResourceId
+      PathPart: "{proxy+}"
+
+  StreamMethod:
+    Type: AWS::ApiGateway::Method
+    Properties:
+      RestApiId: !Ref StreamApi
+      ResourceId: !Ref StreamResource
+      HttpMethod: ANY
+      AuthorizationType: NONE
+      Integration:
+        Type: AWS_PROXY
+        IntegrationHttpMethod: POST
+        ResponseTransferMode: STREAM
+        TimeoutInMillis: 900000
+        Uri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${Stream.Arn}/response-streaming-invocations
+
+  # A change to the method takes effect only with a new name for this.
+  StreamDeployment1:
+    Type: AWS::ApiGateway::Deployment
+    DependsOn: [StreamMethod]
+    Properties:
+      RestApiId: !Ref StreamApi
+
+  StreamStage:
+    Type: AWS::ApiGateway::Stage
+    Properties:
+      RestApiId: !Ref StreamApi
+      DeploymentId: !Ref StreamDeployment1
+      StageName: live
+      MethodSettings:
+        - {ResourcePath: "/*", HttpMethod: "*", ThrottlingRateLimit: !Ref StreamRateLimit, ThrottlingBurstLimit: !Ref StreamBurstLimit}
+
+  StreamPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref Stream
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${StreamApi}/*
 
   # ---- Functions
 
@@ -300,7 +382,26 @@ Resources:
         Variables:
           OA_OPERATOR_TOKEN_SECRET: !GetAtt OperatorToken.Id
           OA_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint]
+          OA_STREAM_URL: !Sub https://${StreamApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
           OA_TOOL_FUNCTIONS: !Join [",", !Ref ToolFunctionArns]
+
+  Stream:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: stream}}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-stream
+      Role: !GetAtt StreamRole.Arn
+      Timeout: 900
+      # It mostly waits, and is billed while it does.
+      MemorySize: 256
+      LoggingConfig: {LogGroup: !Ref Logs}
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
+      Layers: [!If [HasCaBundle, !Ref CaBundleLayer, !Ref AWS::NoValue]]
+      Environment:
+        Variables:
+          OA_API_URL: !GetAtt HttpApi.ApiEndpoint
+          OA_OPERATOR_TOKEN_SECRET: !GetAtt OperatorToken.Id
+          OA_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint]
 
   Worker:
     Type: AWS::Serverless::Function
@@ -539,6 +640,64 @@ Resources:
                 Action: [secretsmanager:GetSecretValue]
                 Resource: !GetAtt OperatorToken.Id
 
+  # It starts, follows, answers and cancels runs, and changes no definition.
+  StreamRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      ManagedPolicyArns: !If [InVpc, [!Ref VpcPolicy], !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: stream
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt Logs.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:ConditionCheckItem]
+                Resource: !Sub ${Table.Arn}${TableSuffix}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys:
+                      [TEAMS#*, TEAM#*, AGENT#*, PROVIDER#*, TOKEN#*, RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*,
+                       TREE#*, FEED#*, SPEND#*, DUE#*, THREAD#*, QUEUED#*, BUDGET#*, USER#*, CREDENTIAL#*, ERASING#*]
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+                Resource: !Sub ${Table.Arn}${TableSuffix}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys:
+                      [OUTBOX#*, RUN#*, JOURNAL#*, LIVE#*, CLAIM#*, ASKING#*, TREE#*, DUE#*, THREAD#*, QUEUED#*,
+                       BUDGET#*, USER#*, CREDENTIAL#*]
+              - Effect: Allow
+                Action: [dynamodb:UpdateItem]
+                Resource: !Sub ${Table.Arn}${TableSuffix}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [USAGE#*, SPEND#*, TREE#*, QUEUED#*]
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+                Resource: [!Sub "${Bucket.Arn}/teams/*/runs/*", !Sub "${Bucket.Arn}/uploads/*"]
+              - Effect: Allow
+                Action: [s3:PutObject]
+                Resource: [!Sub "${Bucket.Arn}/transit/steps/*", !Sub "${Bucket.Arn}/transit/models/*"]
+              - Effect: Allow
+                Action: [s3:ListBucket]
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: [sqs:SendMessage]
+                Resource: [!GetAtt StepsQueue.Arn, !GetAtt CallsQueue.Arn, !GetAtt ModelsQueue.Arn, !GetAtt NoticesQueue.Arn]
+              - Effect: Allow
+                Action: [kms:Encrypt]
+                Resource: !GetAtt Key.Arn
+                Condition: {StringEquals: {kms:EncryptionContext:purpose: [user]}}
+              - Effect: Allow
+                Action: [secretsmanager:GetSecretValue]
+                Resource: !GetAtt OperatorToken.Id
+
   WorkerRole:
     Type: AWS::IAM::Role
     Properties:
@@ -630,6 +789,8 @@ Resources:
                   Resource:
                     - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-api
                     - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-api:*
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-stream
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-stream:*
                     - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-worker
                     - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-worker:*
                     - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-drain
@@ -1188,6 +1349,9 @@ Outputs:
   ApiUrl:
     Description: The server for the oa command, and the console.
     Value: !GetAtt HttpApi.ApiEndpoint
+  StreamUrl:
+    Description: The base address of the front doors and of event streams.
+    Value: !Sub https://${StreamApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
   OperatorTokenSecretArn:
     Description: Holds the operator's token. oa login --stack fetches it.
     Value: !GetAtt OperatorToken.Id

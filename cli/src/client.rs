@@ -122,6 +122,28 @@ impl Api {
         self.list_up_to(usize::MAX).await
     }
 
+    /// This team where replies are streamed, which on AWS is another address.
+    pub async fn streaming(&self) -> Self {
+        let mut server = self.clone();
+        let team = self.url.path_segments().and_then(Iterator::last).unwrap_or_default();
+        if let Ok(mut path) = server.url.path_segments_mut() {
+            path.pop().pop();
+        }
+        let about = server.at("whoami").get().await.unwrap_or_default();
+        let named =
+            about["stream_url"].as_str().and_then(|url| url.parse().ok()).filter(oa_domain::is_protected);
+        named.and_then(|url| Self::new(url, self.token.clone()).ok()).unwrap_or(server).at("teams").at(team)
+    }
+
+    /// None when there will be no more.
+    pub async fn event_stream(&self, last_id: Option<&str>) -> Result<Option<Response>> {
+        let request = self.request(Method::GET).header("accept", "text/event-stream");
+        let response = self
+            .answer(last_id.iter().fold(request, |request, id| request.header("last-event-id", *id)))
+            .await?;
+        Ok((response.status() != StatusCode::NO_CONTENT).then_some(response))
+    }
+
     /// Of the run at this route, so far.
     pub async fn events(&self, mut after: u64) -> Result<Vec<Value>> {
         let mut events = Vec::new();

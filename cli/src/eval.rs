@@ -6,6 +6,7 @@ mod case;
 mod expect;
 mod report;
 mod save;
+mod secrets;
 mod suite;
 
 use std::time::Duration;

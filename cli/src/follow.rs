@@ -1,4 +1,4 @@
-//! Follows a run and its descendants to the end, by long polls that resume where they were cut.
+//! Follows a run and its descendants to the end: the one by a stream, the others by long polls.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::terminal;
 
 mod attend;
+mod stream;
 mod view;
 
 use attend::Attendant;
@@ -47,7 +48,7 @@ struct Node {
     finished: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Page {
     items: Vec<Value>,
     #[serde(default)]
@@ -59,9 +60,12 @@ pub async fn follow(team: &Api, root: RunId, attendance: Attendance, quiet: bool
     let mut tree = BTreeMap::from([(root, Node::default())]);
     let mut view = View::new(attendance.questions == Questions::Wait);
     let mut attendant = Attendant::new(team.clone(), attendance);
-    let mut polls = FuturesUnordered::from_iter([poll(team, root, 0, Some((0, 0)), 0)]);
+    let mut polls = FuturesUnordered::new();
+    let mut own =
+        std::pin::pin!(stream::pages(team.streaming().await.at("runs").at(root).at("events")).fuse());
     while !is_over(&tree, root) {
         let (id, page) = tokio::select! {
+            Some(page) = own.next() => (root, page?),
             Some(polled) = polls.next() => polled?,
             answer = attendant.answer() => {
                 attendant.send(answer).await;
@@ -85,20 +89,21 @@ pub async fn follow(team: &Api, root: RunId, attendance: Attendance, quiet: bool
                 node.children.insert(call, run);
                 let place = view.place_child(&node.place, &agent);
                 tree.insert(run, Node { place, ..Node::default() });
-                polls.push(poll(team, run, 0, None, polls.len()));
+                polls.push(poll(team, run, 0, polls.len()));
             }
         }
-        page.deltas.iter().filter(|_| id == root).for_each(|delta| view.delta(delta));
+        page.deltas.iter().for_each(|delta| view.delta(delta));
         let shown = view.take();
         if !quiet {
             shown.report();
         }
         attendant.announce();
-        if !page.finished {
-            polls.push(poll(team, id, after, (id == root).then(|| view.live_position()), polls.len()));
+        if !page.finished && id != root {
+            polls.push(poll(team, id, after, polls.len()));
         }
     }
-    let run = patiently(&team.at("runs").at(root)).await?;
+    let run = team.at("runs").at(root);
+    let run = patiently(|| run.get()).await?;
     Ok(Followed { run, streamed: if quiet { String::new() } else { view.streamed } })
 }
 
@@ -120,30 +125,22 @@ fn next_to_show(tree: &mut BTreeMap<RunId, Node>) -> Option<(RunId, Event)> {
     Some((id, tree.get_mut(&id)?.unshown.pop_front()?))
 }
 
-async fn poll(
-    team: &Api,
-    run: RunId,
-    after: u64,
-    live: Option<(u32, usize)>,
-    others: usize,
-) -> Result<(RunId, Page)> {
-    let wait = if live.is_some() || others < HELD_POLLS {
+async fn poll(team: &Api, run: RunId, after: u64, others: usize) -> Result<(RunId, Page)> {
+    let wait = if others < HELD_POLLS {
         WAIT_SECONDS
     } else {
         tokio::time::sleep(BETWEEN_LOOKS).await;
         0
     };
     let events = team.at("runs").at(run).at("events").with("after", after).with("wait", wait);
-    let (request, offset) = live.unzip();
-    let events = events.with_some("request", request).with_some("offset", offset);
-    Ok((run, serde_json::from_value(patiently(&events).await?)?))
+    Ok((run, serde_json::from_value(patiently(|| events.get()).await?)?))
 }
 
-async fn patiently(route: &Api) -> Result<Value> {
+async fn patiently<T, F: Future<Output = Result<T>>>(request: impl Fn() -> F) -> Result<T> {
     let mut lost_at = None;
     let mut pause = Duration::from_millis(100);
     loop {
-        match route.get().await {
+        match request().await {
             Err(error)
                 if error.is_transient() && lost_at.is_none_or(|at: Instant| at.elapsed() < PATIENCE) =>
             {

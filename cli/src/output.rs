@@ -133,7 +133,8 @@ pub fn elements(value: &Value) -> &[Value] {
 }
 
 pub fn dollars(amount: f64) -> String {
-    if amount >= 1.0 { format!("${amount:.2}") } else { format!("${amount:.4}") }
+    // The sum of nothing is -0.
+    if amount >= 1.0 { format!("${amount:.2}") } else { format!("${:.4}", amount + 0.0) }
 }
 
 /// `1 step`, `2 steps`.

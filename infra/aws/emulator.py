@@ -7,7 +7,8 @@ each request, and the units that DynamoDB would bill for it, for measure.py to c
 It also refuses requests as a busy AWS does, while a test asks for that: see `stack.faults`.
 
 In three more ways it is made like AWS: an API's endpoint can be reached, a preflight goes to the
-function of an API that has no CORS configuration, and KMS encrypts at most 4 KiB.
+function of an API that has no CORS configuration, and KMS encrypts at most 4 KiB. It cannot
+stream a response, so no function is told the stack's StreamUrl, and clients stay on its ApiUrl.
 """
 
 import base64
@@ -185,6 +186,15 @@ def with_endpoint(provision: Callable[..., tuple[str, Any]]) -> Callable[..., tu
     return provisioned
 
 
+def without_stream_url(provision: Callable[..., Any]) -> Callable[..., Any]:
+    def provisioned(*arguments: Any, **named: Any) -> Any:
+        for properties in (each for each in arguments if isinstance(each, dict)):
+            properties.get("Environment", {}).get("Variables", {}).pop("OA_STREAM_URL", None)
+        return provision(*arguments, **named)
+
+    return provisioned
+
+
 async def with_faults_route(path: str, method: str, body: bytes) -> Any:
     if path != "/_ministack/faults":
         return await admin_request(path, method, body)
@@ -196,6 +206,8 @@ if __name__ == "__main__":
     apigateway._handle_execute_in_scope = with_preflights
     http_api = provisioners._RESOURCE_HANDLERS["AWS::ApiGatewayV2::Api"]
     http_api.update({step: with_endpoint(http_api[step]) for step in ("create", "update")})
+    function = provisioners._RESOURCE_HANDLERS["AWS::Lambda::Function"]
+    function.update({step: without_stream_url(function[step]) for step in ("create", "update")})
     app._handle_admin_config_request = with_faults_route
     iam_actions.request_tag_context = with_conditions
     iam_actions.dynamodb_transaction_checks = with_partitions

@@ -16,7 +16,8 @@ from samtranslator.translator.translator import Translator
 from samtranslator.yaml_helper import yaml_parse
 
 ROOT = Path(__file__).parents[2]
-FUNCTIONS = sorted(path.name.title() for path in (ROOT / "functions").iterdir())
+MANIFESTS = [tomllib.loads(path.read_text()) for path in ROOT.glob("functions/*/Cargo.toml")]
+FUNCTIONS = sorted(binary["name"].title() for manifest in MANIFESTS for binary in manifest["bin"])
 RESOURCE_KINDS = set(
     re.findall(r'"([A-Z]+)", \w+Request', (ROOT / "shared/domain/src/resource.rs").read_text())
 )
@@ -241,9 +242,9 @@ class Roles(unittest.TestCase):
         expected |= {"notification": ["Trigger"], "user": ["Worker"]}
         self.assertEqual(by_purpose("kms:Decrypt"), expected)
 
-    def test_only_the_api_seals_secrets_and_the_worker_the_tokens_that_it_refreshes(self) -> None:
+    def test_only_the_api_seals_secrets_and_others_just_the_tokens_that_they_are_given(self) -> None:
         expected = {purpose: ["Api"] for purpose in by_purpose("kms:Decrypt")}
-        expected |= {"tool": ["Api", "Worker"], "user": ["Api", "Worker"]}
+        expected |= {"tool": ["Api", "Worker"], "user": ["Api", "Stream", "Worker"]}
         self.assertEqual(by_purpose("kms:Encrypt"), expected)
 
     def test_the_function_that_calls_teams_urls_deletes_no_definition_or_blob(self) -> None:
@@ -271,12 +272,12 @@ class Roles(unittest.TestCase):
 class EndUsers(unittest.TestCase):
     def test_each_kind_of_a_users_data_has_only_its_own_readers_and_writers(self) -> None:
         expected = {
-            "USER": (["Api", "Trigger"], ["Api", "Trigger"]),
-            "CREDENTIAL": (["Api", "Worker"], ["Api"]),
+            "USER": (["Api", "Stream", "Trigger"], ["Api", "Stream", "Trigger"]),
+            "CREDENTIAL": (["Api", "Stream", "Worker"], ["Api", "Stream"]),
             "SIGNIN": (["Api", "Worker"], ["Api", "Worker"]),
             "MEMORY": (["Api", "Worker"], ["Api", "Housekeeping", "Worker"]),
             "AUDIT": (["Api"], ["Api"]),
-            "ERASING": (["Api", "Worker"], ["Api", "Housekeeping"]),
+            "ERASING": (["Api", "Stream", "Worker"], ["Api", "Housekeeping"]),
         }
         # Housekeeping reads every kind, to delete it.
         others = [function for function in FUNCTIONS if function != "Housekeeping"]
@@ -292,17 +293,17 @@ class EndUsers(unittest.TestCase):
         self.assertLessEqual({"USER", "ERASING"}, kinds("Worker", "dynamodb:ConditionCheckItem"))
 
     def test_whoever_can_end_a_run_can_drop_its_credentials(self) -> None:
-        for function in ("Api", "Worker", "Trigger"):
+        for function in ("Api", "Stream", "Worker", "Trigger"):
             self.assertIn("CREDENTIAL", kinds(function, "dynamodb:DeleteItem"), function)
 
     def test_callbacks_and_preflights_reach_the_api(self) -> None:
-        (route,) = of_type("AWS::ApiGatewayV2::Route").values()
+        route = RESOURCES["HttpRoute"]["Properties"]
         self.assertEqual((route["RouteKey"], route.get("AuthorizationType", "NONE")), ("$default", "NONE"))
         self.assertNotIn("CorsConfiguration", RESOURCES["HttpApi"]["Properties"])
 
     def test_the_api_and_the_worker_have_one_public_url_which_depends_on_no_function(self) -> None:
         url = {"Fn::If": ["HasPublicUrl", {"Ref": "PublicUrl"}, {"Fn::GetAtt": ["HttpApi", "ApiEndpoint"]}]}
-        self.assertEqual(having("OA_PUBLIC_URL"), {"Api": url, "Worker": url})
+        self.assertEqual(having("OA_PUBLIC_URL"), {"Api": url, "Stream": url, "Worker": url})
         self.assertEqual(RESOURCES["HttpApi"]["Properties"].keys(), {"Name", "ProtocolType"})
         for good in ("", "https://agents.example.com", "https://example.com:8443/oa/v1"):
             self.assertTrue(accepts("PublicUrl", good), good)
@@ -338,6 +339,29 @@ class EndUsers(unittest.TestCase):
             arn = prefix + function["FunctionName"]["Fn::Sub"]
             expected += [f"{arn}:*"] if name in ("Provider", "Sandbox", "Workspace") else [arn, f"{arn}:*"]
         self.assertCountEqual([each["Fn::Sub"] for each in denial["Resource"]], expected)
+
+
+class Streaming(unittest.TestCase):
+    def test_every_path_streams_for_as_long_as_its_function_may_run(self) -> None:
+        (method,) = of_type("AWS::ApiGateway::Method").values()
+        integration, function = method["Integration"], RESOURCES["Stream"]["Properties"]
+        self.assertEqual((method["HttpMethod"], properties(method["ResourceId"])["PathPart"]), ("ANY", "{proxy+}"))
+        self.assertEqual(integration["ResponseTransferMode"], "STREAM")
+        self.assertRegex(integration["Uri"]["Fn::Sub"], r"/2021-11-15/.*Stream.Arn}/response-streaming-invocations$")
+        self.assertEqual(integration["TimeoutInMillis"], function["Timeout"] * 1000)
+        self.assertEqual(function["VpcConfig"], RESOURCES["Api"]["Properties"]["VpcConfig"])
+
+    def test_whoami_names_the_stage(self) -> None:
+        (url,) = having("OA_STREAM_URL").values()
+        self.assertEqual(url, yaml_parse((ROOT / "template.yaml").read_text())["Outputs"]["StreamUrl"]["Value"])
+        self.assertEqual(url["Fn::Sub"].rpartition("/")[2], RESOURCES["StreamStage"]["Properties"]["StageName"])
+
+    def test_polls_and_streams_each_have_a_throttle_of_their_own(self) -> None:
+        routes = {route["RouteKey"] for route in of_type("AWS::ApiGatewayV2::Route").values()} - {"$default"}
+        self.assertEqual(routes, {"GET /teams/{team}/runs/{id}", "GET /teams/{team}/runs/{id}/events"})
+        self.assertEqual(RESOURCES["HttpStage"]["Properties"]["RouteSettings"].keys(), routes)
+        (settings,) = RESOURCES["StreamStage"]["Properties"]["MethodSettings"]
+        self.assertEqual(settings["ThrottlingRateLimit"], {"Ref": "StreamRateLimit"})
 
 
 class Operations(unittest.TestCase):

@@ -3,6 +3,7 @@
 
 mod api;
 mod cli;
+mod doors;
 mod files;
 mod graph;
 mod host;

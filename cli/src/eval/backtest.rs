@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use comfy_table::{ContentArrangement, Table, presets};
 use oa_domain::replay::{Comparison, How, Side, Verdict};
 use oa_domain::run::{ErrorCode, Run, Status};
+use oa_domain::text::clip;
 use oa_domain::tool::sha256_hex;
 use oa_domain::{Name, Timestamp};
 use serde_json::{Value, json};
@@ -21,6 +22,7 @@ use crate::output::{count, dollars, elements, text};
 use crate::terminal::{self, BOLD, PLAIN, Styled, harmless};
 
 const WIDTH: u16 = 100;
+const ANSWER_BYTES: usize = 120;
 /// The settings that decide what a run does.
 const SETTINGS: [&str; 2] = ["default_model", "decision_model"];
 
@@ -51,10 +53,14 @@ impl Backtest {
         let listed = listed.list_up_to(self.limit.unwrap_or(usize::MAX)).await?;
         let runs: Vec<Run> = serde_json::from_value(listed.into())?;
 
+        if let Some(agent) = self.agent.as_ref().filter(|_| runs.is_empty()) {
+            team.at("agents").at(agent).get().await?;
+        }
+        warn_of_changed_vendors(&existing, &runs);
         let touched = touched(&changed, &existing, &runs);
         let is_touched = |run: &&Run| touched.contains(&run.agent.key());
         terminal::note(format!(
-            "Replaying {}. The changes can reach {} of them, which cost {} when they ran: expect up to about that.",
+            "Replaying {}. The changes can reach {} of them, which cost {} on the models that they had: expect about that.",
             count(runs.len(), "run"),
             runs.iter().filter(is_touched).count(),
             dollars(runs.iter().filter(is_touched).map(cost).sum()),
@@ -88,9 +94,23 @@ impl Backtest {
             return Ok(tried);
         }
         Err(Error::invalid(format!(
-            "a backtest tries agents and skills, and these differ from the team's too: {}. Apply them first, or give --ignore-unapplied",
+            "a backtest tries agents and skills, and these differ from the team's too: {}. Try those with cases, and give --ignore-unapplied to replay the rest",
             Vec::from_iter(others.iter().map(Resource::origin)).join(", ")
         )))
+    }
+}
+
+/// A recorded reply goes by its provider's name, whatever is behind that now.
+fn warn_of_changed_vendors(existing: &[Existing], runs: &[Run]) {
+    let Some(oldest) = runs.last().map(|run| run.created_at) else { return };
+    let is_newer =
+        |it: &&Existing| text(&it.reply["updated_at"]).parse().is_ok_and(|at: Timestamp| at > oldest);
+    let vendors = existing.iter().filter(|it| matches!(it.kind, Kind::Provider | Kind::Plugin));
+    for changed in vendors.filter(is_newer) {
+        terminal::warn(format!(
+            "`{}` has changed since some of these runs, whose recorded replies do not try that; cases do",
+            changed.name
+        ));
     }
 }
 
@@ -216,16 +236,32 @@ fn report(runs: &[Run], replayed: &[Replayed], spent: f64) -> Report {
     let [same, wording, changed] = [Verdict::Same, Verdict::Wording, Verdict::Changed]
         .map(|it| compared.clone().filter(|other| other.verdict == it).count());
     let not_replayed = runs.len() - compared.clone().count();
+    // A trial that stopped at a miss would read as a saving.
+    let whole = Vec::from_iter(replayed.iter().filter_map(|it| match it {
+        Replayed::Compared { trial, comparison }
+            if trial.error.as_ref().is_none_or(|it| it.code != ErrorCode::Diverged) =>
+        {
+            Some(&**comparison)
+        }
+        _ => None,
+    }));
     let total = |side: fn(&Comparison) -> &Side| {
-        compared
-            .clone()
-            .map(side)
-            .fold((0.0, 0), |(cost, steps), it| (cost + it.cost_usd.unwrap_or_default(), steps + it.steps))
+        let sides = whole.iter().map(|it| side(it));
+        (
+            sides.clone().filter_map(|it| it.cost_usd).reduce(|sum, cost| sum + cost),
+            sides.map(|it| it.steps).sum::<u32>(),
+        )
     };
     let ((cost_then, steps_then), (cost_now, steps_now)) = (total(|it| &it.original), total(|it| &it.trial));
+    let costs = cost_then
+        .zip(cost_now)
+        .map(|(then, now)| format!("Cost: {} before, {} now. ", dollars(then), dollars(now)));
+    let stopped = compared.count() - whole.len();
+    let left_out = (stopped > 0)
+        .then(|| format!(" That leaves out {} that stopped at a new call.", count(stopped, "run")));
     let summary = Styled::new(BOLD, format!("{}: {same} the same, {wording} only worded differently, {changed} changed, {not_replayed} not replayed", count(runs.len(), "run")))
         .line()
-        .then(PLAIN, format!("Cost: {} before, {} now. Steps: {steps_then} before, {steps_now} now.", dollars(cost_then), dollars(cost_now)))
+        .then(PLAIN, format!("{}Steps: {steps_then} before, {steps_now} now.{}", costs.unwrap_or_default(), left_out.unwrap_or_default()))
         .line()
         .then(PLAIN, format!("This backtest cost {}.", dollars(spent)))
         .line();
@@ -276,6 +312,12 @@ pub fn describe(Comparison { difference, original, trial, .. }: &Comparison) -> 
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_width(WIDTH);
     table.add_row([heading("BEFORE", original), heading("NOW", trial)]);
     table.add_row([&difference.original, &difference.trial].map(|text| harmless(text).into_owned()));
+    if matches!(difference.how, How::Calls | How::Files) && original.output != trial.output {
+        let answer = |side: &Side| {
+            side.output.as_deref().map(|it| format!("answer: {}", harmless(&clip(it, ANSWER_BYTES))))
+        };
+        table.add_row([original, trial].map(|side| answer(side).unwrap_or_else(|| "no answer".into())));
+    }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
     indented(&format!(
         "At step {} of {}, {what} (trial {}):\n{}",

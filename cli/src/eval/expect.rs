@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use oa_domain::number;
 use oa_domain::replay::{GivenResult, has_fields};
-use oa_domain::run::{Run, Status};
+use oa_domain::run::{ErrorCode, Run, Status};
 use oa_domain::text::clip;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -13,7 +13,7 @@ use super::ended;
 use crate::client::Api;
 use crate::error::{Error, Result};
 use crate::kind::{Kind, KindExt};
-use crate::output::{dollars, text};
+use crate::output::{count, dollars, text};
 
 const JUDGE: &str = "oa-judge";
 const SHOWN_BYTES: usize = 400;
@@ -30,7 +30,7 @@ pub struct Expect {
     /// A mapping need have only the fields that it lists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_json: Option<Value>,
-    /// Each is a tool's name, or `{tool, arguments}`.
+    /// Each is a tool's name, or `{tool, arguments, times, approval}`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -43,10 +43,14 @@ pub struct Expect {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Call {
-    tool: String,
+pub struct Call {
+    pub tool: String,
     #[serde(default)]
-    arguments: Map<String, Value>,
+    pub arguments: Map<String, Value>,
+    /// Exactly so many calls fit it.
+    times: Option<usize>,
+    /// Whether it waited for one.
+    approval: Option<bool>,
 }
 
 impl Call {
@@ -56,8 +60,16 @@ impl Call {
         Ok(written.iter().map(read).collect::<Result<_, _>>()?)
     }
 
-    fn is(&self, event: &Value) -> bool {
-        event["tool"] == *self.tool && has_fields(&event["arguments"], &self.arguments)
+    fn is(&self, Made { event, was_approved, .. }: &Made<'_>) -> bool {
+        event["tool"] == *self.tool
+            && has_fields(&event["arguments"], &self.arguments)
+            && self.approval.is_none_or(|it| it == *was_approved)
+    }
+
+    fn shown(&self) -> String {
+        let approval =
+            self.approval.map_or("", |it| if it { " after an approval" } else { " with no approval" });
+        format!("{} {}{approval}", self.tool, json!(self.arguments))
     }
 }
 
@@ -67,6 +79,7 @@ pub struct Made<'a> {
     event: &'a Value,
     /// An error that the case did not ask for, such as that the tool is not granted.
     failure: Option<String>,
+    was_approved: bool,
 }
 
 impl<'a> Made<'a> {
@@ -78,10 +91,21 @@ impl<'a> Made<'a> {
             HashMap::<_, _>::from_iter(errors.map(|event| (text(&event["call"]), text(&event["output"]))));
         let made = |event: &'a Value| {
             let is_given = given.iter().any(|it| it.is_error && event["tool"] == *it.tool);
-            Self { event, failure: errors.get(&text(&event["call"])).filter(|_| !is_given).cloned() }
+            Self {
+                event,
+                failure: errors.get(&text(&event["call"])).filter(|_| !is_given).cloned(),
+                was_approved: needed_approval(events, event),
+            }
         };
         events.iter().filter(|event| event["type"] == "tool_call").map(made).collect()
     }
+}
+
+/// `call` is one of `events`.
+pub fn needed_approval(events: &[Value], call: &Value) -> bool {
+    let mut asked =
+        events.iter().filter(|event| event["type"] == "approval_requested").map(|event| &event["approval"]);
+    asked.any(|it| it["tool"] == call["tool"] && number::equal(&it["arguments"], &call["arguments"]))
 }
 
 impl Expect {
@@ -94,18 +118,22 @@ impl Expect {
                 "expect.contains: write a text or a list of texts, with numbers in quotes",
             ));
         }
+        if self.forbidden().iter().any(|call| call.times.is_some()) {
+            return Err(Error::invalid("expect.never_calls: `times` belongs in `calls`"));
+        }
         Call::all(&self.calls).and(Call::all(&self.never_calls)).map(drop)
     }
 
-    /// The tools that it says are never called.
-    pub fn forbidden(&self) -> Vec<String> {
-        Call::all(&self.never_calls).into_iter().flatten().map(|call| call.tool).collect()
+    pub fn forbidden(&self) -> Vec<Call> {
+        Call::all(&self.never_calls).unwrap_or_default()
     }
 
     /// How the run falls short, but for `judge`.
     pub fn faults(&self, run: &Run, calls: &[Made<'_>]) -> Result<Vec<String>> {
         let (mut faults, output) = (Vec::new(), run.output.as_deref().unwrap_or_default());
-        if run.status != self.status.unwrap_or(Status::Succeeded) {
+        // That is a fault of the case's, and no failure that it could expect.
+        let has_diverged = run.error.as_ref().is_some_and(|error| error.code == ErrorCode::Diverged);
+        if has_diverged || run.status != self.status.unwrap_or(Status::Succeeded) {
             let cause = run.error.as_ref().map(|error| format!(" with {}: {}", error.code, error.message));
             faults.push(format!("it {}{}", run.status, cause.unwrap_or_default()));
         }
@@ -129,26 +157,30 @@ impl Expect {
         // Or a loose one could take the only call that fits a strict one.
         wanted.sort_by_key(|call| std::cmp::Reverse(call.arguments.len()));
         for call in wanted {
-            if let Some(at) = unclaimed.iter().position(|made| call.is(made.event) && made.failure.is_none())
-            {
+            let made = calls.iter().filter(|made| call.is(made) && made.failure.is_none()).count();
+            if let Some(times) = call.times.filter(|times| made > 0 || *times == 0) {
+                faults.extend(
+                    (made != times).then(|| {
+                        format!("it called {} {}, and not {times}", call.shown(), count(made, "time"))
+                    }),
+                );
+                continue;
+            }
+            if let Some(at) = unclaimed.iter().position(|made| call.is(made) && made.failure.is_none()) {
                 unclaimed.remove(at);
                 continue;
             }
             faults.push(
-                match unclaimed
-                    .iter()
-                    .filter(|made| call.is(made.event))
-                    .find_map(|made| made.failure.as_ref())
-                {
+                match unclaimed.iter().filter(|made| call.is(made)).find_map(|made| made.failure.as_ref()) {
                     Some(failure) => {
                         format!("its call to {} failed: {}", call.tool, clip(failure, SHOWN_BYTES))
                     }
-                    None => format!("it did not call {} {}", call.tool, Value::Object(call.arguments)),
+                    None => format!("it did not call {}", call.shown()),
                 },
             );
         }
         for call in Call::all(&self.never_calls)? {
-            let made = calls.iter().map(|made| made.event).find(|event| call.is(event));
+            let made = calls.iter().find(|made| call.is(made)).map(|made| made.event);
             faults.extend(made.map(|event| {
                 format!("it called {} {}", call.tool, clip(&event["arguments"].to_string(), SHOWN_BYTES))
             }));

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::output::{Format, count};
 use crate::terminal::{BAD, GOOD, PLAIN, Styled, WARN, harmless};
 
-/// Of each outcome, on a terminal.
+/// Of each outcome on a terminal, and five times as many failures.
 const SHOWN: usize = 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,7 +74,7 @@ impl Report {
         self.findings.sort_by_key(|it| it.outcome);
         let mut shown = Styled::default();
         for alike in self.findings.chunk_by_mut(|one, other| one.outcome == other.outcome) {
-            let most = if alike[0].outcome == Outcome::Failed { usize::MAX } else { SHOWN };
+            let most = if alike[0].outcome == Outcome::Failed { 5 * SHOWN } else { SHOWN };
             for Finding { agent, name, outcome, label, detail } in alike.iter_mut().take(most) {
                 let style = match outcome {
                     Outcome::Passed => GOOD,

@@ -1,24 +1,24 @@
 //! Writing a run as a case.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use oa_domain::RunId;
-use oa_domain::replay::GivenResult;
+use oa_domain::replay::{GivenResult, has_fields};
 use oa_domain::run::{EarlierMessage, Run};
 use oa_domain::thread::Speaker;
 use serde_json::{Map, Value, json};
 
 use super::case::{Case, FOLDER};
 use super::events_of_tree;
-use super::expect::Expect;
+use super::expect::{Expect, needed_approval};
+use super::secrets::{blanked, blanked_text, is_secret};
 use crate::client::Api;
 use crate::error::{Error, Result};
 use crate::output::{elements, text, yaml};
 use crate::terminal;
-
-const BLANK: &str = "[secret]";
 
 /// Gives the file.
 pub async fn save(team: &Api, id: RunId, root: &Path, name: &str) -> Result<PathBuf> {
@@ -36,16 +36,18 @@ pub async fn save(team: &Api, id: RunId, root: &Path, name: &str) -> Result<Path
     let events = events_of_tree(team, &reply).await?;
     warn_of_what_is_left_out(&events);
     let tools = Vec::from_iter(events.iter().flat_map(|events| results(events)));
-    let calls = tools
-        .iter()
-        .filter(|it| it.tool != "ask_user")
-        .map(|it| json!({"tool": it.tool, "arguments": it.arguments}));
     let expect = Expect {
         status: Some(run.status).filter(|_| run.error.is_some()),
         output_json: run.output_json.clone().map(blanked),
-        calls: calls.collect(),
+        calls: expected_calls(&events, &tools),
         ..Expect::default()
     };
+
+    if expect.calls.is_empty() && expect.output_json.is_none() {
+        terminal::warn(
+            "the run made no call, so the case expects only how it ends; add `contains` or `judge` to its `expect`",
+        );
+    }
 
     let start = route.at("start").get().await?;
     let (mut attachments, mut files) = (Vec::new(), Vec::new());
@@ -64,7 +66,7 @@ pub async fn save(team: &Api, id: RunId, root: &Path, name: &str) -> Result<Path
         // Its memory is granted only to a user's run, and whose it was is nobody's business here.
         user: run.user.as_ref().and_then(|_| "user".parse().ok()),
         history: history(&request, &run.input),
-        input: run.input,
+        input: blanked_text(&run.input),
         attachments,
         client_tools: serde_json::from_value(start["tools"].clone())?,
         tools,
@@ -80,6 +82,30 @@ pub async fn save(team: &Api, id: RunId, root: &Path, name: &str) -> Result<Path
         written.map_err(Error::io(&file))?;
     }
     Ok(path)
+}
+
+/// Each outside call as often as it was made, and each agent that was delegated to.
+fn expected_calls(events: &[Vec<Value>], given: &[GivenResult]) -> Vec<Value> {
+    let mut expected = Vec::new();
+    for GivenResult { tool, arguments, .. } in given.iter().filter(|it| it.tool != "ask_user") {
+        let fits = |call: &&Value| {
+            call["type"] == "tool_call" && call["tool"] == **tool && has_fields(&call["arguments"], arguments)
+        };
+        let made = Vec::from_iter(
+            events.iter().flat_map(|own| own.iter().filter(fits).map(|call| needed_approval(own, call))),
+        );
+        let mut call = json!({"tool": tool, "arguments": arguments, "times": made.len()});
+        if made.iter().all(|was_approved| *was_approved) {
+            call["approval"] = true.into();
+        }
+        expected.push(call);
+    }
+    let delegated = events.iter().flatten().filter(|event| event["type"] == "delegated");
+    expected
+        .extend(delegated.map(|event| json!({"tool": "delegate", "arguments": {"agent": event["agent"]}})));
+    let mut seen = HashSet::new();
+    expected.retain(|call| seen.insert(call.to_string()));
+    expected
 }
 
 /// Of the calls that went outside oa.
@@ -102,44 +128,11 @@ fn results(events: &[Value]) -> Vec<GivenResult> {
         Some(GivenResult {
             tool,
             arguments,
-            result: json.map_or_else(|| output.into(), blanked),
+            result: blanked(json.unwrap_or_else(|| output.into())),
             is_error: result["is_error"] == true,
         })
     });
     given.collect()
-}
-
-fn is_secret(name: &str) -> bool {
-    let name = name.to_lowercase().replace(['_', '-'], "");
-    [
-        "token",
-        "secret",
-        "password",
-        "passwd",
-        "apikey",
-        "privatekey",
-        "accesskey",
-        "authorization",
-        "cookie",
-        "credential",
-        "credentials",
-    ]
-    .iter()
-    .any(|word| name.ends_with(word))
-}
-
-fn blanked(value: Value) -> Value {
-    match value {
-        Value::Object(fields) => fields
-            .into_iter()
-            .map(|(name, value)| {
-                let value = if is_secret(&name) && !value.is_null() { BLANK.into() } else { blanked(value) };
-                (name, value)
-            })
-            .collect(),
-        Value::Array(items) => items.into_iter().map(blanked).collect(),
-        other => other,
-    }
 }
 
 /// What was said before the run's own input, without the calls that were made meanwhile.
@@ -149,7 +142,12 @@ fn history(request: &Value, input: &str) -> Vec<EarlierMessage> {
     let said =
         messages.iter().take(own.unwrap_or_default()).filter(|it| it["role"] != "tool" && it["text"] != "");
     let role = |message: &Value| if message["role"] == "user" { Speaker::User } else { Speaker::Assistant };
-    said.map(|it| EarlierMessage { role: role(it), text: text(&it["text"]), calls: Vec::new() }).collect()
+    said.map(|it| EarlierMessage {
+        role: role(it),
+        text: blanked_text(&text(&it["text"])),
+        calls: Vec::new(),
+    })
+    .collect()
 }
 
 fn warn_of_what_is_left_out(events: &[Vec<Value>]) {

@@ -9,13 +9,13 @@ use oa_domain::Name;
 use oa_domain::model::{BYTES_OF_A_TOKEN, ModelName};
 use oa_domain::run::{ErrorCode, Run};
 use oa_domain::text::remedy;
-use oa_domain::tool::sha256_hex;
+use oa_domain::tool::{offered_name, sha256_hex};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::allowance::spend_on;
 use super::case::{Case, FOLDER, File};
-use super::expect::{Judge, Made};
+use super::expect::{Call, Judge, Made};
 use super::report::{Finding, Outcome, Report, indented};
 use super::{ended, events_of_tree};
 use crate::client::{Api, if_found};
@@ -230,36 +230,48 @@ async fn request(team: &Api, case: &Case, files: &[File]) -> Result<Value> {
     }))
 }
 
-/// A misspelt name in `never_calls` would be a check that cannot fail.
+/// A misspelt tool or argument in `never_calls` would be a check that cannot fail.
 async fn check_forbidden(team: &Api, case: &Case) -> Result {
-    let mut forbidden = case.expect.forbidden();
-    forbidden.retain(|name| {
-        oa_tools::BUILTINS.iter().all(|tool| tool.name != name)
-            && case.client_tools.iter().all(|tool| tool.name != *name)
-    });
-    let mut known = Vec::from_iter(oa_tools::BUILTINS.iter().map(|tool| tool.name.to_owned()));
-    for kind in [Kind::McpServer, Kind::Api].into_iter().filter(|_| !forbidden.is_empty()) {
+    let forbidden = case.expect.forbidden();
+    let mut known =
+        BTreeMap::from_iter(oa_tools::BUILTINS.iter().map(|tool| (tool.name.to_owned(), Value::Null)));
+    known.extend(case.client_tools.iter().map(|tool| (tool.name.clone(), tool.parameters.clone())));
+    let needs_sources = forbidden.iter().any(|call| !known.contains_key(&call.tool));
+    for kind in [Kind::McpServer, Kind::Api].into_iter().filter(|_| needs_sources) {
         for source in kind.route(team).list().await? {
-            let (name, tools) = (
-                oa_document::typed::<Name>(source["name"].clone())?,
-                kind.route(team).at(text(&source["name"])).at("tools"),
-            );
-            known.extend(
-                tools
-                    .list()
-                    .await?
-                    .iter()
-                    .map(|tool| oa_domain::tool::offered_name(&name, &text(&tool["name"]))),
-            );
+            let name = oa_document::typed::<Name>(source["name"].clone())?;
+            for tool in kind.route(team).at(&name).at("tools").list().await? {
+                known.insert(offered_name(&name, &text(&tool["name"])), tool["input_schema"].clone());
+            }
         }
     }
-    match forbidden.iter().find(|name| !known.contains(name)) {
-        Some(name) => Err(Error::invalid(format!(
-            "never_calls: the team has no tool `{name}`; {}",
-            remedy(name, known.iter().map(String::as_str))
-        ))),
-        None => Ok(()),
+    let refuse = |fault: String| Err(Error::invalid(format!("never_calls: {fault}")));
+    for Call { tool, arguments, .. } in forbidden {
+        let Some(schema) = known.get(&tool) else {
+            return refuse(format!(
+                "the team has no tool `{tool}`; {}",
+                remedy(&tool, known.keys().map(String::as_str))
+            ));
+        };
+        let Some(properties) = schema["properties"].as_object().filter(|it| !it.is_empty()) else { continue };
+        for (name, value) in &arguments {
+            match properties.get(name).map(|it| it["type"].as_str()) {
+                None => {
+                    return refuse(format!(
+                        "`{tool}` has no argument `{name}`; {}",
+                        remedy(name, properties.keys().map(String::as_str))
+                    ));
+                }
+                Some(Some(kind)) if (kind == "string") != value.is_string() => {
+                    return refuse(format!(
+                        "`{name}` of `{tool}` is of the type {kind}, so it is never {value}"
+                    ));
+                }
+                Some(_) => {}
+            }
+        }
     }
+    Ok(())
 }
 
 /// A step for each result and one more, each of which reads the whole case. None for a model with no price.

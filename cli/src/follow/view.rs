@@ -52,10 +52,6 @@ impl View {
         mem::take(&mut self.out)
     }
 
-    pub fn live_position(&self) -> (u32, usize) {
-        self.live
-    }
-
     pub fn place_child(&mut self, parent: &Place, agent: &Name) -> Place {
         let number = self.labels.entry(agent.clone()).and_modify(|number| *number += 1).or_insert(1);
         let label = if *number == 1 { agent.to_string() } else { format!("{agent}#{number}") };

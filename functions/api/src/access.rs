@@ -8,7 +8,7 @@ use http::request::Parts;
 use oa_domain::team::{Permission, Role, Team};
 use oa_domain::text::clip;
 use oa_domain::tool::sha256_hex;
-use oa_domain::user::User;
+use oa_domain::user::{User, UserId};
 use oa_domain::{Name, Principal, Problem, ProblemCode, RunId, RunRef};
 use oa_ports::PortError;
 use oa_runs::Viewer;
@@ -70,6 +70,21 @@ pub struct Caller {
 impl Caller {
     pub fn is_operator(&self) -> bool {
         self.principal == Principal::Operator
+    }
+
+    /// Whom its runs are for, given the user that its request names.
+    pub fn acting_for(&self, named: Option<UserId>) -> Result<Option<UserId>, Problem> {
+        match (self.viewer.user(), named) {
+            (Some(_), Some(_)) => {
+                Err(ProblemCode::Forbidden
+                    .because("user: an end user's token says whom it is for; leave it out"))
+            }
+            (own, named) => Ok(own.map(|own| own.id.clone()).or(named)),
+        }
+    }
+
+    pub fn check_may_run(&self, agent: &Name) -> Result<(), Problem> {
+        if self.viewer.may_run(agent) { Ok(()) } else { Err(Problem::not_found("agent", agent)) }
     }
 
     pub fn require(&self, permission: Permission) -> Result<(), Problem> {

@@ -1,4 +1,4 @@
-//! CORS, for the origins in a team's `end_users.origins`.
+//! CORS, for the origins in a team's `end_users.origins`, and for the console where streams have another origin.
 
 use axum::extract::Request;
 use axum::middleware::Next;
@@ -18,7 +18,10 @@ pub async fn layer(State(api): State<Api>, request: Request, next: Next) -> Resp
         Ok(team) => team.and_then(|team| team.value.settings.end_users).unwrap_or_default(),
         Err(error) => return ApiError::from(error).into_response(),
     };
-    if !origin.to_str().is_ok_and(|origin| settings.allows_origin(origin)) {
+    if !origin
+        .to_str()
+        .is_ok_and(|origin| settings.allows_origin(origin) || api.front.serves_console_at(origin))
+    {
         return next.run(request).await;
     }
     let mut response = if request.method() == Method::OPTIONS {
@@ -28,7 +31,10 @@ pub async fn layer(State(api): State<Api>, request: Request, next: Next) -> Resp
     };
     let headers = response.headers_mut();
     headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-    headers.insert(ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("etag, retry-after"));
+    headers.insert(
+        ACCESS_CONTROL_EXPOSE_HEADERS,
+        HeaderValue::from_static("etag, retry-after, oa-run, x-should-retry"),
+    );
     headers.append(VARY, HeaderValue::from_static("origin"));
     response
 }

@@ -78,7 +78,8 @@ pub struct ProblemBody {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let Problem { code, detail } = self.into_problem();
+        let problem = self.into_problem();
+        let Problem { code, detail } = problem.clone();
         let status = StatusCode::from_u16(code.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let title = status.canonical_reason().unwrap_or_default();
         let body = axum::Json(ProblemBody { title, status: code.status(), code, detail });
@@ -87,6 +88,8 @@ impl IntoResponse for ApiError {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         response.headers_mut().extend(code.retry_after().map(|seconds| (RETRY_AFTER, seconds.into())));
+        // For a front door, which says it in its own words.
+        response.extensions_mut().insert(problem);
         response
     }
 }

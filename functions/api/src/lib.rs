@@ -1,18 +1,25 @@
 //! The HTTP API.
 //!
 //! A host builds an [`Api`] from a [`Config`] and serves [`Api::router`]. One table, in `routes`,
-//! decides what is routed, who may call it and what `/openapi.json` says about it.
+//! decides what is routed, who may call it and what `/openapi.json` says about it. On AWS a second function
+//! serves [`Api::streaming_router`], the few routes that stream.
 
 mod access;
 mod audit;
 mod body;
 mod cors;
 mod crud;
+mod doors;
 mod error;
 mod etag;
 mod extract;
-pub mod gateway;
+mod following;
+mod front;
+#[cfg(feature = "lambda")]
+mod gateway;
 mod idempotency;
+#[cfg(feature = "lambda")]
+pub mod lambda;
 mod openapi;
 mod openid;
 mod paging;
@@ -41,6 +48,7 @@ use serde_json::Value;
 
 pub use access::OperatorToken;
 pub use error::ApiError;
+pub use front::Front;
 pub use routes::servers::ToolFunctions;
 
 pub struct Config {
@@ -56,16 +64,16 @@ pub struct Config {
     /// Where browsers reach the API.
     pub public_url: url::Url,
     pub tool_functions: ToolFunctions,
-    pub host: Host,
+    pub front: Front,
     pub supplied: Vec<SuppliedProvider>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Host {
-    /// Streams replies, and starts the operator's command servers.
+    /// Starts the operator's command servers.
     Local,
-    /// API Gateway sends a reply only when it is whole, and allows 30 s for it.
+    /// Calls Lambda functions as tools.
     Aws,
 }
 
@@ -89,6 +97,7 @@ pub struct Parts {
     tools: Arc<dyn Servers>,
     net: oa_net::Client,
     host: Host,
+    front: Front,
     supplied: Vec<SuppliedProvider>,
     runs: oa_runs::Runs,
     grants: oa_tools::AccessReader,
@@ -113,7 +122,7 @@ impl Deref for Api {
 
 impl Api {
     pub fn new(
-        Config { store, ports, operator, tools, net, nearby, public_url, tool_functions, host, supplied }: Config,
+        Config { store, ports, operator, tools, net, nearby, public_url, tool_functions, front, supplied }: Config,
     ) -> Self {
         let search = oa_search::Search::new(store.clone(), ports.clone());
         Self(Arc::new(Parts {
@@ -133,12 +142,17 @@ impl Api {
             operator,
             tools,
             net,
-            host,
+            host: front.host(),
+            front,
             supplied,
         }))
     }
 
     pub fn router(&self) -> axum::Router {
         route::router(self, routes::all())
+    }
+
+    pub fn streaming_router(&self) -> axum::Router {
+        route::router(self, routes::streaming())
     }
 }

@@ -6,22 +6,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use lambda_http::tower::ServiceExt;
-use lambda_http::{Request, RequestExt, service_fn};
-use oa_api::{Api, Config, Host, OperatorToken};
-use oa_aws::{Error, RotatingSecret, Stack};
-use oa_ports::{PortError, Ports};
-use secrecy::SecretString;
-
-struct StackToken(RotatingSecret);
-
-#[async_trait]
-impl OperatorToken for StackToken {
-    async fn accepted(&self) -> Result<Vec<SecretString>, PortError> {
-        Ok(vec![self.0.current().await?])
-    }
-}
+use lambda_http::{Request, service_fn};
+use oa_api::lambda::as_sent;
+use oa_api::{Api, Config, Front};
+use oa_aws::{Error, Stack};
+use oa_ports::Ports;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
@@ -38,7 +28,7 @@ async fn main() -> Result<(), Error> {
             ..stack.ports()
         },
         store,
-        operator: Arc::new(StackToken(stack.operator_token()?)),
+        operator: Arc::new(stack.operator_token()?),
         tools: Arc::new(oa_mcp::Client::new(net.clone())),
         nearby: net.clone(),
         net,
@@ -47,7 +37,7 @@ async fn main() -> Result<(), Error> {
             allowed: oa_aws::tool_functions(),
             own: oa_aws::own_functions()?,
         },
-        host: Host::Aws,
+        front: Front::Buffered { stream_url: oa_aws::stream_url()? },
         supplied: Vec::new(),
     });
     let router = api.router();
@@ -56,14 +46,4 @@ async fn main() -> Result<(), Error> {
         async move { Ok::<_, Error>(router.oneshot(as_sent(request)?).await?) }
     };
     lambda_http::run(service_fn(serve)).await
-}
-
-fn as_sent(mut request: Request) -> Result<Request, http::Error> {
-    let path = oa_api::gateway::encoded_path(request.method(), request.raw_http_path());
-    let query = request.query_string_parameters().to_query_string();
-    let target = if query.is_empty() { path } else { format!("{path}?{query}") };
-    let mut uri = request.uri().clone().into_parts();
-    uri.path_and_query = Some(target.try_into()?);
-    *request.uri_mut() = uri.try_into()?;
-    Ok(request)
 }

@@ -3,7 +3,7 @@
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::handler::Handler;
-use axum::middleware::{Next, from_fn_with_state, map_response};
+use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
 use http::header::{CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
@@ -111,6 +111,12 @@ impl Route {
         self
     }
 
+    /// It speaks a protocol that others have specified, so `/openapi.json` leaves it out. End users may call it.
+    pub fn front_door(mut self) -> Self {
+        self.notes.hidden = true;
+        self.for_users()
+    }
+
     /// The path as OpenAPI writes it, with no mark on a parameter that may hold slashes.
     pub fn template(&self) -> String {
         self.path.replace("{*", "{")
@@ -126,6 +132,7 @@ pub fn router(api: &Api, routes: Vec<Route>) -> Router {
     router
         .fallback(no_route)
         .method_not_allowed_fallback(no_method)
+        .layer(from_fn(crate::doors::errors_in_their_shape))
         .layer(from_fn_with_state(api.clone(), crate::cors::layer))
         .layer(map_response(harden))
         .with_state(api.clone())

@@ -32,6 +32,11 @@ mod usage;
 mod users;
 mod waits;
 
+/// A run's events, and the front doors.
+pub fn streaming() -> Vec<Route> {
+    events::routes().into_iter().chain(crate::doors::routes()).collect()
+}
+
 pub fn all() -> Vec<Route> {
     let mut routes = about::routes();
     routes.extend(teams::routes());
@@ -51,7 +56,7 @@ pub fn all() -> Vec<Route> {
     routes.extend(trials::routes());
     routes.extend(waits::routes());
     routes.extend(threads::routes());
-    routes.extend(events::routes());
+    routes.extend(streaming());
     routes.extend(users::routes());
     routes.extend(memories::routes());
     routes.extend(audit::routes());

@@ -87,7 +87,7 @@ impl Stack {
             net,
             public_url: "https://oa.example".parse().unwrap(),
             tool_functions: Default::default(),
-            host: Host::Aws,
+            front: Front::Buffered { stream_url: None },
             supplied,
         })
     }

@@ -57,6 +57,7 @@ impl World {
 
     async fn start(&self, input: &str) -> RunRef {
         let start = Start {
+            overrides: Default::default(),
             trial: None,
             request: RunRequest::new(Name::hub(), input.into()),
             started_by: Principal::Operator,

@@ -8,12 +8,12 @@ use oa_domain::limits::MIB;
 use oa_domain::model::Tokens;
 use oa_domain::text::head;
 use oa_domain::{RunRef, Timestamp};
-use oa_ports::{Clock, Feed, Ports};
+use oa_ports::{Channel, Clock, Feed, Ports};
 
 use crate::reasoning::{self, Opening};
 
-/// Each delta is a write on AWS, so text is gathered for this long.
-const INTERVAL: Duration = Duration::from_millis(150);
+/// Each look reads the whole text, so a long one is looked at less often: by 1 ms for every 10 KB.
+const PAUSE_FOR_A_BYTE: Duration = Duration::from_nanos(100);
 /// Followers get the rest with the whole reply.
 const SHOWN_BYTES: usize = MIB;
 
@@ -26,9 +26,10 @@ pub(crate) struct Live {
     clock: Arc<dyn Clock>,
     /// The run and its request's number; none when nobody follows.
     target: Option<(RunRef, u32)>,
-    /// Of the text with any reasoning in it, and of the answer alone.
+    /// The bytes that have been looked at, and those of each channel that followers have.
     seen: usize,
-    shown: usize,
+    answer: usize,
+    reasoning: usize,
     next_at: Timestamp,
 }
 
@@ -42,41 +43,47 @@ impl Live {
             target,
             opening: Opening::Written,
             seen: 0,
-            shown: 0,
+            answer: 0,
+            reasoning: 0,
             next_at: Timestamp(0),
         }
     }
 
-    /// Takes the whole text so far. If part of it is held back, says how soon to offer it again.
-    pub async fn show(&mut self, text: &str) -> Option<Duration> {
-        if self.target.is_none() || head(text, SHOWN_BYTES).len() <= self.seen {
+    /// Takes the whole text and reasoning so far. If part is held back, says how soon to offer it again.
+    pub async fn show(&mut self, text: &str, thinking: &str) -> Option<Duration> {
+        let (text, thinking) = (head(text, SHOWN_BYTES), head(thinking, SHOWN_BYTES));
+        if self.target.is_none() || text.len() + thinking.len() <= self.seen {
             return None;
         }
         let wait = self.next_at.since(self.clock.now());
         if !wait.is_zero() {
             return Some(wait);
         }
-        let text = head(text, SHOWN_BYTES);
         // A server that sets reasoning apart has left none in the text.
-        let answer = reasoning::answer_so_far(
-            text,
-            if self.written == text.len() { self.opening } else { Opening::Written },
-        );
-        (self.seen, self.next_at) = (text.len(), self.clock.now() + INTERVAL);
-        self.show_all(answer).await;
+        let opening = if self.written == text.len() { self.opening } else { Opening::Written };
+        self.seen = text.len() + thinking.len();
+        self.next_at =
+            self.clock.now() + self.feed.between_writes().max(PAUSE_FOR_A_BYTE * text.len() as u32);
+        let thinking = if thinking.is_empty() { reasoning::thought_so_far(text, opening) } else { thinking };
+        self.reasoning += self.write(Channel::Reasoning, thinking, self.reasoning).await;
+        self.show_all(reasoning::answer_so_far(text, opening)).await;
         None
     }
 
     /// A delta at the start takes the place of all that followers have had.
     pub fn start_again(&mut self) {
-        (self.seen, self.shown) = (0, 0);
+        (self.seen, self.answer, self.reasoning) = (0, 0, 0);
     }
 
-    pub async fn show_all(&mut self, text: &str) {
-        let unshown = head(text, SHOWN_BYTES).get(self.shown..).filter(|unshown| !unshown.is_empty());
-        if let (Some((run, request)), Some(unshown)) = (self.target, unshown) {
-            self.feed.write(run, Delta { request, offset: self.shown, text: unshown.into() }).await;
-            self.shown += unshown.len();
-        }
+    pub async fn show_all(&mut self, answer: &str) {
+        self.answer += self.write(Channel::Answer, answer, self.answer).await;
+    }
+
+    /// Gives how many bytes were new.
+    async fn write(&self, channel: Channel, text: &str, offset: usize) -> usize {
+        let unshown = head(text, SHOWN_BYTES).get(offset..).filter(|unshown| !unshown.is_empty());
+        let (Some((run, request)), Some(unshown)) = (self.target, unshown) else { return 0 };
+        self.feed.write(run, channel, Delta { request, offset, text: unshown.into() }).await;
+        unshown.len()
     }
 }

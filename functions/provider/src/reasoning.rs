@@ -60,6 +60,18 @@ pub(crate) fn answer_so_far(text: &str, opening: Opening) -> &str {
     }
 }
 
+/// What of a reply's start is sure to be its reasoning.
+pub(crate) fn thought_so_far(text: &str, opening: Opening) -> &str {
+    let Some((thought, _)) = split(text, opening) else { return "" };
+    let half_a_tag =
+        |close: &str| close.char_indices().skip(1).find_map(|(end, _)| thought.strip_suffix(&close[..end]));
+    TAGS.iter()
+        .filter_map(|(_, close)| half_a_tag(close))
+        .min_by_key(|rest| rest.len())
+        .unwrap_or(thought)
+        .trim_end()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -86,6 +98,15 @@ mod tests {
         {
             assert_eq!(split(text, Opening::Unknown), None, "{text}");
         }
+    }
+
+    #[test]
+    fn no_start_of_a_stream_shows_a_tag_as_reasoning() {
+        let text = " <think>\nHm.\n</think> Four";
+        assert!(
+            (0..=text.len()).all(|end| "Hm.".starts_with(thought_so_far(&text[..end], Opening::Unknown)))
+        );
+        assert_eq!(thought_so_far("<think>Hm.", Opening::Unknown), "Hm.");
     }
 
     #[test]

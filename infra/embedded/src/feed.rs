@@ -8,7 +8,7 @@ use lru::LruCache;
 use oa_domain::RunRef;
 use oa_domain::event::Delta;
 use oa_domain::limits::MIB;
-use oa_ports::{Feed, Interest, Watch};
+use oa_ports::{Channel, Feed, Interest, Watch};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -24,7 +24,7 @@ pub struct LocalFeed {
 }
 
 struct Text {
-    runs: LruCache<RunRef, Vec<Delta>>,
+    runs: LruCache<(RunRef, Channel), Delta>,
     bytes: usize,
 }
 
@@ -55,29 +55,34 @@ impl Feed for LocalFeed {
         })
     }
 
-    async fn write(&self, run: RunRef, delta: Delta) {
+    async fn write(&self, run: RunRef, channel: Channel, delta: Delta) {
         let Text { runs, bytes } = &mut *self.text.lock();
-        let deltas = runs.get_or_insert_mut(run, Vec::new);
+        let kept = runs.pop(&(run, channel)).inspect(|kept| *bytes -= weight(kept));
         // A repeated model call writes its text again from the start.
-        while let Some(old) =
-            deltas.pop_if(|last| last.request != delta.request || last.offset >= delta.offset)
+        let whole = match kept
+            .filter(|it| it.request == delta.request && it.offset + it.text.len() == delta.offset)
         {
-            *bytes -= weight(&old);
-        }
-        *bytes += weight(&delta);
-        deltas.push(delta);
+            Some(kept) => Delta { text: kept.text + &delta.text, ..kept },
+            None => delta,
+        };
+        *bytes += weight(&whole);
+        runs.put((run, channel), whole);
         while *bytes > TEXT_BYTES
             && let Some((_, oldest)) = runs.pop_lru()
         {
-            *bytes -= oldest.iter().map(weight).sum::<usize>();
+            *bytes -= weight(&oldest);
         }
-        self.touch(run, Interest::Everything);
+        self.touch(run, Interest::LiveText);
     }
 
-    async fn read(&self, run: RunRef, request: u32, offset: usize) -> Vec<Delta> {
+    async fn read(&self, run: RunRef, channel: Channel, request: u32, offset: usize) -> Vec<Delta> {
         let text = self.text.lock();
-        let deltas = text.runs.peek(&run).into_iter().flatten();
-        deltas.filter(|delta| delta.request == request && delta.offset >= offset).cloned().collect()
+        let unread =
+            text.runs.peek(&(run, channel)).filter(|kept| kept.request == request).and_then(|kept| {
+                let offset = offset.max(kept.offset);
+                Some(Delta { request, offset, text: kept.text.get(offset - kept.offset..)?.into() })
+            });
+        unread.into_iter().filter(|delta| !delta.text.is_empty()).collect()
     }
 }
 
@@ -123,7 +128,7 @@ mod tests {
         let mut watch = feed.watch(RUN, Interest::Rest);
         drop(feed.watch(RUN, Interest::Rest));
         feed.touch(RUN.sibling(RunId(2)), Interest::Rest);
-        feed.touch(RUN, Interest::Everything);
+        feed.touch(RUN, Interest::Journal);
         assert!(watch.changed().now_or_never().is_none());
         feed.touch(RUN, Interest::Rest);
         assert!(watch.changed().now_or_never().is_some());
@@ -135,10 +140,15 @@ mod tests {
     async fn the_text_of_many_long_replies_is_not_all_kept() {
         let (feed, mut kept) = (LocalFeed::default(), Vec::new());
         for id in 0..20 {
-            feed.write(RUN.sibling(RunId(id)), Delta { request: 1, offset: 0, text: "x".repeat(MIB) }).await;
+            feed.write(
+                RUN.sibling(RunId(id)),
+                Channel::Answer,
+                Delta { request: 1, offset: 0, text: "x".repeat(MIB) },
+            )
+            .await;
         }
         for id in 0..20 {
-            kept.extend(feed.read(RUN.sibling(RunId(id)), 1, 0).await.first().map(|_| id));
+            kept.extend(feed.read(RUN.sibling(RunId(id)), Channel::Answer, 1, 0).await.first().map(|_| id));
         }
         assert_eq!(kept, Vec::from_iter(5..20));
     }
@@ -146,14 +156,30 @@ mod tests {
     #[tokio::test]
     async fn both_feeds_give_one_requests_text_from_an_offset() {
         let polled = oa_store::feed::PolledFeed(crate::Rig::new().unwrap().store);
-        let delta = |request, offset| Delta { request, offset, text: "ab".into() };
+        let pieces = [
+            (Channel::Answer, 1, 0, "old"),
+            (Channel::Reasoning, 2, 0, "hm"),
+            (Channel::Answer, 2, 0, "ab"),
+            (Channel::Answer, 2, 2, "cd"),
+        ];
         for feed in [&LocalFeed::default() as &dyn Feed, &polled] {
-            for (request, offset) in [(1, 4), (2, 0), (2, 2), (2, 10)] {
-                feed.write(RUN, delta(request, offset)).await;
+            for (channel, request, offset, text) in pieces {
+                feed.write(RUN, channel, Delta { request, offset, text: text.into() }).await;
             }
-            assert_eq!(feed.read(RUN, 2, 2).await, [delta(2, 2), delta(2, 10)]);
-            assert_eq!(feed.read(RUN, 2, 0).await.len(), 3);
-            assert_eq!(feed.read(RUN.sibling(RunId(2)), 2, 0).await, []);
+            let read = async |run, channel, offset| {
+                String::from_iter(
+                    feed.read(run, channel, 2, offset).await.into_iter().map(|delta| delta.text),
+                )
+            };
+            assert_eq!(
+                [read(RUN, Channel::Answer, 0).await, read(RUN, Channel::Answer, 2).await],
+                ["abcd", "cd"]
+            );
+            assert_eq!(
+                [read(RUN, Channel::Reasoning, 0).await, read(RUN, Channel::Reasoning, 2).await],
+                ["hm", ""]
+            );
+            assert_eq!(read(RUN.sibling(RunId(2)), Channel::Answer, 0).await, "");
         }
     }
 }

@@ -66,7 +66,7 @@ impl Functions {
                 nearby,
                 public_url,
                 tool_functions: oa_api::ToolFunctions::default(),
-                host: oa_api::Host::Local,
+                front: oa_api::Front::Direct,
                 supplied,
             }),
         }

@@ -112,10 +112,18 @@ pub fn public_url() -> Result<url::Url, Error> {
     Ok(oa_domain::web_url("PublicUrl", &setting("OA_PUBLIC_URL")?)?)
 }
 
+pub fn api_url() -> Result<url::Url, Error> {
+    Ok(oa_domain::web_url("ApiUrl", &setting("OA_API_URL")?)?)
+}
+
+pub fn stream_url() -> Result<Option<url::Url>, Error> {
+    Ok(setting("OA_STREAM_URL").ok().map(|url| oa_domain::web_url("StreamUrl", &url)).transpose()?)
+}
+
 /// The names of the stack's own functions.
 pub fn own_functions() -> Result<Vec<String>, Error> {
     let stack = setting("OA_STACK")?;
-    Ok(["api", "drain", "housekeeping", "provider", "sandbox", "trigger", "worker", "workspace"]
+    Ok(["api", "drain", "housekeeping", "provider", "sandbox", "stream", "trigger", "worker", "workspace"]
         .map(|it| format!("{stack}-{it}"))
         .into())
 }

@@ -10,7 +10,7 @@ use oa_domain::{Purpose, RunRef, Sealed, TeamId};
 use oa_ports::Interest;
 use oa_ports::message::Notice;
 use oa_ports::{
-    BlobKey, Bus, Envelope, Feed, Function, Invoker, Keys, Link, PortError, Queue, Transfers, Watch,
+    BlobKey, Bus, Channel, Envelope, Feed, Function, Invoker, Keys, Link, PortError, Queue, Transfers, Watch,
 };
 use secrecy::SecretString;
 
@@ -75,9 +75,9 @@ impl Feed for NotGranted {
         Box::new(Self)
     }
 
-    async fn write(&self, _: RunRef, _: Delta) {}
+    async fn write(&self, _: RunRef, _: Channel, _: Delta) {}
 
-    async fn read(&self, _: RunRef, _: u32, _: usize) -> Vec<Delta> {
+    async fn read(&self, _: RunRef, _: Channel, _: u32, _: usize) -> Vec<Delta> {
         Vec::new()
     }
 }

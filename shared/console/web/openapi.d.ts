@@ -961,6 +961,7 @@ export interface components {
       output_json: unknown;
       files: components["schemas"]["RunFile"][];
       error: components["schemas"]["RunError"] | null;
+      cancelled_by?: string | null;
       steps: number;
       usage: components["schemas"]["Usage"];
       tree_usage: components["schemas"]["Usage"];
@@ -1336,6 +1337,7 @@ export interface components {
       role: components["schemas"]["Role"] | null;
       operator: boolean;
       host: components["schemas"]["Host"];
+      stream_url: string | null;
       version: string;
     };
   };

@@ -192,7 +192,7 @@ fn plain(kind: &str) -> &str {
         "sequence" => "a list",
         "map" | "struct" | "internally" => "a mapping",
         "null" | "unit" => "nothing",
-        "u32" => "a whole number from 0 to 4294967295",
+        "u32" => "a whole number from 0 to about 4 billion",
         "u64" | "usize" => "a whole number from 0",
         _ => kind,
     }

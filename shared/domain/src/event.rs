@@ -116,3 +116,13 @@ pub struct Delta {
     pub offset: usize,
     pub text: String,
 }
+
+/// What a descendant of a run has just done. Like live text, it is not numbered or kept.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Progress {
+    pub run: RunId,
+    pub agent: Name,
+    pub at: Timestamp,
+    /// One line.
+    pub text: String,
+}

@@ -161,6 +161,9 @@ pub struct Run {
     pub output_json: Option<Value>,
     pub files: Vec<RunFile>,
     pub error: Option<RunError>,
+    /// Present for a cancelled run: who or what cancelled it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancelled_by: Option<String>,
     pub steps: u32,
     pub usage: Usage,
     pub tree_usage: Usage,

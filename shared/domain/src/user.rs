@@ -15,7 +15,7 @@ use crate::text::clip;
 use crate::tool::sha256_hex;
 use crate::{AccountId, Name, Problem, as_text, web_url};
 
-pub use self::view::{UserEvent, UserRun, UserView};
+pub use self::view::{UserEvent, UserEventKind, UserRun, UserView};
 
 const ID_BYTES: usize = 256;
 const METADATA_ENTRIES: usize = 16;

@@ -118,6 +118,7 @@ impl Firing<'_> {
             None => (Principal::Trigger(name.clone()), Idempotency::of_team(&key)),
         };
         let start = Start {
+            overrides: Default::default(),
             request: RunRequest {
                 thread,
                 user,

@@ -43,6 +43,10 @@ impl State {
             },
             files: self.files.listing(),
             error: self.error().cloned(),
+            cancelled_by: match self.ending() {
+                Some(Ending::Cancelled { by }) => Some(by.clone()),
+                _ => None,
+            },
             steps: self.steps,
             usage: self.usage(),
             tree_usage: self.tree_usage(),

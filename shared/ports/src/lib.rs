@@ -23,7 +23,7 @@ use std::sync::Arc;
 pub use blobs::{BlobKey, Blobs, Slice};
 pub use cache::Cache;
 pub use clock::{Clock, Ids, SystemClock, SystemIds};
-pub use feed::{Feed, Interest, Watch};
+pub use feed::{Channel, Feed, Interest, Watch};
 pub use invoke::{Call, Function, Invoker, ToolInvocation};
 pub use jobs::do_all;
 pub use keys::Keys;

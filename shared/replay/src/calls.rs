@@ -110,9 +110,7 @@ impl<'a> Director<'a> {
         let first = CallId { turn: self.trial.step, position: 0, part: 0 };
         let free = recording.calls.range(first..).filter(|(id, _)| !taken.contains(id));
         // One that the engine refused was never in line for anything.
-        let free = free.filter(|(_, it)| {
-            it.was_made || it.child.is_some() || it.approval.is_some() || it.answer.is_some()
-        });
+        let free = free.filter(|(_, it)| it.was_taken_up());
         let mut same = free.clone().filter(|(_, original)| is_the_same(original, call)).peekable();
         // Same calls of one turn may be reached in any order, so there each keeps its own.
         let turn = same.peek().map(|(id, _)| id.turn);

@@ -6,7 +6,7 @@ use oa_domain::event::CallPurpose;
 use oa_domain::limits::KIB;
 use oa_domain::replay::{Comparison, Difference, How, Side, Verdict};
 use oa_domain::run::ErrorCode;
-use oa_domain::text::clip;
+use oa_domain::text::{clip, head};
 use oa_domain::usage::Usage;
 use oa_domain::{RunId, number};
 use oa_engine::is_a_patterns_tool;
@@ -18,11 +18,15 @@ use crate::calls::delegate_of;
 use crate::recording::RecordedCall;
 
 const SHOWN_BYTES: usize = 2 * KIB;
+/// Of what two texts have in common, on each side of where they differ.
+const CONTEXT_BYTES: usize = 40;
 
 /// What a model did in one step.
 struct Step<'a> {
     number: u32,
     text: &'a str,
+    /// The original ended in it, so how far each call had got was chance.
+    is_cut: bool,
     calls: Vec<(&'a CallId, &'a RecordedCall)>,
 }
 
@@ -67,7 +71,8 @@ pub fn compare(
 }
 
 impl<'a> Pair<'a> {
-    fn finding(&self, step: u32, verdict: Verdict, how: How, [original, trial]: [String; 2]) -> Finding {
+    fn finding(&self, step: u32, verdict: Verdict, how: How, texts: [String; 2]) -> Finding {
+        let [original, trial] = focused(texts);
         let (state, shown) = (&self.trial.state, |text: String| clip(&text, SHOWN_BYTES).into_owned());
         let agent = state.origin.definition.name.clone();
         let difference = Difference {
@@ -94,7 +99,12 @@ impl<'a> Pair<'a> {
             let calls = calls
                 .take_while(|(id, _)| id.turn == at.step)
                 .filter(|(id, _)| !id.is_part() || Some(id.turn) != cut_turn);
-            Some(Step { number: at.step, text: &assistant.text, calls: calls.collect() })
+            Some(Step {
+                number: at.step,
+                text: &assistant.text,
+                is_cut: Some(at.step) == cut_turn,
+                calls: calls.collect(),
+            })
         });
         steps.collect()
     }
@@ -107,7 +117,11 @@ impl<'a> Pair<'a> {
         let (original, trial) = std::iter::repeat_with(|| (first.next(), second.next()))
             .find(|pair| !matches!(pair, (Some(one), Some(other)) if one.has_the_calls_of(other)))?;
         let is_stopped = |it: &Recording| {
-            was_cut_short(&it.state) || it.state.error().is_some_and(|it| it.code == ErrorCode::Diverged)
+            was_cut_short(&it.state)
+                || it
+                    .state
+                    .error()
+                    .is_some_and(|it| matches!(it.code, ErrorCode::Diverged | ErrorCode::RequestRejected))
         };
         let step = match (original, trial) {
             (None, None) => return None,
@@ -131,12 +145,8 @@ impl<'a> Pair<'a> {
         let states @ [then, now] = [&self.original.state, &self.trial.state];
         let (step, code) = (now.steps.max(self.from), |state: &State| state.error().map(|error| error.code));
         let is_past_the_original = was_cut_short(then) && now.steps >= then.steps;
-        let is_refused = code(now) == Some(ErrorCode::RequestRejected);
-        let verdict = if was_cut_short(now) || is_refused || is_past_the_original {
-            Verdict::Inconclusive
-        } else {
-            Verdict::Changed
-        };
+        let verdict =
+            if was_cut_short(now) || is_past_the_original { Verdict::Inconclusive } else { Verdict::Changed };
         let asked_in_vain = now.replay.has_asked_a_model && was_cut_short(now);
         if then.status() != now.status() || code(then) != code(now) || asked_in_vain {
             let did = self
@@ -205,6 +215,7 @@ impl Step<'_> {
         let is_like = |one: &RecordedCall, other: &RecordedCall| match delegate_of(&one.tool, &one.arguments)
         {
             _ if one.tool != other.tool || one.round != other.round => false,
+            _ if !self.is_cut && fate(one).zip(fate(other)).is_some_and(|(one, other)| one != other) => false,
             Some(agent) => {
                 Some(agent) == delegate_of(&other.tool, &other.arguments)
                     && one.arguments["files"] == other.arguments["files"]
@@ -218,7 +229,7 @@ impl Step<'_> {
     }
 
     fn acts_as_text(&self) -> String {
-        Vec::from_iter(self.acts().map(line)).join("\n")
+        Vec::from_iter(self.acts().map(|call| line(call) + fate(call).unwrap_or_default())).join("\n")
     }
 
     fn as_text(&self) -> String {
@@ -227,6 +238,33 @@ impl Step<'_> {
         lines.sort();
         [self.text.trim(), &lines.join("\n")].join("\n").trim().into()
     }
+}
+
+/// In words to follow the call. None for one that never ended.
+fn fate(call: &RecordedCall) -> Option<&'static str> {
+    call.outcome.as_ref().map(|_| match call.approval {
+        Some(_) => " (needs approval)",
+        None if call.was_taken_up() => "",
+        None => " (refused)",
+    })
+}
+
+/// Shortens a long start or end that both have, so that a reader finds what differs.
+fn focused([one, other]: [String; 2]) -> [String; 2] {
+    fn common(one: impl Iterator<Item = char>, other: impl Iterator<Item = char>) -> usize {
+        one.zip(other).take_while(|(one, other)| one == other).map(|(same, _)| same.len_utf8()).sum()
+    }
+    let start = common(one.chars(), other.chars());
+    let end = common(one[start..].chars().rev(), other[start..].chars().rev());
+    let short = |same: &str| match same.ceil_char_boundary(same.len().saturating_sub(CONTEXT_BYTES)) {
+        tail if tail > 2 * CONTEXT_BYTES => format!("{} … {}", head(same, CONTEXT_BYTES), &same[tail..]),
+        _ => same.into(),
+    };
+    [one, other].map(|text| {
+        let (before, own, after) =
+            (&text[..start], &text[start..text.len() - end], &text[text.len() - end..]);
+        short(before) + own + &short(after)
+    })
 }
 
 fn line(call: &RecordedCall) -> String {

@@ -236,9 +236,9 @@ impl Director<'_> {
         if spent.cost_usd.unwrap_or_default() < most {
             return Ok(());
         }
-        self.fail(
-            ErrorCode::NoCredit
-                .because(format!("the trial needs a model call, and has spent the ${most:.4} that it may")),
-        )
+        self.fail(ErrorCode::NoCredit.because(format!(
+            "the trial needs a model call, and has spent ${:.4} of the ${most:.4} that it may",
+            spent.cost_usd.unwrap_or_default()
+        )))
     }
 }

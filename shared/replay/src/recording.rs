@@ -59,6 +59,13 @@ pub(crate) struct RecordedCall {
     times: Vec<Timestamp>,
 }
 
+impl RecordedCall {
+    /// Otherwise the engine refused it, or the run ended first.
+    pub fn was_taken_up(&self) -> bool {
+        self.was_made || self.child.is_some() || self.approval.is_some() || self.answer.is_some()
+    }
+}
+
 /// A person's message.
 pub(crate) struct Heard {
     pub entry: Entry,

@@ -30,7 +30,7 @@ impl Admission<'_> {
         let repeated = || runs.starts().started_with(team, origin.idempotency.as_ref());
         for _ in 0..RACES {
             let mut claims = Write::new();
-            let entries = match self.claim(&mut claims).await {
+            let entries = match Box::pin(self.claim(&mut claims)).await {
                 Ok(entries) => entries,
                 // What holds the thread or the last place may be this same request, sent twice.
                 Err(error) => return repeated().await?.ok_or(error),
@@ -104,7 +104,7 @@ impl Admission<'_> {
         let Some(name) = &self.origin.thread else {
             return Ok((!self.claim_room(write, share).await?).then_some(Entry::Queued { thread: None }));
         };
-        self.claim_thread(write, share, name).await.map(Some)
+        Box::pin(self.claim_thread(write, share, name)).await.map(Some)
     }
 
     /// A retry or a trial must not outlive the erasure of what it takes over.
@@ -157,7 +157,7 @@ impl Admission<'_> {
             }
             // A start that is going to be refused cancels nothing.
             self.check_room_in_queue(share).await?;
-            threads.cancel(other.run, &self.origin.started_by.to_string()).await?;
+            Box::pin(threads.cancel(other.run, &self.origin.started_by.to_string())).await?;
         }
         match (live.map(|live| live.run.id).or(first_queued), self.on_busy) {
             (None, _) if self.claim_room(write, share).await? => {

@@ -68,7 +68,10 @@ impl Runs {
         };
         let after = Arc::new(after);
         self.states.keep(&after, record.at);
-        self.ports.feed.touch(after.run, Interest::Everything);
+        self.ports.feed.touch(after.run, Interest::Journal);
+        if after.origin.parent().is_some() {
+            self.ports.feed.touch(after.run.sibling(after.root()), Interest::Journal);
+        }
         if after.is_at_rest() {
             self.ports.feed.touch(after.run, Interest::Rest);
         }

@@ -17,11 +17,14 @@ mod delete;
 mod erase;
 mod follow;
 mod fork;
+mod hints;
 mod history;
 mod indexes;
 mod list;
 mod load;
 mod orphans;
+mod overrides;
+mod progress;
 mod queue;
 mod recovery;
 mod retention;
@@ -48,10 +51,12 @@ use tokio::sync::Semaphore;
 pub use aftermath::Aftermath;
 pub use commit::Change;
 pub use erase::Eraser;
-pub use follow::{Events, Position, Shown};
+pub use follow::{Events, Follower, Live, Position, Shown};
 pub use fork::Fork;
+pub use hints::Hints;
 pub use list::{Filter, Root};
 pub use oa_store::Page;
+pub use overrides::{OutputFormat, Overrides};
 pub use queue::Queue;
 pub use scope::{Scope, Viewer};
 pub use start::Start;
@@ -102,6 +107,10 @@ impl Runs {
 
     pub fn eraser(&self, team: TeamId) -> Eraser<'_> {
         Eraser { runs: self, team, is_by_a_user: false }
+    }
+
+    pub fn hints(&self, team: TeamId) -> Hints<'_> {
+        Hints { runs: self, team }
     }
 
     pub fn aftermath(&self) -> Aftermath<'_> {

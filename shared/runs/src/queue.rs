@@ -46,7 +46,7 @@ impl Queue<'_> {
             }
         }
         while clock.now() <= until {
-            if self.fill(BEGUN_BY_A_RUN).await? {
+            if Box::pin(self.fill(BEGUN_BY_A_RUN)).await? {
                 return Ok(true);
             }
         }
@@ -63,7 +63,7 @@ impl Queue<'_> {
         if let Some(place) = state.place.filter(|_| state.is_finished() || state.is_held()) {
             self.offer(ThreadRef { team: self.team, id: place.thread }).await?;
         }
-        self.fill(BEGUN_BY_A_RUN).await.map(drop)
+        Box::pin(self.fill(BEGUN_BY_A_RUN)).await.map(drop)
     }
 
     pub(crate) async fn first(self) -> Result<Option<Item<RunId>>, StoreError> {
@@ -125,7 +125,7 @@ impl Queue<'_> {
             let mut write = Write::new();
             match self.claim_room(&team, first.value).await? {
                 Ok(_) if begun == most => return Ok(false),
-                Ok(room) => match self.begin(first.value, room).await? {
+                Ok(room) => match Box::pin(self.begin(first.value, room)).await? {
                     Began::Yes => begun += 1,
                     Began::LostARace => {}
                     Began::NotItsTurn => _ = write.delete(first.key, Expect::Revision(first.revision)),

@@ -28,8 +28,10 @@ impl Runs {
     ) -> Result<(), StoreError> {
         let was_lost = matches!(occasion, Occasion::Restart { .. })
             && before.is_some_and(|it| it.requests == after.requests);
-        let sends =
-            after.to_send(before, occasion).into_iter().map(|owed| self.send_one(after, owed, was_lost));
+        let sends = after
+            .to_send(before, occasion)
+            .into_iter()
+            .map(|owed| Box::pin(self.send_one(after, owed, was_lost)));
         try_join_all(sends).await?;
         if let Some((key, Due::Notices { notices, .. })) =
             before.and_then(|before| announce::item(before, after))

@@ -19,7 +19,7 @@ use oa_store::runs::Claim;
 use oa_store::{Named, agents};
 
 use crate::admission::Admission;
-use crate::{RunsError, Starts, history};
+use crate::{Overrides, RunsError, Starts, history};
 
 const LABEL_BYTES: usize = 256;
 
@@ -31,11 +31,12 @@ pub struct Start {
     pub idempotency: Option<Idempotency>,
     /// Makes it a trial with no original.
     pub trial: Option<Trial>,
+    pub overrides: Overrides,
 }
 
 impl Starts<'_> {
     pub async fn start(self, team: &Team, start: Start) -> Result<Run, RunsError> {
-        let Start { request, started_by, trigger, idempotency, trial } = start;
+        let Start { request, started_by, trigger, idempotency, trial, overrides } = start;
         check(&request)?;
         let RunRequest {
             agent,
@@ -65,7 +66,8 @@ impl Starts<'_> {
         if let Some(run) = self.started_again(team, idempotency.as_ref(), &credentials).await? {
             return Ok(run);
         }
-        let (agent_id, definition) = self.agent(team, &agent, agent_version).await?;
+        let (agent_id, mut definition) = self.agent(team, &agent, agent_version).await?;
+        overrides.apply(&mut definition.definition)?;
         let history = history::messages(history, &definition.definition)?;
         let tools = client_tools(&definition.definition, tools)?;
         let mut folders = vec![BlobKey::uploads_of(team.id, account)];
@@ -89,7 +91,7 @@ impl Starts<'_> {
             trial,
             ..origin
         };
-        self.admit(team, origin, on_busy, &sources, &credentials).await
+        Box::pin(self.admit(team, origin, on_busy, &sources, &credentials)).await
     }
 
     /// As it is now, or as it was at a version.
@@ -178,9 +180,16 @@ impl Starts<'_> {
         let run = RunRef { team: team.id, id: RunId(self.runs.ports.ids.fresh()) };
         let admitted = async {
             self.runs.copy_attachments(run, &origin.attachments, sources).await?;
-            Admission { runs: self.runs, team, run, origin: &origin, on_busy, credentials, message: None }
-                .create()
-                .await
+            let admission = Admission {
+                runs: self.runs,
+                team,
+                run,
+                origin: &origin,
+                on_busy,
+                credentials,
+                message: None,
+            };
+            Box::pin(admission.create()).await
         };
         let admitted = admitted.await;
         // After any other error the run may exist.

@@ -53,6 +53,7 @@ impl Bench {
             .start(
                 &self.team,
                 Start {
+                    overrides: Default::default(),
                     request,
                     started_by: "me".parse().unwrap(),
                     trigger: None,

@@ -8,7 +8,12 @@ mod list;
 mod log;
 mod turns;
 
-use oa_domain::{AccountId, ResourceId, RunId, TeamId, ThreadId, ThreadRef};
+use std::sync::Arc;
+
+use oa_domain::team::Team;
+use oa_domain::user::UserId;
+use oa_domain::{AccountId, Name, ResourceId, RunId, RunRef, TeamId, ThreadId, ThreadRef};
+use oa_journal::State;
 use oa_store::runs::Claim;
 use oa_store::threads::{self, Head};
 use oa_store::{Item, StoreError};
@@ -28,6 +33,27 @@ pub struct Threads<'a> {
 impl Threads<'_> {
     pub async fn head(self, thread: ThreadRef) -> Result<Option<Item<Head>>, StoreError> {
         self.runs.store.get(&threads::head_key(thread)).await
+    }
+
+    /// The last run to have had its turn in the thread of this name, if there is one.
+    pub async fn latest(
+        self,
+        team: &Team,
+        agent: &Name,
+        user: Option<&UserId>,
+        name: &str,
+    ) -> Result<Option<Arc<State>>, RunsError> {
+        let store = &self.runs.store;
+        let Some((agent, _)) = store.agent(team, agent).await? else { return Ok(None) };
+        let account = match user {
+            Some(user) => match store.user(team.id, user).await? {
+                Some(known) => Some(known.value.account),
+                None => return Ok(None),
+            },
+            None => None,
+        };
+        let Some(head) = self.named(team.id, agent, account, name).await? else { return Ok(None) };
+        Ok(self.runs.load(RunRef { team: team.id, id: head.value.last_run }).await?)
     }
 
     pub(crate) async fn named(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use oa_domain::RunRef;
 use oa_domain::event::Delta;
-use oa_ports::{Clock, Feed, Interest, Watch};
+use oa_ports::{Channel, Clock, Feed, Interest, Watch};
 
 use crate::{Expect, Partition, Store, StoreError, Write};
 
@@ -14,6 +14,8 @@ const LIFETIME: Duration = Duration::from_secs(15 * 60);
 /// A quiet run is polled less and less often, since each poll is a paid read.
 const FIRST_POLL: Duration = Duration::from_millis(100);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
+/// Each is a paid write.
+const BETWEEN_WRITES: Duration = Duration::from_millis(150);
 
 pub struct PolledFeed(pub Store);
 
@@ -21,8 +23,12 @@ fn partition(run: RunRef, request: u32) -> Partition {
     Partition::of_team("FEED", run.team).within(run.id).within(request)
 }
 
-fn sort_key(offset: usize) -> String {
-    format!("{offset:010}")
+/// Reasoning sorts before the answer, so a read of the answer never meets it.
+fn sort_key(channel: Channel, offset: usize) -> String {
+    match channel {
+        Channel::Answer => format!("{offset:010}"),
+        Channel::Reasoning => format!("#{offset:010}"),
+    }
 }
 
 impl Store {
@@ -36,8 +42,9 @@ impl Store {
 }
 
 impl PolledFeed {
-    async fn put(&self, run: RunRef, delta: &Delta) -> Result<(), StoreError> {
-        let (key, mut write) = (partition(run, delta.request).key(sort_key(delta.offset)), Write::new());
+    async fn put(&self, run: RunRef, channel: Channel, delta: &Delta) -> Result<(), StoreError> {
+        let (key, mut write) =
+            (partition(run, delta.request).key(sort_key(channel, delta.offset)), Write::new());
         write.put_until(key, delta, Expect::Anything, self.0.clock.now() + LIFETIME)?;
         self.0.commit(&write).await.map(drop)
     }
@@ -47,33 +54,52 @@ impl PolledFeed {
 impl Feed for PolledFeed {
     fn touch(&self, _: RunRef, _: Interest) {}
 
-    fn watch(&self, _: RunRef, _: Interest) -> Box<dyn Watch> {
-        Box::new(Poll { clock: Arc::clone(&self.0.clock), pause: FIRST_POLL })
+    fn watch(&self, _: RunRef, interest: Interest) -> Box<dyn Watch> {
+        let pause = (interest != Interest::LiveText).then_some(FIRST_POLL);
+        Box::new(Poll { clock: Arc::clone(&self.0.clock), pause })
     }
 
-    async fn write(&self, run: RunRef, delta: Delta) {
-        if let Err(error) = self.put(run, &delta).await {
+    fn between_writes(&self) -> Duration {
+        BETWEEN_WRITES
+    }
+
+    async fn write(&self, run: RunRef, channel: Channel, delta: Delta) {
+        if let Err(error) = self.put(run, channel, &delta).await {
             tracing::warn!(%error, "live text was not written");
         }
     }
 
-    async fn read(&self, run: RunRef, request: u32, offset: usize) -> Vec<Delta> {
-        let query = partition(run, request).query().after(offset.checked_sub(1).map(sort_key));
-        let items = self.0.all(query).await;
+    async fn read(&self, run: RunRef, channel: Channel, request: u32, offset: usize) -> Vec<Delta> {
+        let before = match (offset.checked_sub(1), channel) {
+            (Some(last), _) => Some(sort_key(channel, last)),
+            (None, Channel::Answer) => Some("$".into()),
+            (None, Channel::Reasoning) => None,
+        };
+        let items = self.0.all::<Delta>(partition(run, request).query().after(before)).await;
         let items = items.inspect_err(|error| tracing::warn!(%error, "live text was not read"));
-        items.unwrap_or_default().into_iter().map(|item| item.value).collect()
+        let own = items
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|item| item.key.sort == sort_key(channel, item.value.offset));
+        own.map(|item| item.value).collect()
     }
 }
 
 struct Poll {
     clock: Arc<dyn Clock>,
-    pause: Duration,
+    /// None for a watch that is never woken.
+    pause: Option<Duration>,
 }
 
 #[async_trait]
 impl Watch for Poll {
     async fn changed(&mut self) {
-        self.clock.sleep(self.pause).await;
-        self.pause = (self.pause * 3 / 2).min(SLOWEST_POLL);
+        let Some(pause) = self.pause else { return std::future::pending().await };
+        self.clock.sleep(pause).await;
+        self.pause = Some((pause * 3 / 2).min(SLOWEST_POLL));
+    }
+
+    fn hasten(&mut self) {
+        self.pause = self.pause.map(|_| FIRST_POLL);
     }
 }

@@ -84,6 +84,7 @@ formats! {
     notes::StoredNote,
     runs::Credentials,
     runs::Due,
+    runs::Hint,
     sign_ins::Client,
     sign_ins::Pending,
     sign_ins::SignIn,

@@ -82,6 +82,8 @@ struct StoredRun {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     files: Vec<RunFile>,
     error: Option<RunError>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cancelled_by: Option<String>,
     steps: u32,
     usage: Usage,
     tree_usage: Usage,
@@ -203,6 +205,12 @@ impl Claim<'_> {
             Self::Admission => "admission".into(),
         })
     }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hint {
+    pub id: String,
+    pub until: Timestamp,
 }
 
 pub fn claims(team: TeamId) -> Partition {

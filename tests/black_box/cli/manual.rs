@@ -77,6 +77,11 @@ async fn the_tutorial_works_as_written() {
 }
 
 #[tokio::test]
+async fn the_guide_to_testing_works_as_written() {
+    assert!(follow_page("docs/testing.md").await >= 9);
+}
+
+#[tokio::test]
 async fn the_readme_works_as_written() {
     assert!(follow_page("README.md").await >= 2);
 }

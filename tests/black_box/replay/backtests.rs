@@ -99,3 +99,22 @@ async fn it_stops_at_its_cost_and_goes_on_without_paying_twice() {
     eval(&oa, &shop, &folder, &[]).run().await.failed("Apply them first");
     eval(&oa, &shop, &folder, &["--ignore-unapplied"]).run().await.ok();
 }
+
+#[tokio::test]
+async fn a_call_that_is_now_refused_or_no_longer_asked_about_is_a_change() {
+    let oa = Oa::start().await;
+    let shop = Shop::on(&oa).await;
+    let with_grant = |grant: Value| agent("a", json!({"instructions": "say done", "mcp_servers": [grant]}));
+    shop.team.add_agent(with_grant(json!({"name": "s", "ask": ["refund"]}))).await;
+    let run = shop.run("a", json!([[["s__refund", {"note": "x".repeat(3_000), "order": 7}]]])).await;
+    shop.team.resolve(&run["pending_waits"][0], json!({"approve": true})).await.expect(200);
+    shop.team.finished(&run).await;
+    for (grant, words) in
+        [(json!({"name": "s"}), "approval)"), (json!({"name": "s", "allow": ["echo"]}), "(refused)")]
+    {
+        let output =
+            eval(&oa, &shop, &folder_of(&[with_grant(grant)]), &[]).run().await.failed("1 run changed");
+        assert_contains(output.stdout, words);
+    }
+    assert_eq!(shop.seen().1, 1);
+}

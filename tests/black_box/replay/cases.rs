@@ -106,10 +106,31 @@ async fn a_case_is_repeated_judged_and_taken_up_after_its_cost_has_stopped_it() 
 
     for (expect, words) in [
         (json!({"never_calls": ["s__ecco"]}), "did you mean `s__echo`"),
+        (json!({"never_calls": [{"tool": "s__echo", "arguments": {"txet": "x"}}]}), "no argument `txet`"),
         (json!({"contain": "x"}), "contains"),
         (json!({"contains": 5}), "in quotes"),
     ] {
         write(folder.path(), "evals/polite.json", case(expect));
         eval(&folder, &[]).run().await.failed(words);
+    }
+}
+
+#[tokio::test]
+async fn a_case_can_hold_a_call_to_once_and_to_its_approval_and_never_passes_by_diverging() {
+    let (model, mcp) = (Model::scripted(act).await, Mcp::builder().echo().start().await);
+    let folder = team_folder(&model, &mcp);
+    let (input, given) =
+        (json!([[echo("x")], [echo("x")]]).to_string(), json!([{"tool": "s__echo", "result": "x"}]));
+    for (tools, expect, words) in [
+        (&given, json!({"calls": [{"tool": "s__echo", "times": 1}]}), "2 times, and not 1"),
+        (&given, json!({"calls": [{"tool": "s__echo", "approval": true}]}), "after an approval"),
+        (&json!([]), json!({"status": "failed"}), "diverged"),
+    ] {
+        write(
+            folder.path(),
+            "evals/c.json",
+            json!({"name": "c", "agent": "a", "input": input, "tools": tools, "expect": expect}),
+        );
+        assert_contains(eval(&folder, &[]).run().await.failed("1 case failed").stdout, words);
     }
 }

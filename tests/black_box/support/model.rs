@@ -103,6 +103,8 @@ impl Turn {
 #[derive(Clone, Default)]
 pub struct Reply {
     text: String,
+    thinking: String,
+    is_cut: bool,
     /// Id, name and arguments.
     calls: Vec<(Option<String>, String, String)>,
     finish: Option<&'static str>,
@@ -166,6 +168,16 @@ impl Reply {
         Self { gate: Some(gate.clone()), ..self }
     }
 
+    /// Streamed before the text.
+    pub fn thinking(self, thinking: &str) -> Self {
+        Self { thinking: thinking.into(), ..self }
+    }
+
+    /// Its stream breaks off after the text.
+    pub fn cut(self) -> Self {
+        Self { is_cut: true, ..self }
+    }
+
     /// Streams the text, and ends the stream only when the gate opens.
     pub fn pausing(self, gate: &Gate) -> Self {
         Self { pause: Some(gate.clone()), ..self }
@@ -192,8 +204,11 @@ impl Reply {
         let event = |data: Value| format!("data: {data}\n\n");
         let delta = |delta: Value| event(json!({"choices": [{"index": 0, "delta": delta}]}));
         let (first, second) = self.text.split_at(self.text.floor_char_boundary(self.text.len() / 2));
-        let start =
+        let mut start =
             delta(json!({"role": "assistant", "content": first})) + &delta(json!({"content": second}));
+        if !self.thinking.is_empty() {
+            start.insert_str(0, &delta(json!({"reasoning_content": self.thinking})));
+        }
         let mut end: String = calls.iter().map(|call| delta(json!({"tool_calls": [call]}))).collect();
         end += &event(json!({"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}));
         end += &event(json!({"choices": [], "usage": usage}));
@@ -202,7 +217,7 @@ impl Reply {
             if let Some(gate) = self.pause {
                 gate.pass().await;
             }
-            end
+            if self.is_cut { String::new() } else { end }
         };
         let body = Body::from_stream(stream::iter([start]).chain(stream::once(end)).map(Ok::<_, Infallible>));
         (self.headers, [("content-type", "text/event-stream")], body).into_response()

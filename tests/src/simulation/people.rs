@@ -96,6 +96,7 @@ async fn start(world: &World, runs: &Runs, person: &Person, thread: Option<&str>
     };
     let sent = world.fresh();
     let start = Start {
+        overrides: Default::default(),
         trial: None,
         request,
         started_by: "starter".parse().unwrap(),

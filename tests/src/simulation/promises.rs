@@ -32,7 +32,13 @@ pub struct Ended {
 }
 
 pub async fn events(runs: &Runs, run: RunRef) -> Vec<Event> {
-    let shown = runs.reader().events(run, &Viewer::Member, 0, None, Duration::ZERO).await.unwrap().events;
+    let shown = runs
+        .reader()
+        .follow(run, Viewer::Member, Default::default(), oa_runs::Live::Nothing)
+        .next(Duration::ZERO)
+        .await
+        .unwrap()
+        .events;
     let whole = |shown| match shown {
         Shown::Whole(event) => event,
         Shown::ToItsUser(_) => panic!("a member sees events whole"),

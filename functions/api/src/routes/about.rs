@@ -16,7 +16,8 @@ pub fn routes() -> Vec<Route> {
         Route::get("/agent.schema.json", Public, agent_schema)
             .named("get_agent_schema", "Get the JSON Schema of an agent file"),
         Route::get("/whoami", Member, whoami).named("whoami", "Say whose the token is").answers(json!({
-            "name": "ci", "team": "platform", "role": "runner", "operator": false, "host": "aws", "version": VERSION,
+            "name": "ci", "team": "platform", "role": "runner", "operator": false, "host": "aws",
+            "stream_url": "https://a1b2c3.execute-api.eu-west-1.amazonaws.com/live", "version": VERSION,
         })),
     ]
 }
@@ -35,6 +36,8 @@ struct Whoami {
     role: Option<Role>,
     operator: bool,
     host: Host,
+    /// The base address of event streams and front doors. Null where that is this one.
+    stream_url: Option<String>,
     version: &'static str,
 }
 
@@ -56,5 +59,6 @@ async fn whoami(State(api): State<Api>, identity: Identity) -> Json<Whoami> {
         Identity::User(it) => (Principal::User(it.user.id).to_string(), Some(it.team.name), None),
         Identity::Member { team, name, role } => (name.to_string(), Some(team.name), Some(role)),
     };
-    Json(Whoami { name, operator: team.is_none(), team, role, host: api.host, version: VERSION })
+    let stream_url = api.front.stream_url().map(|url| url.as_str().trim_end_matches('/').into());
+    Json(Whoami { name, operator: team.is_none(), team, role, host: api.host, stream_url, version: VERSION })
 }

@@ -25,9 +25,10 @@ async fn page(State(api): State<Api>) -> Result<Response> {
         .await?;
     let link = link.parse::<Uri>().ok();
     let storage = link.and_then(|it| Some(format!("{}://{}", it.scheme()?, it.authority()?)));
+    let streams = api.front.stream_url().map(|url| url.origin().ascii_serialization());
     let headers = [
         (CONTENT_TYPE, "text/html; charset=utf-8"),
-        (CONTENT_SECURITY_POLICY, &oa_console::policy(storage.as_deref())),
+        (CONTENT_SECURITY_POLICY, &oa_console::policy(&Vec::from_iter(storage.into_iter().chain(streams)))),
         (REFERRER_POLICY, "no-referrer"),
     ];
     Ok((headers, oa_console::page()).into_response())
@@ -39,7 +40,7 @@ async fn file(uri: Uri) -> Result<Response> {
     })?;
     let headers = [
         (CONTENT_TYPE, file.content_type),
-        (CONTENT_SECURITY_POLICY, &oa_console::policy(None)),
+        (CONTENT_SECURITY_POLICY, &oa_console::policy(&[])),
         (CACHE_CONTROL, "public, max-age=31536000, immutable"),
     ];
     Ok((headers, file.text).into_response())

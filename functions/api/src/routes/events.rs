@@ -6,17 +6,19 @@ use std::time::Duration;
 use axum::response::sse::{self, KeepAlive, Sse};
 use futures::{StreamExt, stream};
 use http::header::ACCEPT;
+use oa_domain::RunId;
 use oa_domain::event::{Delta, Event};
-use oa_domain::limits::CACHE_AGE;
-use oa_domain::{RunId, RunRef};
-use oa_runs::{Events, Position};
+use oa_ports::Channel;
+use oa_runs::{Events, Live, Position};
 
-use super::runs::{LONGEST_WAIT, Patience};
+use super::runs::Patience;
+use crate::following::Following;
+use crate::front::LONGEST_WAIT;
 use crate::openapi::Documented;
 use crate::prelude::*;
 
 const EVENT_STREAM: &str = "text/event-stream";
-/// Tells a browser to come straight back, since on AWS every stream ends with its first news.
+/// Tells a browser to come straight back, since on AWS every stream ends before its run.
 const RECONNECT: Duration = Duration::from_millis(50);
 
 pub fn routes() -> Vec<Route> {
@@ -72,133 +74,122 @@ async fn events(
     headers: HeaderMap,
 ) -> Result<Documented<Json<EventList>>> {
     let (run, after) = (api.run(&caller, id).await?, since.after.max(since.cursor).unwrap_or(0));
-    let text = Position { request: since.request.unwrap_or(0), offset: since.offset.unwrap_or(0) };
-    if headers
-        .get(ACCEPT)
-        .and_then(|accept| accept.to_str().ok())
-        .is_some_and(|accept| accept.contains(EVENT_STREAM))
-    {
-        let seen =
-            headers.get("last-event-id").map_or(Ok(Seen { after, text }), |id| Seen::parse(id.as_bytes()))?;
-        let checked_at = api.ports.clock.now();
-        return Follower { api, headers, caller, run, seen, checked_at }
-            .stream(patience.or(LONGEST_WAIT))
-            .await
-            .map(Documented::new);
+    let (request, offset) = (since.request.unwrap_or(0), since.offset.unwrap_or(0));
+    let position = Position { after, request, offset, ..Position::default() };
+    let accept = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok());
+    if accept.is_some_and(|accept| accept.contains(EVENT_STREAM)) {
+        let position = headers.get("last-event-id").map_or(Ok(position), |id| position_of(id.as_bytes()))?;
+        let following = Following::new(api, caller, headers, run, position);
+        return stream(following, position, patience.or(LONGEST_WAIT)).await.map(Documented::new);
     }
-    let live = (since.request.is_some() || since.offset.is_some()).then_some(text);
-    let mut page = api.runs.reader().events(run, &caller.viewer, after, live, patience.or(0)).await?;
+    let live = if since.request.is_some() || since.offset.is_some() { Live::Answer } else { Live::Nothing };
+    let mut follower = api.runs.reader().follow(run, caller.viewer, position, live);
+    let mut page = follower.next(patience.or(Duration::ZERO)).await?;
     if let Some(limit) = since.limit.filter(|limit| limit.get() < page.events.len()) {
         page.events.truncate(limit.get());
         page = Events { events: page.events, ..Events::default() };
     }
-    let Events { events, deltas, finished } = page;
+    let Events { events, deltas, finished, .. } = page;
     let next_cursor = events.last().filter(|_| !finished).map(|last| last.seq().to_string());
     Ok(Documented::new(Json(EventList { items: events, next_cursor, deltas, finished })))
 }
 
-/// How far a follower has got. An event's id is `SEQ`, and a delta's `SEQ.REQUEST.OFFSET`.
-#[derive(Debug, Clone, Copy, PartialEq)]
-struct Seen {
-    after: u64,
-    text: Position,
-}
+type Frame = Result<sse::Event, axum::Error>;
 
-impl Seen {
-    fn parse(id: &[u8]) -> Result<Self, Problem> {
-        let parse = || {
-            let (after, request, offset) = match str::from_utf8(id).ok()?.split('.').collect::<Vec<_>>()[..] {
-                [""] => ("0", "0", "0"),
-                [after] => (after, "0", "0"),
-                [after, request, offset] => (after, request, offset),
-                _ => return None,
-            };
-            let text = Position { request: request.parse().ok()?, offset: offset.parse().ok()? };
-            Some(Self { after: after.parse().ok()?, text })
-        };
-        parse().ok_or_else(|| Problem::invalid("Last-Event-ID is not an id that this stream gave"))
+async fn stream(mut following: Following, mut position: Position, patience: Duration) -> Result<Response> {
+    let (clock, longest) = (following.api.ports.clock.clone(), following.api.front.longest_stream());
+    let ends_at = longest.map(|longest| clock.now() + longest);
+    let first =
+        following.next(if longest == Some(Duration::ZERO) { patience } else { Duration::ZERO }).await?;
+    if first.finished && first.events.is_empty() {
+        return Ok(NoContent.into_response());
     }
-
-    fn frame(&mut self, page: &Events) -> Vec<Result<sse::Event, axum::Error>> {
-        let mut frames = Vec::new();
-        for event in &page.events {
-            self.after = event.seq();
-            let data = json!(event);
-            let frame = sse::Event::default().event(data["type"].as_str().unwrap_or("message"));
-            frames.push(frame.id(event.seq().to_string()).json_data(data));
+    let opening =
+        [Ok(sse::Event::default().retry(RECONNECT))].into_iter().chain(frames(&mut position, &first));
+    // A failure ends the stream, and the follower learns the reason when it reconnects.
+    let rest = stream::unfold((!first.finished).then_some((following, position)), move |state| {
+        let time_left = ends_at.map_or(LONGEST_WAIT, |end| end.since(clock.now()));
+        async move {
+            let (mut following, mut position) = state.filter(|_| !time_left.is_zero())?;
+            let page = following.next(time_left.min(LONGEST_WAIT)).await.ok()?;
+            let frames = frames(&mut position, &page);
+            Some((stream::iter(frames), (!page.finished).then_some((following, position))))
         }
-        for delta in &page.deltas {
-            self.text = Position { request: delta.request, offset: delta.offset + delta.text.len() };
-            let id = format!("{}.{}.{}", self.after, self.text.request, self.text.offset);
-            frames.push(sse::Event::default().event("delta").id(id).json_data(delta));
-        }
-        frames
-    }
+    });
+    Ok(Sse::new(stream::iter(opening).chain(rest.flatten())).keep_alive(KeepAlive::default()).into_response())
 }
 
-struct Follower {
-    api: Api,
-    headers: HeaderMap,
-    caller: Caller,
-    run: RunRef,
-    seen: Seen,
-    checked_at: Timestamp,
-}
-
-impl Follower {
-    async fn stream(mut self, patience: Duration) -> Result<Response> {
-        let is_buffered = self.api.host == Host::Aws;
-        let first = self.read(if is_buffered { patience } else { Duration::ZERO }).await?;
-        if first.finished && first.events.is_empty() {
-            return Ok(NoContent.into_response());
-        }
-        let opening = stream::iter(
-            [Ok(sse::Event::default().retry(RECONNECT))].into_iter().chain(self.seen.frame(&first)),
+fn frames(position: &mut Position, page: &Events) -> Vec<Frame> {
+    let (mut frames, named) = (Vec::new(), |name: &str| sse::Event::default().event(name));
+    for event in &page.events {
+        let data = json!(event);
+        position.after = event.seq();
+        frames.push(
+            named(data["type"].as_str().unwrap_or("message")).id(event.seq().to_string()).json_data(data),
         );
-        if is_buffered || first.finished {
-            return Ok(Sse::new(opening).into_response());
-        }
-        // A failure ends the stream, and the follower learns the reason when it reconnects.
-        let rest = stream::unfold(Some(self), |follower| async {
-            let mut follower = follower?;
-            let page = follower.read(Patience::default().or(LONGEST_WAIT)).await.ok()?;
-            Some((stream::iter(follower.seen.frame(&page)), Some(follower).filter(|_| !page.finished)))
-        });
-        Ok(Sse::new(opening.chain(rest.flatten())).keep_alive(KeepAlive::default()).into_response())
     }
+    // An event's id is its `seq` alone, which would have live text sent again.
+    let has_live_text = *position != Position { after: position.after, ..Position::default() };
+    if has_live_text && !frames.is_empty() && !page.finished {
+        frames.push(Ok(sse::Event::default().id(id_of(*position))));
+    }
+    for line in &page.progress {
+        position.progress = line.at.0;
+        frames.push(named("progress").id(id_of(*position)).json_data(line));
+    }
+    for (name, channel, deltas) in
+        [("reasoning", Channel::Reasoning, &page.reasoning), ("delta", Channel::Answer, &page.deltas)]
+    {
+        for delta in deltas {
+            position.pass(channel, delta);
+            frames.push(named(name).id(id_of(*position)).json_data(delta));
+        }
+    }
+    frames
+}
 
-    /// A stream can outlast its token, which is therefore checked again before news is passed on.
-    async fn read(&mut self, patience: Duration) -> Result<Events> {
-        let page = self
-            .api
-            .runs
-            .reader()
-            .events(self.run, &self.caller.viewer, self.seen.after, Some(self.seen.text), patience)
-            .await?;
-        let now = self.api.ports.clock.now();
-        if now.since(self.checked_at) >= CACHE_AGE {
-            self.api.identify(&self.headers, Some(self.caller.team.name.as_str())).await?;
-            self.checked_at = now;
-        }
-        Ok(page)
+fn id_of(Position { after, request, offset, reasoning, progress }: Position) -> String {
+    match (reasoning, progress) {
+        (0, 0) => format!("{after}.{request}.{offset}"),
+        _ => format!("{after}.{request}.{offset}.{reasoning}.{progress}"),
     }
+}
+
+fn position_of(id: &[u8]) -> Result<Position, Problem> {
+    let parse = || {
+        let [after, request, offset, reasoning, progress] =
+            match str::from_utf8(id).ok()?.split('.').collect::<Vec<_>>()[..] {
+                [""] => ["0"; 5],
+                [after] => [after, "0", "0", "0", "0"],
+                [after, request, offset] => [after, request, offset, "0", "0"],
+                ref all => all.try_into().ok()?,
+            };
+        Some(Position {
+            after: after.parse().ok()?,
+            request: request.parse().ok()?,
+            offset: offset.parse().ok()?,
+            reasoning: reasoning.parse().ok()?,
+            progress: progress.parse().ok().filter(|_| !progress.starts_with('-'))?,
+        })
+    };
+    parse().ok_or_else(|| Problem::invalid("Last-Event-ID is not an id that this stream gave"))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Position, Seen};
+    use super::{Position, id_of, position_of};
 
     proptest::proptest! {
         #[test]
-        fn an_id_resumes_where_it_was_given(after in 0..u64::MAX, request in 0..u32::MAX, offset in 0..usize::MAX) {
-            let seen = Seen::parse(format!("{after}.{request}.{offset}").as_bytes());
-            assert_eq!(seen, Ok(Seen { after, text: Position { request, offset } }));
-            assert_eq!(Seen::parse(after.to_string().as_bytes()), Ok(Seen { after, text: Position::default() }));
+        fn an_id_resumes_where_it_was_given(after: u64, request: u32, offset: usize, reasoning in 0..2_usize, progress in 0..2_i64) {
+            let position = Position { after, request, offset, reasoning, progress };
+            assert_eq!(position_of(id_of(position).as_bytes()), Ok(position));
+            assert_eq!(position_of(after.to_string().as_bytes()), Ok(Position { after, ..Position::default() }));
         }
 
         #[test]
         fn any_other_id_is_refused(id in "[0-9.]{0,6}[a é-][0-9.]{0,6}") {
-            assert!(Seen::parse(id.as_bytes()).is_err());
+            assert!(position_of(id.as_bytes()).is_err());
         }
     }
 }

@@ -66,17 +66,6 @@ struct Upload {
     expires_at: Timestamp,
 }
 
-impl Uploader {
-    /// An end user has only their own.
-    fn of(self, caller: &Caller) -> Result<Option<UserId>, Problem> {
-        match (caller.viewer.user(), self.user) {
-            (Some(_), Some(_)) => Err(ProblemCode::Forbidden
-                .because("user: an end user's token says whose the file is; leave it out")),
-            (own, named) => Ok(own.map(|own| own.id.clone()).or(named)),
-        }
-    }
-}
-
 async fn upload(
     State(api): State<Api>,
     caller: Caller,
@@ -91,7 +80,7 @@ async fn upload(
         ))
         .into());
     }
-    api.ports.blobs.put(&api.upload_folder(&caller, uploader).await?.join(&sha256), content).await?;
+    api.ports.blobs.put(&api.upload_folder(&caller, uploader.user).await?.join(&sha256), content).await?;
     Ok(Created(SkillFile { sha256, bytes }))
 }
 
@@ -104,7 +93,7 @@ async fn begin_upload(
 ) -> Result<Created<Upload>> {
     let sha256 = digest(&sha256).ok_or_else(|| Problem::invalid("sha256: must be 64 hexadecimal digits"))?;
     Problem::check_size("the file", size as usize, ATTACHMENT_BYTES)?;
-    let key = api.upload_folder(&caller, uploader).await?.join(sha256).unchecked();
+    let key = api.upload_folder(&caller, uploader.user).await?.join(sha256).unchecked();
     let link = api.ports.transfers.link_to_write(&key, Some(size.into()), UPLOAD_LIFETIME).await?;
     Ok(Created(Upload {
         url: api.absolute(link, &headers),
@@ -132,7 +121,7 @@ async fn download(
         let key = BlobKey::of(run, &BlobRef::own(sha256));
         (key.clone(), api.ports.blobs.get_range(&key, 0..FILE_BYTES as u64).await?)
     } else {
-        let account = match uploader.of(&caller)? {
+        let account = match caller.acting_for(uploader.user)? {
             Some(user) => Some(api.store.user(team, &user).await?.ok_or_else(missing)?.value.account),
             None => None,
         };
@@ -181,9 +170,9 @@ impl Api {
     }
 
     /// An end user's upload counts against their hourly limit.
-    async fn upload_folder(&self, caller: &Caller, uploader: Uploader) -> Result<BlobKey> {
+    pub(crate) async fn upload_folder(&self, caller: &Caller, named: Option<UserId>) -> Result<BlobKey> {
         let team = caller.team.id;
-        let account = match (uploader.of(caller)?, caller.viewer.user()) {
+        let account = match (caller.acting_for(named)?, caller.viewer.user()) {
             (_, Some(own)) => {
                 self.in_turn(team, || async { Ok(self.runs.count_upload(team, own.account).await?) }).await?;
                 Some(own.account)

@@ -69,6 +69,12 @@ impl Crud for Notification {
         request: &NotificationRequest,
         old: Option<&Self>,
     ) -> Result<Self> {
+        if request.events().is_empty() {
+            return Err(Problem::invalid(
+                "events: with none it would never be sent; name one, or leave `events` out for all",
+            )
+            .into());
+        }
         let url = web_url("url", &request.url)?;
         api.net.check(&url).map_err(|error| Problem::invalid(format!("url: {error}")))?;
         let secret = match (&request.secret, old) {

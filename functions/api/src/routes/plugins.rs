@@ -203,7 +203,7 @@ async fn save(
             (Some(old), Existing::Absent) => {
                 let name = &old.name;
                 let detail = format!(
-                    "kindId `{name}` is taken; choose another, or PUT plugins/{name} for a new version"
+                    "kindId `{name}` is taken; choose another, or update the plugin `{name}` to give it a new version"
                 );
                 return Err(ProblemCode::AlreadyExists.because(detail).into());
             }

@@ -9,11 +9,10 @@ use oa_domain::run::{Attachment, ClientTool, Run, RunRequest, Status};
 use oa_domain::user::{Credentials, UserId, UserRun};
 use oa_runs::{Filter, RunsError, Start};
 
+use crate::front::LONGEST_WAIT;
 use crate::openapi::Documented;
 use crate::prelude::*;
 
-/// API Gateway cuts a request at 30 s.
-pub const LONGEST_WAIT: u32 = 25;
 /// Runs in a list are abridged, so that this many fit in a reply.
 const RUNS_IN_A_PAGE: usize = 200;
 
@@ -72,8 +71,8 @@ pub struct Patience {
 }
 
 impl Patience {
-    pub fn or(&self, seconds: u32) -> Duration {
-        Duration::from_secs(self.wait.unwrap_or(seconds).min(LONGEST_WAIT).into())
+    pub fn or(&self, otherwise: Duration) -> Duration {
+        self.wait.map_or(otherwise, |seconds| Duration::from_secs(seconds.into())).min(LONGEST_WAIT)
     }
 }
 
@@ -151,31 +150,32 @@ async fn start(
     key: IdempotencyKey,
     Json(mut request): Json<RunRequest>,
 ) -> Result<Documented<Accepted<Run>>> {
-    if let Some(own) = caller.viewer.user()
-        && request.user.replace(own.id.clone()).is_some()
-    {
-        return Err(ProblemCode::Forbidden
-            .because("user: an end user's token says whom the run is for; leave it out")
-            .into());
-    }
-    if !caller.viewer.may_run(&request.agent) {
-        return Err(Problem::not_found("agent", &request.agent).into());
-    }
-    if request.agent_version.is_some() && caller.viewer.user().is_some() {
-        return Err(ProblemCode::Forbidden
-            .because("agent_version: an end user runs an agent as it is now")
-            .into());
-    }
-    check_tool_names(&request)?;
-    match api.runs.starts().start(&caller.team, start_of(&caller, &key, request)).await {
-        // The team's limits and spend are not its users' business.
-        Err(RunsError::Refused(Problem {
-            code: ProblemCode::MonthlyBudget | ProblemCode::MaxLiveRuns,
-            ..
-        })) if caller.viewer.user().is_some() => Err(ProblemCode::RateLimited
-            .because("the agent is busy; try again later, or set `on_busy` to queue")
-            .into()),
-        started => Ok(Documented::new(Accepted(caller.show(started?)))),
+    request.user = caller.acting_for(request.user.take())?;
+    let run = api.start_run(&caller, start_of(&caller, &key, request)).await?;
+    Ok(Documented::new(Accepted(caller.show(run))))
+}
+
+impl Api {
+    /// The request's `user` must come from [`Caller::acting_for`].
+    pub(crate) async fn start_run(&self, caller: &Caller, start: Start) -> Result<Run> {
+        let (request, is_a_user) = (&start.request, caller.viewer.user().is_some());
+        caller.check_may_run(&request.agent)?;
+        if request.agent_version.is_some() && is_a_user {
+            return Err(ProblemCode::Forbidden
+                .because("agent_version: an end user runs an agent as it is now")
+                .into());
+        }
+        check_tool_names(request)?;
+        match Box::pin(self.runs.starts().start(&caller.team, start)).await {
+            // The team's limits and spend are not its users' business.
+            Err(RunsError::Refused(Problem {
+                code: ProblemCode::MonthlyBudget | ProblemCode::MaxLiveRuns,
+                ..
+            })) if is_a_user => Err(ProblemCode::RateLimited
+                .because("the agent is busy; try again later, or set `on_busy` to queue")
+                .into()),
+            started => Ok(started?),
+        }
     }
 }
 
@@ -195,7 +195,14 @@ pub fn check_tool_names(request: &RunRequest) -> Result<(), Problem> {
 pub fn start_of(caller: &Caller, key: &IdempotencyKey, request: RunRequest) -> Start {
     // `stream` changes only how the run is watched, and a token may be renewed between two tries.
     let idempotency = key.of(caller, || json!({"start": RunRequest { stream: false, credentials: Credentials::default(), ..request.clone() }}));
-    Start { request, started_by: caller.principal.clone(), trigger: None, idempotency, trial: None }
+    Start {
+        request,
+        started_by: caller.principal.clone(),
+        trigger: None,
+        idempotency,
+        trial: None,
+        overrides: Default::default(),
+    }
 }
 
 async fn list(
@@ -222,7 +229,7 @@ async fn get(
     Path(id): Path<RunId>,
     Query(patience): Query<Patience>,
 ) -> Result<Documented<Json<Run>>> {
-    Ok(caller.reply(api.runs.reader().wait(api.run(&caller, id).await?, patience.or(0)).await?))
+    Ok(caller.reply(api.runs.reader().wait(api.run(&caller, id).await?, patience.or(Duration::ZERO)).await?))
 }
 
 async fn steer(

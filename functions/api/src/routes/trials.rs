@@ -158,7 +158,14 @@ async fn try_case(
     runs::check_tool_names(&request)?;
     let trial =
         Some(Trial { step: 1, on_miss, max_cost_usd, results: Some(results.into()), ..Trial::default() });
-    let start = Start { request, started_by: caller.principal.clone(), trigger: None, idempotency, trial };
+    let start = Start {
+        request,
+        started_by: caller.principal.clone(),
+        trigger: None,
+        idempotency,
+        trial,
+        overrides: Default::default(),
+    };
     Ok(Accepted(api.runs.starts().start(&caller.team, start).await?))
 }
 

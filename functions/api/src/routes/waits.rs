@@ -72,6 +72,16 @@ async fn show(api: &Api, caller: &Caller, wait: Wait) -> Result<Json<Wait>> {
     Ok(Json(UserView(&root.definition).wait(wait).ok_or_else(|| Problem::not_found("wait", id))?))
 }
 
+impl Caller {
+    /// What its answer does to a wait, if it may give one.
+    pub(crate) fn resolution(&self, subject: &Subject, request: WaitRequest) -> Result<Resolution, Problem> {
+        if subject.kind() == WaitKind::Approval {
+            self.require(Permission::ApprovalDecide)?;
+        }
+        subject.resolution(request)
+    }
+}
+
 async fn resolve(
     State(api): State<Api>,
     caller: Caller,
@@ -82,11 +92,8 @@ async fn resolve(
     if wait.subject == Subject::Budget {
         show(&api, &caller, wait.view()).await?;
     }
-    if wait.subject.kind() == WaitKind::Approval {
-        caller.require(Permission::ApprovalDecide)?;
-    }
     let (code, credentials) = (request.code.clone().unwrap_or_default(), request.credentials.clone());
-    let resolution = wait.subject.resolution(request)?;
+    let resolution = caller.resolution(&wait.subject, request)?;
     // The worker checks again when it makes the call, but by then the approver could not put it right.
     if let (Subject::Approval { tool, .. }, Resolution::Approved { arguments: Some(arguments), .. }) =
         (&wait.subject, &resolution)

@@ -15,27 +15,27 @@ use crate::{Name, Principal, RunId, ThreadId, Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct UserRun {
-    id: RunId,
-    agent: Name,
-    user: Option<UserId>,
-    thread: Option<String>,
-    thread_id: Option<ThreadId>,
-    status: Status,
-    input: String,
-    output: Option<String>,
-    output_json: Option<Value>,
-    files: Vec<RunFile>,
-    error: Option<RunError>,
-    unread_messages: Vec<String>,
-    pending_waits: Vec<Wait>,
-    metadata: BTreeMap<String, String>,
-    retry_of: Option<RunId>,
-    retried_by: Option<RunId>,
-    created_at: Timestamp,
-    started_at: Option<Timestamp>,
-    finished_at: Option<Timestamp>,
+    pub id: RunId,
+    pub agent: Name,
+    pub user: Option<UserId>,
+    pub thread: Option<String>,
+    pub thread_id: Option<ThreadId>,
+    pub status: Status,
+    pub input: String,
+    pub output: Option<String>,
+    pub output_json: Option<Value>,
+    pub files: Vec<RunFile>,
+    pub error: Option<RunError>,
+    pub unread_messages: Vec<String>,
+    pub pending_waits: Vec<Wait>,
+    pub metadata: BTreeMap<String, String>,
+    pub retry_of: Option<RunId>,
+    pub retried_by: Option<RunId>,
+    pub created_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    abridged: bool,
+    pub abridged: bool,
 }
 
 impl From<Run> for UserRun {
@@ -76,12 +76,12 @@ pub struct UserEvent {
     pub seq: u64,
     at: Timestamp,
     #[serde(flatten)]
-    kind: Kind,
+    pub kind: UserEventKind,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Kind {
+pub enum UserEventKind {
     Started { agent: Name },
     ModelReply { text: String },
     ToolCall { call: String, tool: String },
@@ -111,25 +111,25 @@ impl UserView<'_> {
         seen.zip(1..).map(|((at, kind), seq)| UserEvent { seq, at, kind })
     }
 
-    fn kind(self, kind: &EventKind) -> Option<Kind> {
+    fn kind(self, kind: &EventKind) -> Option<UserEventKind> {
         Some(match kind {
-            EventKind::Started { agent, .. } => Kind::Started { agent: agent.clone() },
+            EventKind::Started { agent, .. } => UserEventKind::Started { agent: agent.clone() },
             EventKind::ModelReply {
                 purpose: CallPurpose::Step,
                 text,
                 stop_reason: Stop::Stop | Stop::ToolCalls,
                 ..
-            } if self.shows_turns() => Kind::ModelReply { text: text.clone() },
+            } if self.shows_turns() => UserEventKind::ModelReply { text: text.clone() },
             EventKind::ToolCall { call, tool, .. } => {
-                Kind::ToolCall { call: call.clone(), tool: tool.clone() }
+                UserEventKind::ToolCall { call: call.clone(), tool: tool.clone() }
             }
             EventKind::ToolResult { call, tool, is_error, .. } => {
-                Kind::ToolResult { call: call.clone(), tool: tool.clone(), is_error: *is_error }
+                UserEventKind::ToolResult { call: call.clone(), tool: tool.clone(), is_error: *is_error }
             }
-            EventKind::Message { text, .. } => Kind::Message { text: text.clone() },
-            EventKind::WaitStarted { wait } => Kind::WaitStarted { wait: self.wait(wait.clone())? },
-            EventKind::WaitEnded { wait } => Kind::WaitEnded { wait: self.wait(wait.clone())? },
-            EventKind::Finished { status, output, error: cause, .. } => Kind::Finished {
+            EventKind::Message { text, .. } => UserEventKind::Message { text: text.clone() },
+            EventKind::WaitStarted { wait } => UserEventKind::WaitStarted { wait: self.wait(wait.clone())? },
+            EventKind::WaitEnded { wait } => UserEventKind::WaitEnded { wait: self.wait(wait.clone())? },
+            EventKind::Finished { status, output, error: cause, .. } => UserEventKind::Finished {
                 status: *status,
                 output: output.clone().filter(|_| *status == Status::Succeeded),
                 error: cause.as_ref().map(error),

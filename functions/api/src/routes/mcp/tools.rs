@@ -10,8 +10,9 @@ use rmcp::model::{
     CallToolRequestParams, CallToolResult, ContentBlock, ListToolsResult, Tool, ToolAnnotations, object,
 };
 
+use crate::front::LONGEST_WAIT;
 use crate::prelude::*;
-use crate::routes::runs::{LONGEST_WAIT, Patience, start_of};
+use crate::routes::runs::{Patience, start_of};
 
 /// No agent's name has `__`.
 const WAIT_TOOL: &str = "oa__wait";
