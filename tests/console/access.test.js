@@ -99,6 +99,12 @@ test(
       const offered = await w.page.locator("main :is(button, input, select, textarea):enabled").allTextContents();
       assert.deepEqual(offered, [], path);
     }
+    await w.api("POST", "memories", { user: "ann", text: "A note." });
+    for (const path of ["memories", "users/ann"]) {
+      await w.open(path);
+      await w.see("A note.");
+      assert.deepEqual(await w.page.locator("main button").allTextContents(), [], path);
+    }
   }),
 );
 

@@ -218,9 +218,9 @@ test(
     await w.field("Filter tools").fill("tool_3");
     await w.page.keyboard.press("Enter");
     const large = w.page.getByRole("group", { name: "large" });
-    assert.deepEqual(await large.locator(".tool-grant code").allTextContents(), ["tool_3"]);
     await large.getByLabel("Allow every tool").uncheck();
     await w.field("Allow tool_3").check();
+    assert.deepEqual(await large.locator(".tool-grant code").allTextContents(), ["tool_3"]);
     await w.page.getByLabel(/^shop/).first().getByRole("checkbox").check();
     await w.page.locator(".tool-grant", { hasText: "upload" }).getByText("set aside", { exact: true }).waitFor();
     await w.field("Allow list").check();

@@ -85,7 +85,10 @@ test(
     await w.see("Complete this sign-in?");
     if (shots) await w.page.screenshot({ path: join(shots, "sign-in.png") });
     await w.page.evaluate(axe.source);
-    assert.deepEqual(await w.page.evaluate("axe.run({preload: false}).then((found) => found.violations.map(({ id }) => id))"), []);
+    assert.deepEqual(
+      await w.page.evaluate("axe.run({preload: false}).then((found) => found.violations.map(({ id }) => id))"),
+      [],
+    );
     await w.press("Sign in the user ann");
     await w.see("Done.");
     assert.deepEqual(server.bearers, ["token-1"]);

@@ -33,12 +33,7 @@ export function makeShell(token, me, team, signOut, onIdentity) {
 
   const links = SECTIONS.map((section) => ({
     ...section,
-    node: link(
-      address([team, section.path]),
-      icon(section.icon),
-      section.title,
-      section.path === "inbox" && waiting,
-    ),
+    node: link(address([team, section.path]), icon(section.icon), section.title, section.path === "inbox" && waiting),
   }));
   const groups = [...Map.groupBy(links, ({ group }) => group)].map(([group, members]) => [
     h("span", "nav-group", group),

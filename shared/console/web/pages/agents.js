@@ -60,7 +60,16 @@ async function list(view) {
     { title: "Name", cell: (agent) => rowLink(view.href(["agents", agent.name]), agent.name) },
     { title: "Description", class: "fill", cell: (agent) => muted(clipped(agent.description ?? "")) },
     { title: "Model", class: "minor", cell: (agent) => h("code", "clip", modelName(agent.model)) },
-    { title: "Grants", class: "minor", cell: (agent) => grants(agent).map((grant) => grant && tag(grant)) },
+    {
+      title: "Grants",
+      class: "minor",
+      cell: (agent) =>
+        h(
+          "div",
+          "tags",
+          grants(agent).map((grant) => grant && tag(grant)),
+        ),
+    },
     { title: "Changed", class: "minor number", cell: (agent) => time(agent.updated_at) },
   ];
   return page(

@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { sha256Of } from "../lib/hash.js";
-import { searchBox, switcher } from "../ui/fields.js";
+import { filterBar } from "../ui/fields.js";
 import { paged } from "../ui/paged.js";
 import { badge, card, clipped, empty, link, muted, page, table } from "../ui/parts.js";
 
@@ -75,19 +75,15 @@ export default async function auditPage(view) {
     none,
   });
 
-  /** @param {string} key @returns {(value: string) => void} */
-  const narrow = (key) => (value) => view.go(["audit"], { kind, name, by, days, [key]: value });
   const kinds = Object.entries(KINDS).map(([key, [noun]]) => /** @type {[string, string]} */ ([key, noun]));
   return page(
     { title: "Audit log", about: "Every change and erasure, with the names of the fields and never their values." },
-    h(
-      "div",
-      "toolbar",
-      searchBox("Name or id", name, narrow("name")),
-      searchBox("By member", by, narrow("by")),
-      switcher("Filter by kind", [["", "Any kind"], ...kinds], kind, narrow("kind")),
-      switcher("Period", [["", "Any time"], ...PERIODS], days, narrow("days")),
-    ),
+    filterBar(view, [
+      ["name", "Name or id"],
+      ["by", "By member"],
+      ["kind", "Filter by kind", [["", "Any kind"], ...kinds]],
+      ["days", "Period", [["", "Any time"], ...PERIODS]],
+    ]),
     list,
   );
 }

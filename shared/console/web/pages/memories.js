@@ -1,7 +1,7 @@
 // The notes that agents keep, on users or of their own.
 
 import { h } from "../lib/dom.js";
-import { searchBox, selectField, shownWhen, switcher, textField } from "../ui/fields.js";
+import { filterBar, selectField, shownWhen, textField } from "../ui/fields.js";
 import { formDialog } from "../ui/forms.js";
 import { paged } from "../ui/paged.js";
 import { addButton, card, empty, link, notice, page, prose, rowButton, time, toast } from "../ui/parts.js";
@@ -27,18 +27,14 @@ export default async function memoriesPage(view) {
     none,
   });
 
-  /** @param {string} key @returns {(value: string) => void} */
-  const narrow = (key) => (value) => view.go(["memories"], { user, agent, q, [key]: value });
   const names = new Set([...agents.map(({ name }) => name), agent].filter(Boolean));
   return page(
     { title: "Memories", about: "Notes last across threads, and retention does not remove them.", actions: add },
-    h(
-      "div",
-      "toolbar",
-      searchBox("Search the notes", q, narrow("q")),
-      searchBox("User's id", user, narrow("user")),
-      switcher("Filter by agent", [["", "Any agent"], ...names], agent, narrow("agent")),
-    ),
+    filterBar(view, [
+      ["q", "Search the notes"],
+      ["user", "User's id"],
+      ["agent", "Filter by agent", [["", "Any agent"], ...names]],
+    ]),
     q && !hasOwner && notice("warn", "A search is of one owner's notes. Give a user's id, or choose an agent."),
     list,
   );

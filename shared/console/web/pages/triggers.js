@@ -1,7 +1,7 @@
 // Triggers, and the events that reached them.
 
-import { idempotent } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { once } from "../lib/once.js";
 import { editDialog } from "../ui/editing.js";
 import { across, checkField, jsonField, nameField, secretField, selectField, textField } from "../ui/fields.js";
 import { confirmDelete, formDialog } from "../ui/forms.js";
@@ -69,7 +69,7 @@ async function triggerPage(view, name) {
   /** @type {Trigger} */
   const trigger = await view.api.get(path);
   // One for the page, so that a dialog that is opened again after a lost reply still fires once.
-  const keyFor = idempotent();
+  const send = once(view.api);
   /** @type {Column<Delivery>[]} */
   const columns = [
     { title: "Outcome", cell: ({ outcome }) => badge(outcome) },
@@ -102,7 +102,7 @@ async function triggerPage(view, name) {
       ),
       button("Edit", () => edit(view, trigger)),
     ],
-    view.can("runner") && button("Fire", () => fire(view, trigger, keyFor), { icon: "trigger" }),
+    view.can("runner") && button("Fire", () => fire(view, trigger, send), { icon: "trigger" }),
   ];
   const main = [
     card("Task template", null, h("div", "file", code(trigger.input))),
@@ -116,18 +116,15 @@ async function triggerPage(view, name) {
   );
 }
 
-/** @param {View} view @param {Trigger} trigger @param {ReturnType<typeof idempotent>} keyFor */
-function fire(view, { name }, keyFor) {
+/** @param {View} view @param {Trigger} trigger @param {ReturnType<typeof once>} send */
+function fire(view, { name }, send) {
   const event = jsonField("Event", undefined, {
     rows: 6,
     placeholder: '{"action": "opened"}',
     hint: "JSON. Leave it empty for the event that a schedule would send now.",
   });
   const headers = jsonField("Headers", undefined, { placeholder: '{"x-github-event": "issues"}' });
-  const action = () => {
-    const request = { event: event.value(), headers: headers.value() };
-    return view.api.send("POST", ["triggers", name, "fire"], request, keyFor(request));
-  };
+  const action = () => send(["triggers", name, "fire"], { event: event.value(), headers: headers.value() });
   /** @param {Run | null} run */
   const done = (run) => {
     if (run) return view.go(["runs", run.id]);

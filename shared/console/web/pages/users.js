@@ -30,7 +30,7 @@ export default async function usersPage(view) {
     { title: "Users", about: "The people whom your agents work for. They are not members." },
     h("div", "toolbar", userFinder(view)),
     latest.length
-      ? card(`In the last ${plural(items.length, "run")}`, null, table(columns, latest))
+      ? card("Seen in recent runs", null, table(columns, latest))
       : empty("member", "No recent run has a user", next, link(view.href(["runs"]), "Open Runs")),
   );
 }
@@ -67,7 +67,7 @@ async function userPage(view, id) {
   ];
   /** @type {Column<Schemas["Thread"]>[]} */
   const threadColumns = [
-    { title: "Thread", class: "fill", cell: (thread) => rowLink(view.href(["runs", thread.last_run]), thread.name) },
+    { title: "Thread", class: "fill", cell: (thread) => rowLink(view.href(["chat", thread.id]), thread.name) },
     { title: "Agent", cell: (thread) => clipped(thread.agent) },
     { title: "Last used", class: "minor number", cell: (thread) => time(thread.last_used_at) },
   ];

@@ -37,7 +37,7 @@ export async function saveEdits(view, path, { old, mine, requestOf, method = "PU
       const head = h("div", "toolbar", h("code", "grow", field), fate);
       return h("div", "field", head, code(typeof text === "string" ? text : json(text)));
     });
-    const what = rows.length ? "They set these:" : "They changed a secret, or something else that this form keeps.";
+    const what = rows.length ? "They changed:" : "They changed a secret, or something else that this form keeps.";
     await askFirst(
       { title: "Someone else has saved this", submit: "Save my edits on top", dismiss: "Back to my edits" },
       h("p", {}, `Nothing of yours is saved yet, and your edits are still in the form. ${what}`),

@@ -109,6 +109,21 @@ export function searchBox(label, initial, choose) {
   return input;
 }
 
+/**
+ * A page's filters, which live in its address. Using one also applies what is typed in the others.
+ * @param {View} view @param {[string, string, (string | [string, string])[]?][]} filters Each is a key, a label, and any choices.
+ */
+export function filterBar(view, filters) {
+  const apply = () => {
+    location.hash = view.here(Object.fromEntries(filters.map(([key], index) => [key, controls[index].value.trim()])));
+  };
+  const controls = filters.map(([key, label, options]) => {
+    const now = view.query.get(key) ?? "";
+    return options ? switcher(label, options, now, apply) : searchBox(label, now, apply);
+  });
+  return h("div", "toolbar", controls);
+}
+
 /** @param {Child} label @param {boolean | undefined} initial @param {string} [hint] @returns {Field<boolean>} */
 export function checkField(label, initial, hint) {
   const control = h("input", { type: "checkbox", checked: initial });

@@ -148,9 +148,9 @@ export function table(columns, rows) {
  * A list that stays quick at any length: it draws the first rows, and a filter finds the others.
  * @template {{name: string, description?: string}} T
  * @param {string} what @param {T[]} rows @param {(rows: T[]) => Child} draw
- * @param {{isKept?: boolean}} [options] A kept filter is in the history's entry, where Back and a reload find it.
+ * @param {{isKept?: boolean, text?: string}} [options] A kept filter is in the history's entry, where Back and a reload find it.
  */
-export function filtered(what, rows, draw, { isKept = true } = {}) {
+export function filtered(what, rows, draw, { isKept = true, text } = {}) {
   const hasFilter = rows.length > 8;
   const list = h("div");
   const show = () => {
@@ -164,7 +164,7 @@ export function filtered(what, rows, draw, { isKept = true } = {}) {
     type: "search",
     placeholder: `Filter ${what}`,
     "aria-label": `Filter ${what}`,
-    value: isKept && hasFilter && history.state?.[what],
+    value: hasFilter && (isKept ? history.state?.[what] : text),
     oninput: () => {
       if (isKept) history.replaceState({ ...history.state, [what]: input.value }, "");
       show();

@@ -1,9 +1,10 @@
 // A backtest before saving: an agent's recent runs, replayed from their first step on the definition in the form.
 
-import { ApiError, idempotent } from "../../lib/api.js";
+import { ApiError } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { cost, messageOf, money, plural, revealed } from "../../lib/format.js";
-import { across, numberField, selectField } from "../../ui/fields.js";
+import { once } from "../../lib/once.js";
+import { numberField, selectField } from "../../ui/fields.js";
 import { dialog, form } from "../../ui/forms.js";
 import { badge, button, clipped, code, notice } from "../../ui/parts.js";
 
@@ -73,7 +74,8 @@ export async function backtest(view, agent, definition) {
       {},
       "Each run is replayed on your edits, which are not saved. Tools give their recorded results, and are not called.",
     ),
-    across(size, limit),
+    size.node,
+    limit.node,
     notice("warn", warning),
   );
   const node = dialog(title, question);
@@ -126,8 +128,8 @@ function replayAll(view, runs, request, closed) {
 /** @param {View} view @param {Run} run @param {object} request @param {AbortSignal} signal @returns {Promise<Run>} */
 async function replay(view, run, request, signal) {
   signal.throwIfAborted();
-  const key = idempotent()(request);
-  const fork = () => view.api.send("POST", ["runs", run.id, "fork"], request, key);
+  const send = once(view.api);
+  const fork = () => send(["runs", run.id, "fork"], request);
   /** @type {Run} */
   let trial = await fork().catch((error) =>
     error instanceof ApiError && !error.status ? fork() : Promise.reject(error),
@@ -169,6 +171,7 @@ function result(view, run, trial) {
     "stack",
     head,
     verdict === "inconclusive" &&
+      !difference &&
       h("small", {}, trial.error?.message ?? run.error?.message ?? `The trial was ${trial.status}.`),
     difference && [
       h("small", {}, `At step ${difference.step} of ${difference.agent}, ${HOW[difference.how]}.`),

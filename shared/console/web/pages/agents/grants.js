@@ -111,9 +111,10 @@ function grant(view, kind, server, old) {
         ...gone.map((name) => ({ name, description: "This tool is no longer listed.", isGone: true })),
         ...known,
       ];
+      const text = [...list.querySelectorAll("input")].find(({ type }) => type === "search")?.value;
       fill(
         list,
-        filtered("tools", rows, (shown) => h("div", "checklist", shown.map(row)), { isKept: false }),
+        filtered("tools", rows, (shown) => h("div", "checklist", shown.map(row)), { isKept: false, text }),
       );
     } catch (error) {
       tools = undefined;
