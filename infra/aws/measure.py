@@ -20,7 +20,17 @@ import stack
 from peer import Peer
 
 BUILD = Path(os.environ["OA_TEST_BUILD"])
-FUNCTIONS = ["Api", "Stream", "Worker", "Provider", "Sandbox", "Workspace", "Drain", "Trigger", "Housekeeping"]
+FUNCTIONS = [
+    "Api",
+    "Stream",
+    "Worker",
+    "Provider",
+    "Sandbox",
+    "Workspace",
+    "Drain",
+    "Trigger",
+    "Housekeeping",
+]
 STARTS = 15
 ZIP_MEGABYTES, READY_MILLISECONDS, PEAK_MEGABYTES = 10, 50, 64
 

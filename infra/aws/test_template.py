@@ -345,16 +345,24 @@ class Streaming(unittest.TestCase):
     def test_every_path_streams_for_as_long_as_its_function_may_run(self) -> None:
         (method,) = of_type("AWS::ApiGateway::Method").values()
         integration, function = method["Integration"], RESOURCES["Stream"]["Properties"]
-        self.assertEqual((method["HttpMethod"], properties(method["ResourceId"])["PathPart"]), ("ANY", "{proxy+}"))
+        self.assertEqual(
+            (method["HttpMethod"], properties(method["ResourceId"])["PathPart"]), ("ANY", "{proxy+}")
+        )
         self.assertEqual(integration["ResponseTransferMode"], "STREAM")
-        self.assertRegex(integration["Uri"]["Fn::Sub"], r"/2021-11-15/.*Stream.Arn}/response-streaming-invocations$")
+        self.assertRegex(
+            integration["Uri"]["Fn::Sub"], r"/2021-11-15/.*Stream.Arn}/response-streaming-invocations$"
+        )
         self.assertEqual(integration["TimeoutInMillis"], function["Timeout"] * 1000)
         self.assertEqual(function["VpcConfig"], RESOURCES["Api"]["Properties"]["VpcConfig"])
 
     def test_whoami_names_the_stage(self) -> None:
         (url,) = having("OA_STREAM_URL").values()
-        self.assertEqual(url, yaml_parse((ROOT / "template.yaml").read_text())["Outputs"]["StreamUrl"]["Value"])
-        self.assertEqual(url["Fn::Sub"].rpartition("/")[2], RESOURCES["StreamStage"]["Properties"]["StageName"])
+        self.assertEqual(
+            url, yaml_parse((ROOT / "template.yaml").read_text())["Outputs"]["StreamUrl"]["Value"]
+        )
+        self.assertEqual(
+            url["Fn::Sub"].rpartition("/")[2], RESOURCES["StreamStage"]["Properties"]["StageName"]
+        )
 
     def test_polls_and_streams_each_have_a_throttle_of_their_own(self) -> None:
         routes = {route["RouteKey"] for route in of_type("AWS::ApiGatewayV2::Route").values()} - {"$default"}

@@ -51,7 +51,9 @@ def commands_of(hosts: list[int]) -> list[int]:
     return found
 
 
-def play(oa: Callable[..., Any], team: str, hosts: Callable[[], list[int]], crash: Callable[[], None]) -> None:
+def play(
+    oa: Callable[..., Any], team: str, hosts: Callable[[], list[int]], crash: Callable[[], None]
+) -> None:
     """`hosts` gives the processes that start commands, and `crash` kills them."""
     oa("apply", team, "-f", str(EXAMPLE))
     attached = [f"--attach={file}" for file in sorted((EXAMPLE / "march").iterdir())]

@@ -103,7 +103,9 @@ class Files(Scripted):
         row("Importing pypdf and openpyxl", "c", "python3 -c 'import pypdf, openpyxl'")
         for files in 100, 1000:
             self.command(str(files), f'python3 -c "{FILL.format(files)}"')
-            row(f"Reading one of {files:,} files of 100 kB, and writing another", str(files), "md5sum f7 >> g")
+            row(
+                f"Reading one of {files:,} files of 100 kB, and writing another", str(files), "md5sum f7 >> g"
+            )
         print("\n| Runaway | Seconds to its error | Peak MB of its process |\n|---|---|---|")
         for what, command in RUNAWAYS.items():
             task = json.dumps({"bash": {"command": command}})
@@ -121,7 +123,9 @@ class Files(Scripted):
         with suppress(OSError):
             for file in Path(f"/proc/{self.processes[self.oa_port].pid}/task").glob("*/children"):
                 for child in file.read_text().split():
-                    peaks += map(int, re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{child}/status").read_text()))
+                    peaks += map(
+                        int, re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{child}/status").read_text())
+                    )
         return max(peaks)
 
 

@@ -36,7 +36,11 @@ def transcribe(file: bytes) -> str:
 class Voices(Handler):
     def do_POST(self) -> None:
         if self.path == "/audio/speech":
-            return self.reply_bytes(200, [("content-type", "audio/wav")], speak(json.loads(self.body())["input"]))
-        form: Any = message_from_bytes(f"Content-Type: {self.headers['content-type']}\r\n\r\n".encode() + self.body())
+            return self.reply_bytes(
+                200, [("content-type", "audio/wav")], speak(json.loads(self.body())["input"])
+            )
+        form: Any = message_from_bytes(
+            f"Content-Type: {self.headers['content-type']}\r\n\r\n".encode() + self.body()
+        )
         (file,) = (part for part in form.get_payload() if part.get_filename())
         self.reply(200, {"text": transcribe(file.get_payload(decode=True))})

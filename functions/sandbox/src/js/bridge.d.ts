@@ -22,6 +22,18 @@ interface JSON {
   isRawJSON(value: unknown): value is { rawJSON: string };
 }
 
+interface Uint8Array {
+  toBase64(): string;
+}
+
+interface Uint8ArrayConstructor {
+  fromBase64(text: string): Uint8Array;
+}
+
+// These come from web.js.
+declare const TextEncoder: new () => { encode(text?: string): Uint8Array };
+declare const TextDecoder: new () => { decode(bytes: Uint8Array): string };
+
 interface Bridge {
   /** A value as a person or a model would read it. */
   show(value: unknown): string;
