@@ -73,6 +73,13 @@ need_clients() {
   python_tool clients 'schemathesis openapi-python-client' mcp==2.4.1 schemathesis==4.32.5 openapi-python-client==0.29.1
 }
 
+# The link lets Node and tsc find the packages from tests/doors.
+need_doors() {
+  python_tool comply llm-comply llm-comply==0.5.0
+  node_tool doors openai@6.49.0 @ag-ui/client@1.0.5 @types/node@20.19.0
+  ln -sfn "$OA_TOOLS/doors/node_modules" tests/doors/node_modules
+}
+
 # Makes every build lint the workspace's crates as it compiles them, so no dependency is compiled twice.
 lint_while_building() {
   export RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=--deny=warnings
