@@ -23,6 +23,7 @@ import backtest
 import clients
 import growth
 import limits
+import streams
 import trouble
 import users
 from bench import MB, Bench, add_sizes, row
@@ -179,6 +180,7 @@ PARTS: dict[str, Callable[[Benchmark], Awaitable[None]]] = {
         clients.clients,
         users.users,
         backtest.backtest,
+        streams.streams,
     )
 }
 
