@@ -19,7 +19,7 @@ from web import Handler, Server
 HERE = Path(__file__).resolve().parent
 TOOLS = Path(os.environ["OA_TOOLS"])
 # It tries reasoning only on a model that has the name of one of OpenAI's.
-SKIPPED = {"open-responses": ["reasoning-summary"], "openai-chat": ["chat-reasoning-summary"]}
+SKIPPED = {"reasoning-summary": "skipped", "chat-reasoning-summary": "skipped"}
 
 
 def remote_control(desk: Desk) -> str:
@@ -58,16 +58,17 @@ def in_node(script: str, desk: Desk) -> None:
 
 
 def comply(desk: Desk) -> None:
-    for name, skipped in SKIPPED.items():
+    results = []
+    for name in ("open-responses", "openai-chat"):
         command = ["llm-comply", "--json", "--format", name, "-u", desk.openai_url, "-k", desk.token]
         env = {"PATH": os.environ["PATH"]}
         done = subprocess.run([*command, "-m", "desk"], env=env, capture_output=True, text=True, check=False)
         assert done.stdout, done.stderr
-        results = json.loads(done.stdout)["results"]
-        for result in results:
-            print(result["status"], result["id"], *result.get("errors", []), *result.get("warnings", []))
-        others = [(each["id"], each["status"]) for each in results if each["status"] != "passed"]
-        expect(f"what did not pass for {name}", others, [(test, "skipped") for test in skipped])
+        results += json.loads(done.stdout)["results"]
+    for result in results:
+        print(result["status"], result["id"], *result.get("errors", []), *result.get("warnings", []))
+    others = {each["id"]: each["status"] for each in results if each["status"] != "passed"}
+    expect("what did not pass", others, SKIPPED)
 
 
 def promptfoo(desk: Desk) -> None:
