@@ -82,6 +82,11 @@ Parameters:
     MinValue: 1
     Default: 100
     Description: Requests to StreamUrl in a burst.
+  MaxStreams:
+    Type: Number
+    MinValue: 0
+    Default: 0
+    Description: Reserves so many concurrent functions for StreamUrl, and allows it no more. 0 does neither, which a new account needs.
   LogLevel:
     Type: String
     AllowedValues: [error, warn, info, debug]
@@ -110,6 +115,7 @@ Conditions:
   HasOtlpHeaders: !Not [!Equals [!Ref OtlpHeadersSecret, ""]]
   HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
   HasToolFunctions: !Not [!Equals [!Join ["", !Ref ToolFunctionArns], ""]]
+  CapsStreams: !Not [!Equals [!Ref MaxStreams, "0"]]
   CallsBedrock: !Equals [!Ref AllowBedrockRole, "true"]
 
 Globals:
@@ -392,6 +398,7 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-stream
       Role: !GetAtt StreamRole.Arn
       Timeout: 900
+      ReservedConcurrentExecutions: !If [CapsStreams, !Ref MaxStreams, !Ref AWS::NoValue]
       # It mostly waits, and is billed while it does.
       MemorySize: 256
       LoggingConfig: {LogGroup: !Ref Logs}
@@ -1320,6 +1327,7 @@ Resources:
             ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${NoticesQueue.QueueName}"]]}},
           {"type": "metric", "width": 8, "properties": {"title": "Concurrency", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
             ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Api}"],
+            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Stream}"],
             ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Worker}"],
             ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Provider}"],
             ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Sandbox}"],

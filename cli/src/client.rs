@@ -6,7 +6,7 @@ use oa_domain::Name;
 use oa_domain::limits::FILE_BYTES;
 use oa_domain::tool::sha256_hex;
 use oa_domain::user::UserId;
-use reqwest::header::{ETAG, LOCATION};
+use reqwest::header::{CONTENT_TYPE, ETAG, LOCATION};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
@@ -141,7 +141,15 @@ impl Api {
         let response = self
             .answer(last_id.iter().fold(request, |request, id| request.header("last-event-id", *id)))
             .await?;
-        Ok((response.status() != StatusCode::NO_CONTENT).then_some(response))
+        let is_a_stream = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
+        match response.status() {
+            StatusCode::NO_CONTENT => Ok(None),
+            _ if is_a_stream => Ok(Some(response)),
+            _ => Err(Error::invalid(self.not_oa())),
+        }
     }
 
     /// Of the run at this route, so far.

@@ -140,7 +140,7 @@ class Functions(unittest.TestCase):
         for name, function in functions.items():
             self.assertEqual(function["Role"], {"Fn::GetAtt": [f"{name}Role", "Arn"]})
             self.assertEqual(function["RecursiveLoop"], "Allow")
-            self.assertNotIn("ReservedConcurrentExecutions", function)
+            self.assertEqual("ReservedConcurrentExecutions" in function, name == "Stream")
             self.assertIn("RetentionInDays", properties(function["LoggingConfig"]["LogGroup"]))
 
     def test_a_queue_hides_a_message_for_just_longer_than_its_receivers_timeout(self) -> None:
@@ -354,6 +354,11 @@ class Streaming(unittest.TestCase):
         )
         self.assertEqual(integration["TimeoutInMillis"], function["Timeout"] * 1000)
         self.assertEqual(function["VpcConfig"], RESOURCES["Api"]["Properties"]["VpcConfig"])
+
+    def test_it_reserves_no_concurrency_unless_it_is_given_a_cap(self) -> None:
+        cap = {"Fn::If": ["CapsStreams", {"Ref": "MaxStreams"}, {"Ref": "AWS::NoValue"}]}
+        self.assertEqual(RESOURCES["Stream"]["Properties"]["ReservedConcurrentExecutions"], cap)
+        self.assertEqual(PARAMETERS["MaxStreams"]["Default"], 0)
 
     def test_whoami_names_the_stage(self) -> None:
         (url,) = having("OA_STREAM_URL").values()

@@ -160,7 +160,7 @@ impl Findings {
                         .any(|it| it["id"] == id && it["prices"].is_object()) => {}
                 Some(_) => self.add(
                     Level::Warning,
-                    format!("{used} has no prices, so no budget binds it: see `oa models`"),
+                    format!("{used} has no prices, so its cost is not counted and a limit in dollars refuses it: see `oa models`"),
                 ),
             }
         }

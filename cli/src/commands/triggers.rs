@@ -125,7 +125,7 @@ pub struct NotificationFields {
     /// Where the signed webhooks go
     #[arg(long)]
     url: Option<Url>,
-    /// oa.run.finished, oa.wait.started, oa.approval.requested or oa.provider.alert
+    /// oa.run.finished, oa.wait.started, oa.approval.requested, oa.budget.reached or oa.provider.alert
     #[arg(long, value_name = "TYPE,...", value_delimiter = ',', alias = "event")]
     events: Option<Vec<String>>,
     #[command(flatten)]

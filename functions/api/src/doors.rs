@@ -10,6 +10,7 @@ mod entry;
 mod fields;
 mod openai;
 mod reply;
+mod resume;
 mod text;
 
 use oa_domain::limits::MIB;
@@ -28,6 +29,7 @@ pub fn routes() -> Vec<Route> {
         Route::get(&at("models/{name}"), Member, openai::models::get),
         Route::post(&at("chat/completions"), runner, openai::chat::complete).limit(BODY_BYTES),
         Route::post(&at("responses"), runner, openai::responses::create).limit(BODY_BYTES),
+        Route::post(&at("responses/compact"), runner, openai::responses::compact),
         Route::get(&at("responses/{id}"), Member, openai::responses::get),
         Route::post(&at("responses/{id}/cancel"), runner, openai::responses::cancel),
         Route::post("/teams/{team}/agents/{name}/ag-ui", runner, ag_ui::run).limit(BODY_BYTES),

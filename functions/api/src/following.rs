@@ -18,8 +18,15 @@ pub struct Following {
 }
 
 impl Following {
-    pub fn new(api: Api, caller: Caller, headers: HeaderMap, run: RunRef, position: Position) -> Self {
-        let follower = api.runs.reader().follow(run, caller.viewer.clone(), position, Live::Everything);
+    pub fn new(
+        api: Api,
+        caller: Caller,
+        headers: HeaderMap,
+        run: RunRef,
+        position: Position,
+        live: Live,
+    ) -> Self {
+        let follower = api.runs.reader().follow(run, caller.viewer.clone(), position, live);
         Self { checked_at: api.ports.clock.now(), api, caller, run, headers, follower }
     }
 

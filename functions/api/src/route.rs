@@ -1,6 +1,7 @@
 //! A row of the route table, and the router that the table makes.
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::handler::Handler;
 use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
@@ -171,12 +172,14 @@ fn check_query(query: &str, known: &[String]) -> Result<(), Problem> {
     Err(Problem::invalid(format!("in the query, unknown parameter `{}`; {remedy}", clip(&unknown, 80))))
 }
 
-async fn no_route(uri: Uri) -> ApiError {
+async fn no_route(uri: Uri, body: Body) -> ApiError {
+    drain(body).await;
     let path = clip(uri.path(), 200);
     ProblemCode::NotFound.because(format!("there is no route {path}; /openapi.json lists them")).into()
 }
 
-async fn no_method(method: Method) -> ApiError {
+async fn no_method(method: Method, body: Body) -> ApiError {
+    drain(body).await;
     ProblemCode::MethodNotAllowed
         .because(format!("this route takes no {method}; see the Allow header"))
         .into()

@@ -271,11 +271,13 @@ async fn a_reply_without_usage_is_estimated_and_priced() {
 }
 
 #[tokio::test]
-async fn live_text_is_gathered_into_few_writes_that_add_up_to_the_reply() {
-    let bench = Bench::new().await;
+async fn live_text_is_gathered_into_few_writes_where_each_is_paid_for() {
+    let mut bench = Bench::new().await;
+    let feed = Arc::new(oa_store::feed::PolledFeed(bench.rig.store.clone()));
+    bench.providers.ports.feed = feed.clone();
     bench.says(&vec![json!({"content": "é"}); 100]);
     let reply = bench.hello().await.unwrap();
-    let deltas = bench.rig.ports.feed.read(RUN, 3, 0).await;
+    let deltas = oa_ports::Feed::read(&*feed, RUN, oa_ports::Channel::Answer, 3, 0).await;
     let written: Vec<_> = deltas.iter().map(|delta| (delta.offset, delta.text.as_str())).collect();
     assert_eq!(written, [(0, "é"), (2, &"é".repeat(99))]);
     assert_eq!(reply.assistant.text, "é".repeat(100));

@@ -150,7 +150,7 @@ fn tools(state: &State, grants: &Grants, setup: &Setup, pattern: &dyn Pattern) -
 }
 
 fn messages(origin: &Origin, prefix: &Prefix, inheritance: &Inheritance) -> Vec<Arc<Message>> {
-    let mut messages = origin.history.clone();
+    let mut messages = [&*origin.notes, &origin.history].concat();
     if let Some(from) = &inheritance.from {
         messages = from.closed_conversation();
         let start = |span: Option<Span>| span.map(|span| span.from);

@@ -46,6 +46,9 @@ pub struct Origin {
     /// What its caller says came before its input.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Arc<Message>>,
+    /// Messages from the caller's application, which come first and are not left in the thread.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Arc<Message>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<Trial>,
 }
@@ -111,6 +114,7 @@ impl Origin {
             user: None,
             metadata: BTreeMap::new(),
             history: Vec::new(),
+            notes: Vec::new(),
             trial: None,
         }
     }

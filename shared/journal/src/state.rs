@@ -184,6 +184,11 @@ impl State {
         }
     }
 
+    /// Whether one of the messages that it was sent as it worked is this.
+    pub fn has_been_told(&self, text: &str) -> bool {
+        self.steers.iter().any(|steer| *steer.text == *text)
+    }
+
     /// The number of the one model request whose reply would be used.
     pub fn outstanding_request(&self) -> Option<u32> {
         let sent = matches!(self.attempt, Some(Attempt { wait: ModelWait::Sent { .. }, .. }));

@@ -153,7 +153,8 @@ impl Recording {
             Entry::Started(opening) => self.opening = Some(Opening::clone(opening)),
             Entry::Steered { text, by, .. } => self.messages.push(Heard {
                 entry: Entry::Steered { text: text.clone(), by: by.clone(), idempotency: None },
-                due: (position, state.outstanding_request().is_some()),
+                // A request that is held, or waits for its next attempt, has been made without it too.
+                due: (position, self.exchanges.contains_key(&position)),
             }),
             Entry::Replied { .. } | Entry::SetAside(_) | Entry::SummaryDropped if state.attempt.is_some() => {
                 if let Some(exchange) = self.exchanges.get_mut(&position) {

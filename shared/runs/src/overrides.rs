@@ -1,20 +1,22 @@
-//! What a caller may change of an agent for one run: how its model samples, and the shape of its answer.
+//! What a caller may change of an agent for one run: how its model samples, the shape of its answer, and context.
 
 use oa_domain::Problem;
 use oa_domain::agent::Definition;
-use oa_domain::limits::DEFINITION_BYTES;
+use oa_domain::limits::{DEFINITION_BYTES, INPUT_BYTES};
 use oa_schema::Schema;
 use serde_json::{Value, json};
 
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
-    /// It can only lower the agent's own.
+    /// It can only lower the agent's own, and an end user's only the default.
     pub max_tokens: Option<u32>,
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
     /// Beside the agent's own.
     pub stop: Vec<String>,
     pub output: Option<OutputFormat>,
+    /// Given to the model as a user's words.
+    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -24,20 +26,28 @@ pub enum OutputFormat {
 }
 
 impl Overrides {
-    pub(crate) fn apply(self, agent: &mut Definition) -> Result<(), Problem> {
+    pub fn apply(&self, agent: &mut Definition, is_a_users: bool) -> Result<(), Problem> {
         self.check()?;
         let params = &mut agent.model.params;
-        params.max_tokens = params.max_tokens.into_iter().chain(self.max_tokens).min();
+        let asked = self.max_tokens.filter(|most| !is_a_users || *most <= params.max_tokens());
+        params.max_tokens = params.max_tokens.into_iter().chain(asked).min();
         params.temperature = self.temperature.or(params.temperature);
         params.top_p = self.top_p.or(params.top_p);
-        if !self.stop.is_empty() {
-            params.stop.get_or_insert_default().extend(self.stop);
+        for stop in &self.stop {
+            let all = params.stop.get_or_insert_default();
+            all.extend((!all.contains(stop)).then(|| stop.clone()));
         }
-        match (self.output, &agent.output_schema) {
+        match (&self.output, &agent.output_schema) {
             (None, _) | (Some(OutputFormat::AnyObject), Some(_)) => {}
             (Some(OutputFormat::AnyObject), None) => agent.output_schema = Some(json!({"type": "object"})),
-            (Some(OutputFormat::Schema(schema)), None) => agent.output_schema = Some(schema),
-            (Some(OutputFormat::Schema(schema)), Some(own)) if schema == *own => {}
+            // A schema's descriptions go in the system prompt.
+            (Some(OutputFormat::Schema(_)), None) if is_a_users && !agent.client_tools => {
+                return Err(Problem::invalid(
+                    "json_schema: an end user can give one only to an agent with `client_tools: true`",
+                ));
+            }
+            (Some(OutputFormat::Schema(schema)), None) => agent.output_schema = Some(schema.clone()),
+            (Some(OutputFormat::Schema(schema)), Some(own)) if schema == own => {}
             (Some(OutputFormat::Schema(_)), Some(_)) => {
                 return Err(Problem::invalid(format!(
                     "json_schema: the agent `{}` answers in a schema of its own; ask for `json_object`, or for no format",
@@ -62,6 +72,11 @@ impl Overrides {
         if let Some((_, fault)) = faults.into_iter().find(|(is_faulty, _)| *is_faulty) {
             return Err(Problem::invalid(fault));
         }
+        Problem::check_size(
+            "the system messages and context",
+            self.notes.iter().map(String::len).sum(),
+            INPUT_BYTES,
+        )?;
         let Some(OutputFormat::Schema(schema)) = &self.output else { return Ok(()) };
         Problem::check_size("the json_schema", schema.to_string().len(), DEFINITION_BYTES)?;
         Schema::compile(schema).map(drop).map_err(|bad| Problem::invalid(format!("json_schema: {bad}")))

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use oa_domain::agent::{Agent, Definition};
-use oa_domain::model::{ModelName, ToolSpec};
+use oa_domain::model::{Message, ModelName, ToolSpec};
 use oa_domain::provider::{ModelType, Provider};
 use oa_domain::run::{ClientTool, OnBusy, Run, RunRequest, Status};
 use oa_domain::team::Team;
 use oa_domain::text::clip;
 use oa_domain::tool::is_portable;
-use oa_domain::user::{Credentials, check_metadata};
+use oa_domain::user::{Credentials, UserId, check_metadata};
 use oa_domain::{Idempotency, Name, Principal, Problem, ProblemCode, ResourceId, RunId, RunRef, limits};
 use oa_journal::{Origin, Predecessor, State, Trial};
 use oa_money::Pricing;
@@ -67,7 +67,7 @@ impl Starts<'_> {
             return Ok(run);
         }
         let (agent_id, mut definition) = self.agent(team, &agent, agent_version).await?;
-        overrides.apply(&mut definition.definition)?;
+        overrides.apply(&mut definition.definition, matches!(started_by, Principal::User(_)))?;
         let history = history::messages(history, &definition.definition)?;
         let tools = client_tools(&definition.definition, tools)?;
         let mut folders = vec![BlobKey::uploads_of(team.id, account)];
@@ -87,6 +87,7 @@ impl Starts<'_> {
             user,
             metadata,
             history,
+            notes: overrides.notes.into_iter().map(|note| Arc::new(Message::user(note))).collect(),
             is_counted: trial.is_none(),
             trial,
             ..origin
@@ -153,6 +154,7 @@ impl Starts<'_> {
             user: was.user.clone(),
             metadata: was.metadata.clone(),
             history: was.history.clone(),
+            notes: was.notes.clone(),
             follows: Some(Predecessor::Retry(id)),
             idempotency,
             ..Origin::new(agent_id, agent, was.input.clone(), by)
@@ -199,6 +201,21 @@ impl Starts<'_> {
             self.runs.ports.blobs.delete_under(&BlobKey::run(run)).await?;
         }
         admitted
+    }
+
+    /// Whether a start with this key, for this user, would be a repeat.
+    pub async fn has_used(
+        self,
+        team: &Team,
+        user: Option<&UserId>,
+        key: &Idempotency,
+    ) -> Result<bool, RunsError> {
+        let account = match user {
+            Some(user) => self.runs.store.user(team.id, user).await?.map(|known| known.value.account),
+            None => None,
+        };
+        Ok(account.is_some() == user.is_some()
+            && self.holder(team, &key.clone().for_user(account)).await?.is_some())
     }
 
     /// Credentials are no part of a request's identity, so a repeat may bring fresher ones.

@@ -1,5 +1,7 @@
 //! `--follow`.
 
+use axum::http::StatusCode;
+
 use super::*;
 
 #[tokio::test]
@@ -190,11 +192,13 @@ async fn following_outlasts_the_servers_crash_and_repeats_nothing() {
 async fn events_and_error_codes_of_a_newer_server_are_no_obstacle() {
     let usage = json!({"input_tokens": 1, "output_tokens": 1, "cached_tokens": 0, "cost_usd": null});
     let run = json!({"status": "failed", "steps": 1, "tree_usage": usage, "error": {"code": "novel", "message": "why"}});
-    let server = Site::start(move |_| {
-        let mut reply = run.clone();
-        reply["items"] = json!([{"seq": 1, "at": "2026-01-01T00:00:00Z", "type": "dreamt"}]);
-        reply["finished"] = json!(true);
-        axum::Json(reply)
+    let server = Site::start(move |hit| match (hit.header("accept"), hit.header("last-event-id")) {
+        ("text/event-stream", "") => {
+            let event = json!({"seq": 1, "at": "2026-01-01T00:00:00Z", "type": "dreamt"});
+            (StatusCode::OK, [("content-type", "text/event-stream")], format!("id: 1\ndata: {event}\n\n"))
+        }
+        ("text/event-stream", _) => (StatusCode::NO_CONTENT, [("content-type", "text/plain")], String::new()),
+        _ => (StatusCode::OK, [("content-type", "application/json")], run.to_string()),
     });
     let (server, id) = (server.await, format!("run_{:032}", 1));
     Command::new(["runs", "follow", "t", &id, "--server", &server.url]).run().await.failed("why (novel)");

@@ -1,4 +1,4 @@
-//! The commands of the README and the tutorial, run as they are written.
+//! The commands of the README, the tutorial and the guides, run as they are written.
 //!
 //! Every `sh` block is run, but for those marked `sh needs-account` and the lines that build or install
 //! oa. The lines of a `text` block must be in the output of the block before it, with `…` for what varies.
@@ -79,6 +79,21 @@ async fn the_tutorial_works_as_written() {
 #[tokio::test]
 async fn the_guide_to_testing_works_as_written() {
     assert!(follow_page("docs/testing.md").await >= 9);
+}
+
+#[tokio::test]
+async fn the_guide_to_a_support_chat_works_as_written() {
+    assert!(follow_page("docs/guides/support-chat.md").await >= 3);
+}
+
+#[tokio::test]
+async fn the_guide_to_a_document_pipeline_works_as_written() {
+    assert!(follow_page("docs/guides/document-pipeline.md").await >= 3);
+}
+
+#[tokio::test]
+async fn the_guide_to_a_scheduled_agent_works_as_written() {
+    assert!(follow_page("docs/guides/scheduled-agent.md").await >= 3);
 }
 
 #[tokio::test]

@@ -90,3 +90,17 @@ async fn a_childs_progress_reaches_a_member_while_the_child_works() {
     gate.open();
     assert_eq!(joined(&frames.rest().await, CONTENT), "got done");
 }
+
+#[tokio::test]
+async fn a_turn_that_is_cut_at_max_tokens_is_not_sent_beside_the_one_that_replaces_it() {
+    let oa = Oa::start().await;
+    let script = |turn: &Turn| {
+        if turn.hit.index == 0 { Reply::text("Once").finish("length") } else { Reply::text("Once only.") }
+    };
+    let desk = Desk::scripted(&oa, script).await;
+    let body = json!({"model": "a", "messages": [user("hi")], "stream": true});
+    assert_eq!(
+        joined(&Frames::of(desk.team.request("POST", CHAT).json(&body)).await.rest().await, CONTENT),
+        "Once only."
+    );
+}

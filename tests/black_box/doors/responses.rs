@@ -26,6 +26,8 @@ async fn a_response_goes_on_through_a_call_and_a_question_and_each_can_be_fetche
     let first = create(team, calling("lookup", json!({})), tools).await.expect(200);
     let call = of_type(first["output"].as_array().unwrap(), "function_call").remove(0);
     let result = json!([{"type": "function_call_output", "call_id": call["call_id"], "output": "x"}]);
+    let stray = json!([{"type": "function_call_output", "call_id": "typo", "output": "x"}]);
+    assert_error(create(team, stray, after(&first)).await, 400, "no call `typo`");
     let second = create(team, result, after(&first)).await.expect(200);
     let third =
         create(team, calling("ask_user", json!({"question": "Which?"})), after(&second)).await.expect(200);
@@ -55,6 +57,34 @@ async fn a_conversation_is_a_thread_and_a_retry_does_not_answer_its_own_question
         "got blue"
     );
     assert_eq!(each(&desk.runs().await, "thread"), ["c"]);
+
+    create(&desk.team, body["input"].clone(), json!({"conversation": "c"})).await.expect(200);
+    Answer::of(desk.team.request("POST", RESPONSES).header("idempotency-key", "k").json(&body))
+        .await
+        .expect(200);
+    assert_eq!(each(&desk.runs().await, "status"), ["waiting", "succeeded"]);
+}
+
+#[tokio::test]
+async fn instructions_hold_for_one_response_and_a_client_may_send_its_output_back() {
+    let oa = Oa::start().await;
+    let desk = Desk::on(&oa).await;
+    let fields = json!({"instructions": "Be brief.", "tools": [{"type": "function", "name": "lookup"}]});
+    let mut input = vec![user(calling("lookup", json!({})))];
+    let first = create(&desk.team, input.clone(), fields.clone()).await.expect(200);
+    input.extend([
+        first["output"][0].clone(),
+        json!({"type": "function_call_output", "call_id": first["output"][0]["call_id"], "output": "x"}),
+    ]);
+    let second = create(&desk.team, input, fields).await.expect(200);
+    assert_eq!(
+        (said(&second), desk.model.last().body.to_string().matches("Be brief.").count()),
+        ("got x".into(), 1)
+    );
+    create(&desk.team, "more", after(&second)).await.expect(200);
+    assert!(
+        desk.model.last().results() == ["x"] && !desk.model.last().body.to_string().contains("Be brief.")
+    );
 }
 
 #[tokio::test]

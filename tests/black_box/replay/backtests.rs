@@ -96,7 +96,7 @@ async fn it_stops_at_its_cost_and_goes_on_without_paying_twice() {
         "mcp-servers/s.json",
         json!({"name": "s", "url": format!("{}?other", shop.mcp.url)}),
     );
-    eval(&oa, &shop, &folder, &[]).run().await.failed("Apply them first");
+    eval(&oa, &shop, &folder, &[]).run().await.failed("Try those with cases");
     eval(&oa, &shop, &folder, &["--ignore-unapplied"]).run().await.ok();
 }
 

@@ -106,11 +106,15 @@ async fn a_case_is_repeated_judged_and_taken_up_after_its_cost_has_stopped_it() 
 
     for (expect, words) in [
         (json!({"never_calls": ["s__ecco"]}), "did you mean `s__echo`"),
-        (json!({"never_calls": [{"tool": "s__echo", "arguments": {"txet": "x"}}]}), "no argument `txet`"),
+        (json!({"never_calls": [{"tool": "pay", "arguments": {"oder": 7}}]}), "no argument `oder`"),
+        (json!({"never_calls": [{"tool": "pay", "arguments": {"order": "7"}}]}), "of the type integer"),
         (json!({"contain": "x"}), "contains"),
         (json!({"contains": 5}), "in quotes"),
     ] {
-        write(folder.path(), "evals/polite.json", case(expect));
+        let mut case = case(expect);
+        case["client_tools"] =
+            json!([{"name": "pay", "parameters": {"properties": {"order": {"type": "integer"}}}}]);
+        write(folder.path(), "evals/polite.json", case);
         eval(&folder, &[]).run().await.failed(words);
     }
 }

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use oa_domain::RunRef;
 use oa_domain::replay::{OnMiss, Verdict};
+use oa_domain::text::clip;
 use oa_runs::{Filter, Fork, Viewer};
 use oa_store::notes::{self, Owner};
+use serde_json::json;
 
 use super::cast::{self, TEAMS};
 use super::host::Host;
@@ -37,9 +40,15 @@ pub fn fork_every_run(host: &mut Host) -> usize {
     host.world.allow_faults(0);
     host.run_to_rest();
     for (trial, original) in &trials {
+        let journals = [original.run, *trial];
         let (trial, id) = (host.block_on(runs.get(*trial)).unwrap(), original.run.id);
         let comparison = trial.comparison.unwrap();
-        assert_eq!(comparison.verdict, Verdict::Same, "a trial of {id}: {comparison:#?}");
+        assert_eq!(
+            comparison.verdict,
+            Verdict::Same,
+            "a trial of {id}: {comparison:#?}\n{}",
+            journals.map(|run| journal(host, run)).join("\n")
+        );
         assert_eq!(
             (trial.status, trial.output.as_deref(), trial.steps),
             (original.status(), original.output(), original.steps)
@@ -48,6 +57,14 @@ pub fn fork_every_run(host: &mut Host) -> usize {
     }
     assert_eq!(outside(host), before, "a trial changed something outside itself");
     trials.len()
+}
+
+fn journal(host: &Host, run: RunRef) -> String {
+    let records = host.block_on(host.runs().records(run)).unwrap().unwrap();
+    let entries = records.iter().flat_map(|record| &record.entries);
+    entries.fold(format!("{}:\n", run.id), |all, entry| {
+        all + "  " + &clip(&json!(entry).to_string(), 300) + "\n"
+    })
 }
 
 /// What tools, the vendor and listeners have seen, and what the teams have.

@@ -24,14 +24,14 @@ pub async fn run(mut door: Door, Path(agent): Path<Name>, Json(body): Json<Value
         Conversation::of(written.iter().filter_map(|it| message(it).transpose()).collect::<Result<_, _>>()?);
     for context in fields.or_default::<Vec<Value>>("context")? {
         let mut context = Fields::of(context);
-        conversation.note(format!(
+        conversation.note(&format!(
             "{}: {}",
             context.require::<String>("description")?,
             context.require::<String>("value")?
         ));
     }
     if let Some(state) = fields.take::<Value>("state")?.filter(|state| *state != json!({})) {
-        conversation.note(format!("Its state: {state}"));
+        conversation.note(&format!("Its state: {state}"));
     }
     let tools = fields.or_default::<Vec<Value>>("tools")?.into_iter().map(tool).collect::<Result<_, _>>()?;
     let credentials = Fields::of(fields.or_default("forwardedProps")?).or_default("credentials")?;

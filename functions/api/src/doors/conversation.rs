@@ -1,6 +1,6 @@
 //! The messages that a client sends, as a run's history and input.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -8,6 +8,7 @@ use oa_domain::files::name_in;
 use oa_domain::run::{EarlierCall, EarlierMessage};
 use oa_domain::text::clip;
 use oa_domain::thread::Speaker;
+use oa_domain::tool::sha256_hex;
 
 use super::fields::Fields;
 use crate::prelude::*;
@@ -21,6 +22,22 @@ pub enum Message {
         calls: Vec<Call>,
     },
     Result(CallResult),
+}
+
+impl Message {
+    fn digest(&self) -> Option<String> {
+        let parts = match self {
+            Self::Note(_) => return None,
+            Self::User(Content { text, files }) => {
+                json!([text.trim(), Vec::from_iter(files.iter().map(|file| sha256_hex(&file.bytes)))])
+            }
+            Self::Assistant { text, calls } => {
+                json!([text.trim(), Vec::from_iter(calls.iter().map(|call| &call.id))])
+            }
+            Self::Result(result) => json!([result.call, result.text]),
+        };
+        Some(sha256_hex(parts.to_string()))
+    }
 }
 
 #[derive(Default)]
@@ -99,7 +116,9 @@ impl Content {
 
 #[derive(Default)]
 pub struct Conversation {
-    notes: Vec<String>,
+    pub notes: Vec<String>,
+    /// Of each message but the notes, with whether it is the assistant's.
+    digests: Vec<(String, bool)>,
     /// Up to the assistant's last message.
     earlier: Vec<Message>,
     /// What has come since.
@@ -112,8 +131,11 @@ impl Conversation {
         let last_turn = messages.iter().rposition(|it| matches!(it, Message::Assistant { .. }));
         let (mut all, mut texts) = (Self::default(), Vec::new());
         for (index, message) in messages.into_iter().enumerate() {
+            all.digests.extend(
+                message.digest().map(|digest| (digest, matches!(message, Message::Assistant { .. }))),
+            );
             match message {
-                Message::Note(note) => all.note(note),
+                Message::Note(note) => all.note(&note),
                 message if Some(index) <= last_turn => all.earlier.push(message),
                 Message::User(Content { text, files }) => {
                     texts.push(text);
@@ -127,8 +149,11 @@ impl Conversation {
         all
     }
 
-    pub fn note(&mut self, note: String) {
-        self.notes.extend(Some(note).filter(|note| !note.trim().is_empty()));
+    /// As a user's words, so that it cannot pass for the agent's instructions.
+    pub fn note(&mut self, note: &str) {
+        self.notes.extend(
+            (!note.trim().is_empty()).then(|| format!("From the application that I am using:\n{note}")),
+        );
     }
 
     pub fn has_text(&self) -> bool {
@@ -140,13 +165,37 @@ impl Conversation {
         self.earlier.clear();
     }
 
-    /// What the user had said before the assistant's last message, which tells one conversation from another.
-    pub fn earlier_words(&self) -> Vec<&str> {
-        let words = self
+    /// Tells it from any other conversation.
+    pub fn digest(&self) -> String {
+        sha256_hex(json!([self.notes, self.digests]).to_string())
+    }
+
+    /// As [`Self::digest`] was for the request that the assistant last replied to.
+    pub fn digest_before_last_reply(&self) -> String {
+        let replied = self
+            .digests
+            .iter()
+            .take(self.earlier.len())
+            .rposition(|(_, is_the_assistants)| !is_the_assistants);
+        sha256_hex(
+            json!([self.notes, Vec::from_iter(self.digests.iter().take(replied.map_or(0, |last| last + 1)))])
+                .to_string(),
+        )
+    }
+
+    /// A result that no run waits for can only be history, and so needs its call.
+    pub fn check_results(&self) -> Result<(), Problem> {
+        let calls = self
             .earlier
             .iter()
-            .filter_map(|it| if let Message::User(said) = it { Some(&said.text) } else { None });
-        words.flat_map(|text| text.split_whitespace()).collect()
+            .flat_map(|it| if let Message::Assistant { calls, .. } = it { &calls[..] } else { &[] });
+        let calls = HashSet::<_>::from_iter(calls.map(|call| &call.id));
+        match self.results.iter().find(|result| !calls.contains(&result.call)) {
+            Some(stray) => {
+                Err(Problem::invalid(format!("no call `{}` is waiting for a result", clip(&stray.call, 80))))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn last_reply(&self) -> Option<&str> {
@@ -155,7 +204,7 @@ impl Conversation {
 
     /// Gives the history, and the input with every message's files.
     pub fn into_start(self) -> Result<(Vec<EarlierMessage>, Content), Problem> {
-        let Self { notes, earlier, mut latest, results } = self;
+        let Self { earlier, mut latest, results, .. } = self;
         if latest.text.trim().is_empty() {
             latest.text = match (latest.files.is_empty(), results.is_empty()) {
                 (false, _) => "(See what is attached.)".into(),
@@ -173,11 +222,7 @@ impl Conversation {
         let results =
             HashMap::<_, _>::from_iter(given.chain(&results).map(|it| (it.call.clone(), it.text.clone())));
         let said = |role, text| EarlierMessage { role, text, calls: Vec::new() };
-        // As a user's words, so that they cannot pass for the agent's instructions.
-        let notes = notes
-            .into_iter()
-            .map(|note| said(Speaker::User, format!("From the application that I am using:\n{note}")));
-        let (mut history, mut files) = (Vec::from_iter(notes), Vec::new());
+        let (mut history, mut files) = (Vec::new(), Vec::new());
         for message in earlier {
             match message {
                 Message::User(Content { mut text, files: own }) => {

@@ -68,14 +68,9 @@ impl Door {
         // A first try is given a key of its own, which its retries look up.
         let about = self.about(request.clone());
         let known = if retries == "0" { None } else { self.hints().get(&about).await? };
-        let key = match known {
-            Some(key) => key,
-            None => {
-                let key = self.api.ports.ids.fresh().to_string();
-                self.hints().put(&about, key.clone(), RETRY_WINDOW).await?;
-                key
-            }
-        };
+        let key = known.unwrap_or_else(|| self.api.ports.ids.fresh().to_string());
+        // Again at each retry, since a client's three tries can span 20 minutes.
+        self.hints().put(&about, key.clone(), RETRY_WINDOW).await?;
         Ok(Some(Idempotency::of_request(&self.caller.principal, &key, request)))
     }
 

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use oa_domain::limits::{ATTACHMENTS, DEFAULT_WAIT};
+use oa_domain::limits::ATTACHMENTS;
 use oa_domain::run::{Attachment, ClientTool, OnBusy, RunRequest, Status};
 use oa_domain::tool::sha256_hex;
 use oa_domain::user::Credentials;
 use oa_domain::wait::{WaitKind, WaitRequest};
 use oa_domain::{Idempotency, RunId, RunRef, WaitId};
-use oa_journal::{State, Subject, Wait};
-use oa_runs::{Filter, Overrides, RunsError, Start};
+use oa_journal::{State, Wait};
+use oa_runs::{Filter, Overrides, Start};
 
 use super::conversation::{Conversation, File};
 use super::door::Door;
-use crate::prelude::{Name, Problem, ProblemCode, Result, Value, json};
+use crate::prelude::{ApiError, Name, Problem, ProblemCode, Result, Value};
 
 pub struct Turn {
     pub agent: Name,
@@ -29,6 +29,8 @@ pub struct Turn {
 /// Who keeps the conversation.
 pub enum Keeping {
     Client,
+    /// The client, until it names this response.
+    NewThread(String),
     /// The messages are new to the thread. With `after`, they must follow that run.
     Thread {
         name: String,
@@ -46,6 +48,10 @@ pub struct Options {
     pub overrides: Overrides,
     pub metadata: BTreeMap<String, String>,
     pub credentials: Credentials,
+    /// Whatever else in the request tells one of a caller's people from another.
+    pub sender: Value,
+    /// A note that is for this turn, even if the run has had it before.
+    pub reminder: Option<String>,
     pub stream: bool,
     pub on_busy: OnBusy,
 }
@@ -58,183 +64,46 @@ pub struct Entry {
 }
 
 impl Turn {
-    fn thread(&self) -> Option<&String> {
+    /// One that may be there already.
+    pub fn thread(&self) -> Option<&String> {
         match &self.keeping {
-            Keeping::Client => None,
+            Keeping::Client | Keeping::NewThread(_) => None,
             Keeping::Thread { name, .. } | Keeping::Both { thread: name } => Some(name),
         }
-    }
-
-    fn has_started(&self, run: &State) -> bool {
-        let keys = self.idempotency.as_ref().zip(run.origin.idempotency.as_ref());
-        keys.is_some_and(|(own, its)| own.key_sha256 == its.key_sha256)
     }
 }
 
 impl Door {
     pub async fn enter(&self, mut turn: Turn) -> Result<Entry> {
         self.caller.check_may_run(&turn.agent)?;
+        let (runs, team, user) = (&self.api.runs, &self.caller.team, self.user.as_ref());
+        let is_a_repeat = match &turn.idempotency {
+            Some(key) => runs.starts().has_used(team, user, key).await?,
+            None => false,
+        };
+        if is_a_repeat {
+            return Box::pin(self.start(turn, None)).await;
+        }
         if let Some(entry) = Box::pin(self.give_results(&mut turn)).await? {
             return Ok(entry);
         }
+        turn.conversation.check_results()?;
         let latest = match turn.thread() {
-            Some(name) => {
-                self.api
-                    .runs
-                    .threads()
-                    .latest(&self.caller.team, &turn.agent, self.user.as_ref(), name)
-                    .await?
-            }
+            Some(name) => runs.threads().latest(team, &turn.agent, user, name).await?,
             None => None,
         };
-        if !latest.as_ref().is_some_and(|run| turn.has_started(run)) {
-            self.check_follows(&turn, latest.as_deref()).await?;
-            if let Some(entry) = Box::pin(self.answer_question(&turn, latest.as_deref())).await? {
-                return Ok(entry);
-            }
+        self.check_follows(&turn, latest.as_deref()).await?;
+        match Box::pin(self.answer_question(&turn, latest.as_deref())).await? {
+            Some(entry) => Ok(entry),
+            None => Box::pin(self.start(turn, latest.as_deref())).await,
         }
-        Box::pin(self.start(turn, latest.as_deref())).await
     }
 
-    /// What a hint to an open question is about, where only the client keeps the conversation.
-    pub fn question_after(&self, agent: &Name, words: &[&str]) -> Value {
-        self.about(json!(["question", agent.key(), sha256_hex(words.join(" "))]))
-    }
-
-    /// None if the turn names no wait, or goes on in words from a run that has ended.
-    async fn give_results(&self, turn: &mut Turn) -> Result<Option<Entry>> {
-        let mut answers = std::mem::take(&mut turn.answers);
-        let mut since = Vec::from_iter(answers.iter().map(|(wait, _)| wait.id));
-        let has_own_start = !since.is_empty();
-        for result in &turn.conversation.results {
-            let Ok(id) = result.call.parse() else { continue };
-            let Some(wait) = self.wait(id).await? else { continue };
-            let request = WaitRequest {
-                result: Some(result.text.clone().into()),
-                is_error: Some(result.is_error),
-                ..WaitRequest::default()
-            };
-            since.extend((!has_own_start).then_some(id));
-            answers.push((wait, Some(request)));
-        }
-        let Some(root) = answers.first().map(|(wait, _)| wait.root) else { return Ok(None) };
-        let run = RunRef { team: self.caller.team.id, id: root };
-        let state = self.api.runs.require(run).await?;
-        if !self.is_for(turn, &state) || answers.iter().any(|(wait, _)| wait.root != root) {
-            return Err(Problem::invalid(
-                "the results are for a run of another agent, user or thread, or for several runs",
-            )
-            .into());
-        }
-        let (latest, by) = (&turn.conversation.latest, self.caller.principal.to_string());
-        if !latest.files.is_empty() && !state.is_finished() && latest.text != state.origin.input {
-            return Err(takes_only_text().into());
-        }
-        // First, so that the step which reads the results reads this too.
-        if turn.conversation.has_text() && !(has_own_start && latest.text == state.origin.input) {
-            let once = Idempotency::of_request(
-                &self.caller.principal,
-                &json!([since, latest.text]).to_string(),
-                Value::Null,
-            );
-            match self.api.runs.steer(run, latest.text.clone(), by, Some(once)).await {
-                Err(RunsError::Refused(problem)) if problem.code == ProblemCode::RunFinished => {
-                    return Ok(None);
-                }
-                steered => drop(steered?),
-            }
-        } else if !latest.files.is_empty() && !has_own_start {
-            return Ok(None);
-        }
-        self.api.runs.give_credentials(run, &turn.options.credentials).await?;
-        for (wait, request) in answers {
-            if let Some(request) = request {
-                self.resolve(&wait, request).await?;
-            }
-        }
-        Ok(Some(Entry { run, since }))
-    }
-
-    fn is_for(&self, turn: &Turn, run: &State) -> bool {
+    pub(super) fn is_for(&self, turn: &Turn, run: &State) -> bool {
         let origin = &run.origin;
         origin.definition.name.is(&turn.agent)
             && origin.user.as_ref().map(|user| &user.id) == self.user.as_ref()
             && turn.thread().is_none_or(|name| origin.thread.as_ref() == Some(name))
-    }
-
-    /// The same answer again is no error, since it may be a retry.
-    async fn resolve(&self, wait: &Wait, request: WaitRequest) -> Result<()> {
-        let (resolution, by) =
-            (self.caller.resolution(&wait.subject, request)?, self.caller.principal.to_string());
-        match self.api.runs.waits().resolve(self.caller.team.id, wait.id, resolution.clone(), &by, None).await
-        {
-            Err(RunsError::Refused(problem)) if problem.code == ProblemCode::AlreadyDecided => {
-                let is_the_same =
-                    self.wait(wait.id).await?.is_some_and(|it| it.resolution() == Some(&resolution));
-                if is_the_same { Ok(()) } else { Err(problem.into()) }
-            }
-            resolved => Ok(resolved.map(drop)?),
-        }
-    }
-
-    async fn answer_question(&self, turn: &Turn, latest: Option<&State>) -> Result<Option<Entry>> {
-        if !turn.conversation.has_text() || (latest.is_none() && turn.conversation.last_reply().is_none()) {
-            return Ok(None);
-        }
-        // By its retry the question is no longer open, and another may be.
-        let own = turn.idempotency.as_ref().map(|it| self.about(json!(["answer", it.key_sha256])));
-        let answered = match &own {
-            Some(own) => self.hinted(own).await?,
-            None => None,
-        };
-        let question = match answered {
-            None => self.open_question(turn, latest).await?,
-            answered => answered,
-        };
-        let Some((wait, Subject::Question(question))) = question.as_ref().map(|wait| (wait, &wait.subject))
-        else {
-            return Ok(None);
-        };
-        if !turn.conversation.latest.files.is_empty() {
-            return Err(takes_only_text().into());
-        }
-        if let Some(own) = &own {
-            self.hints().put(own, wait.id.to_string(), DEFAULT_WAIT).await?;
-        }
-        let (run, text) =
-            (RunRef { team: self.caller.team.id, id: wait.root }, &turn.conversation.latest.text);
-        let form = question.schema.as_ref().and_then(|_| serde_json::from_str(text).ok());
-        self.api.runs.give_credentials(run, &turn.options.credentials).await?;
-        self.resolve(
-            wait,
-            WaitRequest { answer: Some(form.unwrap_or_else(|| json!(text))), ..WaitRequest::default() },
-        )
-        .await?;
-        Ok(Some(Entry { run, since: vec![wait.id] }))
-    }
-
-    /// The one that the last reply ended with.
-    async fn open_question(&self, turn: &Turn, latest: Option<&State>) -> Result<Option<Wait>> {
-        if let Some(run) = latest {
-            let first = |kind| run.waits.pending().find(|wait| wait.subject.kind() == kind);
-            return match first(WaitKind::Question).filter(|_| first(WaitKind::ClientTool).is_none()) {
-                Some(question) => self.wait(question.id).await,
-                None => Ok(None),
-            };
-        }
-        let said = turn.conversation.last_reply().unwrap_or_default();
-        let was_asked =
-            |wait: &Wait| matches!(&wait.subject, Subject::Question(it) if said.contains(it.text.trim()));
-        let hinted =
-            self.hinted(&self.question_after(&turn.agent, &turn.conversation.earlier_words())).await?;
-        Ok(hinted.filter(|wait| wait.is_pending() && was_asked(wait)))
-    }
-
-    async fn hinted(&self, about: &Value) -> Result<Option<Wait>> {
-        match self.hints().get(about).await?.and_then(|id| id.parse().ok()) {
-            Some(id) => self.wait(id).await,
-            None => Ok(None),
-        }
     }
 
     /// A thread has no branches, so the model would be shown answers that the client has gone back on.
@@ -268,11 +137,19 @@ impl Door {
     }
 
     async fn start(&self, turn: Turn, latest: Option<&State>) -> Result<Entry> {
-        let thread = turn.thread().cloned();
+        let thread =
+            if let Keeping::NewThread(name) = &turn.keeping { Some(name) } else { turn.thread() }.cloned();
         let Turn { agent, mut conversation, keeping, options, idempotency, .. } = turn;
-        let Options { tools, overrides, metadata, credentials, stream, mut on_busy } = options;
-        if matches!(keeping, Keeping::Both { .. }) && latest.is_some() {
+        let Options { tools, mut overrides, metadata, credentials, reminder, stream, mut on_busy, .. } =
+            options;
+        overrides.notes = std::mem::take(&mut conversation.notes).into_iter().chain(reminder).collect();
+        if let (Keeping::Both { .. }, Some(latest)) = (keeping, latest) {
             conversation.forget_earlier();
+            // A run that gave no reply has left its input in the thread, and at the end of the client's messages.
+            let unanswered = conversation.latest.text.split_once(&format!("{}\n\n", latest.origin.input));
+            if let Some((_, new)) = unanswered.filter(|_| latest.status() != Status::Succeeded) {
+                conversation.latest.text = new.into();
+            }
         }
         // Only this client could have answered those calls, and it has gone on without.
         let is_left = |run: &State| {
@@ -304,7 +181,13 @@ impl Door {
             trial: None,
             overrides,
         };
-        let id = self.api.start_run(&self.caller, start).await?.id;
+        let id = match self.api.start_run(&self.caller, start).await {
+            // Its own remedy names an option that no door has.
+            Err(ApiError::Refused(Problem { code: code @ ProblemCode::ThreadBusy, .. })) => {
+                return Err(code.because("the agent is still on the last message, or waits for an approval; try again when it has answered").into());
+            }
+            started => started?.id,
+        };
         Ok(Entry { run: RunRef { team: self.caller.team.id, id }, since: Vec::new() })
     }
 
@@ -328,8 +211,4 @@ impl Door {
         }
         Ok(attachments)
     }
-}
-
-fn takes_only_text() -> Problem {
-    Problem::invalid("a run that is under way takes only text; send the file with a later message")
 }

@@ -12,16 +12,15 @@ use oa_runs::{OutputFormat, Overrides};
 
 use self::failure::Failure;
 pub use self::failure::errors_in_their_shape;
-use super::conversation::{Call, Conversation, File};
+use super::conversation::{Call, File};
 use super::door::Door;
 use super::entry::Options;
 use super::fields::{Fields, unsupported};
 use super::reply::Ending;
 use crate::prelude::*;
 
-/// They steer a vendor's caches, billing or logs. `user` is not identity: `OA-User` is.
-const IGNORED: [&str; 6] =
-    ["user", "safety_identifier", "prompt_cache_key", "prompt_cache_retention", "service_tier", "include"];
+/// They steer a vendor's caches or billing.
+const IGNORED: [&str; 3] = ["prompt_cache_key", "prompt_cache_retention", "service_tier"];
 
 /// What a request has, in either format, beside its messages.
 struct Request {
@@ -31,10 +30,12 @@ struct Request {
     idempotency: Option<oa_domain::Idempotency>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Calling {
-    /// An answer that no call of the client's came before is an error.
-    is_required: bool,
+    /// Unless it is empty, a reply that calls none of these is an error. No vendor is forced to, since the agent
+    /// may need its own tools first.
+    required: Vec<String>,
+    is_forbidden: bool,
     is_one_at_a_time: bool,
 }
 
@@ -49,27 +50,39 @@ impl Request {
             model.parse().map_err(|_| Problem::not_found("agent", oa_domain::text::clip(&model, 80)))?;
         let mut tools =
             fields.or_default::<Vec<Value>>("tools")?.iter().map(tool).collect::<Result<Vec<_>, _>>()?;
-        let is_required = choose(&mut tools, &fields.or_default("tool_choice")?)?;
-        let calling =
-            Calling { is_required, is_one_at_a_time: fields.take("parallel_tool_calls")? == Some(false) };
+        let choice = fields.or_default("tool_choice")?;
+        let (required, is_forbidden) = (required_by(&choice, &tools)?, choice == "none");
+        let reminder = (!required.is_empty())
+            .then(|| format!("Before you answer, call one of these tools: {}.", required.join(", ")));
+        tools.retain(|_| !is_forbidden);
+        let calling = Calling {
+            required,
+            is_forbidden,
+            is_one_at_a_time: fields.take("parallel_tool_calls")? == Some(false),
+        };
         let overrides = Overrides {
             temperature: fields.take("temperature")?,
             top_p: fields.take("top_p")?,
             ..Overrides::default()
         };
         let (metadata, stream) = (fields.or_default("metadata")?, fields.or_default("stream")?);
-        fields.ignore(&IGNORED);
-        let options = Options { tools, overrides, metadata, credentials, stream, ..Options::default() };
-        Ok((Self { agent, options, calling, idempotency }, fields))
-    }
-
-    /// No vendor is made to call a client's tool, since the agent may need its own first.
-    fn tell_of_choice(&self, conversation: &mut Conversation) {
-        if self.calling.is_required {
-            let names = Vec::from_iter(self.options.tools.iter().map(|tool| &*tool.name));
-            conversation
-                .note(format!("Before you answer, you must call one of these tools: {}.", names.join(", ")));
+        let sender =
+            json!([fields.take::<Value>("user")?, fields.take::<Value>("safety_identifier")?, &metadata]);
+        if fields.or_default::<Vec<String>>("include")?.iter().any(|more| more.ends_with("logprobs")) {
+            return Err(unsupported("include").into());
         }
+        fields.ignore(&IGNORED);
+        let options = Options {
+            tools,
+            overrides,
+            metadata,
+            credentials,
+            sender,
+            reminder,
+            stream,
+            ..Options::default()
+        };
+        Ok((Self { agent, options, calling, idempotency }, fields))
     }
 }
 
@@ -95,23 +108,19 @@ fn tool(written: &Value) -> Result<ClientTool, Problem> {
     })
 }
 
-/// Leaves the tools that may be called, and says whether one must be.
-fn choose(tools: &mut Vec<ClientTool>, choice: &Value) -> Result<bool, Problem> {
+fn required_by(choice: &Value, tools: &[ClientTool]) -> Result<Vec<String>, Problem> {
+    let mut names = Vec::from_iter(tools.iter().map(|tool| tool.name.clone()));
     match (choice.as_str(), within(choice, "function")["name"].as_str()) {
-        _ if choice.is_null() => return Ok(false),
-        (Some("auto"), _) => return Ok(false),
-        (Some("none"), _) => {
-            tools.clear();
-            return Ok(false);
-        }
+        _ if choice.is_null() => return Ok(Vec::new()),
+        (Some("auto" | "none"), _) => return Ok(Vec::new()),
         (Some("required"), _) => {}
-        (None, Some(name)) => tools.retain(|tool| tool.name == name),
+        (None, Some(named)) => names.retain(|name| name == named),
         _ => return Err(unsupported("tool_choice")),
     }
-    if tools.is_empty() {
+    if names.is_empty() {
         Err(Problem::invalid("tool_choice: it requires a tool that `tools` does not have"))
     } else {
-        Ok(true)
+        Ok(names)
     }
 }
 
@@ -149,18 +158,28 @@ enum Close {
 }
 
 impl Close {
-    fn of(ending: Ending, run: RunId, calling: Calling) -> Self {
+    fn of(ending: Ending, run: RunId, calling: &Calling) -> Self {
         let most = if calling.is_one_at_a_time { 1 } else { usize::MAX };
         let calls = Vec::from_iter(ending.calls().into_iter().take(most).map(Call::of));
+        let is_unmet =
+            !calling.required.is_empty() && !calls.iter().any(|call| calling.required.contains(&call.tool));
+        if is_unmet && (matches!(ending, Ending::Answer { .. }) || !calls.is_empty()) {
+            return Self::Failed(Failure::against_choice(
+                run,
+                "did not make the call that tool_choice requires",
+            ));
+        }
         if let Some(question) = ending.question() {
             return Self::Question(in_words(question));
         }
         match ending {
-            Ending::Answer { .. } if calling.is_required => Self::Failed(Failure::no_call(run)),
             Ending::Answer { files, .. } => {
                 Self::Answered(files.into_iter().map(|(file, address)| (file.path, address)).collect())
             }
             Ending::Waiting(waits) if calls.is_empty() => Self::Notice(Ending::notice(waits.first(), run)),
+            Ending::Waiting(_) if calling.is_forbidden => {
+                Self::Failed(Failure::against_choice(run, "called a tool though tool_choice is none"))
+            }
             Ending::Waiting(_) => Self::Calls(calls),
             Ending::Failed(error) if error.code == ErrorCode::MaxTokens => Self::Cut,
             Ending::Failed(error) if error.code == ErrorCode::ContentFilter => Self::Filtered,

@@ -79,6 +79,7 @@ pub struct Reply {
     text: Sent,
     reasoning: Sent,
     last_turn: String,
+    has_sent_last_turn: bool,
     /// The waits that began in it, and have not ended.
     open: Vec<Wait>,
     usage: Usage,
@@ -99,10 +100,18 @@ impl Reply {
             question_hint: None,
             mode,
             deadline: longest.map(|longest| api.ports.clock.now() + longest),
-            following: Following::new(api, caller, headers, entry.run, position),
+            following: Following::new(
+                api,
+                caller,
+                headers,
+                entry.run,
+                position,
+                if mode == Mode::Streamed { Live::Everything } else { Live::Answer },
+            ),
             text: Sent::default(),
             reasoning: Sent::default(),
             last_turn: String::new(),
+            has_sent_last_turn: false,
             open: Vec::new(),
             usage: Usage::default(),
             pieces: Vec::new(),
@@ -181,6 +190,11 @@ impl Reply {
                     self.usage += usage;
                     self.take_turn(text, &thinking);
                 }
+                Seen::Attempt { text, usage } => {
+                    self.usage += usage;
+                    self.last_turn = if self.shows_turns { text } else { String::new() };
+                    self.has_sent_last_turn = false;
+                }
                 Seen::Spent(usage) => self.usage += usage,
                 Seen::Call { id, tool, arguments } if !self.is_the_clients(&tool) => {
                     self.pieces.push(Piece::Call { id, tool, arguments })
@@ -236,12 +250,17 @@ impl Reply {
         if !self.shows_turns {
             return;
         }
-        if self.mode == Mode::Streamed {
-            let (was_open, news) = (!self.text.is_empty(), self.text.finish(&text));
-            self.say(news);
-            self.pieces.extend((was_open || !text.is_empty()).then_some(Piece::TextEnd));
+        self.has_sent_last_turn = self.mode == Mode::Streamed;
+        if self.has_sent_last_turn {
+            self.finish_message(&text);
         }
         self.last_turn = text;
+    }
+
+    fn finish_message(&mut self, text: &str) {
+        let (was_open, news) = (!self.text.is_empty(), self.text.finish(text));
+        self.say(news);
+        self.pieces.extend((was_open || !text.is_empty()).then_some(Piece::TextEnd));
     }
 
     fn think(&mut self, news: News) {
@@ -261,9 +280,9 @@ impl Reply {
     fn end(&mut self, ending: Ending) {
         let last_turn = std::mem::take(&mut self.last_turn);
         let last = ending.last_words(&last_turn);
-        let was_streamed = self.mode == Mode::Streamed && last.trim() == last_turn.trim();
+        let was_streamed = self.has_sent_last_turn && last.trim() == last_turn.trim();
         if !last.is_empty() && !was_streamed {
-            self.pieces.extend([Piece::Text(last.into()), Piece::TextEnd]);
+            self.finish_message(last);
         }
         self.pieces
             .push(Piece::End(ending, (self.following.caller.viewer == Viewer::Member).then_some(self.usage)));

@@ -79,7 +79,7 @@ async fn events(
     let accept = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok());
     if accept.is_some_and(|accept| accept.contains(EVENT_STREAM)) {
         let position = headers.get("last-event-id").map_or(Ok(position), |id| position_of(id.as_bytes()))?;
-        let following = Following::new(api, caller, headers, run, position);
+        let following = Following::new(api, caller, headers, run, position, Live::Everything);
         return stream(following, position, patience.or(LONGEST_WAIT)).await.map(Documented::new);
     }
     let live = if since.request.is_some() || since.offset.is_some() { Live::Answer } else { Live::Nothing };

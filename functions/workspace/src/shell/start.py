@@ -77,7 +77,8 @@ def start() -> int:
     extra = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(":") if path]
     sys.path[:] = [*extra, *sys.path[1:], packages]
     for number, name, errors in (1, "stdout", "surrogateescape"), (2, "stderr", "backslashreplace"):
-        stream = io.TextIOWrapper(io.BufferedWriter(Stream(number, "w", closefd=False)), "utf-8", errors)
+        raw: Any = Stream(number, "w", closefd=False)
+        stream = io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", errors)
         setattr(sys, name, stream)
         setattr(sys, f"__{name}__", stream)
     builtins.open = io.open = synced_open

@@ -30,6 +30,13 @@ impl State {
             messages.insert(0, Arc::new(self.origin.unread_task()));
         }
         messages.truncate(self.filtered_from.unwrap_or(usize::MAX));
+        let notes = &self.origin.notes;
+        if messages.starts_with(notes) {
+            messages.drain(..notes.len());
+        }
+        // Reasoning is signed for all that came before it, notes included.
+        let basis =
+            notes.is_empty().then(|| History::basis(&conversation.prefix, &self.origin.definition.model));
         let mut results = conversation.results.to_vec();
         results.iter_mut().for_each(|result| _ = result.blob.owner.get_or_insert(run));
         let from = conversation.history.as_ref().map_or(number, |history| history.span.from);
@@ -45,7 +52,7 @@ impl State {
             replaces_previous: conversation.replaces_turn,
             results,
             fill: conversation.fill,
-            basis: History::basis(&conversation.prefix, &self.origin.definition.model),
+            basis: basis.unwrap_or_default(),
             refusal: self.error().and_then(|error| match error.code {
                 ErrorCode::ContextOverflow => Some(Refusal::Content),
                 // A summary that the run could not do without is part of its request.

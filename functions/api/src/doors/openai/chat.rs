@@ -15,8 +15,7 @@ use crate::prelude::*;
 pub async fn complete(door: Door, Json(body): Json<Value>) -> Result<Response> {
     let (request, mut fields) = Request::read(&door, body).await?;
     let messages = fields.require::<Vec<Value>>("messages")?.into_iter().map(message);
-    let mut conversation = Conversation::of(messages.collect::<Result<_, _>>()?);
-    request.tell_of_choice(&mut conversation);
+    let conversation = Conversation::of(messages.collect::<Result<_, _>>()?);
     let Request { agent, mut options, calling, idempotency } = request;
     options.overrides.max_tokens = fields.take("max_completion_tokens")?.or(fields.take("max_tokens")?);
     options.overrides.output = output_format(&fields.or_default("response_format")?)?;
@@ -28,18 +27,16 @@ pub async fn complete(door: Door, Json(body): Json<Value>) -> Result<Response> {
     fields.ignore(&["store"]);
     fields.finish(&json!({"n": 1, "frequency_penalty": 0, "presence_penalty": 0, "logprobs": false, "logit_bias": {}, "modalities": ["text"]}))?;
 
-    let words =
-        [conversation.earlier_words(), conversation.latest.text.split_whitespace().collect()].concat();
-    let (hint, is_streamed) = (door.question_after(&agent, &words), options.stream);
     let turn =
         Turn { agent, conversation, answers: Vec::new(), keeping: Keeping::Client, options, idempotency };
+    let (hint, is_streamed) = (door.question_after(&turn, &turn.conversation.digest()), turn.options.stream);
     let (entry, created) = (door.enter(turn).await?, door.api.ports.clock.now().0 / 1000);
     let mut reply = Reply::open(door, &entry, if is_streamed { Mode::Streamed } else { Mode::Whole }).await?;
     reply.question_hint = Some(hint);
     let completion = Completion {
         run: entry.run.id,
-        head: json!({"id": format!("chatcmpl-{}", entry.run.id), "created": created, "model": reply.origin.definition.name}),
-        calling: Calling { is_required: calling.is_required && entry.since.is_empty(), ..calling },
+        head: json!({"id": format!("chatcmpl-{}", entry.since.first().map_or(entry.run.id.to_string(), ToString::to_string)), "created": created, "model": reply.origin.definition.name}),
+        calling,
         gives_usage,
         content: String::new(),
         reasoning: String::new(),
@@ -52,6 +49,9 @@ pub async fn complete(door: Door, Json(body): Json<Value>) -> Result<Response> {
 fn message(written: Value) -> Result<Message, Problem> {
     let mut fields = Fields::of(written);
     let (role, content) = (fields.require::<String>("role")?, fields.or_default("content")?);
+    if fields.take::<Value>("function_call")?.is_some() {
+        return Err(Problem::invalid("function_call: it has been replaced by `tool_calls`"));
+    }
     Ok(match &*role {
         "system" | "developer" => Message::Note(Content::text(&content)?),
         "user" => Message::User(Content::read(&content, file)?),
@@ -93,7 +93,9 @@ impl Writer for Completion {
                 return vec![self.chunk(json!({"reasoning_content": text}), None)];
             }
             Piece::TextEnd => self.has_ended_a_message = true,
-            Piece::End(ending, usage) => return self.close(Close::of(ending, self.run, self.calling), usage),
+            Piece::End(ending, usage) => {
+                return self.close(Close::of(ending, self.run, &self.calling), usage);
+            }
             Piece::Call { .. } | Piece::Result { .. } | Piece::Retraction => {}
         }
         Vec::new()

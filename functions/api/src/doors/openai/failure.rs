@@ -35,12 +35,8 @@ impl Failure {
         Self::new(StatusCode::CONFLICT, "cancelled", format!("{run} was cancelled"))
     }
 
-    pub fn no_call(run: RunId) -> Self {
-        Self::new(
-            StatusCode::BAD_GATEWAY,
-            "tool_not_called",
-            format!("the agent answered without the call that tool_choice requires ({run})"),
-        )
+    pub fn against_choice(run: RunId, what: &str) -> Self {
+        Self::new(StatusCode::BAD_GATEWAY, "tool_choice_unmet", format!("the agent {what} ({run})"))
     }
 
     pub fn unfinished(run: RunId) -> Self {

@@ -87,8 +87,7 @@ pub async fn create(door: Door, Json(body): Json<Value>) -> Result<Response> {
         .collect();
     let (request, mut fields) = Request::read(&door, body).await?;
     let mut conversation = Conversation::of(messages(fields.require("input")?)?);
-    conversation.note(fields.or_default("instructions")?);
-    request.tell_of_choice(&mut conversation);
+    conversation.note(&fields.or_default::<String>("instructions")?);
     let Request { agent, mut options, calling, idempotency } = request;
     options.overrides.max_tokens = fields.take("max_output_tokens")?;
     let mut text = Fields::of(fields.or_default("text")?);
@@ -111,12 +110,9 @@ pub async fn create(door: Door, Json(body): Json<Value>) -> Result<Response> {
         &json!({"truncation": "disabled", "frequency_penalty": 0, "presence_penalty": 0, "top_logprobs": 0}),
     )?;
 
-    let words =
-        [conversation.earlier_words(), conversation.latest.text.split_whitespace().collect()].concat();
-    let hint = door.question_after(&agent, &words);
-    let entry =
-        door.enter(Turn { agent, conversation, answers: Vec::new(), keeping, options, idempotency }).await?;
-    let calling = Calling { is_required: calling.is_required && entry.since.is_empty(), ..calling };
+    let turn = Turn { agent, conversation, answers: Vec::new(), keeping, options, idempotency };
+    let hint = door.question_after(&turn, &turn.conversation.digest());
+    let entry = door.enter(turn).await?;
     let (mut reply, output) = open(door, &entry, mode, calling, echo).await?;
     reply.question_hint = Some(hint);
     Ok(if mode == Mode::Streamed { reply.stream(output) } else { reply.whole(output, Output::whole).await })
@@ -133,6 +129,12 @@ pub async fn cancel(door: Door, Path(id): Path<ResponseId>) -> Result<Response> 
     get(door, Path(id)).await
 }
 
+pub async fn compact(_: Raw) -> Result<Response> {
+    Err(ProblemCode::NotFound
+        .because("there is nothing to compact, since oa summarises a thread by itself")
+        .into())
+}
+
 async fn open(
     door: Door,
     entry: &Entry,
@@ -141,13 +143,11 @@ async fn open(
     echo: Vec<(&str, Value)>,
 ) -> Result<(Reply, Output)> {
     let (run, now) = (door.api.runs.get(entry.run).await?, door.api.ports.clock.clone());
-    let metadata = if door.caller.viewer.user().is_some() {
-        oa_domain::user::UserRun::from(run.clone()).metadata
-    } else {
-        run.metadata
-    };
-    let reply = Reply::open(door, entry, mode).await?;
-    let tools = reply.origin.tools.iter().map(|it| json!({"type": "function", "name": it.name, "description": it.description, "parameters": it.parameters, "strict": false}));
+    // What a member gave a user's run is not the user's to see.
+    let is_own = door.caller.viewer.user().is_none() || run.started_by == door.caller.principal;
+    let (metadata, reply) =
+        (if is_own { run.metadata } else { Default::default() }, Reply::open(door, entry, mode).await?);
+    let tools = reply.origin.tools.iter().filter(|_| is_own).map(|it| json!({"type": "function", "name": it.name, "description": it.description, "parameters": it.parameters, "strict": false}));
     let mut head = json!({
         "id": ResponseId::of(entry).to_string(), "object": "response", "model": run.agent, "created_at": run.created_at.0 / 1000,
         "completed_at": null, "status": "in_progress", "error": null, "incomplete_details": null, "output": [], "usage": null,
@@ -185,6 +185,9 @@ async fn keeping(door: &Door, fields: &mut Fields) -> Result<Keeping> {
         (Some(_), Some(_), _) => {
             return Err(Problem::invalid("conversation: give it or previous_response_id, not both").into());
         }
+        (Some(name), None, _) if name.is_empty() => {
+            return Err(Problem::invalid("conversation: give a name, or an object with an `id`").into());
+        }
         (Some(name), None, _) => Keeping::Thread { name, after: None },
         (None, Some(previous), _) => {
             let run = door.api.runs.require(previous.parse::<ResponseId>()?.entry(door).await?.run).await?;
@@ -194,9 +197,7 @@ async fn keeping(door: &Door, fields: &mut Fields) -> Result<Keeping> {
             Keeping::Thread { name, after: Some(run) }
         }
         (None, None, Some(false)) => Keeping::Client,
-        (None, None, _) => {
-            Keeping::Thread { name: format!("responses-{:032x}", door.api.ports.ids.fresh()), after: None }
-        }
+        (None, None, _) => Keeping::NewThread(format!("responses-{:032x}", door.api.ports.ids.fresh())),
     })
 }
 

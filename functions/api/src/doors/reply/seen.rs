@@ -1,6 +1,7 @@
 //! What a door makes of an event, after the API has decided how much of it the caller sees.
 
 use oa_domain::event::{CallPurpose, EventKind};
+use oa_domain::model::Stop;
 use oa_domain::usage::Usage;
 use oa_domain::user::UserEventKind;
 use oa_domain::wait::Wait;
@@ -8,10 +9,29 @@ use oa_runs::Shown;
 use serde_json::Value;
 
 pub enum Seen {
-    Turn { text: String, thinking: String, usage: Usage },
+    Turn {
+        text: String,
+        thinking: String,
+        usage: Usage,
+    },
+    /// It was cut short or malformed, so the model is asked again or the run fails.
+    Attempt {
+        text: String,
+        usage: Usage,
+    },
     Spent(Usage),
-    Call { id: String, tool: String, arguments: Option<Value> },
-    Result { id: String, tool: String, output: Option<String>, is_error: bool, usage: Usage },
+    Call {
+        id: String,
+        tool: String,
+        arguments: Option<Value>,
+    },
+    Result {
+        id: String,
+        tool: String,
+        output: Option<String>,
+        is_error: bool,
+        usage: Usage,
+    },
     WaitStarted(Wait),
     WaitEnded(Wait),
 }
@@ -26,8 +46,16 @@ impl Seen {
 
     fn by_a_member(event: EventKind) -> Option<Self> {
         Some(match event {
-            EventKind::ModelReply { purpose: CallPurpose::Step, text, thinking, usage, .. } => {
-                Self::Turn { text, thinking: thinking.unwrap_or_default(), usage }
+            EventKind::ModelReply {
+                purpose: CallPurpose::Step,
+                text,
+                thinking,
+                usage,
+                stop_reason: Stop::Stop | Stop::ToolCalls,
+                ..
+            } => Self::Turn { text, thinking: thinking.unwrap_or_default(), usage },
+            EventKind::ModelReply { purpose: CallPurpose::Step, text, usage, .. } => {
+                Self::Attempt { text, usage }
             }
             EventKind::ModelReply { usage, .. } => Self::Spent(usage),
             EventKind::ToolCall { call, tool, arguments } => {

@@ -186,7 +186,7 @@ impl Output {
                 self.mode = Mode::Whole;
                 self.settle(Close::Failed(problem.into()))
             }
-            ending => self.settle(Close::of(ending, self.run, self.calling)),
+            ending => self.settle(Close::of(ending, self.run, &self.calling)),
         };
         self.response["status"] = status.into();
         self.response["output"] = std::mem::take(&mut self.items).into();
