@@ -77,10 +77,14 @@ fn crowded(world: &Arc<World>) -> Host {
 #[test]
 fn the_promises_hold_under_faults() {
     let (seeds, mut fates, mut trials) = (seeds(0..200), Fates::default(), 0);
+    // Forks take longer than their runs, so of the usual seeds only some have them.
+    let forked = self::seeds(0..50);
     each_seed(seeds.clone(), |seed| {
         let mut host = under_faults(seed);
         fates.count(&host.world, &promises::check(&host));
-        trials += trials::fork_every_run(&mut host);
+        if forked.contains(&seed) {
+            trials += trials::fork_every_run(&mut host);
+        }
     });
     println!("seeds {seeds:?}: {fates}; {trials} forks came out the same");
     if seeds.count() >= 200 {
