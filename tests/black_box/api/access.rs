@@ -12,12 +12,12 @@ fn needs(method: &str, path: &str) -> (usize, &'static str) {
         ("GET", _) => (0, ""),
         (_, []) => (5, "operator"),
         ("DELETE", ["runs" | "users", _]) => (4, "team:write"),
-        (_, ["users" | "memories", ..]) => (1, "run:write"),
+        (_, ["users" | "memories" | "trials", ..]) => (1, "run:write"),
         (_, ["runs" | "waits" | "files" | "decide" | "mcp", ..] | ["triggers", _, "fire"]) => {
             (1, "run:write")
         }
         (_, ["approvals", ..]) => (2, "approval:decide"),
-        (_, ["agents", ..]) => (3, "agent:write"),
+        (_, ["agents" | "overlays", ..]) => (3, "agent:write"),
         (_, ["mcp-servers" | "apis", ..]) => (3, "tool:write"),
         (_, ["skills", ..]) => (3, "skill:write"),
         (_, ["triggers" | "notifications", ..]) => (3, "trigger:write"),

@@ -228,3 +228,23 @@ async fn an_end_user_can_neither_write_in_the_system_prompt_nor_raise_max_tokens
     message(&own, &[user("hi")], json!({"model": "plain", "max_tokens": 900_000})).await;
     assert!(!desk.model.last().body.to_string().contains("900000"));
 }
+
+/// `/openapi.json` leaves these routes out, so the tests that walk it do too.
+#[tokio::test]
+async fn every_door_refuses_no_token_another_teams_and_a_viewers() {
+    let oa = Oa::start().await;
+    let (team, stranger) = (oa.team().await, oa.team().await.member("admin", "admin").await);
+    let (viewer, one) = (team.member("viewer", "viewer").await, format!("{RESPONSES}/resp_run_{:032}", 1));
+    let reads = ["openai/v1/models", "openai/v1/models/a", &one].map(|path| ("GET", path.to_owned()));
+    let writes =
+        [CHAT, RESPONSES, &format!("{one}/cancel"), "agents/a/ag-ui"].map(|path| ("POST", path.to_owned()));
+    for (method, path) in reads.into_iter().chain(writes) {
+        let call = async |token: &str| Answer::of(team.with_token(token).request(method, &path)).await;
+        assert_eq!(
+            (call("").await.status, call(&viewer.token).await.status == 403),
+            (401, method == "POST"),
+            "{path}"
+        );
+        assert_contains(call(&stranger.token).await.text, "there is no team");
+    }
+}
