@@ -52,7 +52,7 @@ mod tests {
         let slots = Slots::new(SHARED, OF_A_TEAM);
         let take = |team| slots.take(Some(TeamId(team))).now_or_never();
         let mut taken = Vec::from_iter(std::iter::from_fn(|| take(1)));
-        assert_eq!((taken.len(), take(2).is_some()), (128, true));
+        assert_eq!((taken.len(), take(2).is_some()), (SHARED + OF_A_TEAM, true));
         taken.pop();
         assert!(take(1).is_some());
     }

@@ -208,7 +208,8 @@ mod tests {
 
     #[test]
     fn base64_in_structured_content_is_never_text() {
-        let image = json!({"type": "image", "mimeType": "image/png", "data": "aGkh".repeat(100)});
+        let data = format!("iVBORw0KGgoA{}", "aGkh".repeat(97));
+        let image = json!({"type": "image", "mimeType": "image/png", "data": data});
         for result in [
             json!({"content": [image], "structuredContent": {"content": [image]}}),
             json!({"content": [image], "structuredContent": {"page": 1, "picture": image["data"]}}),
@@ -223,11 +224,15 @@ mod tests {
     #[test]
     fn binary_content_becomes_a_file_and_leaves_a_label() {
         let output =
-            read(&json!({"content": [{"type": "image", "mimeType": "image/png", "data": "aG\nk="}]}));
-        assert_eq!(output.text, "[image: image/png, 2 bytes]");
+            read(&json!({"content": [{"type": "image", "mimeType": "image/png", "data": "iVBORw0K\nGgoA"}]}));
+        assert_eq!(output.text, "[image: image/png, 9 bytes]");
         assert_eq!(
             output.files,
-            [ToolFile { name: None, content_type: "image/png".into(), bytes: "hi".into() }]
+            [ToolFile {
+                name: None,
+                content_type: "image/png".into(),
+                bytes: b"\x89PNG\r\n\x1a\n\0"[..].into()
+            }]
         );
         let zip = json!({"type": "resource", "resource": {"uri": "file:///d/a.zip", "mimeType": "application/zip", "blob": "aGk="}});
         assert_eq!(read(&json!({"content": [zip]})).files[0].name.as_deref(), Some("a.zip"));

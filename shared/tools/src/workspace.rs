@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use oa_domain::files::{Changes, Extent, Node, NodeKind, ROOT, Tree, file_name, is_a_path, output_name};
-use oa_domain::limits::{WORKSPACE_BYTES, WORKSPACE_ENTRIES};
+use oa_domain::limits::{TOOL_CALL, WORKSPACE_BYTES, WORKSPACE_ENTRIES};
 use oa_domain::model::BlobRef;
 use oa_domain::tool::{ToolOutput, sha256_hex};
 use oa_domain::{Nonce, Timestamp};
@@ -23,7 +23,17 @@ struct Mounts {
     keys: HashMap<BlobRef, BlobKey>,
 }
 
+/// A command whose function died has left nothing behind, so it is tried once more while there is time.
 pub async fn run(context: &Context<'_>, text: String) -> Result<Done, StoreError> {
+    let clock = &context.toolbox.ports.clock;
+    let last_start = clock.now() + TOOL_CALL / 3;
+    match attempt(context, text.clone()).await {
+        Err(_) if clock.now() < last_start => attempt(context, text).await,
+        done => done,
+    }
+}
+
+async fn attempt(context: &Context<'_>, text: String) -> Result<Done, StoreError> {
     let Context { toolbox, state, .. } = context;
     let (tree, transfers) = (toolbox.runs.threads().tree(state).await?, &toolbox.ports.transfers);
     let mounts = Mounts::of(&tree, context).await?;

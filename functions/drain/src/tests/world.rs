@@ -258,7 +258,7 @@ impl World {
         let listed = json!({
             "id": run, "root": run, "agent": agent, "agent_version": 1, "depth": 0, "status": "succeeded",
             "input": task, "steps": 1, "usage": usage, "tree_usage": usage, "unread_messages": [], "late_results": [],
-            "warnings": [], "metadata": {}, "pending_waits": [], "pending_approvals": [], "started_by": "test", "created_at": at,
+            "files": [], "warnings": [], "metadata": {}, "pending_waits": [], "pending_approvals": [], "started_by": "test", "created_at": at,
         });
         let row = Row {
             account: None,
