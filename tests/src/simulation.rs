@@ -1,4 +1,5 @@
-//! `OA_SEEDS=FROM..TO` chooses the seeds. A failure names its seed, and that seed alone replays it.
+//! `OA_SEEDS=FROM..TO` chooses the seeds, and `OA_FORKED_SEEDS` those of them whose runs are also forked.
+//! A failure names its seed, and that seed alone replays it.
 
 mod cast;
 mod erasure;
@@ -34,11 +35,13 @@ use promises::Ended;
 use world::World;
 
 fn seeds(default: Range<u64>) -> Range<u64> {
-    let chosen = std::env::var("OA_SEEDS").ok().map(|seeds| {
-        let (from, to) = seeds.split_once("..").expect("OA_SEEDS is FROM..TO");
-        from.parse().unwrap()..to.parse().unwrap()
-    });
-    chosen.unwrap_or(default)
+    range_in("OA_SEEDS").unwrap_or(default)
+}
+
+fn range_in(variable: &str) -> Option<Range<u64>> {
+    let range = std::env::var(variable).ok()?;
+    let (from, to) = range.split_once("..").unwrap_or_else(|| panic!("{variable} is FROM..TO"));
+    Some(from.parse().unwrap()..to.parse().unwrap())
 }
 
 fn each_seed(seeds: Range<u64>, mut simulate: impl FnMut(u64)) {
@@ -78,7 +81,7 @@ fn crowded(world: &Arc<World>) -> Host {
 fn the_promises_hold_under_faults() {
     let (seeds, mut fates, mut trials) = (seeds(0..200), Fates::default(), 0);
     // Forks take longer than their runs, so of the usual seeds only some have them.
-    let forked = self::seeds(0..50);
+    let forked = range_in("OA_FORKED_SEEDS").unwrap_or(self::seeds(0..50));
     each_seed(seeds.clone(), |seed| {
         let mut host = under_faults(seed);
         fates.count(&host.world, &promises::check(&host));

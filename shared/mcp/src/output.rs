@@ -234,7 +234,7 @@ mod tests {
                 bytes: b"\x89PNG\r\n\x1a\n\0"[..].into()
             }]
         );
-        let zip = json!({"type": "resource", "resource": {"uri": "file:///d/a.zip", "mimeType": "application/zip", "blob": "aGk="}});
+        let zip = json!({"type": "resource", "resource": {"uri": "file:///d/a.zip", "mimeType": "application/zip", "blob": "UEsDBAoAAAA="}});
         assert_eq!(read(&json!({"content": [zip]})).files[0].name.as_deref(), Some("a.zip"));
     }
 
