@@ -41,14 +41,20 @@ test(
       tools,
       attachments,
     };
-    const first = await w.api("GET", `runs/${(await w.api("POST", "runs", request)).id}?wait=25`);
-    await w.open(`runs/${first.id}`);
-    await w.press("Run again");
-    await w.submit("Start");
-    const [again] = (await w.api("GET", "runs")).items;
-    const repeated = { ...again, ...(await w.api("GET", `runs/${again.id}/start`)) };
-    assert.notEqual(again.id, first.id);
-    assert.deepEqual(repeated, { ...repeated, ...request });
+    const history = [
+      { role: "user", text: "Where am I?" },
+      { role: "assistant", text: "", calls: [{ tool: "locate", arguments: { exact: true }, result: "Oslo" }] },
+    ];
+    for (const sent of [request, { agent: "zebra", input: "And now?", tools, history }]) {
+      const first = await w.api("GET", `runs/${(await w.api("POST", "runs", sent)).id}?wait=25`);
+      await w.open(`runs/${first.id}`);
+      await w.press("Run again");
+      await w.submit("Start");
+      const [again] = (await w.api("GET", "runs")).items;
+      const repeated = { ...again, ...(await w.api("GET", `runs/${again.id}/start`)) };
+      assert.notEqual(again.id, first.id);
+      assert.deepEqual(repeated, { ...repeated, ...sent });
+    }
 
     await w.api("DELETE", "agents/viewer");
     await w.open(`runs/${items[0].id}`);

@@ -235,6 +235,7 @@ export interface components {
     AuthKind: "token" | "caller" | "oauth" | "oauth_user" | "client_credentials";
     Beginning: {
       attachments: components["schemas"]["Attachment"][];
+      history: components["schemas"]["EarlierMessage"][];
       tools: components["schemas"]["ClientTool"][];
     };
     CallIds: "unchanged" | "portable" | "nine";

@@ -56,3 +56,22 @@ pub(crate) fn messages(
     Problem::check_size("`history`", messages.iter().map(Message::size).sum(), limits::FILE_BYTES)?;
     Ok(messages.into_iter().map(Arc::new).collect())
 }
+
+/// The reverse of `messages`: a `history` that gives the same conversation again.
+pub fn as_history(messages: &[Arc<Message>]) -> Vec<EarlierMessage> {
+    let said = |(at, message): (usize, &Arc<Message>)| match &**message {
+        Message::User { text, .. } => {
+            Some(EarlierMessage { role: Speaker::User, text: text.clone(), calls: Vec::new() })
+        }
+        Message::Assistant(Assistant { text, tool_calls, .. }) => {
+            let calls = tool_calls.iter().zip(&messages[at + 1..]).filter_map(|(call, result)| {
+                let Message::Tool { text, .. } = &**result else { return None };
+                let arguments = serde_json::from_str(&call.arguments).ok()?;
+                Some(EarlierCall { tool: call.name.clone(), arguments, result: text.clone() })
+            });
+            Some(EarlierMessage { role: Speaker::Assistant, text: text.clone(), calls: calls.collect() })
+        }
+        Message::Tool { .. } => None,
+    };
+    messages.iter().enumerate().filter_map(said).collect()
+}

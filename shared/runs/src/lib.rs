@@ -54,6 +54,7 @@ pub use erase::Eraser;
 pub use follow::{Events, Follower, Live, Position, Shown};
 pub use fork::Fork;
 pub use hints::Hints;
+pub use history::as_history;
 pub use list::{Filter, Root};
 pub use oa_store::Page;
 pub use overrides::{OutputFormat, Overrides};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use oa_domain::RunId;
 use oa_domain::agent::AgentRequest;
 use oa_domain::limits::INPUT_BYTES;
-use oa_domain::run::{Attachment, ClientTool, Run, RunRequest, Status};
+use oa_domain::run::{Attachment, ClientTool, EarlierMessage, Run, RunRequest, Status};
 use oa_domain::user::{Credentials, UserId, UserRun};
 use oa_runs::{Filter, RunsError, Start};
 
@@ -58,7 +58,7 @@ pub fn routes() -> Vec<Route> {
         Route::get("/teams/{team}/runs/{id}/children", Member, children)
             .named("list_run_children", "List the runs that a run delegated to"),
         Route::get("/teams/{team}/runs/{id}/start", Member, started_with)
-            .named("get_run_start", "Get the attachments and the tools that a run was started with"),
+            .named("get_run_start", "Get the history, attachments and tools that a run was started with"),
         Route::get("/teams/{team}/runs/{id}/definition", Member, definition)
             .named("get_run_definition", "Get the agent as the run used it, even if it has been deleted"),
     ]
@@ -103,6 +103,7 @@ struct MessageRequest {
 
 #[derive(Serialize, JsonSchema)]
 struct Beginning {
+    history: Vec<EarlierMessage>,
     attachments: Vec<Attachment>,
     tools: Vec<ClientTool>,
 }
@@ -311,5 +312,9 @@ async fn started_with(
         description: it.description,
         parameters: it.parameters,
     });
-    Ok(Json(Beginning { attachments: attachments.collect(), tools: tools.collect() }))
+    Ok(Json(Beginning {
+        history: oa_runs::as_history(&origin.history),
+        attachments: attachments.collect(),
+        tools: tools.collect(),
+    }))
 }

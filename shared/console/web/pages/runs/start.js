@@ -49,6 +49,7 @@ export async function startRun(view, initial, earlier) {
       thread: thread.value() || undefined,
       user: user.value() || undefined,
       attachments,
+      history: earlier?.history,
       tools: earlier?.tools,
       metadata: earlier?.metadata,
       stream: true,
@@ -88,12 +89,12 @@ export const runAgain = async (view, run) =>
   startRun(view, run, { ...run, ...(await view.api.get(["runs", run.id, "start"])) });
 
 /** @param {Run & Schemas["Beginning"]} earlier */
-function carriedOver({ tools, metadata }) {
-  const same = [tools.length && plural(tools.length, "client tool"), Object.keys(metadata).length && "metadata"];
+function carriedOver({ history, tools, metadata }) {
+  const same = [
+    history.length && plural(history.length, "earlier message"),
+    tools.length && plural(tools.length, "client tool"),
+    Object.keys(metadata).length && "metadata",
+  ];
   const also = same.some(Boolean) ? `, with the same ${same.filter(Boolean).join(" and ")}` : "";
-  return h(
-    "small",
-    {},
-    `It runs on the agent as it is now${also}. A caller's credentials and history are not sent again.`,
-  );
+  return h("small", {}, `It runs on the agent as it is now${also}. A caller's credentials are not sent again.`);
 }
