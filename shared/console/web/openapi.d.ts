@@ -234,8 +234,8 @@ export interface components {
       | "user";
     AuthKind: "token" | "caller" | "oauth" | "oauth_user" | "client_credentials";
     Beginning: {
-      attachments: components["schemas"]["Attachment"][];
       history: components["schemas"]["EarlierMessage"][];
+      attachments: components["schemas"]["Attachment"][];
       tools: components["schemas"]["ClientTool"][];
     };
     CallIds: "unchanged" | "portable" | "nine";
