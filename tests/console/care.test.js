@@ -159,6 +159,7 @@ test(
     for (const [page, button, label] of [
       ["skills", "Add skill", "SKILL.md"],
       ["providers", "Publish plugin", "Source"],
+      ["runs", "Start run", "Task"],
     ]) {
       await w.open(page);
       await w.press(button);

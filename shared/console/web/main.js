@@ -3,6 +3,7 @@
 import { address, parseAddress } from "./lib/address.js";
 import { Api, ApiError } from "./lib/api.js";
 import { fill } from "./lib/dom.js";
+import { bookmark } from "./lib/focus.js";
 import { messageOf } from "./lib/format.js";
 import { applyTheme, forgetToken, lastTeam, ROLES, saveCallback, savedToken, saveTeam } from "./lib/session.js";
 import { SECTIONS } from "./sections.js";
@@ -37,6 +38,8 @@ let view;
 
 /** @param {boolean} isArrival False when the same page is drawn again, which keeps the scroll position. */
 async function draw(isArrival) {
+  // Ending the visit locks its form, which drops the keyboard.
+  const markAtStart = bookmark(shell?.outlet ?? root);
   visit.abort();
   takeCallback();
   const { signal } = (visit = new AbortController());
@@ -45,22 +48,25 @@ async function draw(isArrival) {
   if (isArrival) for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   if (isArrival) for (const failed of toasts.querySelectorAll(".bad")) failed.remove();
   root.ariaBusy = "true";
+  /** @type {Set<EventTarget | null>} */
+  const typedIn = new Set();
+  root.addEventListener("input", ({ target }) => root.ariaBusy && typedIn.add(target), { signal });
   const content = await contentOf(signal).catch(failure);
   if (signal.aborted) return;
-  // A filter changes the address, and must not lose the keyboard by that.
-  const inUse = document.activeElement?.ariaLabel;
+  const mark = bookmark(shell?.outlet ?? root) ?? markAtStart;
   fill(shell?.outlet ?? root, content);
   root.ariaBusy = null;
   const heading = content.querySelector("h1");
   document.title = [heading?.textContent, shell?.team, "oa"].filter(Boolean).join(" · ");
-  /** @type {HTMLElement[]} */
-  const controls = [
-    ...content.querySelectorAll("select"),
-    ...content.querySelectorAll("button"),
-    ...content.querySelectorAll("input"),
-  ];
-  const start = controls.find((control) => control.autofocus || (inUse && control.ariaLabel === inUse)) ?? heading;
-  start?.focus({ preventScroll: true });
+  // A filter changes the address, and must not lose the keyboard by that, or what was typed in it since.
+  const twin = !isArrival || mark?.control.matches("select, [type=search]") ? mark?.twinIn(content) : undefined;
+  if (twin instanceof HTMLInputElement && mark?.control instanceof HTMLInputElement && typedIn.has(mark.control)) {
+    twin.value = mark.control.value;
+    twin.dispatchEvent(new Event("input"));
+  }
+  /** @type {HTMLElement | null} */
+  const start = twin ?? content.querySelector("[autofocus]") ?? heading;
+  if (isArrival || document.activeElement === document.body) start?.focus({ preventScroll: true });
   if (isArrival) scrollTo(0, 0);
 }
 
@@ -86,7 +92,7 @@ async function contentOf(signal) {
   if (shell?.team === team && shell.token === token) shell.refresh();
   else {
     shell?.close();
-    shell = makeShell(token, identity, team, signOut, followRole);
+    shell = makeShell(token, identity, team, leave, followRole);
     fill(root, shell.node);
     saveTeam(team);
   }
@@ -149,6 +155,11 @@ function failure(error) {
   }
   const again = button("Reload", () => location.reload());
   return page({ title: "Not loaded" }, empty("warning", "This page could not be loaded", messageOf(error), again));
+}
+
+/** Signs out, unless the user would rather keep what they have typed. */
+function leave() {
+  if (!view?.unsaved || confirm("Sign out and lose your changes?")) signOut();
 }
 
 function signOut() {

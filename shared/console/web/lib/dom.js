@@ -1,5 +1,7 @@
 // The only way that the console makes elements. A string is always a text node.
 
+import { keepingFocus } from "./focus.js";
+
 /** @typedef {Record<string, Scalar | null | undefined | ((event: never) => unknown)>} Attributes */
 
 /**
@@ -42,19 +44,14 @@ export function fill(parent, ...children) {
 
 /**
  * For parts that are drawn again on a timer: leaves them alone when nothing changed, and otherwise
- * keeps the keyboard on the link that it was on.
+ * keeps the keyboard on the control that it was on.
  * @param {Element} parent @param {...Child} children
  */
 export function refill(parent, ...children) {
   const fresh = h("div", {}, children).childNodes;
   const old = parent.childNodes;
   if (fresh.length === old.length && [...fresh].every((node, index) => node.isEqualNode(old[index]))) return;
-  const focused = parent.contains(document.activeElement) && document.activeElement?.getAttribute("href");
-  parent.replaceChildren(...fresh);
-  if (!focused) return;
-  [...parent.querySelectorAll("a")]
-    .find((link) => link.getAttribute("href") === focused)
-    ?.focus({ preventScroll: true });
+  keepingFocus(parent, () => parent.replaceChildren(...fresh));
 }
 
 /**

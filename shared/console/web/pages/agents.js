@@ -32,8 +32,16 @@ export default async function agents(view) {
   if (name === NEW) return page({ title: "New agent", back }, await (await import("./agents/editor.js")).default(view));
 
   /** @type {Agent} */
-  const agent = await view.api.get(["agents", name]);
-  const body = await (await (tab ? import("./agents/versions.js") : import("./agents/editor.js"))).default(view, agent);
+  let agent = await view.api.get(["agents", name]);
+  const version = tag(`version ${agent.version}`);
+  /** @param {Agent} saved */
+  const changed = (saved) => {
+    agent = saved;
+    version.textContent = `version ${saved.version}`;
+  };
+  const body = tab
+    ? await (await import("./agents/versions.js")).default(view, agent)
+    : await (await import("./agents/editor.js")).default(view, agent, changed);
   const actions = [
     view.can("editor") && button("Delete", () => deleteAgent(view, agent)),
     view.can("runner") && button("Start run", () => startRun(view, { agent: agent.name }), { icon: "run" }),
@@ -43,7 +51,7 @@ export default async function agents(view) {
     ["Versions", view.href(["agents", name, "versions"]), Boolean(tab)],
     ["Runs", view.href(["runs"], { agent: agent.name })],
   ]);
-  return page({ title: agent.name, back, beside: tag(`version ${agent.version}`), actions }, parts, body);
+  return page({ title: agent.name, back, beside: version, actions }, parts, body);
 }
 
 /** @param {View} view */

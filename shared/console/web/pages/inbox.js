@@ -4,7 +4,7 @@ import { ApiError } from "../lib/api.js";
 import { h, refill } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { poll } from "../lib/poll.js";
-import { switcher } from "../ui/fields.js";
+import { linkSwitcher } from "../ui/fields.js";
 import { button, empty, link, muted, page } from "../ui/parts.js";
 import { noteTyping } from "./runs/typing.js";
 import { waitCard } from "./runs/wait.js";
@@ -83,7 +83,7 @@ export default async function inbox(view) {
       title: "Inbox",
       about: "What runs are waiting for, oldest first. Approving makes exactly the call that is shown.",
       actions: [
-        switcher("Filter by kind", KINDS, kind, (kind) => view.go(["inbox"], { kind })),
+        linkSwitcher("Filter by kind", KINDS, kind, (kind) => view.href(["inbox"], { kind })),
         button("Clear ended", clear),
       ],
     },

@@ -3,10 +3,10 @@
 import { address } from "../lib/address.js";
 import { h } from "../lib/dom.js";
 import { count, plural } from "../lib/format.js";
-import { saveEdits } from "../ui/editing.js";
 import { across, checkField, numberField, secretField, selectField, shownWhen, textField } from "../ui/fields.js";
-import { askFirst, form, formDialog, guarded } from "../ui/forms.js";
+import { askFirst, formDialog } from "../ui/forms.js";
 import { modelPicker } from "../ui/model-picker.js";
+import { pageEditor } from "../ui/page-editor.js";
 import { button, copyable, group, page, toast } from "../ui/parts.js";
 
 const DEFAULT_RETENTION = 90;
@@ -18,15 +18,6 @@ export default async function settings(view) {
   const [old, providers] = await Promise.all([view.api.get(["settings"]), view.api.all(["providers"])]);
   const { operator } = view.me;
   const fields = fieldsOf(view, providers, old);
-  const action = async () => {
-    const [was, now] = [old.retention_days, fields.retention_days.value() ?? DEFAULT_RETENTION];
-    if (now < was) await confirmRetention(was, now);
-    // Only what changed is sent, so that a limit of the operator's is not saved as the admin's own.
-    const requestOf = (/** @type {Settings} */ settings) => valuesOf(fieldsOf(view, providers, settings));
-    await saveEdits(view, ["settings"], { old, mine: valuesOf(fields), requestOf, method: "PATCH" });
-    toast("Saved the settings.");
-    await view.reload();
-  };
 
   const body = h(
     "fieldset",
@@ -63,7 +54,25 @@ export default async function settings(view) {
         ),
       ),
   );
-  return page({ title: "Settings" }, view.can("admin") ? guarded(view, form({ submit: "Save", action }, body)) : body);
+  if (!view.can("admin")) return page({ title: "Settings" }, body);
+  const { node } = pageEditor(
+    view,
+    ["settings"],
+    {
+      old,
+      values: () => valuesOf(fields),
+      requestOf: (settings) => valuesOf(fieldsOf(view, providers, settings)),
+      // Only what changed is sent, so that a limit of the operator's is not saved as the admin's own.
+      method: "PATCH",
+      check: (request, was) =>
+        confirmRetention(was.retention_days, Number(request.retention_days ?? DEFAULT_RETENTION)),
+      done: () => toast("Saved the settings."),
+      // The hints follow what is saved, and a secret leaves its field.
+      redraws: true,
+    },
+    body,
+  );
+  return page({ title: "Settings" }, node);
 }
 
 /** @param {Record<string, Field<unknown>>} fields */
@@ -74,6 +83,7 @@ const valuesOf = (fields) =>
 
 /** @param {number} was @param {number} now */
 function confirmRetention(was, now) {
+  if (now >= was) return undefined;
   const oldest = new Date(Date.now() - now * DAY).toLocaleDateString("en", { dateStyle: "long" });
   return askFirst(
     { title: `Keep runs for ${plural(now, "day")} in place of ${count(was)}?`, submit: "Save, and delete older runs" },

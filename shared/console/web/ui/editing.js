@@ -13,13 +13,14 @@ import { badge, code, toast, toastSaved } from "./parts.js";
  * Saves `mine` if the resource is still `old`. If not, it shows what has changed, and offers to save on top of that.
  * @template {object} T
  * @param {View} view @param {string[]} path
- * @param {{old: T, mine: Body, requestOf: (resource: T) => Body | Promise<Body>, method?: "PUT" | "PATCH",
- *   shown?: (field: string, theirs: T) => Promise<string>, signal?: AbortSignal}} edit
+ * @param {{old: T, base?: Body, mine: Body, requestOf: (resource: T) => Body | Promise<Body>, method?: "PUT" | "PATCH",
+ *   shown?: (field: string, theirs: T) => Promise<string>, merging?: () => void, signal?: AbortSignal}} edit
  *   `requestOf` gives what an untouched form would send, and `shown` the text of a field whose value says too little.
+ *   `base` is what the edits started from, if that is not `old`. `merging` is told when they go on top of another's.
  * @returns {Promise<T & {warnings?: string[]}>}
  */
-export async function saveEdits(view, path, { old, mine, requestOf, method = "PUT", shown, signal }) {
-  const base = await requestOf(old);
+export async function saveEdits(view, path, { old, base, mine, requestOf, method = "PUT", shown, merging, signal }) {
+  base ??= await requestOf(old);
   for (let [latest, theirs, body] = [old, base, mine]; ; ) {
     try {
       const unchanged = await view.api.basedOn(path, latest);
@@ -43,6 +44,7 @@ export async function saveEdits(view, path, { old, mine, requestOf, method = "PU
       h("p", {}, `Nothing of yours is saved yet, and your edits are still in the form. ${what}`),
       await Promise.all(rows),
     );
+    merging?.();
     body = merged;
   }
 }

@@ -96,6 +96,14 @@ export function switcher(label, options, chosen, choose) {
 }
 
 /**
+ * A choice that leads to another address. Arrow keys make several in a row, each before the last one's page is drawn.
+ * @param {string} label @param {(string | [string, string])[]} options @param {string | undefined} chosen
+ * @param {(value: string) => string} hrefOf
+ */
+export const linkSwitcher = (label, options, chosen, hrefOf) =>
+  switcher(label, options, chosen, (value) => (location.hash = hrefOf(value)));
+
+/**
  * Text in a toolbar, which acts on Enter, or once it is cleared.
  * @param {string} label @param {string | null | undefined} initial @param {(value: string) => void} choose
  */

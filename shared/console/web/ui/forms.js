@@ -2,6 +2,7 @@
 
 import { ApiError } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { bookmark } from "../lib/focus.js";
 import { messageOf } from "../lib/format.js";
 import { button, notice, toast } from "./parts.js";
 
@@ -16,6 +17,29 @@ addEventListener("input", ({ target }) => target && touched.add(target), { captu
 export function holdsTyping(node) {
   const controls = [...node.querySelectorAll("input"), ...node.querySelectorAll("textarea")];
   return controls.some((control) => touched.has(control) && control.type !== "search" && control.value !== "");
+}
+
+/** For once it has all been saved. @param {Element} node */
+export function forgetTyping(node) {
+  for (const control of node.querySelectorAll("input, textarea")) touched.delete(control);
+}
+
+/**
+ * Takes no edits during an action whose success takes the form away, and those edits with it.
+ * @template T @param {HTMLFieldSetElement} fields @param {() => T} action
+ */
+export async function locking(fields, action) {
+  const inUse = document.activeElement;
+  /** @type {HTMLElement | null | undefined} */
+  const submit = fields.form?.querySelector("[type=submit]");
+  if (fields.contains(inUse)) submit?.focus({ preventScroll: true });
+  fields.disabled = true;
+  try {
+    return await action();
+  } finally {
+    fields.disabled = false;
+    if (document.activeElement === submit && inUse instanceof HTMLElement) inUse.focus({ preventScroll: true });
+  }
 }
 
 /**
@@ -65,7 +89,7 @@ export function form({ submit, kind = "primary", beside, action }, ...body) {
 
 /** Escape and the close button ask before they discard what was typed. @param {string} title @param {...Child} body */
 export function dialog(title, ...body) {
-  const opener = document.activeElement;
+  const successor = successorOf(document.activeElement);
   /** @param {Event} [event] */
   const leave = (event) => {
     event?.preventDefault();
@@ -84,8 +108,9 @@ export function dialog(title, ...body) {
   );
   node.addEventListener("close", () => {
     node.remove();
-    if (document.activeElement === document.body) successorOf(opener)?.focus({ preventScroll: true });
+    if (document.activeElement === document.body) successor()?.focus({ preventScroll: true });
   });
+  successors.set(node, successor);
   document.body.append(node);
   node.showModal();
   /** @type {HTMLElement | null} */
@@ -96,11 +121,21 @@ export function dialog(title, ...body) {
   return node;
 }
 
-/** Where the keyboard goes on from, when the page was drawn again behind a dialog. @param {Element | null} opener */
+/** @type {WeakMap<Element, () => HTMLElement | null>} */
+const successors = new WeakMap();
+
+/**
+ * Gives what finds the keyboard's place after a dialog, for when `opener` has gone by then.
+ * @param {Element | null} opener @returns {() => HTMLElement | null}
+ */
 function successorOf(opener) {
-  const name = (/** @type {Element | null} */ node) => node?.ariaLabel ?? node?.textContent;
-  const buttons = [...document.querySelectorAll("button")];
-  return buttons.find((each) => name(each) === name(opener)) ?? document.querySelector("h1");
+  const outer = opener?.closest("dialog");
+  const mark = bookmark(document.body);
+  // A card that has lost its buttons comes before another card's button of the same name.
+  /** @type {HTMLElement | null | undefined} */
+  const card = opener?.closest("[tabindex]");
+  const find = () => (card?.isConnected ? card : (mark?.twinIn(document.body) ?? document.querySelector("h1")));
+  return (outer && successors.get(outer)) ?? find;
 }
 
 /**
@@ -126,7 +161,9 @@ export function formDialog({ title, action, done, undo, dismiss = "Cancel", ...l
     await done?.(result);
     node.close();
   };
-  const node = dialog(title, form({ ...look, action: act, beside: button(dismiss, () => node.close()) }, body));
+  const fields = h("fieldset", "stack", body);
+  const beside = button(dismiss, () => node.close());
+  const node = dialog(title, form({ ...look, action: () => locking(fields, act), beside }, fields));
   node.addEventListener("close", () => open.abort());
   return node;
 }
@@ -157,10 +194,16 @@ export function confirmDelete(view, path, consequence, then = view.reload) {
   );
 }
 
-/** Makes leaving the page ask first, once `node` has been edited. @param {View} view @param {HTMLElement} node */
-export function guarded(view, node) {
-  node.addEventListener("input", ({ target }) => {
-    view.unsaved ||= !(target instanceof HTMLInputElement && target.type === "search");
+/**
+ * Makes leaving the page ask first once `fields` have been edited, and takes no edits while the next page loads.
+ * @param {View} view @param {HTMLFieldSetElement} fields @param {() => void} [edited]
+ */
+export function guarded(view, fields, edited) {
+  fields.addEventListener("input", ({ target }) => {
+    if (target instanceof HTMLInputElement && target.type === "search") return;
+    view.unsaved = true;
+    edited?.();
   });
-  return node;
+  view.signal.addEventListener("abort", () => (fields.disabled = true));
+  return fields;
 }

@@ -106,6 +106,9 @@ export const jsonBlock = (value) => code(json(value));
 /** @param {string} at */
 export const time = (at) => h("time", { datetime: at, title: new Date(at).toLocaleString() }, fromNow(at));
 
+/** @param {string} at */
+export const exactTime = (at) => h("time", { datetime: at }, new Date(at).toLocaleString());
+
 /** @param {string} tone @param {...Child} text */
 export const notice = (tone, ...text) => h("div", `notice ${tone}`, icon("warning"), h("div", "grow", text));
 

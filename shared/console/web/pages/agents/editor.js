@@ -1,8 +1,6 @@
 // The form that defines an agent, with its grants.
 
 import { h } from "../../lib/dom.js";
-import { changes } from "../../lib/merge.js";
-import { saveEdits } from "../../ui/editing.js";
 import {
   across,
   checkField,
@@ -15,15 +13,16 @@ import {
   textField,
   wholeField,
 } from "../../ui/fields.js";
-import { form, guarded } from "../../ui/forms.js";
+import { form, guarded, locking } from "../../ui/forms.js";
 import { modelPicker } from "../../ui/model-picker.js";
+import { pageEditor } from "../../ui/page-editor.js";
 import { button, group, link, toastSaved } from "../../ui/parts.js";
 import { backtest } from "./backtest.js";
 import { definitionOf } from "./definition.js";
 import { apiGrants, serverGrants } from "./grants.js";
 
-/** @param {View} view @param {Agent} [old] */
-export default async function editor(view, old) {
+/** @param {View} view @param {Agent} [old] @param {(saved: Agent) => void} [changed] */
+export default async function editor(view, old, changed) {
   const lists = ["providers", "mcp-servers", "apis", "skills", "agents", "loops"];
   const [providers, servers, apis, skills, agents, loops] = await Promise.all(
     lists.map((list) => view.api.all([list])),
@@ -168,25 +167,27 @@ export default async function editor(view, old) {
   if (!view.can("editor")) return body;
 
   const values = () => Object.fromEntries(Object.entries(fields).map(([key, field]) => [key, field.value()]));
-  const untouched = values();
-  // A field that was left alone goes back as it came, whatever its control makes of it.
-  const definition = () => (old ? { ...definitionOf(old), ...changes(untouched, values()) } : values());
-  const action = async () => {
-    /** @type {Agent} */
-    const saved = await (old
-      ? saveEdits(view, ["agents", old.name], { old, mine: definition(), requestOf: definitionOf })
-      : view.api.send("POST", ["agents"], definition()));
-    toastSaved(
-      saved.version === old?.version ? "Nothing changed." : `Saved ${saved.name} as version ${saved.version}.`,
-      saved,
-    );
-    view.unsaved = false;
-    return old ? view.reload() : view.go(["agents", saved.name]);
+  if (!old) {
+    const create = async () => {
+      /** @type {Agent} */
+      const saved = await view.api.send("POST", ["agents"], values());
+      toastSaved(`Saved ${saved.name} as version ${saved.version}.`, saved);
+      view.unsaved = false;
+      view.go(["agents", saved.name]);
+    };
+    return form({ submit: "Create agent", action: () => locking(body, create) }, guarded(view, body));
+  }
+  /** @param {Agent} saved @param {Agent} was */
+  const done = (saved, was) => {
+    const isNew = saved.version !== was.version;
+    toastSaved(isNew ? `Saved ${saved.name} as version ${saved.version}.` : "Nothing changed.", saved);
+    changed?.(saved);
   };
-  const beside = old && button("Backtest", () => node.reportValidity() && backtest(view, old.name, definition()));
-  /** @type {HTMLFormElement} */
-  const node = form({ submit: old ? "Save" : "Create agent", action, beside }, body);
-  return guarded(view, node);
+  /** @type {HTMLElement} */
+  const beside = button("Backtest", () => node.reportValidity() && backtest(view, old.name, request()));
+  const edit = { old, values, requestOf: definitionOf, done, beside };
+  const { node, request } = pageEditor(view, ["agents", old.name], edit, body);
+  return node;
 }
 
 /** @param {View} view @param {Provider[]} providers @param {string | ModelChoice} [choice] @returns {Field<object>} */

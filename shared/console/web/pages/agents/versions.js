@@ -2,7 +2,7 @@
 
 import { diff } from "../../lib/diff.js";
 import { h } from "../../lib/dom.js";
-import { switcher } from "../../ui/fields.js";
+import { linkSwitcher } from "../../ui/fields.js";
 import { formDialog } from "../../ui/forms.js";
 import { button, card, muted, tag, time, toastSaved } from "../../ui/parts.js";
 import { definitionOf, outline } from "./definition.js";
@@ -25,11 +25,11 @@ export default async function versions(view, agent) {
   /** @param {"from" | "to"} end @param {number} chosen */
   const picker = (end, chosen) => {
     const numbers = Array.from({ length: agent.version }, (_, back) => String(agent.version - back));
-    return switcher(
+    return linkSwitcher(
       `Compare ${end}`,
       numbers.map((n) => [n, `Version ${n}`]),
       String(chosen),
-      (now) => view.go(path, { from, to, [end]: now }),
+      (now) => view.href(path, { from, to, [end]: now }),
     );
   };
   // Field by field, so that one field's lines never pair with another's.

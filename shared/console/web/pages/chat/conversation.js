@@ -108,6 +108,7 @@ export async function conversation(view, thread) {
   const box = composer(view, { plan, attaches: true, beside: stop });
   const describe = () => {
     const live = active();
+    if (!live && document.activeElement === stop) box.message.focus({ preventScroll: true });
     stop.disabled = !live;
     if (!live) box.describe("Send", `Message ${thread.agent}`);
     else box.describe("Send", asksOneQuestion(live) ? "Answer the question" : "Add to the task under way");

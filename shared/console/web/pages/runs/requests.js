@@ -3,7 +3,7 @@
 import { parseJson } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { json, plural, revealed } from "../../lib/format.js";
-import { switcher } from "../../ui/fields.js";
+import { linkSwitcher } from "../../ui/fields.js";
 import {
   badge,
   button,
@@ -53,7 +53,7 @@ export async function requestsPage(view, run, back) {
   const toolbar = h(
     "div",
     "toolbar",
-    switcher("Request", numbers, String(number), (chosen) => view.go([...here, chosen])),
+    linkSwitcher("Request", numbers, String(number), (chosen) => view.href([...here, chosen])),
     h("span", "grow"),
     button("Download", download("oa"), { icon: "download" }),
     button("Download in the vendor's format", download("vendor"), { icon: "download" }),

@@ -1,9 +1,10 @@
 // A run's figures, and the cards beside its timeline.
 
-import { h, refill } from "../../lib/dom.js";
-import { cost, count, elapsed, isLive, tokens, unpriced } from "../../lib/format.js";
+import { fill, h, refill } from "../../lib/dom.js";
+import { keepingFocus } from "../../lib/focus.js";
+import { approximate, cost, count, elapsed, isLive, tokens, unpriced } from "../../lib/format.js";
 import { dialog } from "../../ui/forms.js";
-import { button, card, facts, jsonBlock, link, prose, stats, time } from "../../ui/parts.js";
+import { button, card, exactTime, facts, jsonBlock, link, prose, stats, time } from "../../ui/parts.js";
 import { definitionOf } from "../agents/definition.js";
 import { attachments, outputs } from "./files.js";
 import { tree } from "./tree.js";
@@ -13,8 +14,7 @@ import { verdictOf } from "./trial.js";
 export function redraw(node, key, draw) {
   if (node.dataset.key === JSON.stringify(key)) return false;
   node.dataset.key = JSON.stringify(key);
-  refill(node);
-  refill(node, draw());
+  keepingFocus(node, () => fill(node, draw()));
   return true;
 }
 
@@ -28,7 +28,11 @@ export function summary(run) {
       : [tokens(all) > tokens(run.usage) && "with its delegates", unpriced(all)].filter(Boolean).join("; ");
   return stats([
     ["Steps", run.steps],
-    ["Tokens", count(tokens(all)), all.cached_tokens ? `${split}, ${count(all.cached_tokens)} cached` : split],
+    [
+      "Tokens",
+      approximate(all, count(tokens(all))),
+      all.cached_tokens ? `${split}, ${count(all.cached_tokens)} cached` : split,
+    ],
     ["Cost", cost(all), costNote],
     run.started_at
       ? [isLive(run) ? "Elapsed" : "Took", elapsed(run.started_at, run.finished_at)]
@@ -92,7 +96,7 @@ function details(view, run) {
   return facts([
     ["Agent", button(agent, show, { kind: "quiet inline" })],
     ["Started by", run.parent ? link(view.href(["runs", run.parent]), "its parent run") : run.started_by],
-    run.started_at ? ["Started", time(run.started_at)] : ["Queued", time(run.created_at)],
+    run.started_at ? ["Started", exactTime(run.started_at)] : ["Queued", exactTime(run.created_at)],
     ["Cancelled by", run.cancelled_by],
     ["User", run.user && link(view.href(["runs"], { user: run.user }), run.user)],
     ["Trigger", run.trigger && link(view.href(["triggers", run.trigger]), run.trigger)],

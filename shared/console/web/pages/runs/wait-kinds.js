@@ -5,7 +5,7 @@ import { h } from "../../lib/dom.js";
 import { revealed } from "../../lib/format.js";
 import { checkField, jsonField, textField } from "../../ui/fields.js";
 import { form, formDialog } from "../../ui/forms.js";
-import { button, copyable, jsonBlock, notice, prose } from "../../ui/parts.js";
+import { button, copyable, exactTime, jsonBlock, notice, prose } from "../../ui/parts.js";
 
 /** @import { IconName } from "../../ui/icons.js" */
 
@@ -115,7 +115,7 @@ function signIn(wait) {
 const timer = ({ agent, expires_at }) => ({
   icon: "clock",
   label: `Timer of ${agent}`,
-  title: [" has a timer for ", h("time", { datetime: expires_at }, new Date(expires_at).toLocaleString())],
+  title: [" has a timer for ", exactTime(expires_at)],
   body: null,
   controls: (send) =>
     h(
