@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import axe from "axe-core";
-import { busyDesk } from "./support/desk.js";
+import { SECTIONS, tour } from "./support/tour.js";
 import { inBrowser } from "./support/world.js";
 
 /** @type {[string, "light" | "dark", number][]} */
@@ -13,9 +13,6 @@ const LOOKS = [
   ["dark", "dark", 1280],
   ["phone", "light", 375],
 ];
-const SECTIONS =
-  `runs chat inbox queue graph spend agents servers apis sign-ins skills memories triggers providers notifications
-  members users audit settings`.split(/\s+/);
 
 /** @param {import("./support/world.js").World} w @param {string} name @returns {Promise<string[]>} What is wrong. */
 async function inspect({ page }, name) {
@@ -46,58 +43,8 @@ async function inspect({ page }, name) {
 test(
   "every page of a busy team fits and is accessible",
   inBrowser(async (w, t) => {
-    const { finished, waiting, chat, trial } = await busyDesk(w, t);
-    w.expectError(/a request to blob:/);
-    await w.api("POST", "notifications", {
-      name: "on-call",
-      url: `${w.origin}/hooks`,
-      secret: "a-secret-that-is-long-enough",
-    });
-    await w.page.goto(w.origin);
-    await w.settled();
-    const faults = await inspect(w, "sign-in");
-    await w.signIn();
-    faults.push(...(await inspect(w, "teams")));
-    /** @param {string} button */
-    const opening = (button) => () => w.press(button).then(() => w.dialog.waitFor());
-    /** @type {[string, string, (() => Promise<unknown>)?][]} */
-    const pages = [
-      ...SECTIONS.map((section) => /** @type {[string, string]} */ ([section, section])),
-      ["run-waiting", `runs/${waiting.id}`, () => w.see("It is BUG-212").then(() => w.see("Delegation"))],
-      ["run-finished", `runs/${finished.id}`, () => w.page.locator("summary").click()],
-      ["requests", `runs/${finished.id}/requests/2`],
-      ["trial", `runs/${trial.id}`, () => w.see("Comparison")],
-      ["fork", `runs/${finished.id}`, opening("Fork")],
-      [
-        "conversation",
-        `chat/${chat.thread_id}`,
-        () => w.see("asks to call").then(() => w.page.locator(".frame img").waitFor()),
-      ],
-      ["user", "users/ann"],
-      ["agent", "agents/billing", () => w.see("Refunds a charge")],
-      ["versions", "agents/billing/versions"],
-      ["server", "servers/payments"],
-      ["skill", "skills/refund-policy"],
-      ["trigger", "triggers/new-ticket"],
-      [
-        "search",
-        "graph",
-        () =>
-          w
-            .field("Search the graph")
-            .fill("refund a charge")
-            .then(() => w.page.locator(".node.agent.hit", { hasText: "billing" }).waitFor()),
-      ],
-      ["start-run", "runs", opening("Start run")],
-      ["add-provider", "providers", opening("Add provider")],
-      ["add-trigger", "triggers", opening("Add trigger")],
-      ["add-server", "servers", opening("Add server")],
-    ];
-    for (const [name, path, prepare] of pages) {
-      await w.open(path);
-      await prepare?.();
-      faults.push(...(await inspect(w, name)));
-    }
+    const faults = [];
+    for await (const name of tour(w, t)) faults.push(...(await inspect(w, name)));
     assert.deepEqual(faults, []);
   }),
 );

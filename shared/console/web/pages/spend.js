@@ -2,8 +2,8 @@
 
 import { h, styled } from "../lib/dom.js";
 import { abridged, approximate, cost, count, money, tokens, unpriced } from "../lib/format.js";
-import { switcher } from "../ui/fields.js";
-import { card, clipped, empty, link, page, stats, table } from "../ui/parts.js";
+import { linkSwitcher } from "../ui/fields.js";
+import { card, clipped, empty, fold, link, page, stats, table } from "../ui/parts.js";
 import { budgetCard } from "./spend/budget.js";
 
 const DAY = 86_400_000;
@@ -41,7 +41,7 @@ export default async function spend(view) {
 
   /** @param {string} key @param {string} label @param {[string, string][]} options @param {string} value */
   const choice = (key, label, options, value) =>
-    switcher(label, options, value, (now) => view.go(["spend"], { ...chosen, [key]: now }));
+    linkSwitcher(label, options, value, (now) => view.href(["spend"], { ...chosen, [key]: now }));
   const periods = choice(
     "days",
     "Period",
@@ -96,6 +96,7 @@ export default async function spend(view) {
     cell: (/** @type {{rows: Spend[]}} */ { rows }) =>
       approximate({ estimated: key !== "cached_tokens" && isEstimated(rows) }, count(sum(rows, (usage) => usage[key]))),
   });
+  const whole = sum(rows);
   /** @type {Column<(typeof series)[number]>[]} */
   const columns = [
     {
@@ -118,7 +119,7 @@ export default async function spend(view) {
           unpriced_calls: sum(rows, (usage) => usage.unpriced_calls ?? 0),
         }),
     },
-    { title: "Share", class: "number", cell: ({ total }) => `${Math.round((100 * total) / (sum(rows) || 1))}%` },
+    { title: "Share", class: "number", cell: ({ total }) => `${Math.round((100 * total) / (whole || 1))}%` },
   ];
   const switches = [
     choice(
@@ -165,15 +166,19 @@ function chart(days, stacks, [written, onAxis]) {
   const axis = Array.from({ length: lines + 1 }, (_, line) =>
     h("div", {}, h("span", {}, onAxis(step * (lines - line)))),
   );
-  const bars = days.map((date, day) => {
-    const name = shortDay.format(new Date(date));
+  const figures = days.map((date, day) => {
     const parts = stacks.filter(({ values }) => values[day] > 0);
-    const title = [
-      `${name}: ${approximate({ estimated: parts.some((part) => part.estimates[day]) }, written(totals[day]))}`,
-      ...parts.map(
+    return {
+      name: shortDay.format(new Date(date)),
+      parts,
+      total: approximate({ estimated: parts.some((part) => part.estimates[day]) }, written(totals[day])),
+      shares: parts.map(
         (part) => `${part.name}: ${approximate({ estimated: part.estimates[day] }, written(part.values[day]))}`,
       ),
-    ].join("\n");
+    };
+  });
+  const bars = figures.map(({ name, parts, total, shares }, day) => {
+    const title = [`${name}: ${total}`, ...shares].join("\n");
     const isLabelled = (days.length - 1 - day) % Math.ceil(days.length / 5) === 0;
     return h(
       "div",
@@ -184,5 +189,15 @@ function chart(days, stacks, [written, onAxis]) {
       isLabelled && h("small", {}, name),
     );
   });
-  return h("div", "chart", h("div", { class: "axis", "aria-hidden": "true" }, axis), h("div", "days", bars));
+  /** @type {Column<(typeof figures)[number]>[]} */
+  const columns = [
+    { title: "Day", cell: ({ name }) => name },
+    { title: "Of which", class: "fill wrap", cell: ({ shares }) => shares.join(", ") },
+    { title: "Total", class: "number", cell: ({ total }) => total },
+  ];
+  return [
+    h("div", "chart", h("div", { class: "axis", "aria-hidden": "true" }, axis), h("div", "days", bars)),
+    // Only a pointer brings up a bar's figures.
+    fold("more daily", "Figures by day", () => table(columns, figures.filter(({ parts }) => parts.length).reverse())),
+  ];
 }

@@ -32,11 +32,21 @@ export function drawPicture(picture, onSelect) {
         light(selected);
       };
       const [enter, leave] = [() => light(node), () => light(selected)];
-      const listeners = { onclick, onpointerenter: enter, onfocus: enter, onpointerleave: leave, onblur: leave };
+      const onfocus = () => {
+        enter();
+        makeTabStop(element);
+      };
+      const listeners = { onclick, onpointerenter: enter, onfocus, onpointerleave: leave, onblur: leave };
       const label = h("span", "clip", node.kind === "tool" ? node.name.replace(/^.*?__/, "") : node.name);
       const element = h(
         "button",
-        { type: "button", class: `node ${node.kind}`, "aria-label": `${node.kind} ${node.name}`, ...listeners },
+        {
+          type: "button",
+          tabindex: -1,
+          class: `node ${node.kind}`,
+          "aria-label": `${node.kind} ${node.name}`,
+          ...listeners,
+        },
         icon(node.kind),
         label,
       );
@@ -71,6 +81,28 @@ export function drawPicture(picture, onSelect) {
   }
   light(undefined);
 
+  /** Tab stops at one node, or hundreds would lie between the picture and what it shows of the selected one. @param {HTMLElement} [stop] */
+  function makeTabStop(stop) {
+    for (const { element } of placed.values()) element.tabIndex = element === stop ? 0 : -1;
+  }
+  makeTabStop([...placed.values()][0]?.element);
+
+  /** @param {KeyboardEvent} event */
+  const onkeydown = (event) => {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    const next = neighbour([...placed.values()], event.target, event.key);
+    if (!next) return;
+    event.preventDefault();
+    next.focus();
+  };
+  const toolbar = {
+    class: "picture",
+    role: "toolbar",
+    "aria-label": "Graph",
+    "aria-orientation": "vertical",
+    onkeydown,
+  };
+
   /** @param {boolean} arcs @param {number} width */
   const layer = (arcs, width) =>
     svg(
@@ -80,7 +112,7 @@ export function drawPicture(picture, onSelect) {
     );
   return {
     node: styled(
-      h("div", "picture", layer(true, ARCS_WIDTH), h("div", {}, left), layer(false, 100), h("div", {}, right)),
+      h("div", toolbar, layer(true, ARCS_WIDTH), h("div", {}, left), layer(false, 100), h("div", {}, right)),
       { "grid-template-rows": `${height}px` },
     ),
     /** @param {string[]} ids */
@@ -88,6 +120,30 @@ export function drawPicture(picture, onSelect) {
       for (const [id, { element }] of placed) element.classList.toggle("hit", ids.includes(id));
     },
   };
+}
+
+/**
+ * Up and down go through every node in order, and left and right to the nearest one of the other column.
+ * @param {{y: number, node: GraphNode, element: HTMLElement}[]} places @param {EventTarget | null} from @param {string} key
+ * @returns {HTMLElement | undefined}
+ */
+function neighbour(places, from, key) {
+  const at = places.findIndex(({ element }) => element === from);
+  if (at < 0) return undefined;
+  /** @param {boolean} isAgent */
+  const nearest = (isAgent) =>
+    places
+      .filter(({ node }) => (node.kind === "agent") === isAgent)
+      .sort((a, b) => Math.abs(a.y - places[at].y) - Math.abs(b.y - places[at].y))[0];
+  const moves = {
+    ArrowUp: places[at - 1],
+    ArrowDown: places[at + 1],
+    ArrowLeft: nearest(true),
+    ArrowRight: nearest(false),
+    Home: places[0],
+    End: places.at(-1),
+  };
+  return Reflect.get(moves, key)?.element;
 }
 
 /** A grant of a whole server is a grant of each of its tools, so it leads one edge further. @param {Picture} picture @param {GraphNode} node */
