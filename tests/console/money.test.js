@@ -186,7 +186,18 @@ test(
     await w.page.reload();
     await w.page.getByRole("row", { name: /^vague ≈\d+ 0 ≈\d+ ≈/ }).waitFor();
     await w.page.getByRole("row", { name: "large 1,010,000 0 1,000 $3.045" }).waitFor();
+    await w.page.getByText("Figures by day").press("Enter");
+    await w.page.getByRole("row", { name: /large: \$3.045, vague: ≈/ }).waitFor();
     await picture(w, "budget");
+
+    await w.open("runs");
+    const row = w.page.getByRole("row", { name: /vague Unmetered.* ≈\d+ ≈/ });
+    await row.getByRole("link").click();
+    await w.page.locator(".stats").getByText(/^≈\d+/).waitFor();
+    await w.page
+      .locator(".timeline")
+      .getByText(/^≈\d+ tokens$/)
+      .waitFor();
     held.open();
   }),
 );

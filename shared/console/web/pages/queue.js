@@ -2,7 +2,7 @@
 
 import { ApiError } from "../lib/api.js";
 import { fill, h, refill } from "../lib/dom.js";
-import { count, money, plural } from "../lib/format.js";
+import { count, plural, price } from "../lib/format.js";
 import { poll } from "../lib/poll.js";
 import { badge, button, card, clipped, empty, link, muted, page, rowButton, table, time } from "../ui/parts.js";
 import { steady } from "../ui/steady.js";
@@ -60,7 +60,7 @@ export default async function queue(view) {
 
   const limits = [
     settings.max_live_runs !== null && `${plural(settings.max_live_runs, "run")} at a time`,
-    settings.monthly_budget_usd !== null && `${money(settings.monthly_budget_usd)} a month`,
+    settings.monthly_budget_usd !== null && `${price(settings.monthly_budget_usd)} a month`,
   ].filter(Boolean);
   const about = [
     "Runs begin in this order, but one whose thread is busy lets the others by.",

@@ -2,7 +2,7 @@
 
 import { ApiError } from "../lib/api.js";
 import { h, refill } from "../lib/dom.js";
-import { cost, count, elapsed, isWorking, messageOf, tokens } from "../lib/format.js";
+import { approximate, cost, count, elapsed, isWorking, messageOf, tokens } from "../lib/format.js";
 import { poll } from "../lib/poll.js";
 import { icon } from "../ui/icons.js";
 import { badge, button, card, clipped, empty, link, muted, notice, page, rowLink, table, time } from "../ui/parts.js";
@@ -100,7 +100,7 @@ const columns = (view) => [
     cell: (run) =>
       muted(clipped(run.is_trial ? "a trial" : run.parent ? "delegation" : (run.trigger ?? run.started_by))),
   },
-  { title: "Tokens", class: "minor number", cell: (run) => count(tokens(run.tree_usage)) },
+  { title: "Tokens", class: "minor number", cell: (run) => approximate(run.tree_usage, count(tokens(run.tree_usage))) },
   { title: "Cost", class: "minor number", cell: (run) => cost(run.tree_usage) },
   {
     title: "Took",

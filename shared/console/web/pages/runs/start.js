@@ -32,7 +32,7 @@ export async function startRun(view, initial, earlier) {
     hint: "Runs that share a thread's name continue one conversation.",
   });
   const user = textField("User", initial.user, { hint: "Your own id for the person whom the run is for." });
-  const files = fileField("Attachments", { multiple: true }, "Any files, of up to 32 MiB each.");
+  const files = fileField("Attachments", { multiple: true }, "Up to 20 files of any kind, of 32 MiB each.");
   const kept = (earlier?.attachments ?? []).map((file) => ({ file, box: checkField(`Attach ${nameOf(file)}`, true) }));
   const send = once(view.api);
   /** @param {AbortSignal} signal */

@@ -1,7 +1,7 @@
 // A run's events as a timeline. Entries are only added or updated, so what is open or selected stays so.
 
 import { fill, h } from "../../lib/dom.js";
-import { count, elapsed, json, money, plural, revealed, tokens, words } from "../../lib/format.js";
+import { approximate, cost, count, elapsed, json, plural, revealed, tokens, words } from "../../lib/format.js";
 import { icon } from "../../ui/icons.js";
 import { markdown } from "../../ui/markdown.js";
 import { badge, button, clipped, code, fold, jsonBlock, link, muted, prose, toneOf } from "../../ui/parts.js";
@@ -177,8 +177,8 @@ export class Timeline {
       heading(
         title,
         isCut && badge(stop_reason, "warn"),
-        `${count(tokens(usage))} tokens`,
-        usage.cost_usd !== null && money(usage.cost_usd),
+        `${approximate(usage, count(tokens(usage)))} tokens`,
+        usage.cost_usd !== null && cost(usage),
         elapsed(this.#previousAt, at),
         fork && purpose === "step" && button("", () => fork(step), { kind: "quiet fork", icon: "fork", name }),
       ),

@@ -1,7 +1,7 @@
 // The runs of one tree, each with a bar for when it worked.
 
 import { h, styled } from "../../lib/dom.js";
-import { cost, count, tokens } from "../../lib/format.js";
+import { approximate, cost, count, tokens } from "../../lib/format.js";
 import { muted, toneOf } from "../../ui/parts.js";
 
 /** @param {View} view @param {Run[]} family @param {Run} current */
@@ -18,7 +18,8 @@ export function tree(view, family, current) {
   /** @param {Run} run @param {number} depth @returns {Child} */
   const branch = (run, depth) => {
     const [from, to] = span(run);
-    const spent = run.usage.cost_usd === null ? `${count(tokens(run.usage))} tokens` : cost(run.usage);
+    const spent =
+      run.usage.cost_usd === null ? `${approximate(run.usage, count(tokens(run.usage)))} tokens` : cost(run.usage);
     const name = styled(h("span", "clip grow", run.agent), { "padding-left": `${depth * 14}px` });
     const bar = styled(h("span", toneOf(run.status)), { "margin-left": share(from - first), width: share(to - from) });
     const attributes = { href: view.href(["runs", run.id]), "aria-current": run.id === current.id && "true" };
