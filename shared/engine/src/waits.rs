@@ -67,7 +67,10 @@ pub fn resume(draft: &mut Draft<'_>, id: CallId, call: &Call, mut job: Job, repe
     let Suspension { questions, is_task, state, .. } = &**suspension;
     let (now, patience) = (draft.facts.now, draft.state.origin.definition.patience());
     if call.suspensions > SUSPENSIONS && !is_task {
-        return draft.refuse(id, format!("The tool did not finish: it asked for more {SUSPENSIONS} times."));
+        return draft.refuse(
+            id,
+            format!("The tool did not finish: it asked for input more than {SUSPENSIONS} times."),
+        );
     }
     if let Some(sign_in) = &suspension.sign_in {
         return sign_in_first(draft, id, call, sign_in, job, repeatable);
