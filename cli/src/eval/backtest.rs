@@ -189,6 +189,10 @@ async fn replay(
             .idempotency_key(Some(format!("{key} {} {attempt}", run.id)));
         let started = match patiently(async || fork.post(&request).await).await {
             Err(Error::Refused { status: 404 | 410, detail, .. }) => return skipped(detail),
+            // The changed agent refuses what the run's caller asked for, as it would refuse the caller.
+            Err(Error::Refused { status: 422, detail, .. }) => {
+                return Ok((Replayed::Not { outcome: Outcome::Failed, why: detail }, 0.0));
+            }
             started => started?,
         };
         let is_earlier = !started["finished_at"].is_null();

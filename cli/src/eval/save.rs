@@ -34,7 +34,8 @@ pub async fn save(team: &Api, id: RunId, root: &Path, name: &str) -> Result<Path
         return Err(Error::invalid("it is there already; choose another --name").about(path.display()));
     }
     let events = events_of_tree(team, &reply).await?;
-    warn_of_what_is_left_out(&events);
+    let start = route.at("start").get().await?;
+    warn_of_what_is_left_out(&start, &events);
     let tools = Vec::from_iter(events.iter().flat_map(|events| results(events)));
     let expect = Expect {
         status: Some(run.status).filter(|_| run.error.is_some()),
@@ -49,7 +50,6 @@ pub async fn save(team: &Api, id: RunId, root: &Path, name: &str) -> Result<Path
         );
     }
 
-    let start = route.at("start").get().await?;
     let (mut attachments, mut files) = (Vec::new(), Vec::new());
     for (attached, number) in elements(&start["attachments"]).iter().zip(1..) {
         let file_name = oa_domain::files::name_in(&text(&attached["name"])).unwrap_or_else(|| "file".into());
@@ -150,7 +150,12 @@ fn history(request: &Value, input: &str) -> Vec<EarlierMessage> {
     .collect()
 }
 
-fn warn_of_what_is_left_out(events: &[Vec<Value>]) {
+fn warn_of_what_is_left_out(start: &Value, events: &[Vec<Value>]) {
+    if start["has_door_options"] == true {
+        terminal::warn(
+            "a case has no options such as `response_format`, and the run's system messages become its history",
+        );
+    }
     if events.iter().flatten().any(|event| event["type"] == "message") {
         terminal::warn("the run was sent messages as it worked, and a case has none");
     }

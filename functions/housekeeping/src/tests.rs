@@ -57,12 +57,8 @@ impl World {
 
     async fn start(&self, input: &str) -> RunRef {
         let start = Start {
-            overrides: Default::default(),
-            trial: None,
-            request: RunRequest::new(Name::hub(), input.into()),
-            started_by: Principal::Operator,
-            trigger: None,
             idempotency: Some(Idempotency::of_team(input)),
+            ..Start::new(RunRequest::new(Name::hub(), input.into()), Principal::Operator)
         };
         RunRef { team: TEAM, id: self.housekeeping.runs.starts().start(&self.team, start).await.unwrap().id }
     }

@@ -237,6 +237,7 @@ export interface components {
       history: components["schemas"]["EarlierMessage"][];
       attachments: components["schemas"]["Attachment"][];
       tools: components["schemas"]["ClientTool"][];
+      has_door_options: boolean;
     };
     CallIds: "unchanged" | "portable" | "nine";
     CallPurpose: "step" | "parser" | "summary";

@@ -117,18 +117,16 @@ impl Firing<'_> {
             }
             None => (Principal::Trigger(name.clone()), Idempotency::of_team(&key)),
         };
+        let request = RunRequest {
+            thread,
+            user,
+            on_busy: OnBusy::Queue,
+            ..RunRequest::new(agent.name.clone(), input.text)
+        };
         let start = Start {
-            overrides: Default::default(),
-            request: RunRequest {
-                thread,
-                user,
-                on_busy: OnBusy::Queue,
-                ..RunRequest::new(agent.name.clone(), input.text)
-            },
-            started_by,
             trigger: Some(name.clone()),
             idempotency: Some(idempotency),
-            trial: None,
+            ..Start::new(request, started_by)
         };
         Ok((self.runs.starts().start(self.team, start).await?, input.missing))
     }

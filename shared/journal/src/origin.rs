@@ -11,7 +11,7 @@ use oa_domain::user::User;
 use oa_domain::{AccountId, Bound, Idempotency, Name, Principal, ResourceId, RunId};
 use serde::{Deserialize, Serialize};
 
-use crate::Trial;
+use crate::{Overrides, Trial};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
@@ -49,6 +49,9 @@ pub struct Origin {
     /// Messages from the caller's application, which come first and are not left in the thread.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Arc<Message>>,
+    /// `definition` has them already. They are kept for a retry or a trial on another definition.
+    #[serde(default, skip_serializing_if = "Overrides::is_empty")]
+    pub overrides: Overrides,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<Trial>,
 }
@@ -115,6 +118,7 @@ impl Origin {
             metadata: BTreeMap::new(),
             history: Vec::new(),
             notes: Vec::new(),
+            overrides: Overrides::default(),
             trial: None,
         }
     }

@@ -59,7 +59,8 @@ impl Starts<'_> {
             trial: Some(trial),
             ..Origin::clone(was)
         };
-        if let Some((agent_id, Agent { definition, bindings, version: agent_version, .. })) = fork.agent {
+        if let Some((agent_id, Agent { mut definition, bindings, version: agent_version, .. })) = fork.agent {
+            was.overrides.apply(&mut definition)?;
             origin = Origin { agent_id, agent_version, definition, bindings, ..origin };
         }
         let run = RunRef { team: team.id, id: RunId(self.runs.ports.ids.fresh()) };

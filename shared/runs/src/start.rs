@@ -11,7 +11,7 @@ use oa_domain::text::clip;
 use oa_domain::tool::is_portable;
 use oa_domain::user::{Credentials, UserId, check_metadata};
 use oa_domain::{Idempotency, Name, Principal, Problem, ProblemCode, ResourceId, RunId, RunRef, limits};
-use oa_journal::{Origin, Predecessor, State, Trial};
+use oa_journal::{Origin, Overrides, Predecessor, State, Trial};
 use oa_money::Pricing;
 use oa_ports::BlobKey;
 use oa_schema::Schema;
@@ -19,7 +19,7 @@ use oa_store::runs::Claim;
 use oa_store::{Named, agents};
 
 use crate::admission::Admission;
-use crate::{Overrides, RunsError, Starts, history};
+use crate::{RunsError, Starts, history};
 
 const LABEL_BYTES: usize = 256;
 
@@ -32,12 +32,30 @@ pub struct Start {
     /// Makes it a trial with no original.
     pub trial: Option<Trial>,
     pub overrides: Overrides,
+    /// From the caller's application, and given to the model as a user's words.
+    pub notes: Vec<String>,
+}
+
+impl Start {
+    pub fn new(request: RunRequest, started_by: Principal) -> Self {
+        Self {
+            request,
+            started_by,
+            trigger: None,
+            idempotency: None,
+            trial: None,
+            overrides: Overrides::default(),
+            notes: Vec::new(),
+        }
+    }
 }
 
 impl Starts<'_> {
     pub async fn start(self, team: &Team, start: Start) -> Result<Run, RunsError> {
-        let Start { request, started_by, trigger, idempotency, trial, overrides } = start;
+        let Start { request, started_by, trigger, idempotency, trial, overrides, notes } = start;
         check(&request)?;
+        let size = notes.iter().map(String::len).sum();
+        Problem::check_size("the system messages and context", size, limits::INPUT_BYTES)?;
         let RunRequest {
             agent,
             agent_version,
@@ -67,7 +85,7 @@ impl Starts<'_> {
             return Ok(run);
         }
         let (agent_id, mut definition) = self.agent(team, &agent, agent_version).await?;
-        overrides.apply(&mut definition.definition, matches!(started_by, Principal::User(_)))?;
+        overrides.apply(&mut definition.definition)?;
         let history = history::messages(history, &definition.definition)?;
         let tools = client_tools(&definition.definition, tools)?;
         let mut folders = vec![BlobKey::uploads_of(team.id, account)];
@@ -87,7 +105,8 @@ impl Starts<'_> {
             user,
             metadata,
             history,
-            notes: overrides.notes.into_iter().map(|note| Arc::new(Message::user(note))).collect(),
+            notes: notes.into_iter().map(|note| Arc::new(Message::user(note))).collect(),
+            overrides,
             is_counted: trial.is_none(),
             trial,
             ..origin
@@ -140,11 +159,12 @@ impl Starts<'_> {
             return Err(conflict(format!("run {id} was delegated to; retry its root, {}", failed.root())));
         }
         let name = &was.definition.name;
-        let Some((agent_id, agent)) =
+        let Some((agent_id, mut agent)) =
             self.runs.store.agent(team, name).await?.filter(|(id, _)| *id == was.agent_id)
         else {
             return Err(conflict(format!("the agent `{name}` that run {id} belonged to no longer exists")));
         };
+        was.overrides.apply(&mut agent.definition)?;
         let origin = Origin {
             attachments: was.attachments.clone(),
             thread: was.thread.clone(),
@@ -155,6 +175,7 @@ impl Starts<'_> {
             metadata: was.metadata.clone(),
             history: was.history.clone(),
             notes: was.notes.clone(),
+            overrides: was.overrides.clone(),
             follows: Some(Predecessor::Retry(id)),
             idempotency,
             ..Origin::new(agent_id, agent, was.input.clone(), by)

@@ -47,22 +47,7 @@ impl Bench {
             on_busy,
             ..RunRequest::new("hub".parse().unwrap(), "go".into())
         };
-        match self
-            .runs
-            .starts()
-            .start(
-                &self.team,
-                Start {
-                    overrides: Default::default(),
-                    request,
-                    started_by: "me".parse().unwrap(),
-                    trigger: None,
-                    idempotency: None,
-                    trial: None,
-                },
-            )
-            .await
-        {
+        match self.runs.starts().start(&self.team, Start::new(request, "me".parse().unwrap())).await {
             Ok(run) => Ok(RunRef { team: self.team.id, id: run.id }),
             Err(RunsError::Refused(problem)) => Err(problem.code),
             Err(error) => panic!("{error}"),

@@ -248,3 +248,31 @@ async fn every_door_refuses_no_token_another_teams_and_a_viewers() {
         assert_contains(call(&stranger.token).await.text, "there is no team");
     }
 }
+
+#[tokio::test]
+async fn a_retry_and_a_fork_on_a_changed_agent_keep_the_requests_options() {
+    let oa = Oa::start().await;
+    let desk = Desk::scripted(&oa, |turn| match turn.system().contains(INSTRUCTIONS) {
+        true => Reply::error(400, "invalid_request_error", "cannot take that"),
+        false => Reply::text(r#"{"total": 3}"#),
+    })
+    .await;
+    let (team, schema) = (&desk.team, json!({"type": "object", "required": ["total"]}));
+    let format = json!({"type": "json_schema", "json_schema": {"name": "sum", "schema": schema}});
+    chat(team, &[user("Add.")], json!({"temperature": 0.5, "response_format": format})).await.expect(502);
+    let failed = &desk.runs().await[0];
+    assert_eq!(team.get(&path(failed, "/start")).await.expect(200)["has_door_options"], true);
+
+    let changed = json!({"name": "a", "model": MODEL, "instructions": "Count."});
+    let own = with(changed.clone(), json!({"output_schema": {"type": "object"}}));
+    team.post(&path(failed, "/fork"), json!({"step": 1, "definition": own}))
+        .await
+        .refused(422, "schema of its own");
+    team.put("agents/a", changed.clone()).await.expect(200);
+    for (route, request) in [("/fork", json!({"step": 1, "definition": changed})), ("/retry", json!({}))] {
+        let run = team.finished(&team.post(&path(failed, route), request).await.expect(202)).await;
+        let sent = desk.model.last();
+        assert_contains(sent.system(), "Count.");
+        assert_eq!((&run["output_json"], &sent.body["temperature"]), (&json!({"total": 3}), &json!(0.5)));
+    }
+}

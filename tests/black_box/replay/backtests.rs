@@ -118,3 +118,24 @@ async fn a_call_that_is_now_refused_or_no_longer_asked_about_is_a_change() {
     }
     assert_eq!(shop.seen().1, 1);
 }
+
+#[tokio::test]
+async fn a_change_that_would_refuse_a_past_request_fails_and_the_other_runs_are_still_replayed() {
+    let oa = Oa::start().await;
+    let (shop, folder) = with_runs(&oa).await;
+    shop.team.add_agent(agent("a", json!({"instructions": "say {}"}))).await;
+    let format = json!({"type": "json_schema", "json_schema": {"name": "any", "schema": {"type": "object"}}});
+    let request =
+        json!({"model": "a", "messages": [{"role": "user", "content": "Go."}], "response_format": format});
+    shop.team.post("openai/v1/chat/completions", request).await.expect(200);
+
+    let own = json!({"type": "object", "required": ["total"]});
+    write(folder.path(), "agents/a.json", agent("a", json!({"output_schema": own})));
+    let output = eval(&oa, &shop, &folder, &[]).run().await;
+    assert_eq!(output.code, Some(1));
+    assert_contains(&output.stdout, "schema of its own");
+    assert_contains(
+        &output.stdout,
+        "4 runs: 3 the same, 0 only worded differently, 0 changed, 1 not replayed",
+    );
+}

@@ -96,16 +96,12 @@ async fn start(world: &World, runs: &Runs, person: &Person, thread: Option<&str>
     };
     let sent = world.fresh();
     let start = Start {
-        overrides: Default::default(),
-        trial: None,
-        request,
-        started_by: "starter".parse().unwrap(),
-        trigger: None,
         idempotency: Some(Idempotency::of_request(
             &"person".parse().unwrap(),
             &key.to_string(),
             number.into(),
         )),
+        ..Start::new(request, "starter".parse().unwrap())
     };
     for _ in 0..20 {
         match runs.starts().start(&as_set(world, team), start.clone()).await {

@@ -9,8 +9,8 @@ use oa_domain::tool::sha256_hex;
 use oa_domain::user::Credentials;
 use oa_domain::wait::{WaitKind, WaitRequest};
 use oa_domain::{Idempotency, RunId, RunRef, WaitId};
-use oa_journal::{State, Wait};
-use oa_runs::{Filter, Overrides, Start};
+use oa_journal::{Overrides, State, Wait};
+use oa_runs::{Filter, Start};
 
 use super::conversation::{Conversation, File};
 use super::door::Door;
@@ -140,9 +140,8 @@ impl Door {
         let thread =
             if let Keeping::NewThread(name) = &turn.keeping { Some(name) } else { turn.thread() }.cloned();
         let Turn { agent, mut conversation, keeping, options, idempotency, .. } = turn;
-        let Options { tools, mut overrides, metadata, credentials, reminder, stream, mut on_busy, .. } =
-            options;
-        overrides.notes = std::mem::take(&mut conversation.notes).into_iter().chain(reminder).collect();
+        let Options { tools, overrides, metadata, credentials, reminder, stream, mut on_busy, .. } = options;
+        let notes = std::mem::take(&mut conversation.notes).into_iter().chain(reminder).collect();
         if let (Keeping::Both { .. }, Some(latest)) = (keeping, latest) {
             conversation.forget_earlier();
             // A run that gave no reply has left its input in the thread, and at the end of the client's messages.
@@ -173,14 +172,8 @@ impl Door {
             credentials,
             ..RunRequest::new(agent, input.text)
         };
-        let start = Start {
-            request,
-            started_by: self.caller.principal.clone(),
-            trigger: None,
-            idempotency,
-            trial: None,
-            overrides,
-        };
+        let start =
+            Start { idempotency, overrides, notes, ..Start::new(request, self.caller.principal.clone()) };
         let id = match self.api.start_run(&self.caller, start).await {
             // Its own remedy names an option that no door has.
             Err(ApiError::Refused(Problem { code: code @ ProblemCode::ThreadBusy, .. })) => {

@@ -8,7 +8,7 @@ pub mod responses;
 use oa_domain::RunId;
 use oa_domain::run::{ClientTool, ErrorCode};
 use oa_domain::wait::Wait;
-use oa_runs::{OutputFormat, Overrides};
+use oa_journal::{OutputFormat, Overrides};
 
 use self::failure::Failure;
 pub use self::failure::errors_in_their_shape;
@@ -63,6 +63,7 @@ impl Request {
         let overrides = Overrides {
             temperature: fields.take("temperature")?,
             top_p: fields.take("top_p")?,
+            is_a_users: door.caller.viewer.user().is_some(),
             ..Overrides::default()
         };
         let (metadata, stream) = (fields.or_default("metadata")?, fields.or_default("stream")?);

@@ -152,7 +152,7 @@ impl Door {
 
     fn check_is_unchanged(&self, turn: &Turn, run: &State) -> Result<(), Problem> {
         let (origin, mut wanted) = (&run.origin, run.origin.definition.clone());
-        turn.options.overrides.apply(&mut wanted, self.caller.viewer.user().is_some())?;
+        turn.options.overrides.apply(&mut wanted)?;
         let changed = if wanted.output_schema != origin.definition.output_schema {
             "the answer's format"
         } else if wanted != origin.definition {

@@ -106,6 +106,8 @@ struct Beginning {
     history: Vec<EarlierMessage>,
     attachments: Vec<Attachment>,
     tools: Vec<ClientTool>,
+    /// Whether a front door's request also gave it system messages, or options such as `response_format`.
+    has_door_options: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -196,14 +198,7 @@ pub fn check_tool_names(request: &RunRequest) -> Result<(), Problem> {
 pub fn start_of(caller: &Caller, key: &IdempotencyKey, request: RunRequest) -> Start {
     // `stream` changes only how the run is watched, and a token may be renewed between two tries.
     let idempotency = key.of(caller, || json!({"start": RunRequest { stream: false, credentials: Credentials::default(), ..request.clone() }}));
-    Start {
-        request,
-        started_by: caller.principal.clone(),
-        trigger: None,
-        idempotency,
-        trial: None,
-        overrides: Default::default(),
-    }
+    Start { idempotency, ..Start::new(request, caller.principal.clone()) }
 }
 
 async fn list(
@@ -316,5 +311,6 @@ async fn started_with(
         history: oa_runs::as_history(&origin.history),
         attachments: attachments.collect(),
         tools: tools.collect(),
+        has_door_options: !origin.notes.is_empty() || !origin.overrides.is_empty(),
     }))
 }

@@ -158,14 +158,7 @@ async fn try_case(
     runs::check_tool_names(&request)?;
     let trial =
         Some(Trial { step: 1, on_miss, max_cost_usd, results: Some(results.into()), ..Trial::default() });
-    let start = Start {
-        request,
-        started_by: caller.principal.clone(),
-        trigger: None,
-        idempotency,
-        trial,
-        overrides: Default::default(),
-    };
+    let start = Start { idempotency, trial, ..Start::new(request, caller.principal.clone()) };
     Ok(Accepted(api.runs.starts().start(&caller.team, start).await?))
 }
 

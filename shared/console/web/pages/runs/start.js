@@ -89,12 +89,13 @@ export const runAgain = async (view, run) =>
   startRun(view, run, { ...run, ...(await view.api.get(["runs", run.id, "start"])) });
 
 /** @param {Run & Schemas["Beginning"]} earlier */
-function carriedOver({ history, tools, metadata }) {
+function carriedOver({ history, tools, metadata, has_door_options }) {
   const same = [
     history.length && plural(history.length, "earlier message"),
     tools.length && plural(tools.length, "client tool"),
     Object.keys(metadata).length && "metadata",
   ];
   const also = same.some(Boolean) ? `, with the same ${same.filter(Boolean).join(" and ")}` : "";
-  return h("small", {}, `It runs on the agent as it is now${also}. A caller's credentials are not sent again.`);
+  const left = has_door_options ? "system messages, options and credentials" : "credentials";
+  return h("small", {}, `It runs on the agent as it is now${also}. A caller's ${left} are not sent again.`);
 }

@@ -1,12 +1,14 @@
-//! What a caller may change of an agent for one run: how its model samples, the shape of its answer, and context.
+//! What a caller may change of an agent for one run: how its model samples, and the shape of its answer.
 
 use oa_domain::Problem;
 use oa_domain::agent::Definition;
-use oa_domain::limits::{DEFINITION_BYTES, INPUT_BYTES};
+use oa_domain::limits::DEFINITION_BYTES;
 use oa_schema::Schema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Overrides {
     /// It can only lower the agent's own, and an end user's only the default.
     pub max_tokens: Option<u32>,
@@ -15,20 +17,25 @@ pub struct Overrides {
     /// Beside the agent's own.
     pub stop: Vec<String>,
     pub output: Option<OutputFormat>,
-    /// Given to the model as a user's words.
-    pub notes: Vec<String>,
+    /// Whether an end user asked for them. That still limits them when a member retries or forks the run.
+    pub is_a_users: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum OutputFormat {
     AnyObject,
     Schema(Value),
 }
 
 impl Overrides {
-    pub fn apply(&self, agent: &mut Definition, is_a_users: bool) -> Result<(), Problem> {
+    pub fn is_empty(&self) -> bool {
+        *self == Self { is_a_users: self.is_a_users, ..Self::default() }
+    }
+
+    pub fn apply(&self, agent: &mut Definition) -> Result<(), Problem> {
         self.check()?;
-        let params = &mut agent.model.params;
+        let (params, is_a_users) = (&mut agent.model.params, self.is_a_users);
         let asked = self.max_tokens.filter(|most| !is_a_users || *most <= params.max_tokens());
         params.max_tokens = params.max_tokens.into_iter().chain(asked).min();
         params.temperature = self.temperature.or(params.temperature);
@@ -72,11 +79,6 @@ impl Overrides {
         if let Some((_, fault)) = faults.into_iter().find(|(is_faulty, _)| *is_faulty) {
             return Err(Problem::invalid(fault));
         }
-        Problem::check_size(
-            "the system messages and context",
-            self.notes.iter().map(String::len).sum(),
-            INPUT_BYTES,
-        )?;
         let Some(OutputFormat::Schema(schema)) = &self.output else { return Ok(()) };
         Problem::check_size("the json_schema", schema.to_string().len(), DEFINITION_BYTES)?;
         Schema::compile(schema).map(drop).map_err(|bad| Problem::invalid(format!("json_schema: {bad}")))
