@@ -68,10 +68,6 @@ async fn queue(team: &Team, input: &str, thread: Option<&str>) -> Value {
         .expect(202)
 }
 
-fn path(run: &Value, rest: &str) -> String {
-    format!("runs/{}{rest}", text(&run["id"]))
-}
-
 fn inputs(model: &Model) -> Vec<String> {
     model.requests().iter().map(|turn| turn.said_by("user").pop().unwrap()).collect()
 }

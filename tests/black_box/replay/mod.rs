@@ -85,10 +85,6 @@ fn echo(words: &str) -> Value {
     json!(["s__echo", {"text": words}])
 }
 
-fn path(run: &Value, rest: &str) -> String {
-    format!("runs/{}{rest}", text(&run["id"]))
-}
-
 fn write(folder: &Path, path: &str, content: impl ToString) {
     let path = folder.join(path);
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -75,10 +75,6 @@ fn delegate(agent: &str, task: &str) -> Reply {
     Reply::call("delegate", json!({"agent": agent, "task": task}))
 }
 
-fn path(run: &Value, rest: &str) -> String {
-    format!("runs/{}{rest}", text(&run["id"]))
-}
-
 #[track_caller]
 fn assert_failed(run: &Value, code: &str, words: &str) {
     assert_eq!((text(&run["status"]), text(&run["error"]["code"])), ("failed", code), "{run}");

@@ -36,6 +36,11 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("expected a string, found {value}"))
 }
 
+/// The route of a run, or of something under it.
+pub fn path(run: &Value, rest: &str) -> String {
+    format!("runs/{}{rest}", text(&run["id"]))
+}
+
 /// The field `name` of each of `items`.
 pub fn each(items: &[Value], name: &str) -> Vec<Value> {
     items.iter().map(|item| item[name].clone()).collect()
