@@ -6,10 +6,13 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use oa_domain::Principal;
+use oa_domain::memory::Note;
 use oa_domain::user::UserId;
 use oa_embedded::dynamo::{self, Request, Transport};
-use oa_ports::{Blobs, Clock};
+use oa_ports::{Blobs, Clock, Ids};
 use oa_runs::{Runs, RunsError, Viewer};
+use oa_store::Write;
+use oa_store::notes::{Owner, StoredNote};
 use serde_json::{Value, json};
 
 use super::cast::{TEAM, TEAMS};
@@ -25,6 +28,22 @@ fn victim() -> UserId {
 
 async fn erase(runs: &Runs) -> Result<(), RunsError> {
     runs.eraser(TEAM).user(&victim(), &Principal::Operator).await
+}
+
+/// The notes that runs write go with those runs, so only one that a member added shows that a user's own are erased.
+async fn add_a_members_note(host: &Host) {
+    let (world, account) = (&host.world, host.store.enrol(TEAM, &victim()).await.unwrap().account);
+    let note = Note {
+        id: world.fresh().into(),
+        text: format!("{} of a member's{}", users::NOTE, users::mark(TEAM, USERS[0])),
+        user: Some(victim()),
+        agent: None,
+        run: None,
+        at: world.now(),
+    };
+    let mut changes = host.store.open_notes(TEAM, Owner::User(account)).await.unwrap();
+    changes.add(&StoredNote { note, source: None, embedding: None }).unwrap();
+    assert!(changes.commit(&Write::new()).await.unwrap());
 }
 
 /// Asks until there is an answer. From then on, no run that they had can be read.
@@ -93,6 +112,10 @@ fn erasure_at_any_moment_leaves_nothing_of_the_user_and_takes_nothing_of_anyone_
         let world = World::new(seed, Temper::Wayward { has_users: true });
         world.log().erased = Some(users::mark(TEAM, USERS[0]));
         let mut host = crowded(&world);
+        // In the other seeds the user is new when their first run starts.
+        if seed.is_multiple_of(2) {
+            host.block_on(add_a_members_note(&host));
+        }
         host.spawn_person(administer(world.clone(), host.runs()));
         host.run_to_rest();
         // They came back, or the administrator's request died before it did anything.
