@@ -17,9 +17,9 @@ from typing import Any
 
 import boto3
 import stack
-from peer import Peer
+from peer import Peer, task
+from runtime import BUILD, Invocation, instance, proxy_event
 
-BUILD = Path(os.environ["OA_TEST_BUILD"])
 FUNCTIONS = [
     "Api",
     "Stream",
@@ -32,7 +32,8 @@ FUNCTIONS = [
     "Housekeeping",
 ]
 STARTS = 15
-ZIP_MEGABYTES, READY_MILLISECONDS, PEAK_MEGABYTES = 10, 50, 64
+# MB zipped, ms until ready, and peak MB. The workspace holds CPython, and has 2 GB to run it in.
+LIMITS, WORKSPACE_LIMITS = (10, 50, 64), (50, 50, 512)
 
 # List prices in dollars, for x86_64. SQS has fair queuing, and storage has point-in-time recovery.
 WRITE_UNIT, READ_UNIT, SQS_REQUEST, S3_LIST = 0.625e-6, 0.125e-6, 0.5e-6, 5e-6
@@ -66,14 +67,25 @@ def ready_milliseconds(function: str) -> float:
     return elapsed * 1000
 
 
-def peak_megabytes(function: str) -> float:
-    """Of the function's largest instance, with its child processes."""
+def peak_megabytes(pid: int) -> float:
+    """With its child processes."""
+    own = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return sum(map(int, own)) * 1024 / 1e6 + sum(map(peak_megabytes, stack.children(pid)))
 
-    def peak(pid: int) -> int:
-        own = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-        return sum(map(int, own)) + sum(map(peak, stack.children(pid)))
 
-    return max(map(peak, stack.processes(function))) * 1024 / 1e6
+def streams_peak_megabytes() -> float:
+    """After one streamed chat."""
+    with Peer() as peer, instance() as runtime:
+        team = stack.Team(peer.url)
+        team("agents", {"name": "a", "model": "test/m"})
+        body = {"model": "a", "messages": [{"role": "user", "content": "go"}], "stream": True}
+        headers = {"Authorization": f"Bearer {team.token}", "Content-Type": "application/json"}
+        reply = Invocation(
+            proxy_event("POST", f"/teams/{team.name}/openai/v1/chat/completions", body, headers)
+        )
+        runtime.waiting.put(reply)
+        reply.read(b"[DONE]")
+        return peak_megabytes(runtime.pid)
 
 
 def requests_during(action: Callable[[], object], last: str = "") -> Counter[str]:
@@ -178,7 +190,14 @@ def print_costs() -> None:
 
 def exercise_the_rest() -> None:
     example = Path(__file__).parents[2] / "docs/examples/plugins/ollama.ts"
-    stack.Team("http://127.0.0.1")("plugins", {"source": example.read_text()})
+    with Peer() as peer:
+        team = stack.Team(peer.url)
+        team("plugins", {"source": example.read_text()})
+        team("agents", {"name": "a", "model": "test/m", "workspace": True})
+        run = team("runs", {"agent": "a", "input": task("bash", command="python3 -c 'print(6 * 7)'")})
+        while not run["finished_at"]:
+            run = team(f"runs/{run['id']}?wait=25")
+        assert "42" in run["output"], run
     stack.invoke("Drain", {})
 
 
@@ -195,9 +214,11 @@ def main() -> None:
     over = []
     for function in FUNCTIONS:
         ready = statistics.median(ready_milliseconds(function) for _ in range(STARTS))
-        size, peak = zip_megabytes(function), peak_megabytes(function)
+        size, instances = zip_megabytes(function), stack.processes(function)
+        peak = streams_peak_megabytes() if function == "Stream" else max(map(peak_megabytes, instances))
         print(f"| `{function.lower()}` | {size:.1f} | {ready:.0f} | {peak:.0f} |")
-        if size >= ZIP_MEGABYTES or ready >= READY_MILLISECONDS or peak >= PEAK_MEGABYTES:
+        limits = WORKSPACE_LIMITS if function == "Workspace" else LIMITS
+        if any(found >= most for found, most in zip((size, ready, peak), limits, strict=True)):
             over.append(function)
     if over:
         raise SystemExit(f"too large or too slow to start: {', '.join(over)}")
