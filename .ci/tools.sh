@@ -47,8 +47,9 @@ need_sam() {
   python_tool sam sam aws-sam-cli==1.170.0
 }
 
+# Its Python, which has Zig, comes first on the PATH of `sam build`, where the workspace's build script needs pip.
 need_cargo_lambda() {
-  python_tool cargo-lambda cargo-lambda cargo-lambda==1.9.2
+  python_tool cargo-lambda cargo-lambda cargo-lambda==1.9.2 pip==25.3
 }
 
 need_ministack() {
