@@ -64,6 +64,55 @@ test(
 );
 
 test(
+  "Run again keeps a front door's system messages and options, for the same user, and tells a thread nothing twice",
+  inBrowser(async (w, t) => {
+    /** @type {unknown[]} */
+    const sent = [];
+    await w.addProvider(await scriptedModel(t, (turn) => ({ say: [`{"turn": ${sent.push(turn)}}`] })));
+    await w.api("POST", "agents", { name: "adder", model: "local/scripted" });
+    await w.api("POST", "openai/v1/chat/completions", {
+      model: "adder",
+      temperature: 0.5,
+      response_format: { type: "json_object" },
+      messages: [
+        { role: "system", content: "In euros." },
+        { role: "user", content: "Add." },
+      ],
+    });
+    await w.signIn();
+    await w.open(`runs/${(await w.api("GET", "runs")).items[0].id}`);
+    await w.press("Run again");
+    await w.see("With the same 1 system message, temperature, and json_object");
+    await w.submit("Start");
+    await w.see(/"turn": ?2/);
+    assert.deepEqual(sent[1], sent[0]);
+    assert.match(JSON.stringify(sent[1]), /In euros.*"temperature":0.5/);
+
+    await w.press("Run again");
+    await w.page.getByText("Thread, user and attachments").click();
+    await w.field("User").fill("someone-else");
+    await w.press("Start", w.dialog);
+    await w.see("The earlier run was for another user.");
+    await w.dialog.getByLabel("With the same").uncheck();
+    await w.submit("Start");
+    await w.see(/"turn": ?3/);
+    assert.doesNotMatch(JSON.stringify(sent[2]), /In euros|temperature/);
+
+    const history = [
+      { role: "user", text: "Early." },
+      { role: "assistant", text: "Yes." },
+    ];
+    const { id } = await w.api("POST", "runs", { agent: "adder", input: "Now.", thread: "t", history });
+    await w.open(`runs/${id}`);
+    await w.see(/"turn": ?4/);
+    await w.press("Run again");
+    await w.submit("Start");
+    await w.see(/"turn": ?5/);
+    assert.deepEqual(JSON.stringify(sent[4]).match(/Early|Now/g), ["Early", "Now", "Now"]);
+  }),
+);
+
+test(
   "a large file is attached, and the file that the run makes of it is downloaded",
   inBrowser(async (w, t) => {
     const command = "cp inputs/big.bin outputs/copy.bin";

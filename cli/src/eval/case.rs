@@ -9,6 +9,7 @@ use oa_domain::replay::GivenResult;
 use oa_domain::run::{ClientTool, EarlierMessage};
 use oa_domain::user::UserId;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::expect::Expect;
 use crate::error::{About, Error, Result};
@@ -32,6 +33,9 @@ pub struct Case {
     pub attachments: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub client_tools: Vec<ClientTool>,
+    /// Such as a front door's client gives. The server checks them.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub options: Map<String, Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<GivenResult>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 use super::case::{Case, FOLDER};
 use super::events_of_tree;
 use super::expect::{Expect, needed_approval};
-use super::secrets::{blanked, blanked_text, is_secret};
+use super::secrets::{blanked, blanked_result, blanked_strings, blanked_text, is_secret};
 use crate::client::Api;
 use crate::error::{Error, Result};
 use crate::output::{elements, text, yaml};
@@ -28,14 +28,22 @@ pub async fn save(team: &Api, id: RunId, root: &Path, name: &str) -> Result<Path
     if !run.status.is_finished() {
         return Err(Error::invalid(format!("the run is still {}", run.status)));
     }
-    let (folder, request) = (root.join(FOLDER), route.at("requests").at(1).get().await?);
+    let folder = root.join(FOLDER);
     let path = folder.join(format!("{name}.yaml"));
     if path.exists() {
         return Err(Error::invalid("it is there already; choose another --name").about(path.display()));
     }
     let events = events_of_tree(team, &reply).await?;
     let start = route.at("start").get().await?;
-    warn_of_what_is_left_out(&start, &events);
+    let original = match run.trial_of {
+        Some(original) => team.at("runs").at(original).get().await?,
+        None => reply,
+    };
+    let history = match original["thread"].is_string() {
+        true => said_before(&route.at("requests").at(1).get().await?, &run.input),
+        false => given_by_caller(&start)?,
+    };
+    warn_of_what_is_left_out(&events);
     let tools = Vec::from_iter(events.iter().flat_map(|events| results(events)));
     let expect = Expect {
         status: Some(run.status).filter(|_| run.error.is_some()),
@@ -65,10 +73,11 @@ pub async fn save(team: &Api, id: RunId, root: &Path, name: &str) -> Result<Path
         agent: run.agent.clone(),
         // Its memory is granted only to a user's run, and whose it was is nobody's business here.
         user: run.user.as_ref().and_then(|_| "user".parse().ok()),
-        history: history(&request, &run.input),
+        history: history.into_iter().map(without_secrets).collect(),
         input: blanked_text(&run.input),
         attachments,
         client_tools: serde_json::from_value(start["tools"].clone())?,
+        options: serde_json::from_value(blanked_strings(start["options"].clone()))?,
         tools,
         repeat: None,
         expect,
@@ -124,11 +133,10 @@ fn results(events: &[Value]) -> Vec<GivenResult> {
         // A model never words a question the same way twice.
         arguments
             .retain(|name, value| tool != "ask_user" && !is_secret(name) && blanked(value.clone()) == *value);
-        let json = serde_json::from_str(&output).ok().filter(|it: &Value| it.is_object() || it.is_array());
         Some(GivenResult {
             tool,
             arguments,
-            result: blanked(json.unwrap_or_else(|| output.into())),
+            result: blanked_result(&output),
             is_error: result["is_error"] == true,
         })
     });
@@ -136,26 +144,39 @@ fn results(events: &[Value]) -> Vec<GivenResult> {
 }
 
 /// What was said before the run's own input, without the calls that were made meanwhile.
-fn history(request: &Value, input: &str) -> Vec<EarlierMessage> {
+fn said_before(request: &Value, input: &str) -> Vec<EarlierMessage> {
     let messages = elements(&request["messages"]);
     let own = messages.iter().rposition(|it| it["role"] == "user" && text(&it["text"]).starts_with(input));
     let said =
         messages.iter().take(own.unwrap_or_default()).filter(|it| it["role"] != "tool" && it["text"] != "");
     let role = |message: &Value| if message["role"] == "user" { Speaker::User } else { Speaker::Assistant };
-    said.map(|it| EarlierMessage {
-        role: role(it),
-        text: blanked_text(&text(&it["text"])),
-        calls: Vec::new(),
-    })
-    .collect()
+    said.map(|it| message(role(it), &it["text"])).collect()
 }
 
-fn warn_of_what_is_left_out(start: &Value, events: &[Vec<Value>]) {
-    if start["has_door_options"] == true {
-        terminal::warn(
-            "a case has no options such as `response_format`, and the run's system messages become its history",
-        );
+/// A model reads a client's system messages as a user's first words.
+fn given_by_caller(start: &Value) -> Result<Vec<EarlierMessage>> {
+    let history: Vec<EarlierMessage> = serde_json::from_value(start["history"].clone())?;
+    Ok(elements(&start["system_messages"])
+        .iter()
+        .map(|it| message(Speaker::User, it))
+        .chain(history)
+        .collect())
+}
+
+fn message(role: Speaker, words: &Value) -> EarlierMessage {
+    EarlierMessage { role, text: text(words), calls: Vec::new() }
+}
+
+fn without_secrets(mut message: EarlierMessage) -> EarlierMessage {
+    message.text = blanked_text(&message.text);
+    for call in &mut message.calls {
+        call.arguments = blanked(call.arguments.clone().into()).as_object().cloned().unwrap_or_default();
+        call.result = text(&blanked_result(&call.result));
     }
+    message
+}
+
+fn warn_of_what_is_left_out(events: &[Vec<Value>]) {
     if events.iter().flatten().any(|event| event["type"] == "message") {
         terminal::warn("the run was sent messages as it worked, and a case has none");
     }

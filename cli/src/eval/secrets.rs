@@ -38,16 +38,32 @@ pub fn is_secret(name: &str) -> bool {
 }
 
 pub fn blanked(value: Value) -> Value {
+    blanked_with(value, is_secret)
+}
+
+/// For a schema, where `password` names a property and holds no secret.
+pub fn blanked_strings(value: Value) -> Value {
+    blanked_with(value, |_| false)
+}
+
+fn blanked_with(value: Value, is_secret: fn(&str) -> bool) -> Value {
+    let within = |value| blanked_with(value, is_secret);
     let field = |(name, value): (String, Value)| {
-        let value = if is_secret(&name) && !value.is_null() { BLANK.into() } else { blanked(value) };
+        let value = if is_secret(&name) && !value.is_null() { BLANK.into() } else { within(value) };
         (name, value)
     };
     match value {
         Value::Object(fields) => fields.into_iter().map(field).collect(),
-        Value::Array(items) => items.into_iter().map(blanked).collect(),
+        Value::Array(items) => items.into_iter().map(within).collect(),
         Value::String(text) => blanked_text(&text).into(),
         other => other,
     }
+}
+
+/// A tool's result, as JSON where it is that.
+pub fn blanked_result(output: &str) -> Value {
+    let json = serde_json::from_str(output).ok().filter(|it: &Value| it.is_object() || it.is_array());
+    blanked(json.unwrap_or_else(|| output.into()))
 }
 
 pub fn blanked_text(text: &str) -> String {

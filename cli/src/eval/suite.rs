@@ -223,10 +223,10 @@ async fn request(team: &Api, case: &Case, files: &[File]) -> Result<Value> {
     for (name, bytes) in files {
         attachments.push(json!({"sha256": team.upload(bytes.clone()).await?, "name": name}));
     }
-    let Case { agent, user, history, input, client_tools, tools, .. } = case;
+    let Case { agent, user, history, input, client_tools, options, tools, .. } = case;
     Ok(json!({
         "agent": agent, "user": user, "history": history, "input": input, "attachments": attachments,
-        "client_tools": client_tools, "results": tools,
+        "client_tools": client_tools, "options": options, "results": tools,
     }))
 }
 

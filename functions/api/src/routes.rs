@@ -20,6 +20,7 @@ mod oauth;
 mod plugins;
 mod providers;
 mod requests;
+mod reruns;
 mod runs;
 pub mod servers;
 mod settings;
@@ -52,6 +53,7 @@ pub fn all() -> Vec<Route> {
     routes.extend(decide::routes());
     routes.extend(graph::routes());
     routes.extend(runs::routes());
+    routes.extend(reruns::routes());
     routes.extend(requests::routes());
     routes.extend(trials::routes());
     routes.extend(waits::routes());

@@ -237,7 +237,8 @@ export interface components {
       history: components["schemas"]["EarlierMessage"][];
       attachments: components["schemas"]["Attachment"][];
       tools: components["schemas"]["ClientTool"][];
-      has_door_options: boolean;
+      system_messages: string[];
+      options: components["schemas"]["RunOptions"];
     };
     CallIds: "unchanged" | "portable" | "nine";
     CallPurpose: "step" | "parser" | "summary";
@@ -248,6 +249,7 @@ export interface components {
       attachments?: components["schemas"]["Attachment"][];
       user?: string | null;
       client_tools?: components["schemas"]["ClientTool"][];
+      options?: components["schemas"]["RunOptions"];
       results?: components["schemas"]["GivenResult"][];
       on_miss?: components["schemas"]["OnMiss"];
       max_cost_usd?: number | null;
@@ -1029,6 +1031,14 @@ export interface components {
     RunList: {
       items: components["schemas"]["Run"][];
       next_cursor: string | null;
+    };
+    RunOptions: {
+      max_tokens?: number | null;
+      temperature?: number | null;
+      top_p?: number | null;
+      stop?: string[];
+      json_object?: boolean;
+      json_schema?: unknown;
     };
     RunRequest: {
       agent: string;

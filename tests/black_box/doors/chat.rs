@@ -226,7 +226,16 @@ async fn an_end_user_can_neither_write_in_the_system_prompt_nor_raise_max_tokens
         "end user",
     );
     message(&own, &[user("hi")], json!({"model": "plain", "max_tokens": 900_000})).await;
-    assert!(!desk.model.last().body.to_string().contains("900000"));
+    let run = &desk.runs().await[0];
+    assert_eq!(desk.team.get(&path(run, "/start")).await.expect(200)["options"], json!({}));
+    let another = json!({"agent": "plain", "input": "hi", "user": "two"});
+    desk.team.post(&path(run, "/rerun"), another.clone()).await.refused(422, "must be the same");
+    let again = with(another, json!({"user": "one"}));
+    own.post(&path(run, "/rerun"), again.clone()).await.expect(403);
+    desk.team.finished(&desk.team.post(&path(run, "/rerun"), again).await.expect(202)).await;
+    let sent = desk.model.requests();
+    assert_eq!(sent.len(), 2);
+    assert!(sent.iter().all(|sent| !sent.body.to_string().contains("900000")));
 }
 
 /// `/openapi.json` leaves these routes out, so the tests that walk it do too.
@@ -250,7 +259,7 @@ async fn every_door_refuses_no_token_another_teams_and_a_viewers() {
 }
 
 #[tokio::test]
-async fn a_retry_and_a_fork_on_a_changed_agent_keep_the_requests_options() {
+async fn a_retry_a_rerun_and_a_fork_on_a_changed_agent_keep_the_requests_options() {
     let oa = Oa::start().await;
     let desk = Desk::scripted(&oa, |turn| match turn.system().contains(INSTRUCTIONS) {
         true => Reply::error(400, "invalid_request_error", "cannot take that"),
@@ -259,9 +268,9 @@ async fn a_retry_and_a_fork_on_a_changed_agent_keep_the_requests_options() {
     .await;
     let (team, schema) = (&desk.team, json!({"type": "object", "required": ["total"]}));
     let format = json!({"type": "json_schema", "json_schema": {"name": "sum", "schema": schema}});
-    chat(team, &[user("Add.")], json!({"temperature": 0.5, "response_format": format})).await.expect(502);
+    let messages = [json!({"role": "system", "content": "In euros."}), user("Add.")];
+    chat(team, &messages, json!({"temperature": 0.5, "response_format": format})).await.expect(502);
     let failed = &desk.runs().await[0];
-    assert_eq!(team.get(&path(failed, "/start")).await.expect(200)["has_door_options"], true);
 
     let changed = json!({"name": "a", "model": MODEL, "instructions": "Count."});
     let own = with(changed.clone(), json!({"output_schema": {"type": "object"}}));
@@ -269,10 +278,15 @@ async fn a_retry_and_a_fork_on_a_changed_agent_keep_the_requests_options() {
         .await
         .refused(422, "schema of its own");
     team.put("agents/a", changed.clone()).await.expect(200);
-    for (route, request) in [("/fork", json!({"step": 1, "definition": changed})), ("/retry", json!({}))] {
+    for (route, request) in [
+        ("/fork", json!({"step": 1, "definition": changed})),
+        ("/retry", json!({})),
+        ("/rerun", json!({"agent": "a", "input": "Add again."})),
+    ] {
         let run = team.finished(&team.post(&path(failed, route), request).await.expect(202)).await;
         let sent = desk.model.last();
         assert_contains(sent.system(), "Count.");
+        assert_contains(&sent.said_by("user")[0], "In euros.");
         assert_eq!((&run["output_json"], &sent.body["temperature"]), (&json!({"total": 3}), &json!(0.5)));
     }
 }

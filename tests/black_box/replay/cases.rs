@@ -88,6 +88,53 @@ async fn a_saved_run_is_a_case_with_no_secret_that_passes_with_no_tool_called() 
 }
 
 #[tokio::test]
+async fn a_case_of_a_front_doors_run_sends_the_model_what_the_run_did() {
+    let oa = Oa::start().await;
+    let (model, mcp) =
+        (Model::scripted(|_| Reply::text(r#"{"total": 3}"#)).await, Mcp::builder().echo().start().await);
+    let (team, folder) = (oa.team_with(&model).await, team_folder(&model, &mcp));
+    let agent = json!({"name": "a", "model": MODEL, "client_tools": true});
+    write(folder.path(), "agents/a.json", &agent);
+    team.add_agent(agent).await;
+    let call = json!({"id": "c", "type": "function", "function": {"name": "basket", "arguments": "{}"}});
+    let schema = json!({"type": "object", "properties": {"total": {}, "password": {"description": "PASSWORD=hunter2"}}});
+    let request = json!({
+        "model": "a", "temperature": 0.5, "top_p": 0.25, "max_tokens": 77, "stop": "END",
+        "response_format": {"type": "json_schema", "json_schema": {"name": "sum", "schema": schema}},
+        "tools": [{"type": "function", "function": {"name": "basket"}}],
+        "messages": [
+            {"role": "system", "content": "In euros."},
+            {"role": "user", "content": "What have I got?"},
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "c", "content": r#"{"prices":[1,2],"authorization":"hunter2"}"#},
+            {"role": "assistant", "content": "Two things."},
+            {"role": "user", "content": "Add them."},
+        ],
+    });
+    team.post("openai/v1/chat/completions", request).await.expect(200);
+    let (run, first) = (&team.list("runs").await[0], model.last().body.to_string());
+    let fork = team.finished(&team.post(&path(run, "/fork"), json!({"step": 1})).await.expect(202)).await;
+    for (run, name) in [(run, "sum"), (&fork, "fork")] {
+        let save = ["runs", "save-case", &team.name, text(&run["id"]), "--name", name];
+        oa.command(save).dir(&folder).run().await.ok();
+    }
+    assert_contains(eval(&folder, &[]).run().await.ok().stdout, "2 passed");
+    // A call's id is its place in `history`, which now begins with the system message.
+    let expected = first.replace("hunter2", "[secret]").replace("earlier_1_", "earlier_2_");
+    let sent = Vec::from_iter(model.requests().iter().map(|it| it.body.to_string()));
+    assert_eq!(sent, [first, expected.clone(), expected]);
+
+    for (options, words) in [
+        (json!({"temperture": 1}), "temperture"),
+        (json!({"json_schema": {"name": "sum", "schema": schema}}), "the schema itself"),
+    ] {
+        let case = json!({"name": "bad", "agent": "a", "input": "Add.", "options": options, "expect": {}});
+        write(folder.path(), "evals/bad.json", case);
+        eval(&folder, &[]).run().await.failed(words);
+    }
+}
+
+#[tokio::test]
 async fn a_case_is_repeated_judged_and_taken_up_after_its_cost_has_stopped_it() {
     let model = Model::scripted(|turn| match turn.system().contains("statement") {
         true => Reply::text(json!({"is_true": turn.input().contains("Sorry")}).to_string()).tokens(0, 1),

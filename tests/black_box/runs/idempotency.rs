@@ -76,3 +76,17 @@ async fn a_retry_that_is_sent_again_gives_the_same_run() {
     keyed(&team, &path(&second, "/retry"), "42", json!({})).await.refused(422, "for a different request");
     assert_eq!(model.requests().len(), 2);
 }
+
+#[tokio::test]
+async fn a_rerun_is_found_again_after_its_earlier_run_is_deleted() {
+    let (oa, model) = (Oa::start().await, Model::replying([Reply::text("ok")]).await);
+    let team = oa.team_with(&model).await;
+    team.add_agent(json!({"name": "a"})).await;
+    let earlier = team.run("a", "go").await;
+    let (route, request) = (path(&earlier, "/rerun"), json!({"agent": "a", "input": "go"}));
+    let first = team.finished(&keyed(&team, &route, "42", request.clone()).await.expect(202)).await;
+    team.delete(&path(&earlier, "")).await.expect(204);
+    assert_eq!(keyed(&team, &route, "42", request.clone()).await.expect(202)["id"], first["id"]);
+    keyed(&team, &route, "43", request).await.expect(404);
+    assert_eq!(model.requests().len(), 2);
+}

@@ -37,40 +37,44 @@ export function gate() {
 /**
  * Speaks Chat Completions.
  * @param {TestContext} t
- * @param {(turn: {step: number, system: string, messages: Message[]}) => Turn} script `step` counts from 0.
+ * @param {(turn: {step: number, system: string, messages: Message[], temperature?: number}) => Turn} script `step` counts from 0.
  */
 export function scriptedModel(t, script) {
-  return serve(t, async (/** @type {{messages: Message[], stream?: boolean}} */ { messages, stream }, response) => {
-    const step = messages.filter(({ role }) => role === "assistant").length;
-    const system = messages.find(({ role }) => role === "system")?.content ?? "";
-    const { think, say = [], calls = [], status, error } = script({ step, system, messages });
-    if (status) return reply(response, status, { error: { message: error } });
-    const tool_calls = calls.map(([name, given], index) => ({
-      index,
-      id: `call_${step}_${index}`,
-      type: "function",
-      function: { name, arguments: typeof given === "string" ? given : JSON.stringify(given) },
-    }));
-    const finish_reason = calls.length ? "tool_calls" : "stop";
-    const usage = { prompt_tokens: 1200 + 400 * step, completion_tokens: 80 };
-    if (!stream) {
-      await Promise.all(say);
-      const content = say.filter((part) => typeof part === "string").join("");
-      return reply(response, 200, {
-        choices: [{ message: { role: "assistant", content, tool_calls }, finish_reason }],
-        usage,
-      });
-    }
-    const send = (/** @type {object} */ chunk) => response.write(`data: ${JSON.stringify(chunk)}\n\n`);
-    response.writeHead(200, { "content-type": "text/event-stream" });
-    if (think) send({ choices: [{ index: 0, delta: { reasoning_content: think } }] });
-    for (const part of say) {
-      if (typeof part === "string") send({ choices: [{ index: 0, delta: { content: part } }] });
-      else await part;
-    }
-    send({ choices: [{ index: 0, delta: { tool_calls }, finish_reason }], usage });
-    response.end("data: [DONE]\n\n");
-  });
+  return serve(
+    t,
+    async (/** @type {{messages: Message[], stream?: boolean, temperature?: number}} */ body, response) => {
+      const { messages, stream, temperature } = body;
+      const step = messages.filter(({ role }) => role === "assistant").length;
+      const system = messages.find(({ role }) => role === "system")?.content ?? "";
+      const { think, say = [], calls = [], status, error } = script({ step, system, messages, temperature });
+      if (status) return reply(response, status, { error: { message: error } });
+      const tool_calls = calls.map(([name, given], index) => ({
+        index,
+        id: `call_${step}_${index}`,
+        type: "function",
+        function: { name, arguments: typeof given === "string" ? given : JSON.stringify(given) },
+      }));
+      const finish_reason = calls.length ? "tool_calls" : "stop";
+      const usage = { prompt_tokens: 1200 + 400 * step, completion_tokens: 80 };
+      if (!stream) {
+        await Promise.all(say);
+        const content = say.filter((part) => typeof part === "string").join("");
+        return reply(response, 200, {
+          choices: [{ message: { role: "assistant", content, tool_calls }, finish_reason }],
+          usage,
+        });
+      }
+      const send = (/** @type {object} */ chunk) => response.write(`data: ${JSON.stringify(chunk)}\n\n`);
+      response.writeHead(200, { "content-type": "text/event-stream" });
+      if (think) send({ choices: [{ index: 0, delta: { reasoning_content: think } }] });
+      for (const part of say) {
+        if (typeof part === "string") send({ choices: [{ index: 0, delta: { content: part } }] });
+        else await part;
+      }
+      send({ choices: [{ index: 0, delta: { tool_calls }, finish_reason }], usage });
+      response.end("data: [DONE]\n\n");
+    },
+  );
 }
 
 /**

@@ -5,7 +5,7 @@ use std::time::Duration;
 use oa_domain::RunId;
 use oa_domain::agent::AgentRequest;
 use oa_domain::limits::INPUT_BYTES;
-use oa_domain::run::{Attachment, ClientTool, EarlierMessage, Run, RunRequest, Status};
+use oa_domain::run::{Run, RunRequest, Status};
 use oa_domain::user::{Credentials, UserId, UserRun};
 use oa_runs::{Filter, RunsError, Start};
 
@@ -57,8 +57,6 @@ pub fn routes() -> Vec<Route> {
             .named("delete_run", "Erase a root run that has no thread, with its children, retries and notes"),
         Route::get("/teams/{team}/runs/{id}/children", Member, children)
             .named("list_run_children", "List the runs that a run delegated to"),
-        Route::get("/teams/{team}/runs/{id}/start", Member, started_with)
-            .named("get_run_start", "Get the history, attachments and tools that a run was started with"),
         Route::get("/teams/{team}/runs/{id}/definition", Member, definition)
             .named("get_run_definition", "Get the agent as the run used it, even if it has been deleted"),
     ]
@@ -99,15 +97,6 @@ struct MessageRequest {
     text: String,
     #[serde(default)]
     credentials: Credentials,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Beginning {
-    history: Vec<EarlierMessage>,
-    attachments: Vec<Attachment>,
-    tools: Vec<ClientTool>,
-    /// Whether a front door's request also gave it system messages, or options such as `response_format`.
-    has_door_options: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -196,9 +185,13 @@ pub fn check_tool_names(request: &RunRequest) -> Result<(), Problem> {
 }
 
 pub fn start_of(caller: &Caller, key: &IdempotencyKey, request: RunRequest) -> Start {
-    // `stream` changes only how the run is watched, and a token may be renewed between two tries.
-    let idempotency = key.of(caller, || json!({"start": RunRequest { stream: false, credentials: Credentials::default(), ..request.clone() }}));
+    let idempotency = key.of(caller, || json!({"start": without_incidentals(&request)}));
     Start { idempotency, ..Start::new(request, caller.principal.clone()) }
+}
+
+/// `stream` changes only how the run is watched, and a token may be renewed between two tries.
+pub fn without_incidentals(request: &RunRequest) -> RunRequest {
+    RunRequest { stream: false, credentials: Credentials::default(), ..request.clone() }
 }
 
 async fn list(
@@ -288,29 +281,4 @@ async fn definition(
 ) -> Result<Json<RunDefinition>> {
     let origin = api.runs.origin(api.run(&caller, id).await?).await?;
     Ok(Json(RunDefinition { definition: origin.definition.clone().into(), version: origin.agent_version }))
-}
-
-/// An attachment's bytes are at `files/{sha256}?run=ID`.
-async fn started_with(
-    State(api): State<Api>,
-    caller: Caller,
-    Path(id): Path<RunId>,
-) -> Result<Json<Beginning>> {
-    let origin = api.runs.origin(api.run(&caller, id).await?).await?;
-    let attachments = origin.attachments.iter().cloned().map(|it| Attachment {
-        sha256: it.sha256,
-        name: it.name,
-        content_type: it.content_type,
-    });
-    let tools = origin.tools.iter().cloned().map(|it| ClientTool {
-        name: it.name,
-        description: it.description,
-        parameters: it.parameters,
-    });
-    Ok(Json(Beginning {
-        history: oa_runs::as_history(&origin.history),
-        attachments: attachments.collect(),
-        tools: tools.collect(),
-        has_door_options: !origin.notes.is_empty() || !origin.overrides.is_empty(),
-    }))
 }

@@ -15,6 +15,7 @@ use oa_ports::BlobKey;
 use oa_runs::{Fork, Start};
 
 use super::agents::grants::{self, Unsaved};
+use super::reruns::RunOptions;
 use super::{runs, skills};
 use crate::prelude::*;
 
@@ -68,6 +69,8 @@ struct CaseRequest {
     user: Option<UserId>,
     #[serde(default)]
     client_tools: Vec<ClientTool>,
+    #[serde(default)]
+    options: RunOptions,
     /// Those that fit a call are given in order, and the last of them from then on.
     #[serde(default)]
     results: Vec<GivenResult>,
@@ -150,6 +153,7 @@ async fn try_case(
         attachments,
         user,
         client_tools: tools,
+        options,
         results,
         on_miss,
         max_cost_usd,
@@ -158,7 +162,12 @@ async fn try_case(
     runs::check_tool_names(&request)?;
     let trial =
         Some(Trial { step: 1, on_miss, max_cost_usd, results: Some(results.into()), ..Trial::default() });
-    let start = Start { idempotency, trial, ..Start::new(request, caller.principal.clone()) };
+    let start = Start {
+        idempotency,
+        trial,
+        overrides: options.try_into()?,
+        ..Start::new(request, caller.principal.clone())
+    };
     Ok(Accepted(api.runs.starts().start(&caller.team, start).await?))
 }
 

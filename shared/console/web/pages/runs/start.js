@@ -34,24 +34,34 @@ export async function startRun(view, initial, earlier) {
   const user = textField("User", initial.user, { hint: "Your own id for the person whom the run is for." });
   const files = fileField("Attachments", { multiple: true }, "Up to 20 files of any kind, of 32 MiB each.");
   const kept = (earlier?.attachments ?? []).map((file) => ({ file, box: checkField(`Attach ${nameOf(file)}`, true) }));
+  const parts = earlier ? carriedOver(earlier) : [];
+  const same = checkField(`With the same ${new Intl.ListFormat("en").format(parts)}`, parts.length > 0);
   const send = once(view.api);
   /** @param {AbortSignal} signal */
   const action = async (signal) => {
+    const like = same.value() ? earlier : undefined;
+    if (like && user.value() !== (like.user ?? "")) {
+      throw new Error(
+        "The earlier run was for another user. Clear “With the same…”, so that nothing of theirs is sent.",
+      );
+    }
+    const isInItsThread = thread.value() === like?.thread && agent.value().toLowerCase() === like.agent.toLowerCase();
     const again = kept.filter(({ box }) => box.value()).map(({ file }) => file);
     const attachments = [
       ...(await attachAgain(view, earlier?.id ?? "", again)),
       ...(await attach(view, files.value())),
     ];
     signal.throwIfAborted();
-    return send(["runs"], {
+    return send(like ? ["runs", like.id, "rerun"] : ["runs"], {
       agent: agent.value(),
       input: input.value(),
       thread: thread.value() || undefined,
       user: user.value() || undefined,
       attachments,
-      history: earlier?.history,
-      tools: earlier?.tools,
-      metadata: earlier?.metadata,
+      // Its thread has the history already.
+      history: isInItsThread ? undefined : like?.history,
+      tools: like?.tools,
+      metadata: like?.metadata,
       stream: true,
     });
   };
@@ -80,7 +90,8 @@ export async function startRun(view, initial, earlier) {
     agent.node,
     input.node,
     more,
-    earlier && carriedOver(earlier),
+    parts.length > 0 && same.node,
+    earlier && h("small", {}, "It runs on the agent as it is now. A caller's credentials are not sent again."),
   );
 }
 
@@ -89,13 +100,12 @@ export const runAgain = async (view, run) =>
   startRun(view, run, { ...run, ...(await view.api.get(["runs", run.id, "start"])) });
 
 /** @param {Run & Schemas["Beginning"]} earlier */
-function carriedOver({ history, tools, metadata, has_door_options }) {
-  const same = [
+function carriedOver({ history, tools, metadata, system_messages, options }) {
+  return [
     history.length && plural(history.length, "earlier message"),
+    system_messages.length && plural(system_messages.length, "system message"),
     tools.length && plural(tools.length, "client tool"),
     Object.keys(metadata).length && "metadata",
-  ];
-  const also = same.some(Boolean) ? `, with the same ${same.filter(Boolean).join(" and ")}` : "";
-  const left = has_door_options ? "system messages, options and credentials" : "credentials";
-  return h("small", {}, `It runs on the agent as it is now${also}. A caller's ${left} are not sent again.`);
+    ...Object.keys(options),
+  ].filter((part) => typeof part === "string");
 }
