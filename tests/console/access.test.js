@@ -34,6 +34,50 @@ test(
 );
 
 test(
+  "a token that is revoked under an edit is asked for again in place, and the page goes on",
+  inBrowser(async (w) => {
+    w.expectError(/status of 401/);
+    const { token } = await w.api("POST", "members", { name: "lead", role: "admin" });
+    const another = await w.api("POST", "members", { name: "another", role: "admin" });
+    await w.api("POST", "agents", { name: "a", model: "p/m" });
+    await w.page.goto(`${w.origin}/#/${TEAM}/agents/a`);
+    await w.field("Token").fill(token);
+    await w.field("Stay signed in on this browser").check();
+    await w.press("Sign in");
+    await w.field("Instructions").fill("Typed before");
+    const idle = await w.page.context().newPage();
+    const rotated = await w.api("POST", "members/lead/rotate");
+    await idle.goto(w.origin);
+    await idle.getByText("Sign in to oa").waitFor();
+    await w.page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+    await w.see("Your token is no longer accepted.");
+    await w.page.keyboard.type(" the revocation.");
+
+    await w.press("Save");
+    await w.press("Sign in again", w.page.locator("form"));
+    for (const [given, refusal] of [
+      [token, "not known"],
+      [another.token, "That token is not lead's"],
+    ]) {
+      await w.field("Token").fill(given);
+      await w.press("Sign in", w.dialog);
+      await w.dialog.getByText(refusal).waitFor();
+    }
+    await w.field("Token").fill(rotated.token);
+    await w.submit("Sign in");
+    assert.equal(await w.page.getByText("no longer accepted").count(), 0);
+    await w.api("PUT", "members/lead", { name: "lead", role: "editor" });
+    await w.page.evaluate(() => dispatchEvent(new Event("roles-changed")));
+    await w.see("Your role is now editor.");
+    await w.press("Save");
+    await w.see("Saved a as version 2.");
+    assert.equal((await w.api("GET", "agents/a")).instructions, "Typed before the revocation.");
+    await idle.reload();
+    await idle.getByRole("heading", { name: "Runs", exact: true }).waitFor();
+  }),
+);
+
+test(
   "every tab follows a rotated token and a changed role, and keeps what is being typed",
   inBrowser(async (w) => {
     w.expectError(/status of 401/);

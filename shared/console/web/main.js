@@ -5,11 +5,22 @@ import { Api, ApiError } from "./lib/api.js";
 import { fill } from "./lib/dom.js";
 import { bookmark } from "./lib/focus.js";
 import { messageOf } from "./lib/format.js";
-import { applyTheme, forgetToken, lastTeam, ROLES, saveCallback, savedToken, saveTeam } from "./lib/session.js";
+import {
+  applyTheme,
+  forgetToken,
+  lastTeam,
+  outlivesTab,
+  ROLES,
+  saveCallback,
+  savedToken,
+  saveTeam,
+} from "./lib/session.js";
+import { askForToken } from "./pages/renewal.js";
 import { SECTIONS } from "./sections.js";
 import { makeShell } from "./shell.js";
 import { holdsTyping } from "./ui/forms.js";
 import { button, empty, link, page, toast, toasts } from "./ui/parts.js";
+import { tokenNotice } from "./ui/token-notice.js";
 
 /** The team chooser's place in an address. No team can have this name. */
 const CHOOSER = "-";
@@ -29,6 +40,7 @@ let arrivals = 0;
 let ownMove = "";
 /** The page shows the buttons of a role that the member no longer has. */
 let isOutdated = false;
+let staysSignedIn = false;
 /** @type {Identity | undefined} */
 let me;
 /** @type {ReturnType<typeof makeShell> | undefined} */
@@ -84,6 +96,7 @@ function takeCallback() {
 async function contentOf(signal) {
   const token = savedToken();
   if (!token) return (await leaveTeam()).signIn(() => draw(true));
+  staysSignedIn = outlivesTab(token);
   const identity = (me ??= /** @type {Identity} */ (await new Api(token, [], signal).get(["whoami"])));
   const { path, query } = parseAddress(location.hash);
   const [team = identity.team ?? lastTeam() ?? CHOOSER, section = "runs", ...rest] = path;
@@ -177,6 +190,11 @@ addEventListener("hashchange", () => {
 });
 addEventListener("beforeunload", (event) => (view?.unsaved || hasTypedDialog()) && event.preventDefault());
 addEventListener("unauthenticated", (event) => {
+  // A page that is being left has given up its typing already.
+  if (view && !root.ariaBusy && (view.unsaved || holdsTyping(document.body))) {
+    if (!toasts.querySelector(".refused-token")) toasts.append(tokenNotice("toast"));
+    return;
+  }
   if (!savedToken()) return;
   // Another tab has since stored a token that may be good.
   if (event instanceof CustomEvent && event.detail !== savedToken()) {
@@ -187,6 +205,7 @@ addEventListener("unauthenticated", (event) => {
   signOut();
   toast("Your token is no longer accepted. Sign in again.");
 });
+addEventListener("token-wanted", () => view && askForToken(view, staysSignedIn));
 addEventListener("close", catchUp, { capture: true });
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || document.activeElement?.matches("input, textarea, select")) return;

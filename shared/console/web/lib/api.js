@@ -17,8 +17,9 @@ export class ApiError extends Error {
     this.status = status;
   }
 
+  /** With time, or with a new token. */
   get mayPass() {
-    return this.status === 0 || this.status === 429 || this.status >= 500;
+    return [0, 401, 429].includes(this.status) || this.status >= 500;
   }
 }
 

@@ -20,6 +20,7 @@ export function poll(signal, step, firstPause = 0) {
   };
   // A hidden tab would otherwise hold one of the browser's few connections, and a function on AWS.
   document.addEventListener("visibilitychange", wake, { signal });
+  addEventListener("token-replaced", wake, { signal });
   signal.addEventListener("abort", wake);
 
   /** @param {number} [milliseconds] Until woken, when left out. */
@@ -45,6 +46,10 @@ export function poll(signal, step, firstPause = 0) {
         if (signal.aborted) return;
         if (!(error instanceof ApiError)) throw error;
         if (!error.mayPass) return;
+        if (error.status === 401) {
+          if (!isDue) await sleep();
+          continue;
+        }
         dispatchEvent(new Event("offline-reads"));
         pause = Math.min(500 * 2 ** failures++, LONGEST_BACKOFF);
       }

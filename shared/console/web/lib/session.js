@@ -7,6 +7,9 @@ export const ROLES = ["viewer", "runner", "approver", "editor", "admin"];
 
 export const savedToken = () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
 
+/** @param {string} token */
+export const outlivesTab = (token) => localStorage.getItem(TOKEN) === token;
+
 /** @param {string} token @param {boolean} outlivesTab */
 export const saveToken = (token, outlivesTab) => (outlivesTab ? localStorage : sessionStorage).setItem(TOKEN, token);
 

@@ -20,8 +20,11 @@ function hear(news) {
   else if ("rotating" in news) {
     rotation = new Promise((resolve) => setTimeout((endRotation = () => resolve(null)), LONGEST_ROTATION));
   } else {
-    if (news.to) successors.set(news.from, news.to);
-    if (news.to) replaceToken(news.from, news.to);
+    if (news.to && news.to !== news.from) {
+      successors.set(news.from, news.to);
+      replaceToken(news.from, news.to);
+    }
+    if (news.to) dispatchEvent(new CustomEvent("token-replaced", { detail: news.to }));
     endRotation();
   }
 }
@@ -34,6 +37,9 @@ function tell(news) {
 }
 
 export const announceRoles = () => tell({ roles: true });
+
+/** Moves every tab that holds the token `from` to `to`. @param {string} from @param {string} to */
+export const announceSuccessor = (from, to) => tell({ from, to });
 
 /** What `token` has been rotated to, or else itself. @param {string} token @returns {string} */
 export const newest = (token) => (successors.has(token) ? newest(successors.get(token) ?? "") : token);

@@ -3,6 +3,7 @@
 import { address } from "../lib/address.js";
 import { Api } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { messageOf } from "../lib/format.js";
 import { saveToken } from "../lib/session.js";
 import { logo } from "../shell.js";
 import { checkField, labelled, textField } from "../ui/fields.js";
@@ -20,27 +21,39 @@ const entrance = (title, about, ...body) =>
     h("div", "card pad stack", body),
   );
 
-/** @param {() => unknown} then */
-export function signIn(then) {
+export function tokenField() {
   const input = h("input", { type: "password", required: true, autofocus: true, autocomplete: "current-password" });
-  const stay = checkField("Stay signed in on this browser", false);
-  const action = async () => {
-    const token = input.value.trim();
-    if (!/^[ -~]+$/.test(token))
-      throw new Error("That is not a token: it has characters that no token has. Copy it again.");
-    await new Api(token).get(["whoami"]);
-    saveToken(token, stay.value());
-    await then();
-  };
   const hint = [
     "A team's admin gives out members' tokens. ",
     h("code", {}, "oa dev"),
     " prints where the operator's is kept.",
   ];
+  const checked = async () => {
+    const token = input.value.trim();
+    if (!/^[ -~]+$/.test(token))
+      throw new Error("That is not a token: it has characters that no token has. Copy it again.");
+    /** @type {Identity} */
+    const identity = await new Api(token).get(["whoami"]).catch((cause) => {
+      // The refusal is of this field, and not of the page's own token.
+      throw new Error(messageOf(cause), { cause });
+    });
+    return { token, identity };
+  };
+  return { node: labelled("Token", input, hint), checked };
+}
+
+/** @param {() => unknown} then */
+export function signIn(then) {
+  const field = tokenField();
+  const stay = checkField("Stay signed in on this browser", false);
+  const action = async () => {
+    saveToken((await field.checked()).token, stay.value());
+    await then();
+  };
   return entrance(
     "Sign in to oa",
     "On-demand agents for your team.",
-    form({ submit: "Sign in", action }, labelled("Token", input, hint), stay.node),
+    form({ submit: "Sign in", action }, field.node, stay.node),
   );
 }
 

@@ -5,6 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { bookmark } from "../lib/focus.js";
 import { messageOf } from "../lib/format.js";
 import { button, notice, toast } from "./parts.js";
+import { tokenNotice } from "./token-notice.js";
 
 /** Thrown by an action whose user thought better of it, which needs no message. */
 export class Declined extends Error {}
@@ -61,6 +62,7 @@ export function form({ submit, kind = "primary", beside, action }, ...body) {
       await action();
     } catch (error) {
       if (error instanceof Declined) fill(refusal);
+      else if (error instanceof ApiError && error.status === 401) fill(refusal, tokenNotice("notice"));
       else if (node.isConnected) fill(refusal, notice("bad", messageOf(error)));
       else toast(messageOf(error), "bad");
     }
