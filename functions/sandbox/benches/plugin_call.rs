@@ -37,7 +37,9 @@ async fn measure() -> Result<()> {
     let seen = last_body.clone();
     let vendor = Router::new().fallback(async move |body: Bytes| {
         *seen.lock() = body;
-        axum::Json(json!({"message": {"content": "Done."}, "prompt_eval_count": 9, "eval_count": 2}))
+        axum::Json(json!({
+            "message": {"content": "Done."}, "done_reason": "stop", "prompt_eval_count": 9, "eval_count": 2,
+        }))
     });
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}", listener.local_addr()?);
