@@ -20,12 +20,12 @@ use std::time::Duration;
 
 use oa_domain::limits::DEFAULT_WAIT;
 use oa_domain::model::{Assistant, FailureKind, Message, Stop, ToolCall};
-use oa_domain::run::{ErrorCode, Run, Status};
+use oa_domain::run::{ErrorCode, OnBusy, Run, RunRequest, Status};
 use oa_domain::{Nonce, RunRef, Timestamp};
 use oa_journal::{Entry, Opening, Record, Resolution};
 use oa_ports::message::{self, Cause, Step};
 use oa_ports::{Clock, Delivery, QueueName};
-use oa_runs::Change;
+use oa_runs::{Change, Start};
 use oa_store::runs;
 
 use fates::Fates;
@@ -33,6 +33,8 @@ use host::Host;
 use model::Temper;
 use promises::Ended;
 use world::World;
+
+const USUAL_SEEDS: Range<u64> = 0..200;
 
 fn seeds(default: Range<u64>) -> Range<u64> {
     range_in("OA_SEEDS").unwrap_or(default)
@@ -79,7 +81,7 @@ fn crowded(world: &Arc<World>) -> Host {
 
 #[test]
 fn the_promises_hold_under_faults() {
-    let (seeds, mut fates, mut trials) = (seeds(0..200), Fates::default(), 0);
+    let (seeds, mut fates, mut trials) = (seeds(USUAL_SEEDS), Fates::default(), 0);
     // Forks take longer than their runs, so of the usual seeds only some have them.
     let forked = range_in("OA_FORKED_SEEDS").unwrap_or(self::seeds(0..50));
     each_seed(seeds.clone(), |seed| {
@@ -90,7 +92,8 @@ fn the_promises_hold_under_faults() {
         }
     });
     println!("seeds {seeds:?}: {fates}; {trials} forks came out the same");
-    if seeds.count() >= 200 {
+    // Another range can miss a rare fate by chance.
+    if seeds.start == USUAL_SEEDS.start && seeds.end >= USUAL_SEEDS.end {
         fates.assert_varied();
     }
 }
@@ -99,6 +102,35 @@ fn the_promises_hold_under_faults() {
 #[test]
 fn a_wait_is_late_only_by_the_time_in_which_there_were_sweeps() {
     each_seed(10_761..10_762, |seed| drop(promises::check(&under_faults(seed))));
+}
+
+#[test]
+fn a_step_may_die_just_after_it_has_begun_a_queued_run() {
+    each_seed(38_163..38_164, |seed| drop(promises::check(&under_faults(seed))));
+}
+
+#[test]
+fn a_run_that_leaves_the_queue_and_loses_its_message_is_started_by_the_sweep() {
+    let world = World::new(0, Temper::Steady { tool_turns: 0 });
+    let mut host = Host::warm(&world, vec![cast::plain_agent()]);
+    let (runs, team) = (host.runs(), cast::team(cast::TEAM, Default::default()));
+    let [first, second] = ["first", "second"].map(|input| {
+        let request = RunRequest {
+            thread: Some("shared".into()),
+            on_busy: OnBusy::Queue,
+            ..RunRequest::new("boss".parse().unwrap(), input.to_owned())
+        };
+        let start = Start::new(request, "starter".parse().unwrap());
+        RunRef { team: team.id, id: host.block_on(runs.starts().start(&team, start)).unwrap().id }
+    });
+    host.block_on(runs.cancel(first, "person".into())).unwrap();
+    world.queued().clear();
+
+    world.pass(Duration::from_secs(60));
+    host.block_on(runs.upkeep().sweep()).unwrap();
+    host.run_until_idle();
+    assert_eq!(Vec::from_iter(world.log().model_requests.keys().copied()), [second.id]);
+    assert_eq!(host.block_on(runs.get(second)).unwrap().status, Status::Succeeded);
 }
 
 /// Two invocations die, each with a call under way, and only one of their messages comes again.

@@ -54,7 +54,7 @@ pub enum Occasion {
     Write,
     /// A wake-up, if it came a moment early.
     Wake,
-    /// Whatever a sender outside a queue's handler left unsent.
+    /// Whatever was left unsent where no redelivery makes it good.
     Sweep,
     /// Whatever an invocation that died was about to send, and the calls that it held.
     Redelivery,

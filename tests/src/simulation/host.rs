@@ -12,13 +12,14 @@ use oa_domain::team::Settings;
 use oa_domain::{RunId, Timestamp};
 use oa_embedded::dynamo::{self, Database};
 use oa_embedded::{LocalFeed, LocalKeys, MemoryBlobs, RecordingBus};
+use oa_journal::{Entry, State};
 use oa_net::Guard;
 use oa_ports::message::is_irreplaceable;
 use oa_ports::{Clock, Delivery, Handler, NothingToShred, Ports, QueueName};
 use oa_provider::Providers;
 use oa_runs::Runs;
 use oa_store::Store;
-use oa_store::runs::{self, Due};
+use oa_store::runs::{self, Due, Stored};
 use oa_store::usage::{self, Reservation};
 use oa_worker::{Reach, Worker};
 use serde_json::Value;
@@ -164,13 +165,22 @@ impl Host {
             let Some(due) = live.iter().map(|live| live.due).chain(self.next_due()).min() else { return };
             for live in live.iter().filter(|_| !self.sweep_is_owed) {
                 let state = self.block_on(self.runs().require(live.run)).unwrap();
-                let is_excused = state.is_idle() || state.next_timer().is_some();
+                let is_excused =
+                    state.is_idle() || state.next_timer().is_some() || self.lost_its_start(&state);
                 assert!(is_excused, "{} was left to the sweep for no reason", live.run.id);
             }
             self.world.pass(due.since(self.world.now() + MINUTE).max(MINUTE));
             self.sweep();
         }
         panic!("a run never ended");
+    }
+
+    /// A queued run is begun by another run's step, whose redelivery cannot tell which run it began.
+    fn lost_its_start(&self, state: &State) -> bool {
+        let last = self.block_on(self.store.get::<Stored>(&runs::record_key(state.run, state.records - 1)));
+        let Stored::Inline(record) = last.unwrap().unwrap().value else { return false };
+        matches!(record.entries[..], [Entry::Dequeued | Entry::Admitted { .. }])
+            && self.world.log().last_fault_at >= Some(record.at)
     }
 
     fn next_due(&self) -> Option<Timestamp> {

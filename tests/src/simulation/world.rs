@@ -37,12 +37,20 @@ struct Inner {
     log: Log,
 }
 
+impl Inner {
+    fn note_fault(&mut self, name: &'static str) {
+        self.log.faults.push(name);
+        self.log.last_fault_at = Some(self.now);
+    }
+}
+
 /// Kept apart from the journals, so that they can be checked against it.
 #[derive(Default)]
 pub struct Log {
     /// Where the clock jumped to the next message, over the sweeps that a real host would have made.
     pub unswept: Vec<(Timestamp, Timestamp)>,
     pub faults: Vec<&'static str>,
+    pub last_fault_at: Option<Timestamp>,
     pub requests: Requests,
     /// Each tool call that reached its server, by tool and token.
     pub calls: Vec<(String, u64)>,
@@ -147,7 +155,7 @@ impl World {
         let strikes = inner.faults_left > 0 && inner.chance.random_range(0..one_in) == 0;
         if strikes {
             inner.faults_left -= 1;
-            inner.log.faults.push(name);
+            inner.note_fault(name);
         }
         strikes
     }
@@ -161,7 +169,9 @@ impl World {
     pub fn take_doom(&self) -> bool {
         let mut inner = self.inner.lock();
         let is_doomed = std::mem::take(&mut inner.is_doomed);
-        inner.log.faults.extend(is_doomed.then_some("crash"));
+        if is_doomed {
+            inner.note_fault("crash");
+        }
         is_doomed
     }
 
