@@ -121,19 +121,23 @@ async fn speech_needs_a_model_a_price_under_a_limit_and_a_reply_that_is_audio() 
         .post("providers/test/models", json!({"id": "scripted", "prices": {"input": 0, "output": 0}}))
         .await
         .expect(201);
-    let speak = async |words: &str| {
+    let speak = async || {
         let run = desk.run(json!({"input": json!([[["speak", {"text": "fail"}]]]).to_string()}), &[]).await;
-        assert_contains(&desk.last_results(1)[0], words);
         assert_eq!(run["files"], json!([]));
+        desk.last_results(1).remove(0)
     };
-    speak("no speech model").await;
+    // Each worker has a cache of its own, so one run that saw the setting says nothing of the next.
+    let speak_with_a_model = async || {
+        eventually("the setting has reached the run's worker", async || {
+            Some(speak().await).filter(|result| !result.contains("no speech model"))
+        })
+        .await
+    };
+    assert_contains(speak().await, "no speech model");
     add_voices(&desk.team, "openai", &vendor).await;
-    eventually("the setting has reached the agent", async || {
-        desk.run(json!({"input": json!([[["speak", {"text": "fail"}]]]).to_string()}), &[]).await;
-        vendor.hits().pop()
-    })
-    .await;
-    speak("the reply is not speech").await;
+    assert_contains(speak_with_a_model().await, "the reply is not speech");
+    assert_eq!(vendor.hits().len(), 1);
     desk.team.put("providers/v/models/mouth", json!({"id": "mouth", "type": "speech"})).await.expect(200);
-    speak("--characters-price").await;
+    assert_contains(speak_with_a_model().await, "--characters-price");
+    assert_eq!(vendor.hits().len(), 1);
 }
